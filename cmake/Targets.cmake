@@ -1,0 +1,47 @@
+# The shape that every folder shares: include/, src/ and tests/.
+
+if(TINE_TESTS)
+  enable_testing()
+  find_package(GTest CONFIG REQUIRED)
+  include(GoogleTest)
+endif()
+
+# tine_library(NAME PUBLIC targets... PRIVATE targets...) builds src/ into tine_NAME.
+function(tine_library name)
+  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(tine_${name} STATIC ${sources})
+  target_include_directories(tine_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_compile_features(tine_${name} PUBLIC cxx_std_20)
+  target_link_libraries(tine_${name} PUBLIC ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
+endfunction()
+
+# tine_tests(NAME [DIRECTORY tests] LINK targets... [LABEL label] [PRECOMPILE headers...]) builds
+# the directory into NAME-tests. Tests may include the folder's src/.
+function(tine_tests name)
+  cmake_parse_arguments(arg "" "DIRECTORY;LABEL" "LINK;PRECOMPILE" ${ARGN})
+  if(NOT arg_DIRECTORY)
+    set(arg_DIRECTORY tests)
+  endif()
+  if(NOT arg_LABEL)
+    set(arg_LABEL engine)
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_DIRECTORY}/*.cpp)
+  if(NOT TINE_TESTS OR NOT sources)
+    return()
+  endif()
+  set(target ${name}-tests)
+  add_executable(${target} ${sources})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${target} PRIVATE src ${PROJECT_SOURCE_DIR}/core/tests/support)
+  target_link_libraries(${target} PRIVATE ${arg_LINK} fmt::fmt GTest::gmock GTest::gtest_main)
+  # Test code is compiled far more often than it runs.
+  target_compile_options(${target} PRIVATE -O0)
+  target_compile_definitions(${target} PRIVATE
+      TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+  if(arg_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <gmock/gmock.h> ${arg_PRECOMPILE})
+  endif()
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+      PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
+endfunction()

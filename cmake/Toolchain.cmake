@@ -1,0 +1,35 @@
+# Compiler, linker and sanitizer settings shared by every folder.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Options are plain structs that callers fill in part, with designated initialisers.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# GCC 12 reports overlapping copies and unset optionals inside libstdc++ that cannot happen.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+
+find_program(TINE_CCACHE ccache)
+if(TINE_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINE_CCACHE})
+endif()
+
+find_program(TINE_MOLD mold)
+if(TINE_MOLD AND NOT TINE_SANITIZE)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+if(TINE_SANITIZE)
+  add_compile_options(-fsanitize=${TINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TINE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(fmt CONFIG REQUIRED)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+// One line to stderr, from any thread.
+namespace tine::detail {
+
+void log_info(std::string_view message);
+void log_warning(std::string_view message);
+void log_error(std::string_view message);
+
+}  // namespace tine::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "tine/error.hpp"
+#include "tine/record.hpp"
+#include "tine/txid.hpp"
+
+namespace tine {
+
+/// One committed batch's output for one sink. A retry offers the same records under the same txid.
+class OutputBatch {
+ public:
+  virtual ~OutputBatch() = default;
+  virtual TxId txid() const = 0;
+  /// Visits the records in order. Each is valid only during its visit; the bytes of its key and
+  /// value last as long as the batch.
+  virtual void for_each(const std::function<void(const RawRecord&)>& visit) const = 0;
+};
+
+/// The destination will never take this row. The job stops and says how to divert it.
+class RowRefused : public Error {
+ public:
+  RowRefused(TxId txid, std::int64_t row, const std::string& cause)
+      : Error(cause), txid_(txid), row_(row) {}
+  TxId txid() const { return txid_; }
+  /// The refused record's `offset`.
+  std::int64_t row() const { return row_; }
+
+ private:
+  TxId txid_;
+  std::int64_t row_;
+};
+
+struct SinkOptions {
+  std::string job;
+  std::string name;
+  /// A cursor belongs to one (job_uuid, name, slot).
+  std::string job_uuid;
+  std::uint32_t slot = 0;
+  /// The most that the sink may buffer.
+  std::size_t buffer_bytes = std::size_t{16} << 20;
+  /// True once the job no longer waits for the sink. A call that is waiting should throw Retry.
+  std::function<bool()> cancelled = [] { return false; };
+};
+
+/// Exactly-once output, used from one thread. After `open` or `write` throws Retry, `open` is called
+/// again with a back-off. Any other exception stops the job.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Connects anew, shuts out any earlier writer, and returns the cursor: the last txid written.
+  /// With no cursor, output resumes after what the job itself noted as delivered.
+  virtual std::optional<TxId> open() = 0;
+
+  /// Writes the batches, which are in txid order, atomically with the last one's txid as the cursor.
+  virtual void write(std::span<const OutputBatch* const> batches) = 0;
+
+  /// The most bytes of key, value and headers in a record. A larger one is a bad record, found
+  /// before its batch commits. Called once, before `open`.
+  virtual std::size_t max_record_bytes() const { return std::numeric_limits<std::size_t>::max(); }
+};
+
+using SinkFactory = std::function<std::unique_ptr<Sink>(const SinkOptions&)>;
+
+}  // namespace tine

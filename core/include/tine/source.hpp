@@ -1,0 +1,119 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tine/error.hpp"
+#include "tine/record.hpp"
+
+namespace tine {
+
+struct Partition {
+  std::string topic;
+  std::int32_t number = 0;
+
+  auto operator<=>(const Partition&) const = default;
+  BOOST_DESCRIBE_CLASS(Partition, (), (topic, number), (), ())
+};
+
+/// Where reading resumes. It commits with each batch.
+struct Position {
+  /// The next offset to read.
+  std::int64_t offset = 0;
+  /// The source's own bytes: what it needs to resume, and to tell that the input is still the same.
+  std::string token;
+
+  bool operator==(const Position&) const = default;
+  BOOST_DESCRIBE_CLASS(Position, (), (offset, token), (), ())
+};
+
+/// Where a source begins on its first run.
+struct Start {
+  enum class Kind { earliest, latest, time, group };
+  Kind kind = Kind::earliest;
+  Time time;
+  std::string group;
+};
+
+/// The input is no longer what the job has been reading: expired, truncated or replaced.
+class InputLost : public Error {
+ public:
+  using Error::Error;
+};
+
+struct SourceOptions {
+  std::string job;
+  std::string name;
+  /// `Source::open` is given thread numbers below this.
+  std::size_t threads = 1;
+  /// The most that all of this source's readers together may hold in memory.
+  std::size_t prefetch_bytes = std::size_t{64} << 20;
+  /// The job ends once it has read the input that exists now.
+  bool until_caught_up = false;
+  /// Whether the job reads records' headers.
+  bool headers = false;
+  /// The fields that a CSV format expects, in no order; empty for any other format.
+  std::vector<std::string> csv_columns;
+  /// Call from any thread when records may have arrived. It is cheap and does not block. Readers
+  /// are also polled a few times a second.
+  std::function<void()> wake = [] {};
+};
+
+/// Reads one partition, on one thread. No call waits for input.
+class PartitionReader {
+ public:
+  virtual ~PartitionReader() = default;
+
+  /// Up to `limit` records in offset order, which stay valid until the next call to `read`.
+  virtual std::span<const RawRecord> read(std::size_t limit) = 0;
+
+  /// Just after everything that `read` has returned.
+  virtual Position position() = 0;
+
+  /// About how many records are unread. It is 0 only if none are known to be, and at least 1 while
+  /// that is not known yet.
+  virtual std::int64_t lag() = 0;
+
+  /// Whether `read` has returned all that the partition held when the source was made.
+  virtual bool caught_up() = 0;
+
+  /// Names a record of the latest batch for people. If empty, its topic, partition and offset do.
+  virtual std::string place(std::int64_t /*offset*/) { return {}; }
+};
+
+/// Replayable input. Readers are opened and used on the executor threads, and are destroyed before
+/// the source. Everything else is called from one other thread. Any exception stops the job, so a
+/// source waits out a server that is away by returning no records.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Called at start, when it may wait, and then a few times a second, when it must not.
+  virtual std::vector<Partition> partitions() = 0;
+
+  /// Where to begin a partition that the job has never read.
+  virtual Position start(const Partition& partition, const Start& start) = 0;
+
+  /// Reads on from `position`. This is called again after each failed batch, once the partition's
+  /// former reader is destroyed. It or the reader throws InputLost if `position` no longer holds.
+  virtual std::unique_ptr<PartitionReader> open(const Partition& partition,
+                                                const Position& position, std::size_t thread) = 0;
+
+  /// `position` if it still holds, or else the nearest that does. For an operator who accepts a loss.
+  virtual Position recover(const Partition& /*partition*/, const Position& position) {
+    return position;
+  }
+
+  /// Hears of committed positions, at most a few times a second and once more at the end.
+  virtual void committed(const std::map<Partition, Position>& /*positions*/) {}
+};
+
+using SourceFactory = std::function<std::unique_ptr<Source>(const SourceOptions&)>;
+
+}  // namespace tine
