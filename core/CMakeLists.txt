@@ -1,8 +1,19 @@
 find_package(spdlog CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
+find_package(date CONFIG REQUIRED)
+find_library(TINE_LIBCSV csv REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
 tine_library(core
     PUBLIC Boost::headers Threads::Threads PkgConfig::xxhash
-    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog)
+    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog date::date ${TINE_LIBCSV})
 tine_tests(core LINK tine_core Boost::json)
+
+# Only this test needs Protobuf: the format calls whatever class a job's protoc generated.
+if(TINE_TESTS)
+  find_package(Protobuf REQUIRED)
+  protobuf_generate_cpp(proto_sources proto_headers tests/protobuf/orders.proto)
+  tine_tests(protobuf DIRECTORY tests/protobuf LINK tine_core protobuf::libprotobuf-lite)
+  target_sources(protobuf-tests PRIVATE ${proto_sources} ${proto_headers})
+  target_include_directories(protobuf-tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endif()

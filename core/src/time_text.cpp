@@ -56,7 +56,7 @@ std::optional<std::chrono::minutes> zone_offset(const std::string& zone) {
 
 }  // namespace
 
-Time parse_time(std::string_view text) {
+Time parse_time(std::string_view text, std::optional<std::chrono::minutes> utc_offset) {
   Duration::rep millis = 0;
   const auto [end, failure] = std::from_chars(text.begin(), text.end(), millis);
   if (failure == std::errc() && end == text.end()) return Time(Duration(millis));
@@ -67,6 +67,7 @@ Time parse_time(std::string_view text) {
   if (clock.ends_with(' ')) clock.remove_suffix(1);
   if (const auto local = local_time(std::string(clock))) {
     if (zone_at == text.size()) {
+      if (utc_offset) return *local - *utc_offset;
       throw Error(fmt::format(
           "{} names no time zone, so it is ambiguous; write it like 2024-01-31T12:00:00Z or "
           "2024-01-31T13:00:00+01:00",

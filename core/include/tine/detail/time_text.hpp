@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "tine/time.hpp"
@@ -7,6 +8,7 @@
 namespace tine::detail {
 
 /// Reads epoch milliseconds, or ISO 8601 with a zone, rounded down to a millisecond. Throws Error.
-Time parse_time(std::string_view text);
+/// A time with no zone is ambiguous, unless `utc_offset` supplies one.
+Time parse_time(std::string_view text, std::optional<std::chrono::minutes> utc_offset = {});
 
 }  // namespace tine::detail

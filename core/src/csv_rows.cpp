@@ -1,0 +1,82 @@
+#include "tine/detail/csv_rows.hpp"
+
+#include <csv.h>
+
+#include <algorithm>
+#include <cctype>
+#include <ranges>
+#include <vector>
+
+namespace tine::detail {
+
+bool same_csv_name(std::string_view left, std::string_view right) {
+  const auto letters = std::views::filter([](char c) { return c != ' ' && c != '_' && c != '-'; }) |
+                       std::views::transform([](unsigned char c) { return std::tolower(c); });
+  return std::ranges::equal(left | letters, right | letters);
+}
+
+struct CsvSplitter::Parser {
+  explicit Parser(char separator) {
+    csv_init(&state, CSV_STRICT | CSV_STRICT_FINI);
+    csv_set_delim(&state, static_cast<unsigned char>(separator));
+  }
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+  ~Parser() { csv_free(&state); }
+
+  /// Gets ready for a row, whatever state the last one left.
+  void reset() {
+    csv_set_opts(&state, 0);
+    csv_fini(&state, nullptr, nullptr, nullptr);
+    csv_set_opts(&state, CSV_STRICT | CSV_STRICT_FINI);
+  }
+
+  static void add_field(void* data, std::size_t size, void* self) {
+    auto& parser = *static_cast<Parser*>(self);
+    const std::size_t start = parser.text.size();
+    if (size > 0) parser.text.append(static_cast<const char*>(data), size);
+    parser.fields.push_back(std::string_view(parser.text).substr(start));
+  }
+
+  csv_parser state{};
+  std::string text;
+  std::vector<std::string_view> fields;
+};
+
+CsvSplitter::CsvSplitter(char separator)
+    : separator_(separator), parser_(std::make_unique<Parser>(separator)) {}
+
+CsvSplitter::~CsvSplitter() = default;
+
+std::optional<std::span<const std::string_view>> CsvSplitter::split(std::string_view row) {
+  Parser& parser = *parser_;
+  parser.reset();
+  parser.fields.clear();
+  parser.text.clear();
+  // Unquoting only shortens, so the text never moves under the fields.
+  parser.text.reserve(row.size());
+  if (csv_parse(&parser.state, row.data(), row.size(), Parser::add_field, nullptr, &parser) !=
+          row.size() ||
+      csv_fini(&parser.state, Parser::add_field, nullptr, &parser) != 0) {
+    return std::nullopt;
+  }
+  return parser.fields;
+}
+
+std::size_t CsvSplitter::row_end(std::string_view text) {
+  std::size_t end = find_line_break(text);
+  if (text.substr(0, end).find('"') == std::string_view::npos) return end;
+  parser_->reset();
+  bool ended = false;
+  const auto on_row = [](int /*terminator*/, void* flag) { *static_cast<bool*>(flag) = true; };
+  for (std::size_t from = 0; end != std::string_view::npos; end = find_line_break(text, from)) {
+    const std::size_t size = end + 1 - from;
+    if (csv_parse(&parser_->state, &text[from], size, nullptr, on_row, &ended) != size || ended) {
+      break;
+    }
+    from = end + 1;
+  }
+  return end;
+}
+
+}  // namespace tine::detail

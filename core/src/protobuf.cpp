@@ -1,0 +1,87 @@
+#include "tine/formats/protobuf.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <boost/endian/conversion.hpp>
+
+#include "tine/formats/text.hpp"
+
+// A frame is a zero byte, a big-endian schema id, and the message's index as a count and that many
+// numbers, all zigzag varints. A count of zero stands for the index {0}.
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kPrefixBytes = 5;
+constexpr std::int32_t kMaxNesting = 100;
+
+[[noreturn]] void damaged_index() {
+  throw Error("the message index in Confluent's framing is damaged; is the record Avro or JSON?");
+}
+
+std::int32_t take_index(std::string_view& bytes) {
+  std::uint32_t zigzag = 0;
+  for (unsigned shift = 0; shift < 32 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<unsigned char>(bytes.front());
+    bytes.remove_prefix(1);
+    zigzag |= (byte & 0x7FU) << shift;
+    if (byte >= 0x80) continue;
+    if (zigzag % 2 != 0) break;
+    return static_cast<std::int32_t>(zigzag / 2);
+  }
+  damaged_index();
+}
+
+void put_index(std::size_t index, std::string& out) {
+  std::size_t zigzag = index * 2;
+  for (; zigzag >= 0x80; zigzag >>= 7) out += static_cast<char>(zigzag | 0x80);
+  out += static_cast<char>(zigzag);
+}
+
+}  // namespace
+
+std::string_view strip_confluent_frame(std::string_view framed, const Confluent& expected) {
+  if (framed.size() <= kPrefixBytes || framed.front() != '\0') {
+    throw Error(
+        "the record lacks Confluent's framing; for plain messages, call tine::protobuf with no "
+        "argument");
+  }
+  const std::uint32_t id =
+      boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&framed[1]));
+  if (id != expected.schema_id.value_or(id)) {
+    throw Error(fmt::format("the record has schema id {}, not {}", id, *expected.schema_id));
+  }
+  framed.remove_prefix(kPrefixBytes);
+  const std::int32_t count = take_index(framed);
+  if (count > kMaxNesting) damaged_index();
+  boost::container::small_vector<std::int32_t, 4> index(std::max(count, 1), 0);
+  std::generate_n(index.begin(), count, [&] { return take_index(framed); });
+  if (!std::ranges::equal(index, expected.message_index)) {
+    throw Error(fmt::format(
+        "the record holds message {{{}}} of its schema, not {{{}}}; if that is the job's type, set "
+        "tine::Confluent::message_index to it",
+        fmt::join(index, ", "), fmt::join(expected.message_index, ", ")));
+  }
+  return framed;
+}
+
+void write_confluent_frame(const Confluent& frame, std::string& out) {
+  if (!frame.schema_id) throw Error("a sink needs tine::Confluent::schema_id to frame messages");
+  std::array<unsigned char, kPrefixBytes> prefix{};
+  boost::endian::store_big_u32(&prefix[1], *frame.schema_id);
+  out.append(prefix.begin(), prefix.end());
+  if (frame.message_index.size() == 1 && frame.message_index[0] == 0) return put_index(0, out);
+  put_index(frame.message_index.size(), out);
+  for (const std::int32_t index : frame.message_index) put_index(index, out);
+}
+
+void refuse_protobuf(std::string_view type, std::string_view bytes) {
+  throw Error(fmt::format("{} is not a Protobuf {}{}", excerpt(bytes), type,
+                          bytes.starts_with('\0')
+                              ? "; it looks framed, so pass tine::Confluent{} to tine::protobuf"
+                              : ""));
+}
+
+}  // namespace tine::detail
