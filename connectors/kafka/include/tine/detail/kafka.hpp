@@ -22,7 +22,8 @@ struct KafkaSettings {
 std::unique_ptr<Source> make_kafka_source(std::string_view address, const SourceOptions& options,
                                           const KafkaSettings& settings);
 
-/// `address` is kafka://HOST:PORT[,HOST:PORT]/TOPIC. Throws Error if it or the properties are wrong.
+/// `address` is kafka://HOST:PORT[,HOST:PORT]/TOPIC. Throws Error if it or the properties are
+/// wrong.
 std::unique_ptr<Sink> make_kafka_sink(std::string_view address, const SinkOptions& options,
                                       const KafkaSettings& settings);
 

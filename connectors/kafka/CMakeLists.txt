@@ -1,0 +1,13 @@
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.0.2)
+
+tine_library(kafka PUBLIC tine_core PRIVATE PkgConfig::rdkafka)
+
+if(TINE_TESTS)
+  add_library(tine_kafka_testing STATIC testing/kafka_testing.cpp)
+  target_include_directories(tine_kafka_testing
+      PUBLIC testing ${PROJECT_SOURCE_DIR}/core/tests/support PRIVATE src)
+  target_link_libraries(tine_kafka_testing PUBLIC tine_kafka PRIVATE PkgConfig::rdkafka fmt::fmt)
+  target_compile_definitions(tine_kafka_testing PRIVATE TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endif()
+
+tine_tests(kafka LINK tine_kafka_testing LABEL kafka PRECOMPILE <filesystem>)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tine::detail::kafka {
+
+/// The topics in which sinks keep their cursors. No pattern matches them.
+inline constexpr std::string_view kCursorTopicPrefix = "tine-cursor-";
+
+/// kafka://HOST:PORT[,HOST:PORT]/TOPIC[,TOPIC] or kafka://HOST:PORT[,HOST:PORT]/^PATTERN
+struct Address {
+  std::string brokers;
+  std::vector<std::string> topics;
+  /// An ECMAScript expression for whole topic names; empty if topics are named.
+  std::string pattern;
+};
+
+Address parse_address(std::string_view text);
+
+/// `text` with every character that a topic's name cannot have replaced.
+std::string topic_safe(std::string text);
+
+}  // namespace tine::detail::kafka

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "handles.hpp"
+#include "properties.hpp"
+#include "tine/source.hpp"
+
+namespace tine::detail::kafka {
+
+using Clock = std::chrono::steady_clock;
+using Offsets = std::map<Partition, std::int64_t>;
+
+/// How long a request may wait.
+struct Patience {
+  Clock::time_point deadline;
+  std::function<bool()> cancelled = [] { return false; };
+};
+
+inline Patience within(Clock::duration time) { return {Clock::now() + time}; }
+
+PartitionList to_list(const Offsets& offsets);
+
+/// One librdkafka instance. Requests throw Retry if asking again may help, and Error if not.
+class Client {
+ public:
+  using DeliveryReport = std::function<void(const rd_kafka_message_t&)>;
+
+  Client(rd_kafka_type_t type, std::string brokers, const Properties& properties,
+         DeliveryReport delivered = {});
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  rd_kafka_t* get() const { return handle_; }
+  const std::string& brokers() const { return brokers_; }
+  /// A handle that lasts as long as the client.
+  rd_kafka_topic_t* topic(const std::string& name);
+
+  /// Serves delivery reports and connection events. Throws Error if credentials were refused.
+  void poll(int timeout_ms = 0);
+  /// How many broken connections `poll` has heard of.
+  std::uint64_t disconnects() const { return disconnects_; }
+  /// How often `poll` has heard that no broker is left.
+  std::uint64_t outages() const { return outages_; }
+
+  /// Polls, then throws Retry if patience has run out. Returns a short time to wait, in ms.
+  int next_wait(const Patience& patience);
+  /// Throws Retry, naming the latest trouble with the connection.
+  [[noreturn]] void give_up() const;
+  [[noreturn]] void fail(ErrorCode code, std::string_view action) const;
+
+  /// The number of partitions, which is 0 if there is no such topic.
+  int partition_count(const std::string& topic, const Patience& patience);
+  std::map<std::string, int> all_partition_counts(const Patience& patience);
+  /// As of the latest answer about topics.
+  std::string cluster_id() const;
+
+  /// For each partition, the first offset at or after a time in ms, RD_KAFKA_OFFSET_BEGINNING or
+  /// RD_KAFKA_OFFSET_END. The end is the last stable offset. Negative if no record is that late.
+  Offsets offsets_at(const Offsets& times, const Patience& patience);
+
+  /// Sends an admin request and returns its successful answer.
+  Event administer(std::string_view action, const Patience& patience,
+                   const std::function<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send);
+
+ private:
+  Metadata metadata(rd_kafka_topic_t* only, const Patience& patience);
+  void hear(ErrorCode code, std::string_view reason);
+
+  std::string brokers_;
+  DeliveryReport delivered_;
+  rd_kafka_t* handle_ = nullptr;
+  std::atomic<std::uint64_t> disconnects_ = 0;
+  std::atomic<std::uint64_t> outages_ = 0;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Owner<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics_;
+  std::string last_trouble_;
+  std::string refusal_;
+};
+
+}  // namespace tine::detail::kafka

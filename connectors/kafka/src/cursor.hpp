@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "consumer.hpp"
+#include "tine/sink.hpp"
+
+// A sink's cursor is the last committed record in a compacted topic that only its slot writes to.
+namespace tine::detail::kafka {
+
+inline constexpr std::string_view kCursorKey = "cursor";
+
+/// Names the slot's cursor topic, and is its transactional id.
+std::string cursor_topic(const SinkOptions& options);
+
+std::string encode_cursor(TxId txid);
+
+void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience);
+
+/// Call once earlier writers are shut out.
+std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
+                                const Patience& patience);
+
+}  // namespace tine::detail::kafka

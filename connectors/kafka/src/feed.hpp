@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "consumer.hpp"
+#include "identity.hpp"
+
+namespace tine::detail::kafka {
+
+/// One partition's messages between librdkafka and the reader. Fetching may stop and start again
+/// at any time; what comes out is in order, complete, and from the partition that was read before.
+class Feed {
+ public:
+  Feed(Partition partition, std::int64_t offset, Identity identity);
+
+  const Partition& partition() const { return partition_; }
+  /// Just after what `hand_over` has given.
+  std::int64_t offset() const { return offset_; }
+  const Identity& identity() const { return identity_; }
+
+  /// Where a new fetch must begin.
+  std::int64_t fetch_offset() const;
+
+  enum class Verdict { go_on, fetch_anew, out_of_range };
+  /// Takes in a fetched message or notice. After a verdict other than `go_on`, the rest of that
+  /// fetch is void. Throws InputLost or Error.
+  Verdict accept(Message message);
+
+  /// Moves records to `out`, up to `limit` of them, and no more once they take `bytes`.
+  void hand_over(std::size_t limit, std::size_t bytes, std::vector<Message>& out);
+
+  /// Forgets what was accepted but not handed over. The fetch must have been stopped.
+  void drop_waiting();
+  /// Does so too, and has the next fetch first prove that the partition is still the same.
+  void doubt();
+
+  bool verified() const { return verified_; }
+  std::size_t waiting() const { return waiting_.size() - first_; }
+  std::size_t waiting_bytes() const { return waiting_bytes_; }
+  /// Just after what was accepted.
+  std::int64_t accepted_offset() const { return accepted_; }
+  /// Whether the latest thing accepted said that no more can be read for now.
+  bool at_end() const { return at_end_; }
+
+ private:
+  Verdict accept_notice(const rd_kafka_message_t& notice);
+
+  Partition partition_;
+  std::int64_t offset_;
+  Identity identity_;
+  std::int64_t accepted_;
+  bool verified_ = false;
+  bool at_end_ = false;
+  std::vector<Message> waiting_;
+  std::size_t first_ = 0;
+  std::size_t waiting_bytes_ = 0;
+};
+
+}  // namespace tine::detail::kafka

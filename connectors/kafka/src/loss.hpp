@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "consumer.hpp"
+#include "identity.hpp"
+
+// Telling, in words, that a partition is no longer what the job has been reading.
+namespace tine::detail::kafka {
+
+/// The offsets that a partition holds: from `low` up to, but not including, `end`.
+struct Extent {
+  std::int64_t low = 0;
+  std::int64_t end = 0;
+};
+
+std::string name_of(const Partition& partition);
+
+/// Waits for the broker's answer.
+Extent extent_of(Client& client, const Partition& partition, const Patience& patience);
+
+/// Whether `first`, the first record found at or after the anchor, is what a job that goes on at
+/// `next` must find. The anchor itself may have been compacted away.
+bool continues(const Anchor& anchor, std::int64_t next, const rd_kafka_message_t& first);
+
+std::string other_cluster(const Partition& partition, std::int64_t next, const std::string& was,
+                          const std::string& is);
+std::string replaced(const Partition& partition, std::int64_t next);
+std::string gone(const Partition& partition);
+/// For a fetch at `next` that Kafka refused. `extent` is absent if Kafka would not tell it.
+std::string out_of_range(const Partition& partition, std::int64_t next,
+                         const std::optional<Extent>& extent);
+
+}  // namespace tine::detail::kafka

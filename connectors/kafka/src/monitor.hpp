@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <regex>
+#include <thread>
+
+#include "address.hpp"
+#include "consumer.hpp"
+#include "loss.hpp"
+
+namespace tine::detail::kafka {
+
+/// Does a source's slow talk with the cluster on a thread of its own: finds new partitions, notices
+/// deleted ones, and mirrors committed offsets to a consumer group. Thread-safe.
+class Monitor {
+ public:
+  Monitor(Address address, const Properties& properties, std::string group);
+  /// Mirrors the last offsets, unless Kafka is away.
+  ~Monitor();
+
+  /// Finds the partitions that exist now, and starts watching.
+  void connect(const Patience& patience);
+
+  Consumer& client() { return client_; }
+  const std::string& cluster_id() const { return cluster_id_; }
+
+  /// Throws whatever the watching thread found wrong.
+  std::vector<Partition> partitions() const;
+  /// As it was at `connect`. One that appeared later was empty then.
+  std::optional<Extent> first_extent(const Partition& partition) const;
+
+  void mirror(Offsets offsets);
+
+ private:
+  std::map<std::string, int> partition_counts(const Patience& patience);
+  void add_partitions(const std::map<std::string, int>& counts, bool first,
+                      const Patience& patience);
+  void watch();
+  void survey();
+  void send_mirror(const Patience& patience);
+
+  Address address_;
+  std::regex pattern_;
+  std::string group_;
+  Consumer client_;
+  std::string cluster_id_;
+
+  // The watching thread's own.
+  std::map<Partition, int> surveys_missed_;
+  Offsets mirrored_;
+  bool away_ = false;
+  bool mirror_failing_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable stop_signal_;
+  std::atomic<bool> stopping_ = false;
+  std::map<Partition, Extent> extents_;
+  Offsets committed_;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace tine::detail::kafka

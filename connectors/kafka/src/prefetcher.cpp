@@ -1,0 +1,311 @@
+#include "prefetcher.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "loss.hpp"
+
+namespace tine::detail::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+
+// A slot must have room for a producer's largest usual batch: 10,000 records or 1 MB, unpacked.
+constexpr std::size_t kSlotBytes = std::size_t{8} << 20;
+constexpr std::size_t kFewestSlots = 2;
+constexpr std::size_t kMostSlots = 16;
+// Small compressed records take about this many times their size in a fetch.
+constexpr std::size_t kExpansion = 16;
+constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
+
+constexpr int kBusyWaitMs = 5;
+constexpr int kQuietWaitMs = 250;
+constexpr auto kQuietAfter = 500ms;
+// A partition whose leader is away must not keep its slot from the others.
+constexpr auto kLongestEmptyTurn = 1s;
+// A partition that is not being fetched can be replaced without any error to show for it.
+constexpr auto kDoubtAfter = 5s;
+constexpr int kPassesBeforeEviction = 3;
+
+FetchLimits limits_for(std::size_t slot_bytes) {
+  return {.queue_bytes = slot_bytes / 2,
+          .fetch_bytes = std::min(slot_bytes / 2 / kExpansion, kLargestFetch),
+          .wait_ms = kBusyWaitMs};
+}
+
+[[noreturn]] void report_out_of_range(Consumer& consumer, const Feed& feed) {
+  std::optional<Extent> extent;
+  try {
+    extent = extent_of(consumer, feed.partition(), within(5s));
+  } catch (const Retry&) {
+    extent.reset();
+  }
+  throw InputLost(out_of_range(feed.partition(), feed.accepted_offset(), extent));
+}
+
+}  // namespace
+
+Prefetcher::Prefetcher(const std::string& brokers, const Properties& properties, std::size_t budget,
+                       std::function<void()> wake)
+    : wake_(std::move(wake)),
+      budget_(budget),
+      // One share is left for the quiet partitions and for what readers have handed out.
+      slots_(std::clamp(budget / kSlotBytes, kFewestSlots + 1, kMostSlots + 1) - 1),
+      limits_(limits_for(std::min(budget / (slots_ + 1), 4 * kSlotBytes))),
+      busy_(brokers, properties, limits_),
+      quiet_(brokers, properties, {limits_.queue_bytes / 2, limits_.fetch_bytes / 2, kQuietWaitMs}),
+      quiet_queue_(waking_queue(quiet_)) {}
+
+Queue Prefetcher::waking_queue(Consumer& consumer) {
+  Queue queue(rd_kafka_queue_new(consumer.get()));
+  rd_kafka_queue_cb_event_enable(
+      queue.get(), [](rd_kafka_t*, void* self) { static_cast<Prefetcher*>(self)->wake_(); }, this);
+  return queue;
+}
+
+void Prefetcher::connect(const std::vector<std::string>& topics, const Patience& patience) {
+  for (auto* consumer : {&busy_, &quiet_}) {
+    for (const auto& topic : topics) consumer->partition_count(topic, patience);
+  }
+}
+
+Prefetcher::Member& Prefetcher::join(Feed feed) {
+  auto& member = members_.emplace_back(std::move(feed));
+  member.last_vouched = Clock::now();
+  member.state = State::queued;
+  line_.push_back(&member);
+  grant_slots();
+  return member;
+}
+
+void Prefetcher::leave(Member& member) {
+  stop(member, State::parked);
+  members_.remove_if([&](const Member& other) { return &other == &member; });
+  if (!line_.empty()) wake_();
+}
+
+void Prefetcher::read(Member& member, std::size_t limit, std::vector<Message>& out) {
+  const auto now = Clock::now();
+  auto& feed = member.feed;
+  if (now - member.last_vouched > kDoubtAfter && feed.verified()) doubt(member);
+  if (member.state == State::queued) evict_unread(member);
+  member.last_read = ++reads_;
+  member.times_passed_over = 0;
+
+  if (member.state == State::busy) fill_busy(member, limit);
+  if (member.state == State::quiet) fill_quiet(member);
+  // When crowded, every reader may be left holding its last chunk, so together they get one share.
+  const std::size_t share = limits_.queue_bytes * 2;
+  feed.hand_over(limit, crowded() ? share / members_.size() * 2 : share / slots_, out);
+
+  if (!out.empty()) member.last_record = now;
+  const bool fetching = member.state == State::busy || member.state == State::quiet;
+  if (!feed.verified() || (fetching && feed.waiting() == 0 && out.size() < limit &&
+                           (feed.at_end() || feed.offset() >= member.high_watermark))) {
+    member.last_vouched = now;
+  }
+  if (feed.waiting() != 0 && out.size() < limit) wake_();
+
+  end_turn_if_due(member, now);
+  if (member.state == State::parked) {
+    member.state = State::queued;
+    line_.push_back(&member);
+  }
+  grant_slots();
+}
+
+std::int64_t Prefetcher::lag(Member& member) {
+  note_watermark(member);
+  const auto& feed = member.feed;
+  const bool more_fetched = member.queue && rd_kafka_queue_length(member.queue.get()) != 0;
+  // The high watermark counts the records of open transactions, which cannot be read yet.
+  if (feed.at_end() && feed.waiting() == 0 && !more_fetched) return 0;
+  const auto end = std::max(member.high_watermark, feed.accepted_offset());
+  return std::max<std::int64_t>(end - feed.offset(), feed.verified() ? 0 : 1);
+}
+
+void Prefetcher::note_watermark(Member& member) {
+  if (member.state != State::busy && member.state != State::quiet) return;
+  const auto& consumer = member.state == State::busy ? busy_ : quiet_;
+  member.high_watermark =
+      std::max(member.high_watermark, consumer.high_watermark(member.feed.partition()));
+}
+
+void Prefetcher::fill_busy(Member& member, std::size_t limit) {
+  auto& feed = member.feed;
+  const std::size_t before = feed.waiting_bytes();
+  if (feed.waiting() >= limit || before >= limits_.queue_bytes / 2) return;
+  // With others in line the turn ends now, so all that was fetched is kept.
+  fetched_.clear();
+  busy_.take(member.queue.get(), line_.empty() ? limit - feed.waiting() : kAll, fetched_);
+  if (doubt_after_disconnect(busy_, busy_disconnects_, State::busy)) return;
+  for (auto& message : fetched_) {
+    if (!accept(member, std::move(message))) {
+      fetched_.clear();
+      return;
+    }
+  }
+  note_watermark(member);
+
+  member.bytes_since_rouse += feed.waiting_bytes() - before;
+  const bool ran_dry =
+      fetched_.size() < limit && member.high_watermark > feed.accepted_offset() && !feed.at_end();
+  if (line_.empty() && (member.bytes_since_rouse >= limits_.queue_bytes / 8 || ran_dry)) {
+    member.bytes_since_rouse = 0;
+    busy_.rouse();
+  }
+}
+
+void Prefetcher::fill_quiet(const Member& asking) {
+  fetched_.clear();
+  const std::size_t queued = rd_kafka_queue_length(quiet_queue_.get());
+  quiet_.take(quiet_queue_.get(), kAll, fetched_);
+  if (doubt_after_disconnect(quiet_, quiet_disconnects_, State::quiet) || queued == 0) return;
+
+  // What arrived meanwhile found the queue not empty, and so woke nobody.
+  bool news = rd_kafka_queue_length(quiet_queue_.get()) != 0;
+  for (auto& message : fetched_) {
+    const auto found = quiet_members_.find({message->rkt, message->partition});
+    if (found == quiet_members_.end()) continue;
+    news = news || found->second != &asking;
+    accept(*found->second, std::move(message));
+  }
+  fetched_.clear();
+  shed_quiet();
+  quiet_.rouse();
+  if (news) wake_();
+}
+
+/// Sends the partitions that hold the most to the slots, until the rest fit their share.
+void Prefetcher::shed_quiet() {
+  while (true) {
+    std::size_t total = 0;
+    Member* largest = nullptr;
+    for (const auto& [key, member] : quiet_members_) {
+      total += member->feed.waiting_bytes();
+      if (largest == nullptr || member->feed.waiting_bytes() > largest->feed.waiting_bytes()) {
+        largest = member;
+      }
+    }
+    if (largest == nullptr || total <= limits_.queue_bytes / 4) return;
+    if (holders_.size() < slots_) {
+      stop(*largest, State::draining);
+      holders_.push_back(largest);
+    } else {
+      stop(*largest, State::parked);
+      largest->feed.drop_waiting();
+    }
+    wake_();
+  }
+}
+
+/// Returns whether the member's fetch goes on.
+bool Prefetcher::accept(Member& member, Message message) {
+  const auto verdict = member.feed.accept(std::move(message));
+  if (verdict == Feed::Verdict::go_on) [[likely]] {
+    return true;
+  }
+  stop(member, State::parked);
+  // Records that came before the loss are read first. The next fetch finds the loss again.
+  if (verdict == Feed::Verdict::out_of_range && member.feed.waiting() == 0) {
+    report_out_of_range(busy_, member.feed);
+  }
+  wake_();
+  return false;
+}
+
+/// Call between taking messages and accepting them: they may come from after the reconnect.
+bool Prefetcher::doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected) {
+  consumer.poll();
+  if (std::exchange(seen, consumer.disconnects()) == consumer.disconnects()) return false;
+  fetched_.clear();
+  for (auto& member : members_) {
+    const bool fetched_elsewhere =
+        member.state != affected && (member.state == State::busy || member.state == State::quiet);
+    if (!fetched_elsewhere) doubt(member);
+  }
+  wake_();
+  return true;
+}
+
+void Prefetcher::doubt(Member& member) {
+  if (member.state != State::queued) stop(member, State::parked);
+  member.feed.doubt();
+}
+
+void Prefetcher::end_turn_if_due(Member& member, Clock::time_point now) {
+  const auto& feed = member.feed;
+  const bool exhausted =
+      feed.verified() && (feed.at_end() || feed.accepted_offset() >= member.high_watermark);
+  const auto silence = now - member.last_record;
+  if (member.state == State::busy && line_.empty()) {
+    if (exhausted && feed.waiting() == 0 && silence > kQuietAfter) make_quiet(member);
+  } else if (member.state == State::busy) {
+    const bool served = exhausted || feed.accepted_offset() > member.turn_began_at;
+    if (served || silence > kLongestEmptyTurn) stop(member, State::draining);
+  }
+  if (member.state == State::draining && feed.waiting() == 0) {
+    if (exhausted && !line_.empty()) {
+      make_quiet(member);
+    } else {
+      stop(member, State::parked);
+    }
+  }
+}
+
+/// The engine may leave a partition unread until others catch up. Those need its slot.
+void Prefetcher::evict_unread(const Member& asking) {
+  if (line_.front() != &asking && line_.front()->last_read > asking.last_read) return;
+  for (auto* holder : holders_) {
+    if (holder->last_read > asking.last_read) continue;
+    wake_();
+    if (++holder->times_passed_over < kPassesBeforeEviction) continue;
+    stop(*holder, State::parked);
+    holder->feed.drop_waiting();
+    return;
+  }
+}
+
+void Prefetcher::grant_slots() {
+  while (holders_.size() < slots_ && !line_.empty()) {
+    auto& member = *line_.front();
+    member.queue = waking_queue(busy_);
+    busy_.start(member.feed.partition(), member.feed.fetch_offset(), member.queue.get());
+    line_.pop_front();
+    holders_.push_back(&member);
+    member.state = State::busy;
+    member.turn_began_at = member.feed.accepted_offset();
+    member.times_passed_over = 0;
+    member.last_record = Clock::now();
+  }
+}
+
+void Prefetcher::make_quiet(Member& member) {
+  const auto& partition = member.feed.partition();
+  stop(member, State::parked);
+  quiet_.start(partition, member.feed.fetch_offset(), quiet_queue_.get());
+  quiet_members_[{quiet_.topic(partition.topic), partition.number}] = &member;
+  member.state = State::quiet;
+}
+
+/// Ends the member's fetch. It gives up its slot too, unless it goes on to drain.
+void Prefetcher::stop(Member& member, State next) {
+  const auto& partition = member.feed.partition();
+  note_watermark(member);
+  if (member.state == State::busy) {
+    busy_.stop(partition);
+    member.queue.reset();
+  } else if (member.state == State::quiet) {
+    quiet_.stop(partition);
+    quiet_members_.erase({quiet_.topic(partition.topic), partition.number});
+  } else if (member.state == State::queued) {
+    std::erase(line_, &member);
+  }
+  if (next != State::draining) std::erase(holders_, &member);
+  member.state = next;
+}
+
+}  // namespace tine::detail::kafka

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <vector>
+
+#include "consumer.hpp"
+#include "feed.hpp"
+
+namespace tine::detail::kafka {
+
+/// Fetches all the partitions of one thread within a memory budget. Used by that thread only.
+///
+/// librdkafka can bound only a queue, and has one fetch in flight per broker. So there are two
+/// consumers. *Busy* partitions get one of a few slots: a queue of their own, and fetches that
+/// return at once. If slots are short they take turns. *Quiet* partitions, however many, share one
+/// queue and a long poll, which costs little while nothing happens and holds no busy one up.
+class Prefetcher {
+ public:
+  /// A partition's place here.
+  struct Member {
+    explicit Member(Feed own) : feed(std::move(own)) {}
+
+    enum class State {
+      parked,    // not fetched, and not asked for since
+      queued,    // waits for a slot
+      busy,      // has a slot and is fetched
+      draining,  // keeps its slot until its records are read
+      quiet,     // shares the long poll
+    };
+
+    Feed feed;
+    State state = State::parked;
+    Queue queue;
+    std::int64_t high_watermark = -1;
+    std::size_t bytes_since_rouse = 0;
+    std::int64_t turn_began_at = 0;
+    /// The number of its latest read, and how many reads of others found it still unread.
+    std::uint64_t last_read = 0;
+    int times_passed_over = 0;
+    Clock::time_point last_record;
+    /// When it was last known to be the partition that was read before.
+    Clock::time_point last_vouched;
+  };
+
+  Prefetcher(const std::string& brokers, const Properties& properties, std::size_t budget,
+             std::function<void()> wake);
+
+  /// Has both consumers learn the topics' leaders, which they would do by themselves a second
+  /// later.
+  void connect(const std::vector<std::string>& topics, const Patience& patience);
+
+  Member& join(Feed feed);
+  void leave(Member& member);
+
+  /// Appends the partition's next records, up to `limit`, to `out`.
+  void read(Member& member, std::size_t limit, std::vector<Message>& out);
+  /// About how many offsets are unread, as of the latest fetch.
+  std::int64_t lag(Member& member);
+
+  /// Whether there are more partitions than slots, so that readers should not pin fetched buffers.
+  bool crowded() const { return members_.size() > slots_; }
+
+ private:
+  using State = Member::State;
+
+  void fill_busy(Member& member, std::size_t limit);
+  void fill_quiet(const Member& asking);
+  void shed_quiet();
+  bool accept(Member& member, Message message);
+  bool doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected);
+
+  void end_turn_if_due(Member& member, Clock::time_point now);
+  void evict_unread(const Member& asking);
+  void grant_slots();
+
+  void make_quiet(Member& member);
+  void stop(Member& member, State next);
+  void doubt(Member& member);
+  void note_watermark(Member& member);
+  Queue waking_queue(Consumer& consumer);
+
+  std::function<void()> wake_;
+  std::size_t budget_;
+  std::size_t slots_;
+  FetchLimits limits_;
+  Consumer busy_;
+  Consumer quiet_;
+  Queue quiet_queue_;
+  std::uint64_t busy_disconnects_ = 0;
+  std::uint64_t quiet_disconnects_ = 0;
+
+  std::list<Member> members_;
+  std::map<std::pair<const rd_kafka_topic_t*, std::int32_t>, Member*> quiet_members_;
+  std::vector<Member*> holders_;
+  std::deque<Member*> line_;
+  std::uint64_t reads_ = 0;
+  std::vector<Message> fetched_;
+};
+
+}  // namespace tine::detail::kafka

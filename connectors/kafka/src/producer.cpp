@@ -1,0 +1,188 @@
+#include "producer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace tine::detail::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kStepPatience = 60s;
+
+Properties producer_properties(const Properties& own) {
+  Properties defaults = {
+      {"linger.ms", "20"},  // A flush does not wait for it.
+      // The broker refuses a transaction while it writes the last one's markers, for about 1 ms.
+      {"retry.backoff.ms", "1"},
+      {"partitioner", "murmur2_random"},
+      {"compression.codec", "lz4"},
+      {"message.max.bytes", "1000000000"},
+      {"topic.metadata.refresh.interval.ms", "30000"},
+  };
+  // Under its other name, the user's choice would not replace the default.
+  if (own.contains("queue.buffering.max.ms")) defaults.erase("linger.ms");
+  if (own.contains("compression.type")) defaults.erase("compression.codec");
+  // `send` keeps the bound, counting what librdkafka does not.
+  return overlaid(overlaid(defaults, own), {{"queue.buffering.max.messages", "10000000"},
+                                            {"queue.buffering.max.kbytes", "2097151"}});
+}
+
+bool is_refusal(ErrorCode code) {
+  return code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+         code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
+         code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+}
+
+/// librdkafka takes a null pointer for an absent value, and an empty view may have one.
+char* pointer_to(const std::optional<std::string_view>& bytes) {
+  if (!bytes) return nullptr;
+  return const_cast<char*>(bytes->empty() ? "" : bytes->data());
+}
+
+std::size_t size_of(const std::optional<std::string_view>& bytes) {
+  return bytes ? bytes->size() : 0;
+}
+
+std::size_t header_bytes(const rd_kafka_message_t& message) {
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return 0;
+  std::size_t total = 0;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  for (std::size_t i = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
+    total += size + kMessageOverhead / 4;
+  }
+  return total;
+}
+
+}  // namespace
+
+Producer::Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
+                   std::function<bool()> cancelled)
+    : buffer_bytes_(buffer_bytes),
+      cancelled_(std::move(cancelled)),
+      client_(RD_KAFKA_PRODUCER, std::move(brokers), producer_properties(properties),
+              [this](const rd_kafka_message_t& message) {
+                unacknowledged_bytes_ -=
+                    message.key_len + message.len + header_bytes(message) + kMessageOverhead;
+                if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+                  note_failure(message.err, std::bit_cast<std::size_t>(message._private));
+                }
+              }) {}
+
+void Producer::initialize(const Patience& patience) {
+  while (true) {
+    const Failure failure(rd_kafka_init_transactions(client_.get(), client_.next_wait(patience)));
+    if (!failure) return;
+    if (rd_kafka_error_is_retriable(failure.get()) == 0) {
+      client_.fail(rd_kafka_error_code(failure.get()), "start Kafka transactions");
+    }
+  }
+}
+
+void Producer::begin() {
+  // A broker may have come and gone since the last transaction.
+  client_.poll();
+  outages_ = client_.outages();
+  failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  refusals_.clear();
+  complete("begin a Kafka transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
+}
+
+void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
+  while (unacknowledged_bytes_ > buffer_bytes_ && failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    // Without a flush, batches that are not full would linger.
+    const int wait_ms = next_wait();
+    if (unacknowledged_bytes_ > buffer_bytes_) rd_kafka_flush(client_.get(), 0);
+    if (unacknowledged_bytes_ > buffer_bytes_) client_.poll(wait_ms);
+  }
+  if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  if (const auto code = enqueue(topic, record, tag)) {
+    note_failure(code, tag);
+    return;
+  }
+  unacknowledged_bytes_ += size_of(record.key) + size_of(record.value) + kMessageOverhead;
+  for (const auto& header : record.headers) {
+    unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
+  }
+}
+
+ErrorCode Producer::enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
+  rd_kafka_headers_t* headers = nullptr;
+  if (!record.headers.empty()) headers = rd_kafka_headers_new(record.headers.size());
+  for (const auto& header : record.headers) {
+    rd_kafka_header_add(headers, pointer_to(header.name), std::ssize(header.name),
+                        pointer_to(header.value), static_cast<ssize_t>(size_of(header.value)));
+  }
+  const std::int64_t timestamp = record.timestamp.value_or(Time()).time_since_epoch().count();
+  const auto code =
+      rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic,                               //
+                        RD_KAFKA_VTYPE_KEY, pointer_to(record.key), size_of(record.key),        //
+                        RD_KAFKA_VTYPE_VALUE, pointer_to(record.value), size_of(record.value),  //
+                        RD_KAFKA_VTYPE_TIMESTAMP, timestamp, RD_KAFKA_VTYPE_HEADERS, headers,   //
+                        RD_KAFKA_VTYPE_OPAQUE, std::bit_cast<void*>(tag), RD_KAFKA_VTYPE_END);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers != nullptr) rd_kafka_headers_destroy(headers);
+  return code;
+}
+
+void Producer::note_failure(ErrorCode code, std::size_t tag) {
+  if (is_refusal(code)) refusals_.push_back({tag, code});
+  // These only follow from the real cause, which may be reported after them.
+  const bool vague = failure_ == RD_KAFKA_RESP_ERR_NO_ERROR ||
+                     failure_ == RD_KAFKA_RESP_ERR__STATE ||
+                     failure_ == RD_KAFKA_RESP_ERR__PURGE_QUEUE;
+  if (vague) failure_ = code;
+}
+
+const std::vector<Producer::Refusal>& Producer::flush() {
+  while (rd_kafka_flush(client_.get(), next_wait()) == RD_KAFKA_RESP_ERR__TIMED_OUT) {
+  }
+  if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR && refusals_.empty()) {
+    ErrorText text{};
+    const auto fatal = rd_kafka_fatal_error(client_.get(), text.data(), text.size());
+    // Asking to begin, which cannot succeed now, draws out why the transaction failed.
+    if (fatal == RD_KAFKA_RESP_ERR_NO_ERROR &&
+        (failure_ == RD_KAFKA_RESP_ERR__STATE || failure_ == RD_KAFKA_RESP_ERR__PURGE_QUEUE)) {
+      const Failure why(rd_kafka_begin_transaction(client_.get()));
+      if (why && rd_kafka_error_txn_requires_abort(why.get()) != 0) {
+        failure_ = rd_kafka_error_code(why.get());
+      }
+    }
+    client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
+  }
+  std::ranges::sort(refusals_, {}, &Refusal::tag);
+  return refusals_;
+}
+
+void Producer::commit() {
+  complete("commit a Kafka transaction",
+           [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+}
+
+void Producer::abort() {
+  complete("abort a Kafka transaction",
+           [&] { return rd_kafka_abort_transaction(client_.get(), next_wait()); });
+}
+
+int Producer::next_wait() {
+  const int wait_ms = client_.next_wait({Clock::now() + kStepPatience, cancelled_});
+  if (client_.outages() != outages_) {
+    client_.fail(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN, "write to Kafka");
+  }
+  return wait_ms;
+}
+
+/// A step that timed out goes on where it was when it is called again.
+void Producer::complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step) {
+  const auto deadline = Clock::now() + kStepPatience;
+  while (const Failure failure{step()}) {
+    if (rd_kafka_error_is_retriable(failure.get()) == 0 || Clock::now() > deadline) {
+      client_.fail(rd_kafka_error_code(failure.get()), action);
+    }
+  }
+}
+
+}  // namespace tine::detail::kafka

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "client.hpp"
+#include "tine/record.hpp"
+
+namespace tine::detail::kafka {
+
+/// A transactional producer. Calls throw as Client's requests do, and it is of no use after that.
+class Producer {
+ public:
+  /// A record that the broker, or librdkafka, will not take. Kafka refuses a whole request for one
+  /// record's fault, so this may be an innocent neighbour.
+  struct Refusal {
+    std::size_t tag = 0;
+    ErrorCode code = RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+
+  Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
+           std::function<bool()> cancelled);
+
+  Client& client() { return client_; }
+
+  /// Shuts out earlier producers of this transactional id, and settles their transactions.
+  void initialize(const Patience& patience);
+  void begin();
+  /// The record's value must last until `flush` returns or the producer is destroyed. Does nothing
+  /// once the transaction has failed.
+  void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
+  /// Waits for all that was sent. Returns the refused records, in the order of their tags.
+  const std::vector<Refusal>& flush();
+  void commit();
+  void abort();
+
+ private:
+  ErrorCode enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
+  void note_failure(ErrorCode code, std::size_t tag);
+  int next_wait();
+  void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
+
+  std::size_t buffer_bytes_;
+  std::function<bool()> cancelled_;
+  std::size_t unacknowledged_bytes_ = 0;
+  std::uint64_t outages_ = 0;
+  ErrorCode failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::vector<Refusal> refusals_;
+  Client client_;
+};
+
+}  // namespace tine::detail::kafka

@@ -1,0 +1,127 @@
+#include "properties.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fstream>
+#include <string_view>
+
+#include "handles.hpp"
+#include "tine/error.hpp"
+
+namespace tine::detail::kafka {
+namespace {
+
+constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+struct Reserved {
+  std::string_view name;
+  std::string_view reason;
+  /// A value that only repeats what Tine does, and so is let through.
+  std::string_view harmless;
+};
+
+constexpr std::string_view kAddress = "the brokers come from the address";
+constexpr std::string_view kOffsets = "Tine commits offsets together with its state";
+constexpr std::string_view kMemory = "Tine sizes Kafka's buffers from --memory";
+constexpr std::string_view kOnce = "exactly-once output depends on it";
+
+constexpr auto kReserved = std::to_array<Reserved>({
+    {"bootstrap.servers", kAddress},
+    {"metadata.broker.list", kAddress},
+    {"test.mock.num.brokers", kAddress},
+    {"isolation.level", "aborted records must stay unread", "read_committed"},
+    {"check.crcs", "damaged records must be noticed", "true"},
+    {"auto.offset.reset", "lost input must stop the job, and --start says where to begin", "error"},
+    {"allow.auto.create.topics", "a misspelt topic must be noticed", "false"},
+    {"enable.partition.eof", "Tine must know when it has caught up", "true"},
+    {"enable.auto.commit", kOffsets, "false"},
+    {"auto.commit.enable", kOffsets, "false"},
+    {"enable.auto.offset.store", kOffsets, "false"},
+    {"queued.min.messages", kMemory},
+    {"queued.max.messages.kbytes", kMemory},
+    {"fetch.max.bytes", kMemory},
+    {"fetch.message.max.bytes", kMemory},
+    {"max.partition.fetch.bytes", kMemory},
+    {"queue.buffering.max.messages", kMemory},
+    {"queue.buffering.max.kbytes", kMemory},
+    {"transactional.id", kOnce},
+    {"enable.idempotence", kOnce, "true"},
+    {"acks", kOnce, "all"},
+    {"request.required.acks", kOnce, "all"},
+    {"delivery.report.only.error", kOnce, "false"},
+});
+
+std::string read_text(const std::filesystem::path& file) {
+  std::ifstream in(file, std::ios::binary);
+  std::string text(kLargestFile + 1, '\0');
+  in.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!in.is_open() || in.bad()) {
+    throw Error(fmt::format("cannot read the Kafka properties file {}: {}", file.string(),
+                            std::generic_category().message(errno)));
+  }
+  text.resize(static_cast<std::size_t>(in.gcount()));
+  if (text.size() > kLargestFile || text.find('\0') != std::string::npos) {
+    throw Error(fmt::format("the Kafka properties file {} must be UTF-8 text of at most 1 MiB",
+                            file.string()));
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+/// Why the property cannot be used, or nothing.
+std::string objection(const std::string& name, const std::string& value) {
+  // librdkafka also takes a topic's properties with this prefix.
+  const auto bare = std::string_view(name).substr(name.starts_with("topic.") ? 6 : 0);
+  if (const auto* reserved = std::ranges::find(kReserved, bare, &Reserved::name);
+      reserved != kReserved.end() && (value.empty() || value != reserved->harmless)) {
+    return fmt::format("{} cannot be set, because {}; remove the line", name, reserved->reason);
+  }
+  const Config trial(rd_kafka_conf_new());
+  ErrorText unshown{};
+  switch (
+      rd_kafka_conf_set(trial.get(), name.c_str(), value.c_str(), unshown.data(), unshown.size())) {
+    case RD_KAFKA_CONF_OK:
+      return {};
+    case RD_KAFKA_CONF_INVALID:
+      return fmt::format("librdkafka does not take this value for {}; see its CONFIGURATION.md",
+                         name);
+    default:
+      // A name with no dot may be the rest of a secret that was split over two lines.
+      return fmt::format("{} is not a librdkafka property; see its CONFIGURATION.md",
+                         name.find('.') == std::string::npos ? "this" : name);
+  }
+}
+
+}  // namespace
+
+Properties read_properties(const std::filesystem::path& file) {
+  Properties properties;
+  if (file.empty()) return properties;
+  const std::string text = read_text(file);
+  int number = 0;
+  for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    end = std::min(text.find_first_of("\r\n", begin), text.size());
+    const auto line = boost::trim_copy(text.substr(begin, end - begin));
+    if (text.compare(end, 2, "\r\n") == 0) ++end;
+    ++number;
+    if (line.empty() || line[0] == '#' || line[0] == '!') continue;
+
+    const auto wrong = [&](std::string_view cause) {
+      return Error(fmt::format("{}, line {}: {}", file.string(), number, cause));
+    };
+    const auto equals = line.find('=');
+    if (equals == std::string::npos) throw wrong("expected NAME=VALUE");
+    const auto name = boost::to_lower_copy(boost::trim_copy(line.substr(0, equals)));
+    const auto value = boost::trim_copy(line.substr(equals + 1));
+    if (const auto cause = objection(name, value); !cause.empty()) throw wrong(cause);
+    properties[name] = value;
+  }
+  return properties;
+}
+
+}  // namespace tine::detail::kafka

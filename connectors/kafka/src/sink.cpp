@@ -1,0 +1,178 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "address.hpp"
+#include "admin.hpp"
+#include "cursor.hpp"
+#include "producer.hpp"
+#include "tine/detail/kafka.hpp"
+
+namespace tine::detail {
+namespace kafka {
+namespace {
+
+using namespace std::chrono_literals;
+using Batches = std::span<const OutputBatch* const>;
+
+constexpr auto kOpenPatience = 30s;
+constexpr auto kLimitPatience = 3s;
+constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
+// What Kafka's format adds to a record that travels alone.
+constexpr std::size_t kFramingBytes = 128;
+constexpr std::size_t kLargestBatch = 1'000'000;
+constexpr std::size_t kCursorTag = std::numeric_limits<std::size_t>::max();
+
+/// Visits the records with their batch and their number in the whole write.
+template <class Visit>
+void for_each_record(Batches batches, Visit visit) {
+  std::size_t tag = 0;
+  for (const auto* batch : batches) {
+    batch->for_each([&](const RawRecord& record) { visit(*batch, record, tag++); });
+  }
+}
+
+class KafkaSink final : public Sink {
+ public:
+  KafkaSink(const Address& address, SinkOptions options, const KafkaSettings& settings)
+      : brokers_(address.brokers),
+        topic_(address.topics.at(0)),
+        options_(std::move(options)),
+        cursor_topic_(cursor_topic(options_)),
+        properties_(read_properties(settings.properties_file)) {}
+
+  std::optional<TxId> open() override {
+    producer_.reset();
+    Consumer consumer(brokers_, properties_, {.wait_ms = 1});
+    const auto patience = until_outage(consumer, kOpenPatience);
+    const auto batch_bytes = std::min(topic_limit(consumer, patience), kLargestBatch);
+    ensure_cursor_topic(consumer, cursor_topic_, patience);
+
+    auto producer = std::make_unique<Producer>(
+        brokers_,
+        overlaid(overlaid({{"batch.size", std::to_string(batch_bytes)}}, properties_),
+                 {{"transactional.id", cursor_topic_}}),
+        options_.buffer_bytes, options_.cancelled);
+    // Left to find the leaders by itself, it would take half a second over the first transaction.
+    producer->client().partition_count(topic_, patience);
+    producer->client().partition_count(cursor_topic_, patience);
+    producer->initialize(patience);
+    const auto cursor = read_cursor(consumer, cursor_topic_, patience);
+    producer_ = std::move(producer);
+    return cursor;
+  }
+
+  void write(Batches batches) override {
+    if (batches.empty()) return;
+    if (!producer_) throw Retry("the Kafka sink is not open");
+    const std::string cursor = encode_cursor(batches.back()->txid());
+    // On any failure the producer is destroyed here, while the bytes it points to still exist.
+    auto producer = std::move(producer_);
+    auto* const topic = producer->client().topic(topic_);
+
+    producer->begin();
+    producer->send(producer->client().topic(cursor_topic_), {.key = kCursorKey, .value = cursor},
+                   kCursorTag);
+    for_each_record(batches, [&](const OutputBatch&, const RawRecord& record, std::size_t tag) {
+      producer->send(topic, record, tag);
+    });
+    if (const auto& refused = producer->flush(); !refused.empty()) {
+      blame(*producer, batches, std::vector(refused));
+    }
+    producer->commit();
+    producer_ = std::move(producer);
+  }
+
+  std::size_t max_record_bytes() const override {
+    std::size_t limit = kNoLimit;
+    try {
+      Consumer consumer(brokers_, properties_);
+      limit = topic_limit(consumer, until_outage(consumer, kLimitPatience));
+    } catch (const Retry&) {
+      // A guess could reject sound records. One that is too large will be refused when written.
+      limit = kNoLimit;
+    }
+    if (const auto own = properties_.find("message.max.bytes"); own != properties_.end()) {
+      limit = std::min<std::size_t>(limit, std::stoull(own->second, nullptr, 0));
+    }
+    return limit == kNoLimit ? limit : limit - std::min(limit, kFramingBytes);
+  }
+
+ private:
+  /// The engine has its own back-off, so a cluster that is away ends the wait.
+  Patience until_outage(Client& client, Clock::duration time) const {
+    return {Clock::now() + time, [this, &client] {
+              if (client.outages() > 1) client.give_up();
+              return options_.cancelled();
+            }};
+  }
+
+  /// The most bytes that the topic takes in one request.
+  std::size_t topic_limit(Client& client, const Patience& patience) const {
+    if (client.partition_count(topic_, patience) == 0) {
+      throw Error(fmt::format("Kafka at {} has no topic '{}'; create it, or correct the address",
+                              brokers_, topic_));
+    }
+    const auto setting = topic_setting(client, topic_, "max.message.bytes", patience);
+    return setting ? std::stoull(*setting) : kNoLimit;
+  }
+
+  /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
+  [[noreturn]] void blame(Producer& producer, Batches batches,
+                          const std::vector<Producer::Refusal>& suspects) const {
+    auto* const topic = producer.client().topic(topic_);
+    producer.abort();
+    producer.begin();
+    for_each_record(batches,
+                    [&](const OutputBatch& batch, const RawRecord& record, std::size_t tag) {
+                      if (!std::ranges::binary_search(suspects, tag, {}, &Producer::Refusal::tag))
+                        return;
+                      producer.send(topic, record, tag);
+                      const auto& refused = producer.flush();
+                      if (refused.empty()) return;
+                      const auto cause = explain(refused.front().code, record);
+                      producer.abort();
+                      throw RowRefused(batch.txid(), record.offset, cause);
+                    });
+    producer.abort();
+    throw Retry(fmt::format(
+        "Kafka topic '{}' refused a request ({}) but takes each of its records; if batch.size is "
+        "set in the Kafka properties, lower it",
+        topic_, rd_kafka_err2str(suspects.front().code)));
+  }
+
+  std::string explain(ErrorCode code, const RawRecord& record) const {
+    std::string_view hint = "it is larger than max.message.bytes allows";
+    if (code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+      hint = "its timestamp is outside what the topic's message.timestamp settings allow";
+    } else if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
+      hint = record.key ? "it fails the broker's validation" : "a compacted topic needs a key";
+    }
+    return fmt::format("Kafka topic '{}' refuses the record: {} ({})", topic_, hint,
+                       rd_kafka_err2str(code));
+  }
+
+  std::string brokers_;
+  std::string topic_;
+  SinkOptions options_;
+  std::string cursor_topic_;
+  Properties properties_;
+  std::unique_ptr<Producer> producer_;
+};
+
+}  // namespace
+}  // namespace kafka
+
+std::unique_ptr<Sink> make_kafka_sink(std::string_view address, const SinkOptions& options,
+                                      const KafkaSettings& settings) {
+  const auto parsed = kafka::parse_address(address);
+  if (parsed.topics.size() != 1) {
+    throw Error(fmt::format("sink '{}' writes to one topic, but its address is '{}'", options.name,
+                            address));
+  }
+  return std::make_unique<kafka::KafkaSink>(parsed, options, settings);
+}
+
+}  // namespace tine::detail
