@@ -1,0 +1,2 @@
+tine_library(file PUBLIC tine_core)
+tine_tests(file LINK tine_file)

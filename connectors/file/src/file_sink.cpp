@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "open_file.hpp"
+#include "output_lines.hpp"
+#include "tine/detail/file.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/formats/json.hpp"
+
+// Lines are synced first and the cursor second, so a crash can leave bytes beyond the cursor. The
+// job then offers the same output again. The sink checks those bytes against it and carries on
+// from where they end: it never truncates, and whoever follows the file sees no line twice.
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CursorVersion {
+  int version = 0;
+};
+BOOST_DESCRIBE_STRUCT(CursorVersion, (), (version))
+
+struct Cursor {
+  static constexpr int kVersion = 1;
+  /// It is overwritten in place, which is atomic for what fits in one sector.
+  static constexpr std::size_t kBytes = 256;
+
+  int version = kVersion;
+  /// A hash of the job's UUID, the sink's name and the slot.
+  std::uint64_t owner = 0;
+  std::optional<TxId> txid;
+  std::uint64_t bytes = 0;
+  std::uint64_t fingerprint = 0;
+};
+BOOST_DESCRIBE_STRUCT(Cursor, (), (version, owner, txid, bytes, fingerprint))
+
+class FileSink final : public Sink {
+ public:
+  FileSink(const fs::path& path, SinkOptions options)
+      : path_(fs::absolute(path)),
+        cursor_path_(path_.parent_path() / ("." + path_.filename().string() + ".tine-cursor")),
+        options_(std::move(options)) {
+    const auto name = fmt::format("{}/{}/{}", options_.job_uuid, options_.slot, options_.name);
+    owner_ = XXH3_64bits(name.data(), name.size());
+    if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
+      throw Error(fmt::format("the output {} is not a plain file; name a file, or use stdout:",
+                              path_.string()));
+    }
+  }
+
+  std::optional<TxId> open() override {
+    file_.reset();
+    cursor_file_.reset();
+    // If this fails, so does the open below, with a better message.
+    std::error_code ignored;
+    fs::create_directories(path_.parent_path(), ignored);
+    OpenFile file = OpenFile::for_writing(path_);
+    const bool locked = file.try_lock();
+    const std::optional<Cursor> saved = load_cursor();
+    const bool ours = saved && saved->owner == owner_;
+    if (!ours && (!locked || file.size() > 0)) {
+      throw Error(fmt::format(
+          "{} holds what this job's sink did not write, or is in use; move it away or choose "
+          "another path",
+          path_.string()));
+    }
+    if (!locked) throw Retry(path_.string() + " is locked by an earlier run of this job");
+
+    cursor_ = ours ? *saved : Cursor{.owner = owner_};
+    if (cursor_.bytes > 0 && file.size() == 0) {
+      log_warning(fmt::format("{} was moved away or emptied; it starts again with new output only",
+                              path_.string()));
+      cursor_.bytes = 0;
+    }
+    if (cursor_.bytes > 0 && file.fingerprint_up_to(cursor_.bytes) != cursor_.fingerprint) {
+      refuse_changed_file();
+    }
+    file_.emplace(std::move(file));
+    cursor_file_.emplace(OpenFile::for_writing(cursor_path_));
+    save_cursor();
+    if (const auto directory = OpenFile::for_reading(path_.parent_path())) directory->sync();
+    return cursor_.txid;
+  }
+
+  void write(std::span<const OutputBatch* const> batches) override {
+    if (batches.empty()) return;
+    const std::uint64_t size = file_->size();
+    if (!file_->in_place() || size < cursor_.bytes) {
+      throw Retry(path_.string() + " was moved or truncated");
+    }
+    std::uint64_t end = cursor_.bytes;
+    write_lines(batches, options_, [&](std::string_view lines) {
+      // A power cut leaves zeros where writes had not reached the disk.
+      const std::string left = end < size ? file_->read(end, lines.size()) : std::string();
+      if (!std::equal(left.begin(), left.end(), lines.begin(),
+                      [](char old, char now) { return old == now || old == '\0'; })) {
+        refuse_changed_file();
+      }
+      file_->write(end, lines);
+      end += lines.size();
+    });
+    file_->sync();
+    cursor_.txid = batches.back()->txid();
+    cursor_.bytes = end;
+    save_cursor();
+  }
+
+ private:
+  std::optional<Cursor> load_cursor() const {
+    const auto file = OpenFile::for_reading(cursor_path_);
+    const std::string text = file ? file->read(0, 4096) : std::string();
+    if (text.empty()) return std::nullopt;
+    try {
+      JsonParser parser;
+      if (parser.parse<CursorVersion>(text).version == Cursor::kVersion) {
+        return parser.parse<Cursor>(text);
+      }
+    } catch (const Error&) {
+      throw Error(
+          fmt::format("the cursor {} is damaged; move it and {} away, and run the job again",
+                      cursor_path_.string(), path_.string()));
+    }
+    throw Error(fmt::format("the cursor {} is from a newer version of Tine; run that version",
+                            cursor_path_.string()));
+  }
+
+  void save_cursor() {
+    cursor_.fingerprint = file_->fingerprint_up_to(cursor_.bytes);
+    std::string text;
+    write_json(cursor_, text);
+    text.resize(Cursor::kBytes - 1, ' ');
+    cursor_file_->write(0, text + '\n');
+    cursor_file_->sync();
+  }
+
+  [[noreturn]] void refuse_changed_file() const {
+    throw Error(fmt::format(
+        "something else has changed {} since the job wrote {} bytes to it; undo that, or move the "
+        "file away to start a new one",
+        path_.string(), cursor_.bytes));
+  }
+
+  fs::path path_;
+  fs::path cursor_path_;
+  SinkOptions options_;
+  std::uint64_t owner_ = 0;
+  std::optional<OpenFile> file_;
+  std::optional<OpenFile> cursor_file_;
+  Cursor cursor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_file_sink(const fs::path& path, const SinkOptions& options) {
+  return std::make_unique<FileSink>(path, options);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,148 @@
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "files.hpp"
+#include "listed_batch.hpp"
+#include "scratch.hpp"
+#include "tine/detail/file.hpp"
+
+namespace tine::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+class FileSink : public testing::Test {
+ protected:
+  std::unique_ptr<Sink> sink(const std::string& job = "job") {
+    return detail::make_file_sink(path, {.name = "out", .job_uuid = job, .buffer_bytes = 1000});
+  }
+
+  std::optional<TxId> run(TxId txid, std::vector<ListedRow> rows) {
+    const auto writer = sink();
+    const auto cursor = writer->open();
+    write_rows(*writer, txid, std::move(rows));
+    return cursor;
+  }
+
+  Scratch scratch;
+  fs::path path = scratch / "new/out.jsonl";
+  fs::path cursor_path = scratch / "new/.out.jsonl.tine-cursor";
+};
+
+TEST_F(FileSink, WritesALineForEachValueAndKeepsItsCursor) {
+  EXPECT_EQ(run(3, {{"a"}, {std::nullopt}}), std::nullopt);
+  EXPECT_EQ(run(5, {{"b"}}), 3);
+  EXPECT_EQ(contents(path), "a\nnull\nb\n");
+}
+
+TEST_F(FileSink, RefusesALineBreakBeforeWritingAnything) {
+  try {
+    run(4, {{std::string(5000, 'a')}, {"b\nc"}});
+    FAIL();
+  } catch (const RowRefused& refused) {
+    EXPECT_EQ(refused.txid(), 4);
+    EXPECT_EQ(refused.row(), 1);
+  }
+  EXPECT_EQ(contents(path), "");
+}
+
+TEST_F(FileSink, CompletesWhatACrashLeftAtAnyByte) {
+  run(1, {{"first"}});
+  const std::string cursor = contents(cursor_path);
+  const std::string whole = "first\nsecond\nthird\n";
+  for (std::size_t size = 6; size <= whole.size(); ++size) {
+    for (const std::size_t zeros : {std::size_t{0}, whole.size() - size}) {
+      put(path, whole.substr(0, size) + std::string(zeros, '\0'));
+      put(cursor_path, cursor);
+      EXPECT_EQ(run(2, {{"second"}}), 1);
+      run(3, {{"third"}});
+      EXPECT_EQ(contents(path), whole);
+    }
+  }
+}
+
+TEST_F(FileSink, LeavesAloneWhatItDidNotWrite) {
+  run(1, {{"a"}});
+  EXPECT_THAT(error_of([&] { sink("other job")->open(); }), HasSubstr("did not write"));
+  append(path, "a note\n");
+  EXPECT_THAT(error_of([&] { run(2, {{"b"}}); }), HasSubstr("something else has changed"));
+  EXPECT_EQ(contents(path), "a\na note\n");
+  put(path, "x\n");
+  EXPECT_THAT(error_of([&] { sink()->open(); }), HasSubstr("something else has changed"));
+  put(cursor_path, R"({"version":2})");
+  EXPECT_THAT(error_of([&] { sink()->open(); }), HasSubstr("newer version"));
+  put(cursor_path, "{");
+  EXPECT_THAT(error_of([&] { sink()->open(); }), HasSubstr("damaged"));
+  fs::remove(cursor_path);
+  EXPECT_THAT(error_of([&] { sink()->open(); }), HasSubstr("did not write"));
+  EXPECT_EQ(contents(path), "x\n");
+}
+
+TEST_F(FileSink, HasOneWriterWhoFollowsARotation) {
+  const auto writer = sink();
+  writer->open();
+  EXPECT_THROW(sink()->open(), Retry);
+  write_rows(*writer, 1, {{"a"}});
+  fs::rename(path, scratch / "rotated");
+  EXPECT_THROW(write_rows(*writer, 2, {{"b"}}), Retry);
+  EXPECT_EQ(writer->open(), 1);
+  write_rows(*writer, 2, {{"b"}});
+  EXPECT_EQ(contents(scratch / "rotated") + "|" + contents(path), "a\n|b\n");
+}
+
+TEST_F(FileSink, SurvivesKills) {
+  const auto rows_of = [](TxId txid) {
+    return std::vector<ListedRow>(50, {std::to_string(txid) + std::string(200, 'x')});
+  };
+  const auto write_up_to = [&](TxId last) {
+    const auto writer = sink();
+    for (TxId txid = writer->open().value_or(0) + 1; txid <= last; ++txid) {
+      write_rows(*writer, txid, rows_of(txid));
+    }
+  };
+  write_up_to(1);
+  std::mt19937 random(1);
+  for (int kill_count = 0; kill_count < 30; ++kill_count) {
+    const auto goal = fs::file_size(path) + random() % 20000;
+    const pid_t child = fork();
+    if (child == 0) {
+      error_of([&] { write_up_to(UINT64_MAX); });
+      _exit(1);
+    }
+    while (fs::file_size(path) < goal) ASSERT_EQ(waitpid(child, nullptr, WNOHANG), 0);
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  }
+  const TxId last = sink()->open().value() + 2;
+  write_up_to(last);
+  std::string expected;
+  for (TxId txid = 1; txid <= last; ++txid) {
+    for (const ListedRow& row : rows_of(txid)) expected += *row.value + "\n";
+  }
+  EXPECT_TRUE(contents(path) == expected);
+}
+
+TEST(StdoutSink, TwoSinksNeverShareALine) {
+  const auto print = [](char letter) {
+    const auto sink = detail::make_stdout_sink({.buffer_bytes = 1000});
+    EXPECT_EQ(sink->open(), std::nullopt);
+    write_rows(*sink, 1, std::vector<ListedRow>(500, {std::string(9000, letter)}));
+  };
+  testing::internal::CaptureStdout();
+  std::thread other(print, 'a');
+  print('b');
+  other.join();
+  std::istringstream printed(testing::internal::GetCapturedStdout());
+  std::map<std::string, int> counts;
+  for (std::string line; std::getline(printed, line);) ++counts[line];
+  EXPECT_TRUE(counts == (std::map<std::string, int>{{std::string(9000, 'a'), 500},
+                                                    {std::string(9000, 'b'), 500}}));
+}
+
+}  // namespace
+}  // namespace tine::test

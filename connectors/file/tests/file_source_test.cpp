@@ -1,0 +1,288 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <random>
+
+#include "files.hpp"
+#include "scratch.hpp"
+#include "tine/detail/file.hpp"
+#include "tine/formats/csv.hpp"
+
+namespace tine::test {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Strings = std::vector<std::string>;
+
+struct Bid {
+  std::string bidder;
+  int price;
+  std::optional<std::string> note;
+};
+BOOST_DESCRIBE_STRUCT(Bid, (), (bidder, price, note))
+
+class FileSource : public testing::Test {
+ protected:
+  std::unique_ptr<Source> source() { return detail::make_file_source(input, options); }
+  std::unique_ptr<PartitionReader> open() { return source()->open({}, position, 0); }
+
+  std::string show(const RawRecord& record) {
+    if (options.csv_columns.empty()) return std::string(*record.value);
+    const Bid bid = format.decode(record);
+    return bid.bidder + "=" + std::to_string(bid.price) + bid.note.value_or("");
+  }
+
+  /// One run of a job, which takes up to `most` records and saves its position.
+  Strings run(std::size_t most = SIZE_MAX) {
+    const auto reader = open();
+    Strings values;
+    places.clear();
+    while (!reader->caught_up() && values.size() < most) {
+      EXPECT_GT(reader->lag(), 0);
+      for (const RawRecord& record : reader->read(std::min<std::size_t>(most - values.size(), 7))) {
+        EXPECT_EQ(record.offset, position.offset + std::ssize(values));
+        values.push_back(show(record));
+        places.push_back(reader->place(record.offset));
+      }
+    }
+    position = reader->position();
+    return values;
+  }
+
+  Strings read_afresh(const std::string& bytes) {
+    position = {};
+    put(input / "a", bytes);
+    return run();
+  }
+
+  std::string loss() {
+    try {
+      run();
+    } catch (const InputLost& lost) {
+      return lost.what();
+    }
+    return "nothing lost";
+  }
+
+  void accept_loss() { position = source()->recover({}, position); }
+
+  Scratch scratch;
+  fs::path input = scratch.path();
+  SourceOptions options{.prefetch_bytes = 4096, .until_caught_up = true};
+  detail::CsvFormat<Bid> format = csv<Bid>();
+  Position position;
+  Strings places;
+};
+
+TEST_F(FileSource, ReadsFilesInNameOrderAndNamesTheirLines) {
+  put(input / "b", "\n3\n");
+  put(input / "a", "1\r\n\r\n2");
+  put(input / ".hidden", "no\n");
+  put(input / "empty", "");
+  fs::create_directory(input / "folder");
+  EXPECT_THAT(run(), ElementsAre("1", "2", "3"));
+  EXPECT_THAT(places,
+              ElementsAre(EndsWith("/a line 1"), EndsWith("/a line 3"), EndsWith("/b line 2")));
+  EXPECT_THAT(run(), IsEmpty());
+}
+
+TEST_F(FileSource, ReadsAFileAsPeopleSaveIt) {
+  for (const std::string bytes :
+       {"\xEF\xBB\xBFx y\r\nz\r\n", "\n \t\nx y\n\n\nz\n\n", "x y\rz\r", "x y\n\xEF\xBB\xBFz"}) {
+    EXPECT_THAT(read_afresh(bytes), ElementsAre("x y", "z")) << bytes;
+  }
+}
+
+TEST_F(FileSource, RefusesWhatItCannotRead) {
+  EXPECT_THAT(error_of([&] { read_afresh("\xFF\xFEx\0\n\0"s); }), HasSubstr("UTF-16"));
+  EXPECT_THAT(error_of([&] { read_afresh("x\0y\0\n\0"s); }), HasSubstr("UTF-16"));
+  EXPECT_THAT(error_of([&] { read_afresh("\x1F\x8B\x08"); }), HasSubstr("compressed"));
+  position.token = "file 2\n";
+  EXPECT_THAT(error_of([&] { run(); }), HasSubstr("newer version"));
+  input = scratch / "pipe";
+  EXPECT_THAT(error_of([&] { source(); }), HasSubstr("does not exist"));
+  ASSERT_EQ(mkfifo(input.c_str(), 0600), 0);
+  EXPECT_THAT(error_of([&] { source(); }), HasSubstr("is a pipe"));
+}
+
+TEST_F(FileSource, LinesHaveALimit) {
+  const std::string longest(16 << 20, 'x');
+  EXPECT_TRUE(read_afresh("a\n" + longest + "\r\nb\n") == (Strings{"a", longest, "b"}));
+  EXPECT_THAT(error_of([&] { read_afresh("a\nx" + longest + "\n"); }),
+              testing::ContainsRegex("line 2 of .* limit of 16 MiB"));
+}
+
+TEST_F(FileSource, ReadsFilesThatGrowOrAppearOutOfOrder) {
+  put(input / "b", "1\n");
+  put(input / "c", "2\n");
+  run();
+  append(input / "b", "4\n");
+  put(input / "a", "3\n");
+  EXPECT_THAT(run(), ElementsAre("3", "4"));
+}
+
+TEST_F(FileSource, FollowsAFileAndWaitsForWholeLines) {
+  options.until_caught_up = false;
+  put(input / "a", "1\r");
+  append(input / "b", "par");
+  const auto reader = open();
+  Strings seen;
+  const auto has = [&](std::size_t count) {
+    return eventually([&] {
+      for (const auto& record : reader->read(9)) seen.push_back(show(record));
+      return seen.size() >= count && reader->lag() == 0;
+    });
+  };
+  ASSERT_TRUE(has(1));
+  append(input / "a", "\n2\n");
+  ASSERT_TRUE(has(2));
+  EXPECT_THAT(reader->place(1), EndsWith("/a line 2"));
+  append(input / "b", "t\n");
+  ASSERT_TRUE(has(3));
+  EXPECT_THAT(seen, ElementsAre("1", "2", "part"));
+
+  put(input / "b", "other lines\n");
+  EXPECT_THROW((void)has(4), InputLost);
+}
+
+TEST_F(FileSource, AnAppendToALineThatWasReadIsNotMisread) {
+  read_afresh("one");
+  append(input / "a", "\ntw");
+  EXPECT_THAT(run(), ElementsAre("tw"));
+  append(input / "a", "o\n");
+  EXPECT_THAT(loss(), HasSubstr("line 2 of"));
+  accept_loss();
+  EXPECT_THAT(run(), ElementsAre("o"));
+}
+
+TEST_F(FileSource, ATruncatedOrReplacedFileIsLostUntilAccepted) {
+  input = scratch / "a";
+  put(input, "1\n2\n");
+  run();
+  put(input, "1\n");
+  EXPECT_THAT(loss(), HasSubstr("truncated"));
+  put(input, "1\n3\n4\n");
+  EXPECT_THAT(loss(), HasSubstr("replaced"));
+  accept_loss();
+  EXPECT_THAT(run(), ElementsAre("1", "3", "4"));
+  EXPECT_EQ(position.offset, 5);
+}
+
+TEST_F(FileSource, OnlyAFileThatWasReadToItsEndMayBeDeleted) {
+  put(input / "a", "1\n");
+  put(input / "b", "2\n3\n");
+  run(2);
+  fs::remove(input / "a");
+  fs::remove(input / "b");
+  EXPECT_THAT(loss(), HasSubstr("b is gone, with 2 bytes unread from line 2"));
+  accept_loss();
+  put(input / "c", "4\n");
+  EXPECT_THAT(run(), ElementsAre("4"));
+}
+
+TEST_F(FileSource, ResumesAfterRotationAndInACopy) {
+  put(input / "log", "1\n2\n");
+  run(1);
+  fs::rename(input / "log", input / "earlier");
+  put(input / "log", "3\n4\n");
+  EXPECT_THAT(run(2), ElementsAre("2", "3"));
+  const Scratch elsewhere;
+  fs::copy(input, elsewhere.path());
+  input = fs::relative(elsewhere.path());
+  EXPECT_THAT(run(), ElementsAre("4"));
+}
+
+TEST_F(FileSource, CanStartAtTheEnd) {
+  put(input / "a", "1\n2\n");
+  position = source()->start({}, {.kind = Start::Kind::latest});
+  append(input / "a", "3\n");
+  EXPECT_THAT(run(), ElementsAre("3"));
+  EXPECT_THROW(source()->start({}, {.kind = Start::Kind::time}), Error);
+}
+
+TEST_F(FileSource, RandomAppendsAndRestartsGiveEachLineOnce) {
+  options.until_caught_up = false;
+  std::mt19937 random(1);
+  Strings expected;
+  Strings expected_places;
+  std::string bytes;
+  for (int line = 1; line <= 2000; ++line) {
+    if (line % 5 != 0) {
+      expected.push_back(std::to_string(line) + std::string(random() % 50 ? 9 : 9000, 'x'));
+      expected_places.push_back((input / "a").string() + " line " + std::to_string(line));
+      bytes += expected.back();
+    }
+    bytes += random() % 2 ? "\n" : "\r\n";
+  }
+  Strings seen;
+  Strings seen_places;
+  for (std::size_t written = 0; seen.size() < expected.size();) {
+    const std::string piece = bytes.substr(written, random() % 3000);
+    append(input / "a", piece);
+    written += piece.size();
+    std::ranges::copy(run(1 + random() % 20), std::back_inserter(seen));
+    std::ranges::copy(places, std::back_inserter(seen_places));
+  }
+  EXPECT_TRUE(seen == expected);
+  EXPECT_EQ(seen_places, expected_places);
+}
+
+class CsvFile : public FileSource {
+ protected:
+  CsvFile() { format.configure(options); }
+};
+
+TEST_F(CsvFile, ReadsAFileAsSpreadsheetsSaveIt) {
+  for (const std::string bytes : {
+           "bidder,price\n\"a,\nb\",1\nc,2\n",
+           "\xEF\xBB\xBF\"Bidder\";\"PRICE\"\r\n\"a,\r\nb\";1\r\n;\r\n\"\";\"\"\r\n\r\nc;2",
+           "Bids by price\n\nprice\tcity\tbidder\n1\t\t\"a,\nb\"\n2\tOslo\tc\n",
+           "sep=;\nBids;;\nbidder;price;\n\"a,\nb\";1;\nbidder;price;\nc;2;\n",
+       }) {
+    EXPECT_THAT(read_afresh(bytes), ElementsAre("a,\nb=1", "c=2")) << bytes;
+  }
+}
+
+TEST_F(CsvFile, ResumesInMidFileAndGivesEachFileItsHeader) {
+  put(input / "a", "Title\nbidder,price\n\"x\ny\",1\nz,2\n");
+  put(input / "b", "note;price;bidder\n!;3;w\n");
+  EXPECT_THAT(run(1), ElementsAre("x\ny=1"));
+  EXPECT_THAT(run(), ElementsAre("z=2", "w=3!"));
+  EXPECT_THAT(places, ElementsAre(EndsWith("/a line 5"), EndsWith("/b line 2")));
+}
+
+TEST_F(CsvFile, AStrayQuoteSpoilsOnlyItsRow) {
+  put(input / "a", "bidder,price\n\"a\"b,1\n\"c\",2\n");
+  const auto reader = open();
+  const auto records = reader->read(9);
+  ASSERT_EQ(records.size(), 2);
+  EXPECT_EQ(records[0].value, "\"a\"b,1");
+  EXPECT_THROW(show(records[0]), Error);
+  EXPECT_EQ(show(records[1]), "c=2");
+}
+
+TEST_F(CsvFile, RefusesAHeaderThatIsMissingOrAmbiguous) {
+  const auto refusal = [&](const char* bytes) { return error_of([&] { read_afresh(bytes); }); };
+  EXPECT_THAT(refusal("a,1\n"), HasSubstr("names the columns bidder, price"));
+  EXPECT_THAT(refusal("bidder;cost\na;1\n"), HasSubstr("names the columns price;"));
+  EXPECT_THAT(refusal("bidder,price,Price\n"), HasSubstr("price twice"));
+  EXPECT_THAT(refusal("a,1\nbidder,price\nb,2\n"), HasSubstr("a title or data"));
+  EXPECT_THAT(read_afresh("\n\n"), IsEmpty());
+}
+
+TEST_F(CsvFile, WaitsForAHeaderThatIsStillBeingWritten) {
+  options.until_caught_up = false;
+  EXPECT_THAT(read_afresh("Title\nbidder,pri"), IsEmpty());
+  append(input / "a", "ce\n\"a\n");
+  EXPECT_THAT(run(), IsEmpty());
+  append(input / "a", "b\",1\n");
+  EXPECT_THAT(run(), ElementsAre("a\nb=1"));
+}
+
+}  // namespace
+}  // namespace tine::test

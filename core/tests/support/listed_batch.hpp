@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tine/sink.hpp"
+
+namespace tine::test {
+
+struct ListedRow {
+  std::optional<std::string> value;
+  std::optional<std::string> key;
+};
+
+/// Output for a sink under test.
+class ListedBatch final : public OutputBatch {
+ public:
+  ListedBatch(TxId txid, std::vector<ListedRow> rows) : txid_(txid), rows_(std::move(rows)) {}
+
+  TxId txid() const override { return txid_; }
+  void for_each(const std::function<void(const RawRecord&)>& visit) const override {
+    std::int64_t number = 0;
+    for (const ListedRow& row : rows_) {
+      visit({.key = row.key, .value = row.value, .offset = number++});
+    }
+  }
+
+ private:
+  TxId txid_;
+  std::vector<ListedRow> rows_;
+};
+
+inline void write_rows(Sink& sink, TxId txid, std::vector<ListedRow> rows) {
+  const ListedBatch batch(txid, std::move(rows));
+  const OutputBatch* const pointer = &batch;
+  sink.write({&pointer, 1});
+}
+
+}  // namespace tine::test
