@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include "address.hpp"
+#include "connection.hpp"
+#include "row_writer.hpp"
+#include "target_table.hpp"
+#include "tine/detail/postgres.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr const char* kCursorVersion = "1";
+
+// Epoch milliseconds mean UTC. A frozen writer must not keep the cursor locked, and a commit that
+// the job hears of must survive the server's crash.
+constexpr const char* kSettings = R"(
+  SELECT set_config('timezone', 'UTC', false),
+         set_config('idle_in_transaction_session_timeout', '60s', false),
+         set_config('default_transaction_isolation', 'read committed', false),
+         set_config('jit', 'off', false),
+         CASE WHEN current_setting('synchronous_commit') = 'off'
+              THEN set_config('synchronous_commit', 'on', false) END)";
+
+/// Its cursor is a row of tine_cursors, in the table's schema. Each `open` raises the row's
+/// `writer`, and a write that finds another number there has been shut out.
+class PostgresSink final : public Sink {
+ public:
+  PostgresSink(std::string_view address, SinkOptions options)
+      : address_(parse_postgres_address(address)),
+        options_(std::move(options)),
+        slot_(std::to_string(options_.slot)) {}
+
+  std::optional<TxId> open() override {
+    return guarded([&] {
+      connection_.emplace(address_.server, options_.cancelled);
+      connection_->run(kSettings);
+      table_ = TargetTable::load(*connection_, address_);
+      cursors_ = table_.quoted_schema + ".tine_cursors";
+      create_cursor_table();
+      return claim_cursor();
+    });
+  }
+
+  void write(std::span<const OutputBatch* const> batches) override {
+    if (batches.empty()) return;
+    if (!connection_) throw Retry("not connected to PostgreSQL");
+    guarded([&] {
+      connection_->run("BEGIN");
+      // A constraint that waited for the commit could not be traced to its row.
+      connection_->run("SET CONSTRAINTS ALL IMMEDIATE");
+      move_cursor(batches.back()->txid());
+      RowWriter rows(*connection_, table_, address_.upsert, options_.buffer_bytes);
+      for (const OutputBatch* batch : batches) {
+        batch->for_each([&](const RawRecord& record) { rows.add(batch->txid(), record); });
+      }
+      rows.flush();
+      connection_->run("COMMIT");
+    });
+  }
+
+  /// Well within the gigabyte that the server allows a message.
+  std::size_t max_record_bytes() const override { return std::size_t{128} << 20; }
+
+ private:
+  /// Any failure closes the connection, which rolls back its transaction.
+  template <class Action>
+  std::invoke_result_t<Action> guarded(Action action) {
+    try {
+      return action();
+    } catch (const SqlError& error) {
+      connection_.reset();
+      throw Error(fmt::format("cannot write to the table {:?}: {}; fix that and run the job again",
+                              address_.table, error.what()));
+    } catch (...) {
+      connection_.reset();
+      throw;
+    }
+  }
+
+  void create_cursor_table() {
+    // Asking first lets a user who may not create tables use one that was made for it.
+    if (connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0]) return;
+    connection_->run("BEGIN");
+    // IF NOT EXISTS alone fails when two sinks start at once.
+    connection_->run("SELECT pg_advisory_xact_lock(hashtext($1))", {cursors_.c_str()});
+    connection_->run("SET LOCAL client_min_messages = warning");
+    try {
+      connection_->run(fmt::format(
+          "CREATE TABLE IF NOT EXISTS {} (job_uuid text, sink text, slot bigint, version integer "
+          "NOT NULL, writer bigint NOT NULL, txid bigint, PRIMARY KEY (job_uuid, sink, slot))",
+          cursors_));
+    } catch (const SqlError& error) {
+      throw Error(fmt::format(
+          "cannot create {}, which holds the sink's cursor: {}; grant CREATE on the schema, or "
+          "create the table as the manual shows",
+          cursors_, error.what()));
+    }
+    connection_->run("COMMIT");
+  }
+
+  /// Waits for an earlier writer's transaction to end, since that holds the row's lock.
+  std::optional<TxId> claim_cursor() {
+    // An explicit commit keeps an abandoned attempt from landing after a later one.
+    connection_->run("BEGIN");
+    const auto row = connection_->run(
+        fmt::format("INSERT INTO {} AS saved (job_uuid, sink, slot, version, writer) VALUES ($1, "
+                    "$2, $3, $4, 1) ON CONFLICT (job_uuid, sink, slot) DO UPDATE SET writer = "
+                    "saved.writer + 1 RETURNING version, writer, txid",
+                    cursors_),
+        {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str(), kCursorVersion})[0];
+    if (row[0] != kCursorVersion) {
+      throw Error(fmt::format("the cursor in {} is from a newer version of Tine; run that version",
+                              cursors_));
+    }
+    connection_->run("COMMIT");
+    writer_ = *row[1];
+    if (!row[2]) return std::nullopt;
+    return std::stoull(*row[2]);
+  }
+
+  void move_cursor(TxId txid) {
+    const SqlRows moved = connection_->run(
+        fmt::format("UPDATE {} SET txid = $5 WHERE (job_uuid, sink, slot, writer) = ($1, $2, $3, "
+                    "$4) RETURNING 1",
+                    cursors_),
+        {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str(), writer_.c_str(),
+         std::to_string(txid).c_str()});
+    if (!moved.empty()) return;
+    throw Error(fmt::format(
+        "another run of this job has taken over the cursor in {}; run only one copy of a job",
+        cursors_));
+  }
+
+  PostgresAddress address_;
+  SinkOptions options_;
+  std::string slot_;
+  std::optional<Connection> connection_;
+  TargetTable table_;
+  std::string cursors_;
+  std::string writer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options) {
+  return std::make_unique<PostgresSink>(address, options);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,123 @@
+#include "target_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tine::detail {
+namespace {
+
+constexpr const char* kDescribe = R"(
+  SELECT n.nspname, a.attname,
+         format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)),
+         format_type(coalesce(nullif(t.typbasetype, 0), t.oid), NULL),
+         a.attnum = ANY (k.conkey)
+  FROM pg_attribute a
+  JOIN pg_class c ON c.oid = a.attrelid
+  JOIN pg_namespace n ON n.oid = c.relnamespace
+  JOIN pg_type t ON t.oid = a.atttypid
+  LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
+  WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped
+  ORDER BY a.attnum)";
+
+bool holds_times(const Column& column) {
+  return column.kind == "timestamp with time zone" ||
+         column.kind == "timestamp without time zone" || column.kind == "date";
+}
+
+/// Column `index` of the input, in its type. Numbers are milliseconds where time is meant.
+std::string value_sql(const Column& column, std::size_t index) {
+  if (holds_times(column)) {
+    // The first two cases are Time::max() and Time::min().
+    return fmt::format(
+        "CASE WHEN c{0} = '9223372036854775807' THEN 'infinity' "
+        "WHEN c{0} = '-9223372036854775808' THEN '-infinity' "
+        "WHEN ltrim(c{0}, '-0123456789') = '' AND strpos(substr(c{0}, 2), '-') = 0 "
+        "THEN (to_timestamp(c{0}::int8 / 1000) + c{0}::int8 % 1000 * interval '1 ms')::{1} "
+        "ELSE c{0}::timestamptz::{1} END",
+        index, column.type);
+  }
+  if (column.kind == "interval") {
+    return fmt::format(
+        "CASE WHEN ltrim(c{0}, '-.0123456789') = '' THEN c{0}::float8 * interval '1 ms' "
+        "ELSE c{0}::interval END",
+        index);
+  }
+  return fmt::format("c{}", index);
+}
+
+/// Formats each column with its {name}, {alias}, {value} and the {type} that JSON is read as.
+std::string list(const TargetTable& table, const ColumnSet& set, std::string_view pattern,
+                 std::string_view joiner = ", ") {
+  std::vector<std::string> items;
+  for (const std::size_t index : set) {
+    const Column& column = table.columns[index];
+    const bool converted = holds_times(column) || column.kind == "interval";
+    items.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("name", column.quoted),
+                                fmt::arg("alias", fmt::format("c{}", index)),
+                                fmt::arg("value", value_sql(column, index)),
+                                fmt::arg("type", converted ? "text" : column.type)));
+  }
+  return fmt::to_string(fmt::join(items, joiner));
+}
+
+/// The rows of $1 and $2, as typed columns, `gone`, and their order `n`.
+std::string changes_sql(const TargetTable& table, const ColumnSet& fields) {
+  return fmt::format(
+      "(SELECT {}, gone, n FROM ROWS FROM (json_to_recordset($1) AS ({}), unnest($2::bool[])) "
+      "WITH ORDINALITY AS r({}, gone, n)) AS changes",
+      list(table, fields, "{value} AS {alias}"), list(table, fields, "{name} {type}"),
+      list(table, fields, "{alias}"));
+}
+
+}  // namespace
+
+TargetTable TargetTable::load(Connection& connection, const PostgresAddress& address) {
+  const std::string own_name = connection.quote_name(address.table);
+  const std::string asked =
+      address.schema.empty() ? own_name : connection.quote_name(address.schema) + "." + own_name;
+  const SqlRows rows = connection.run(kDescribe, {asked.c_str()});
+  if (rows.empty()) {
+    throw Error(fmt::format(
+        "PostgreSQL has no table {}; create it, or check the name, whose letter case matters",
+        asked));
+  }
+  TargetTable table{.quoted_schema = connection.quote_name(*rows[0][0])};
+  table.quoted = table.quoted_schema + "." + own_name;
+  for (const auto& row : rows) {
+    if (row[4] == "t") table.key.push_back(table.columns.size());
+    table.columns.push_back({*row[1], connection.quote_name(*row[1]), *row[2], *row[3]});
+  }
+  if (address.upsert && table.key.empty()) {
+    throw Error(fmt::format(
+        "the table {} has no primary key to upsert by; add one, or use mode=append", table.quoted));
+  }
+  return table;
+}
+
+std::string TargetTable::append_sql(const ColumnSet& fields) const {
+  return fmt::format(
+      "INSERT INTO {} ({}) SELECT {} FROM ROWS FROM (json_to_recordset($1) AS ({})) AS r({})",
+      quoted, list(*this, fields, "{name}"), list(*this, fields, "{value}"),
+      list(*this, fields, "{name} {type}"), list(*this, fields, "{alias}"));
+}
+
+std::string TargetTable::delete_sql() const {
+  return fmt::format("DELETE FROM {} AS target USING {} WHERE changes.gone AND {}", quoted,
+                     changes_sql(*this, key),
+                     list(*this, key, "target.{name} = changes.{alias}", " AND "));
+}
+
+std::string TargetTable::upsert_sql(const ColumnSet& fields) const {
+  ColumnSet updated;
+  std::ranges::set_difference(fields, key, std::back_inserter(updated));
+  return fmt::format(
+      "INSERT INTO {0} ({1}) SELECT {2} FROM (SELECT DISTINCT ON ({3}) * FROM {4} "
+      "ORDER BY {3}, n DESC) AS latest WHERE NOT gone ON CONFLICT ({5}) DO {6}",
+      quoted, list(*this, fields, "{name}"), list(*this, fields, "{alias}"),
+      list(*this, key, "{alias}"), changes_sql(*this, fields), list(*this, key, "{name}"),
+      updated.empty() ? "NOTHING"
+                      : "UPDATE SET " + list(*this, updated, "{name} = excluded.{name}"));
+}
+
+}  // namespace tine::detail

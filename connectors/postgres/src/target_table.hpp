@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "address.hpp"
+#include "connection.hpp"
+
+namespace tine::detail {
+
+struct Column {
+  std::string name;
+  std::string quoted;
+  /// As SQL spells it; for a domain, its base type.
+  std::string type;
+  /// The same without its length or precision.
+  std::string kind;
+};
+
+/// Some of a table's columns, as indexes in ascending order.
+using ColumnSet = std::vector<std::size_t>;
+
+/// A table as the catalog describes it, and the statements that write to it. Each statement takes a
+/// JSON array of objects as $1. Those for upserts take a boolean array too, true for a tombstone.
+struct TargetTable {
+  /// Throws Error if the table is missing, or lacks the primary key that upserts need.
+  static TargetTable load(Connection& connection, const PostgresAddress& address);
+
+  std::string append_sql(const ColumnSet& fields) const;
+  /// Deletes each key that has a tombstone.
+  std::string delete_sql() const;
+  /// Then writes each key's last row, unless that is a tombstone.
+  std::string upsert_sql(const ColumnSet& fields) const;
+
+  std::string quoted_schema;
+  /// With its schema.
+  std::string quoted;
+  std::vector<Column> columns;
+  ColumnSet key;
+};
+
+}  // namespace tine::detail
