@@ -1,0 +1,205 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "tine/detail/json_write.hpp"
+#include "tine/detail/key_codec.hpp"
+#include "tine/detail/schema_json.hpp"
+#include "tine/detail/time_text.hpp"
+#include "tine/error.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace json = boost::json;
+using enum Schema::Kind;
+
+bool has_fields(const Schema& schema) { return schema.kind == tuple || schema.kind == structure; }
+
+[[noreturn]] void mismatch(std::string_view wanted, const json::value& found) {
+  throw Error(fmt::format("expected {}, not {:.60}", wanted, json::serialize(found)));
+}
+
+std::string from_base64(const json::value& value) {
+  namespace base64 = boost::beast::detail::base64;
+  if (!value.is_string()) mismatch("base64", value);
+  const json::string& letters = value.get_string();
+  std::string bytes(letters.size() + 3, '\0');
+  bytes.resize(base64::decode(bytes.data(), letters.data(), letters.size()).first);
+  std::string again;
+  write_json_base64(bytes, again);
+  if (again != json::serialize(value)) mismatch("base64", value);
+  return bytes;
+}
+
+std::string text_of(const json::value& value) {
+  if (const auto* object = value.if_object(); object != nullptr && object->contains("base64")) {
+    return from_base64(object->at("base64"));
+  }
+  if (!value.is_string()) mismatch("a string", value);
+  return std::string(value.get_string());
+}
+
+std::int64_t signed_of(const json::value& value) {
+  if (!value.is_int64()) mismatch("a whole number of 64 bits", value);
+  return value.get_int64();
+}
+
+std::uint64_t unsigned_of(const json::value& value) {
+  if (value.is_uint64()) return value.get_uint64();
+  if (!value.is_int64() || value.get_int64() < 0) mismatch("a whole number from 0 up", value);
+  return static_cast<std::uint64_t>(value.get_int64());
+}
+
+double real_of(const json::value& value) {
+  if (value.is_number()) return value.to_number<double>();
+  if (const auto* digits = value.if_string()) {
+    double number = 0;
+    const auto [end, failure] = std::from_chars(digits->begin(), digits->end(), number);
+    if (failure == std::errc() && end == digits->end()) return number;
+  }
+  mismatch("a number", value);
+}
+
+std::int64_t enumerator_of(const Schema& schema, const json::value& value) {
+  if (!value.is_string() || schema.enumerators.empty()) return signed_of(value);
+  std::string names;
+  for (const auto& [name, number] : schema.enumerators) {
+    if (value.get_string() == name) return number;
+    names += (names.empty() ? "one of " : ", ") + name;
+  }
+  mismatch(names, value);
+}
+
+void put_key(const Schema& schema, const json::value& value, bool last, std::string& out);
+
+/// The fields that an array or object gives, which must be the leading ones.
+std::vector<const json::value*> leading_fields(const Schema& schema, const json::value& value) {
+  std::vector<const json::value*> fields;
+  if (const auto* array = value.if_array()) {
+    for (const json::value& field : *array) fields.push_back(&field);
+  } else if (const auto* object = value.if_object(); object != nullptr && schema.kind != tuple) {
+    for (const Schema& child : schema.children) {
+      const json::value* field = object->if_contains(child.field);
+      if (field == nullptr) break;
+      fields.push_back(field);
+    }
+    if (fields.size() != object->size()) mismatch("its fields, from the first on", value);
+  } else {
+    mismatch(schema.kind == tuple ? "a JSON array" : "a JSON object or array", value);
+  }
+  return fields;
+}
+
+void put_fields(const Schema& schema, const json::value& value, bool whole, bool last,
+                std::string& out) {
+  const std::size_t count = schema.children.size();
+  const auto fields = leading_fields(schema, value);
+  if (fields.size() > count || (whole && fields.size() < count)) {
+    mismatch(fmt::format("{} fields", count), value);
+  }
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    put_key(schema.children[i], *fields[i], last && i + 1 == count, out);
+  }
+}
+
+void put_key(const Schema& schema, const json::value& value, bool last, std::string& out) {
+  switch (schema.kind) {
+    case nothing:
+      if (!value.is_null()) mismatch("null", value);
+      return;
+    case boolean:
+      if (!value.is_bool()) mismatch("true or false", value);
+      return encode_key(value.get_bool(), out);
+    case integer:
+    case duration:
+      return encode_key(signed_of(value), out);
+    case unsigned_integer:
+      return encode_key(unsigned_of(value), out);
+    case real:
+      return encode_key(real_of(value), out);
+    case text:
+      return put_key_text(out, text_of(value), last);
+    case opaque:
+      return put_key_text(out, from_base64(value), last);
+    case time:
+      if (value.is_string()) return encode_key(parse_time(value.get_string()), out);
+      return encode_key(signed_of(value), out);
+    case enumeration:
+      return encode_key(enumerator_of(schema, value), out);
+    case optional:
+      encode_key(!value.is_null(), out);
+      if (!value.is_null()) put_key(schema.children.at(0), value, last, out);
+      return;
+    case list:
+      if (!value.is_array()) mismatch("a JSON array", value);
+      for (const json::value& element : value.get_array()) {
+        encode_key(true, out);
+        put_key(schema.children.at(0), element, false, out);
+      }
+      return encode_key(false, out);
+    case tuple:
+    case structure:
+      return put_fields(schema, value, true, last, out);
+    case map:
+      break;
+  }
+  throw_damaged("a key is of no known kind");
+}
+
+/// Text that is not JSON stands for a string, unless it sets out to be JSON.
+json::value parsed(std::string_view written) {
+  json::error_code failure;
+  json::value value = json::parse(written, failure);
+  if (!failure) return value;
+  if (written.find_first_of("[{\"") == 0) throw Error("it is not JSON: " + failure.message());
+  return json::string(written);
+}
+
+std::string encoded_text(const Schema& schema, std::string_view written, bool whole) {
+  if (schema.kind == text) return std::string(written);
+  try {
+    std::string out;
+    if (whole || !has_fields(schema) || schema.children.empty()) {
+      const bool bare_base64 = schema.kind == opaque && !written.starts_with('"');
+      put_key(schema, bare_base64 ? json::string(written) : parsed(written), true, out);
+    } else if (written.find_first_of("[{") == 0) {
+      put_fields(schema, parsed(written), false, true, out);
+    } else {
+      const Schema& first = schema.children.front();
+      const bool bare_text = first.kind == text && !written.starts_with('"');
+      put_key(first, bare_text ? json::string(written) : parsed(written),
+              schema.children.size() == 1, out);
+    }
+    return out;
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} does not fit a key of type {}: {}", excerpt(written),
+                            to_string(schema), error.what()));
+  }
+}
+
+}  // namespace
+
+std::string key_from_text(const Schema& schema, std::string_view written) {
+  return encoded_text(schema, written, true);
+}
+
+std::string bound_from_text(const Schema& schema, std::string_view written) {
+  return encoded_text(schema, written, false);
+}
+
+std::string prefix_from_text(const Schema& schema, std::string_view written) {
+  if (schema.kind != text && schema.kind != opaque && !has_fields(schema)) {
+    throw Error(
+        fmt::format("a key of type {} has no prefixes; ask for a range with --from and --to",
+                    to_string(schema)));
+  }
+  return bound_from_text(schema, written);
+}
+
+}  // namespace tine::detail
