@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tine::detail {
+
+struct Endpoint {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 0;
+
+  bool operator==(const Endpoint&) const = default;
+};
+
+/// HOST:PORT or [IPV6]:PORT. PORT and :PORT mean loopback.
+Endpoint parse_endpoint(std::string_view text);
+
+std::string to_string(const Endpoint& endpoint);
+
+}  // namespace tine::detail

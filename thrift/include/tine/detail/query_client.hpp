@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "tine/detail/endpoint.hpp"
+#include "tine/detail/query.hpp"
+#include "tine/error.hpp"
+
+namespace tine::detail {
+
+/// No answer came. The same query may work later.
+class Unreachable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Queries a running job, from one thread at a time. It connects when it needs to, and sends the
+/// highest txid that it has seen, so its replies never go back, even across restarts of the job.
+class QueryClient final : public QueryService {
+ public:
+  explicit QueryClient(Endpoint address);
+  ~QueryClient() override;
+
+  QueryReply get(const std::string& state, const std::vector<std::string>& keys,
+                 const ReadOptions& options) override;
+  QueryReply scan(const std::string& state, const ScanRange& range,
+                  const ReadOptions& options) override;
+  QueryReply top(const std::string& state, std::uint32_t count, const std::string& field,
+                 const ReadOptions& options) override;
+  QueryReply call(const std::string& function, const std::string& arguments,
+                  std::uint32_t row_limit, const ReadOptions& options) override;
+  QueryReply describe(const ReadOptions& options) override;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "tine/detail/endpoint.hpp"
+#include "tine/detail/query.hpp"
+
+namespace tine::detail {
+
+/// A larger request closes its connection.
+inline constexpr std::uint32_t kMaxRequestBytes = std::uint32_t{2} << 20;
+inline constexpr Duration kMaxQueryTimeout = std::chrono::hours(1);
+inline constexpr std::size_t kMaxConnections = 128;
+
+/// Serves thrift/query.thrift, with a thread of low priority for each connection. At the limit, a
+/// new connection replaces the one that has waited longest on its client. It is closed only if all
+/// the others are running queries.
+class QueryServer {
+ public:
+  /// Takes the address, or throws. Clients wait until `start`.
+  explicit QueryServer(const Endpoint& address, std::size_t max_connections = kMaxConnections);
+  ~QueryServer();
+
+  /// With the real port, if 0 was asked for.
+  const Endpoint& address() const;
+
+  /// `service` must last until `stop`.
+  void start(QueryService& service);
+
+  /// Waits for the queries that are running, but not for clients.
+  void stop();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tine::detail
