@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <charconv>
+#include <cmath>
 
 #include "tine/detail/csv_rows.hpp"
 #include "tine/detail/time_text.hpp"
@@ -55,13 +56,19 @@ char decimal_mark(const CsvCell& cell, std::string_view digits, bool whole) {
 
 /// The number as C++ spells it. What is not a number stays not a number.
 std::string plain_number(const CsvCell& cell, bool whole) {
-  std::string_view digits = cell.text;
+  std::string text(cell.text);
+  if (!std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) {
+    boost::replace_all(text, "\u2212", "-");
+    for (const auto* no_break : {"\u00A0", "\u202F"}) boost::replace_all(text, no_break, " ");
+  }
+  std::string_view digits = text;
   const bool negative = digits.starts_with('-');
   if (negative || (digits.starts_with('+') && !digits.starts_with("+-"))) digits.remove_prefix(1);
   const char decimal = decimal_mark(cell, digits, whole);
-  const char group = other_mark(decimal);
+  const char group = digits.find(' ') != kNone ? ' ' : other_mark(decimal);
   const std::string_view integer = digits.substr(0, digits.find(decimal));
   if (digits.find(group, is_grouped(integer, group) ? integer.size() : 0) != kNone) return {};
+  if (group == ' ' && digits.find(other_mark(decimal)) != kNone) return {};
   std::string plain(negative ? "-" : "");
   for (const char c : digits) {
     if (c != group) plain += c == decimal ? '.' : c;
@@ -89,7 +96,9 @@ Integer to_whole(const CsvCell& cell, Integer min, Integer max) {
 template <class Real>
 Real to_real(const CsvCell& cell) {
   Real number = 0;
-  if (!parse(plain_number(cell, false), number)) mismatch(cell, "a number");
+  // In a spreadsheet NaN stands for a missing value, and it would spoil every sum.
+  if (!parse(plain_number(cell, false), number) || !std::isfinite(number))
+    mismatch(cell, "a number");
   return number;
 }
 

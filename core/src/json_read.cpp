@@ -56,10 +56,9 @@ T expect(const JsonNode& node, std::string_view expected) {
   return value;
 }
 
-/// Also takes 5.0 and 1e3, as far as a double is sure to hold them exactly.
+/// Takes 5.0 and 1e3, as far as a double is sure to hold them exactly.
 template <class Integer>
-bool get_whole(simdjson::dom::element element, Integer& number) {
-  if (element.get(number) == simdjson::SUCCESS) return true;
+[[gnu::cold]] bool get_whole_real(const simdjson::dom::element& element, Integer& number) {
   double real = 0;
   if (element.get(real) != simdjson::SUCCESS || real != std::trunc(real) ||
       std::abs(real) >= 1e14 || (std::is_unsigned_v<Integer> && real < 0)) {
@@ -70,12 +69,20 @@ bool get_whole(simdjson::dom::element element, Integer& number) {
 }
 
 template <class Integer>
+[[gnu::always_inline]] inline bool get_whole(const simdjson::dom::element& element,
+                                             Integer& number) {
+  return element.get(number) == simdjson::SUCCESS || get_whole_real(element, number);
+}
+
+[[noreturn]] void not_whole(const JsonNode& node, std::int64_t min, std::uint64_t max) {
+  mismatch(node, node.element.is_number() ? fmt::format("an integer from {} to {}", min, max)
+                                          : "an integer");
+}
+
+template <class Integer>
 Integer whole(const JsonNode& node, Integer min, Integer max) {
   Integer number = 0;
-  if (!get_whole(node.element, number) || number < min || number > max) {
-    mismatch(node, node.element.is_number() ? fmt::format("an integer from {} to {}", min, max)
-                                            : "an integer");
-  }
+  if (!get_whole(node.element, number) || number < min || number > max) not_whole(node, min, max);
   return number;
 }
 
@@ -178,14 +185,18 @@ void json_struct(const JsonNode& node, std::span<const JsonField> fields, void* 
   std::size_t found = 0;
   // Fields mostly come in the order in which they are declared.
   std::size_t next = 0;
-  for (const auto [key, element] : expect<simdjson::dom::object>(node, "an object")) {
+  JsonNode child{.parent = &node};
+  const auto object = expect<simdjson::dom::object>(node, "an object");
+  for (auto entry = object.begin(), end = object.end(); entry != end; ++entry) {
+    const std::string_view key = entry.key();
     std::size_t index = next;
     if (index == fields.size() || fields[index].name != key) {
       index = static_cast<std::size_t>(std::ranges::find(fields, key, &JsonField::name) -
                                        fields.begin());
       if (index == fields.size()) continue;
     }
-    const JsonNode child{element, &node, key};
+    child.element = entry.value();
+    child.key = key;
     if (seen[index]) json_repeated_key(child);
     seen[index] = true;
     fields[index].read(child, target);

@@ -76,7 +76,9 @@ TEST(Csv, ReadsNumbersThatHaveOneMeaning) {
   EXPECT_EQ(cell<double>("1.5E+3"), 1500);
   EXPECT_EQ(cell<int>("1,234,567"), 1234567);
   EXPECT_EQ(cell<int>("12.0"), 12);
-  for (const auto* text : {"1,2,3", "1.5", "1e3", "--1", "+-1", "$5", "12,34.0"}) {
+  EXPECT_EQ(cell<double>("\u22121\u00A0234,75", ";"), -1234.75);
+  EXPECT_THAT(error_of([] { cell<double>("NaN"); }), HasSubstr("expected a number"));
+  for (const auto* text : {"1,2,3", "1.5", "1e3", "--1", "+-1", "$5", "12,34.0", "1 2"}) {
     EXPECT_THAT(error_of([&] { cell<int>(text); }), HasSubstr("expected an integer")) << text;
   }
 }

@@ -110,7 +110,7 @@ void FilePass::cut(std::size_t limit, std::vector<Line>& lines) {
   const std::string_view buffer = buffer_;
   const std::uint64_t before = progress_.bytes;
   bool starved = false;
-  while (lines.size() < limit && progress_.bytes < file_.size) {
+  while (progress_.bytes < file_.size) {
     const std::string_view rest = buffer.substr(next_);
     // Files that were joined with cat have a mark in the middle too.
     const std::size_t mark = rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
@@ -122,7 +122,11 @@ void FilePass::cut(std::size_t limit, std::vector<Line>& lines) {
     const std::string_view line = text.substr(0, end);
     const std::size_t ending = end == kNone ? 0 : text.substr(end).starts_with("\r\n") ? 2 : 1;
     const std::size_t taken = mark + line.size() + ending;
-    if (is_record(line, progress_.bytes + mark)) lines.push_back({line, progress_.lines + 1});
+    if (is_record(line, progress_.bytes + mark)) {
+      // Blank lines past the limit are taken, so that a file that ends in them counts as read.
+      if (lines.size() == limit) break;
+      lines.push_back({line, progress_.lines + 1});
+    }
     if (line.empty() || (splitter_ && find_line_break(line) != kNone)) {
       progress_.lines +=
           count_line_breaks(next_ > 0 ? buffer[next_ - 1] : '\n', rest.substr(0, taken));

@@ -185,6 +185,13 @@ TEST_F(FileSource, OnlyAFileThatWasReadToItsEndMayBeDeleted) {
   EXPECT_THAT(run(), ElementsAre("4"));
 }
 
+TEST_F(FileSource, BlankLinesAtTheEndAreNoLoss) {
+  put(input / "a", "1\n\n\n");
+  run(1);
+  fs::remove(input / "a");
+  EXPECT_EQ(loss(), "nothing lost");
+}
+
 TEST_F(FileSource, ResumesAfterRotationAndInACopy) {
   put(input / "log", "1\n2\n");
   run(1);
