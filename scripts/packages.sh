@@ -1,0 +1,38 @@
+# The Debian 12 packages that Tine needs, by purpose. Sourced by the other scripts.
+
+build_packages=(
+  g++ cmake ninja-build ccache mold pkg-config
+  libboost1.81-dev libboost-json1.81-dev libcli11-dev libcsv-dev libevent-dev libfmt-dev
+  libhowardhinnant-date-dev libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev
+  libsimdjson-dev libspdlog-dev libthrift-dev thrift-compiler libxxhash-dev
+)
+kafka_packages=(default-jre-headless maven)
+test_packages=(
+  libgtest-dev libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
+)
+lint_packages=(git clang-format-16 clang-tidy-16)
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. Tine needs the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing Debian packages: ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
