@@ -1,0 +1,18 @@
+#include <cstdio>
+#include <exception>
+
+#include "command.hpp"
+
+int main(int argc, char** argv) {
+  constexpr int kFailed = 1;
+  constexpr int kMisused = 2;
+  std::optional<tine::cli::Command> command;
+  try {
+    command = tine::cli::parse_command({argv + 1, argv + argc});
+    if (command) tine::cli::perform(*command);
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tine: %s\n", error.what());
+    return command ? kFailed : kMisused;
+  }
+}

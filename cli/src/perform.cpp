@@ -1,0 +1,80 @@
+#include <fmt/format.h>
+
+#include <boost/algorithm/hex.hpp>
+#include <cstdio>
+#include <cstring>
+
+#include "command.hpp"
+#include "tine/detail/queries.hpp"
+#include "tine/detail/query_client.hpp"
+
+namespace tine::cli {
+namespace {
+
+using detail::QueryReply;
+
+void check_output(bool written) {
+  if (!written) throw Error(fmt::format("cannot write the output: {}", std::strerror(errno)));
+}
+
+void print_line(std::string_view line) {
+  check_output(fwrite_unlocked(line.data(), 1, line.size(), stdout) == line.size() &&
+               putc_unlocked('\n', stdout) != EOF);
+}
+
+void print_reply(const QueryReply& reply, std::string_view list) {
+  const std::string more =
+      reply.next_page.empty()
+          ? ""
+          : fmt::format(R"(,"next_page":"{}")", boost::algorithm::hex_lower(reply.next_page));
+  print_line(fmt::format(R"({{"txid":{},"{}":[{}]{}}})", reply.txid, list,
+                         fmt::join(reply.rows, ","), more));
+}
+
+void read_directory(const Command& command) {
+  detail::LatestCommit latest;
+  latest.set(detail::read_data_directory(command.data));
+  detail::Queries queries(latest);
+  if (command.name.empty()) {
+    print_line(queries.describe({}).rows.at(0));
+  } else if (command.top != 0) {
+    const detail::ReadOptions no_hurry{.timeout = std::chrono::years(1)};
+    for (const std::string& row :
+         queries.top(command.name, command.top, command.by, no_hurry).rows) {
+      print_line(row);
+    }
+  } else {
+    queries.dump(command.name, print_line);
+  }
+}
+
+void ask_job(const Command& command) {
+  detail::QueryClient job(*command.connect);
+  if (command.verb == Command::Verb::describe) {
+    print_line(job.describe(command.read).rows.at(0));
+  } else if (command.verb == Command::Verb::call) {
+    const std::string arguments = fmt::format("{}", fmt::join(command.words, " "));
+    print_reply(job.call(command.name, arguments, command.row_limit, command.read), "rows");
+  } else if (command.top != 0) {
+    print_reply(job.top(command.name, command.top, command.by, command.read), "rows");
+  } else if (command.range) {
+    print_reply(job.scan(command.name, *command.range, command.read), "rows");
+  } else {
+    print_reply(job.get(command.name, command.words, command.read), "values");
+  }
+}
+
+}  // namespace
+
+void perform(const Command& command) {
+  static std::array<char, std::size_t{64} << 10> buffer;
+  std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
+  if (command.connect) {
+    ask_job(command);
+  } else {
+    read_directory(command);
+  }
+  check_output(std::fflush(stdout) == 0);
+}
+
+}  // namespace tine::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "tine/detail/latest_commit.hpp"
+#include "tine/detail/plan.hpp"
+#include "tine/detail/query.hpp"
+
+namespace tine::detail {
+
+/// The most keys in a `get`, rows in a page or a `top`, and records to wait for.
+inline constexpr std::uint32_t kMaxQueryRows = 10'000;
+/// The highest `row_limit` of a call.
+inline constexpr std::uint32_t kMaxCallRows = 1'000'000;
+/// A page ends early to stay within this. Any other reply past it is refused.
+inline constexpr std::size_t kMaxReplyBytes = std::size_t{8} << 20;
+
+/// Answers each query from one commit.
+class Queries final : public QueryService {
+ public:
+  /// With no plan there are no functions, and values are shown as they are stored.
+  explicit Queries(const LatestCommit& latest, std::shared_ptr<const Plan> plan = nullptr)
+      : latest_(latest), plan_(std::move(plan)) {}
+
+  /// A state with no key is read with no keys, and gives one row.
+  QueryReply get(const std::string& state, const std::vector<std::string>& keys,
+                 const ReadOptions& options) override;
+  QueryReply scan(const std::string& state, const ScanRange& range,
+                  const ReadOptions& options) override;
+  /// Equal values come in key order.
+  QueryReply top(const std::string& state, std::uint32_t count, const std::string& field,
+                 const ReadOptions& options) override;
+  QueryReply call(const std::string& function, const std::string& arguments,
+                  std::uint32_t row_limit, const ReadOptions& options) override;
+  QueryReply describe(const ReadOptions& options) override;
+
+  /// Visits every row as `scan` gives it, with no limit of size or time.
+  void dump(const std::string& state, const std::function<void(std::string_view)>& visit) const;
+
+  /// Fails the queries that are waiting or scanning, now and from now on.
+  void cancel() { cancelled_ = true; }
+
+ private:
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  /// The latest commit, once it is as new as `options` ask.
+  Committed await(const ReadOptions& options, Deadline deadline) const;
+  void check_time(Deadline deadline) const;
+
+  const LatestCommit& latest_;
+  std::shared_ptr<const Plan> plan_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace tine::detail

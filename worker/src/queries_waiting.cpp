@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tine/detail/queries.hpp"
+
+namespace tine::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// How soon a waiting query notices that it is cancelled.
+constexpr auto kWaitSlice = std::chrono::milliseconds(50);
+
+/// The next offset to commit in the record's partition, unless the job has yet to find it.
+std::optional<std::int64_t> next_offset(const Progress& progress, const RecordAddress& record) {
+  const bool found = std::ranges::any_of(progress.partitions, [&](const PartitionProgress& one) {
+    return one.source == record.source && one.partition.number == record.partition &&
+           (record.topic.empty() || one.partition.topic == record.topic);
+  });
+  if (!found) return std::nullopt;
+  return progress.partitions[find_partition(progress, record)].position.offset;
+}
+
+bool has_committed(const Progress& progress, const RecordAddress& record) {
+  return next_offset(progress, record) > record.offset;
+}
+
+/// Why `latest` is not new enough.
+std::string shortfall(const Committed& latest, const ReadOptions& options) {
+  if (!latest.view) return "the job has not started";
+  if (latest.view->txid() < options.seen) {
+    return fmt::format(
+        "this client has seen txid {}, but the job is at {}; if its data directory was replaced, "
+        "start a new client",
+        options.seen, latest.view->txid());
+  }
+  for (const std::string& address : options.after) {
+    const RecordAddress record = parse_record_address(address);
+    const auto next = next_offset(*latest.progress, record);
+    if (!next) return fmt::format("the job knows no partition that holds {}", address);
+    if (*next <= record.offset) {
+      return fmt::format("{} has not committed; the next offset to commit there is {}", address,
+                         *next);
+    }
+  }
+  return "the commit came just too late; ask again";
+}
+
+}  // namespace
+
+Committed Queries::await(const ReadOptions& options, Deadline deadline) const {
+  if (options.after.size() > kMaxQueryRows) {
+    throw Error(fmt::format("a query can wait for at most {} records", kMaxQueryRows));
+  }
+  std::vector<RecordAddress> records;
+  for (const std::string& address : options.after) {
+    const std::string& source = records.emplace_back(parse_record_address(address)).source;
+    if (plan_ && std::ranges::count(plan_->sources, source, &PlanSource::name) == 0) {
+      throw Error(fmt::format("the job has no source \"{}\"; its sources are: {}", source,
+                              names_of(plan_->sources)));
+    }
+  }
+
+  // Offsets are compared out here, so that the engine never waits for a query to let go of a lock.
+  for (Committed latest = latest_.get();;) {
+    std::erase_if(records, [&](const RecordAddress& record) {
+      return latest.view && has_committed(*latest.progress, record);
+    });
+    if (latest.view && latest.view->txid() >= options.seen && records.empty()) return latest;
+    if (Clock::now() >= deadline) {
+      throw Error(fmt::format("the query timed out after {} ms: {}", options.timeout.count(),
+                              shortfall(latest, options)));
+    }
+    const Deadline slice_end = std::min(deadline, Clock::now() + kWaitSlice);
+    const auto newer = latest_.wait(
+        [&](const Committed& now) {
+          return now.view != latest.view || now.progress != latest.progress;
+        },
+        slice_end);
+    if (newer) {
+      latest = *newer;
+    } else if (cancelled_ || Clock::now() < slice_end) {
+      throw Error("the job is stopping, and " + shortfall(latest, options));
+    }
+  }
+}
+
+void Queries::check_time(Deadline deadline) const {
+  if (cancelled_) throw Error("the job is stopping");
+  if (Clock::now() >= deadline) {
+    throw Error("the query timed out while it read the state; give it a longer --timeout");
+  }
+}
+
+}  // namespace tine::detail
