@@ -1,6 +1,9 @@
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.0.2)
 
 tine_library(kafka PUBLIC tine_core PRIVATE PkgConfig::rdkafka)
+if(TINE_SANITIZE MATCHES thread)
+  target_sources(tine_kafka INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/testing/tsan_threads.c)
+endif()
 
 if(TINE_TESTS)
   add_library(tine_kafka_testing STATIC testing/kafka_testing.cpp)

@@ -13,18 +13,10 @@ namespace {
 
 constexpr int kShortWaitMs = 100;
 constexpr int kPauseMs = 5;
+constexpr int kSoundScramVersion = 0x020601ff;
 
 bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
-}
-
-void forward_log(const rd_kafka_t* /*client*/, int level, const char* facility, const char* text) {
-  // Failures reach their caller as errors, and one properties file serves producers and consumers.
-  for (const std::string_view muted : {"FAIL", "CONFWARN", "TXNERR", "FATAL", "TERMINATE"}) {
-    if (facility == muted) return;
-  }
-  if (level <= LOG_WARNING) log_warning(fmt::format("librdkafka: {}", text));
-  if (level == LOG_DEBUG) log_info(fmt::format("librdkafka: {}", text));
 }
 
 int ms_until(Clock::time_point deadline) {
@@ -45,7 +37,9 @@ PartitionList to_list(const Offsets& offsets) {
 
 Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& properties,
                DeliveryReport delivered)
-    : brokers_(std::move(brokers)), delivered_(std::move(delivered)) {
+    : brokers_(std::move(brokers)),
+      delivered_(std::move(delivered)),
+      debugging_(properties.contains("debug")) {
   const Properties defaults = {
       {"bootstrap.servers", brokers_},       {"client.id", "tine"},
       {"socket.nagle.disable", "true"},      {"socket.keepalive.enable", "true"},
@@ -54,7 +48,10 @@ Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& prop
   };
   Config config(rd_kafka_conf_new());
   ErrorText text{};
-  for (const auto& [name, value] : overlaid(defaults, properties)) {
+  auto all = overlaid(defaults, properties);
+  // See `log`.
+  if (type == RD_KAFKA_CONSUMER) all["debug"] += debugging_ ? ",topic" : "topic";
+  for (const auto& [name, value] : all) {
     if (rd_kafka_conf_set(config.get(), name.c_str(), value.c_str(), text.data(), text.size()) !=
         RD_KAFKA_CONF_OK) {
       throw Error(fmt::format("librdkafka refuses the property {}: {}", name, text.data()));
@@ -64,7 +61,10 @@ Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& prop
   rd_kafka_conf_set(config.get(), "fetch.queue.backoff.ms", "1", text.data(), text.size());
 
   rd_kafka_conf_set_opaque(config.get(), this);
-  rd_kafka_conf_set_log_cb(config.get(), forward_log);
+  rd_kafka_conf_set_log_cb(config.get(), [](const rd_kafka_t* client, int level,
+                                            const char* facility, const char* text) {
+    static_cast<Client*>(rd_kafka_opaque(client))->log(level, facility, text);
+  });
   rd_kafka_conf_set_error_cb(config.get(), [](rd_kafka_t*, int code, const char* why, void* self) {
     static_cast<Client*>(self)->hear(static_cast<ErrorCode>(code), why);
   });
@@ -102,6 +102,18 @@ rd_kafka_topic_t* Client::topic(const std::string& name) {
   return topic.get();
 }
 
+void Client::log(int level, std::string_view facility, std::string_view text) {
+  // librdkafka gets over a fetch that finds the partition gone or its leader changed, and only this
+  // debug line tells of it. The next fetch may come from a recreated or truncated log.
+  if (facility == "BROKERUA") ++disconnects_;
+  // Failures reach their caller as errors, and one properties file serves producers and consumers.
+  for (const auto* muted : {"FAIL", "CONFWARN", "TXNERR", "FATAL", "TERMINATE", "GETPID"}) {
+    if (facility == muted) return;
+  }
+  if (level <= LOG_WARNING) log_warning(fmt::format("librdkafka: {}", text));
+  if (level > LOG_WARNING && debugging_) log_info(fmt::format("librdkafka: {}", text));
+}
+
 void Client::hear(ErrorCode code, std::string_view reason) {
   ++disconnects_;
   if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
@@ -117,6 +129,12 @@ void Client::hear(ErrorCode code, std::string_view reason) {
         "Kafka refused the credentials: {}; check sasl.mechanism, sasl.username and "
         "sasl.password in the Kafka properties",
         reason);
+    if (mentions(reason, "SCRAM") && rd_kafka_version() < kSoundScramVersion) {
+      refusal_ += fmt::format(
+          ". Even the right password fails if the broker checks SCRAM's nonce strictly, as Kafka "
+          "4.4 does: that needs librdkafka 2.6.1, and this is {}",
+          rd_kafka_version_str());
+    }
   } else if (mentions(reason, "certificate") || mentions(reason, "alert handshake failure")) {
     refusal_ = fmt::format(
         "TLS with Kafka failed: {}; check ssl.ca.location, ssl.certificate.location and "

@@ -46,7 +46,7 @@ class Client {
 
   /// Serves delivery reports and connection events. Throws Error if credentials were refused.
   void poll(int timeout_ms = 0);
-  /// How many broken connections `poll` has heard of.
+  /// How often a connection or a partition's leader was lost, as of the latest `poll`.
   std::uint64_t disconnects() const { return disconnects_; }
   /// How often `poll` has heard that no broker is left.
   std::uint64_t outages() const { return outages_; }
@@ -73,10 +73,12 @@ class Client {
 
  private:
   Metadata metadata(rd_kafka_topic_t* only, const Patience& patience);
+  void log(int level, std::string_view facility, std::string_view text);
   void hear(ErrorCode code, std::string_view reason);
 
   std::string brokers_;
   DeliveryReport delivered_;
+  bool debugging_;
   rd_kafka_t* handle_ = nullptr;
   std::atomic<std::uint64_t> disconnects_ = 0;
   std::atomic<std::uint64_t> outages_ = 0;

@@ -19,6 +19,7 @@ using Batches = std::span<const OutputBatch* const>;
 
 constexpr auto kOpenPatience = 30s;
 constexpr auto kLimitPatience = 3s;
+constexpr auto kRefusedPatience = 1s;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
 constexpr std::size_t kFramingBytes = 128;
@@ -46,19 +47,10 @@ class KafkaSink final : public Sink {
   std::optional<TxId> open() override {
     producer_.reset();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
-    const auto patience = until_outage(consumer, kOpenPatience);
-    const auto batch_bytes = std::min(topic_limit(consumer, patience), kLargestBatch);
+    batch_bytes_ = std::min(topic_limit(consumer, kOpenPatience), kLargestBatch);
+    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     ensure_cursor_topic(consumer, cursor_topic_, patience);
-
-    auto producer = std::make_unique<Producer>(
-        brokers_,
-        overlaid(overlaid({{"batch.size", std::to_string(batch_bytes)}}, properties_),
-                 {{"transactional.id", cursor_topic_}}),
-        options_.buffer_bytes, options_.cancelled);
-    // Left to find the leaders by itself, it would take half a second over the first transaction.
-    producer->client().partition_count(topic_, patience);
-    producer->client().partition_count(cursor_topic_, patience);
-    producer->initialize(patience);
+    auto producer = new_producer(cursor_topic_, patience);
     const auto cursor = read_cursor(consumer, cursor_topic_, patience);
     producer_ = std::move(producer);
     return cursor;
@@ -79,7 +71,8 @@ class KafkaSink final : public Sink {
       producer->send(topic, record, tag);
     });
     if (const auto& refused = producer->flush(); !refused.empty()) {
-      blame(*producer, batches, std::vector(refused));
+      producer->abort();
+      blame(batches, refused);
     }
     producer->commit();
     producer_ = std::move(producer);
@@ -89,7 +82,7 @@ class KafkaSink final : public Sink {
     std::size_t limit = kNoLimit;
     try {
       Consumer consumer(brokers_, properties_);
-      limit = topic_limit(consumer, until_outage(consumer, kLimitPatience));
+      limit = topic_limit(consumer, kLimitPatience);
     } catch (const Retry&) {
       // A guess could reject sound records. One that is too large will be refused when written.
       limit = kNoLimit;
@@ -101,17 +94,30 @@ class KafkaSink final : public Sink {
   }
 
  private:
-  /// The engine has its own back-off, so a cluster that is away ends the wait.
-  Patience until_outage(Client& client, Clock::duration time) const {
-    return {Clock::now() + time, [this, &client] {
-              if (client.outages() > 1) client.give_up();
-              return options_.cancelled();
-            }};
+  std::unique_ptr<Producer> new_producer(const std::string& id, const Patience& patience) const {
+    auto producer = std::make_unique<Producer>(
+        brokers_,
+        overlaid(overlaid({{"batch.size", std::to_string(batch_bytes_)}}, properties_),
+                 {{"transactional.id", id}}),
+        options_.buffer_bytes, options_.cancelled);
+    // Left to find the leaders by itself, it would take half a second over the first transaction.
+    producer->client().partition_count(topic_, patience);
+    producer->client().partition_count(cursor_topic_, patience);
+    producer->initialize(patience);
+    return producer;
   }
 
-  /// The most bytes that the topic takes in one request.
-  std::size_t topic_limit(Client& client, const Patience& patience) const {
-    if (client.partition_count(topic_, patience) == 0) {
+  /// The most bytes that the topic takes in one request. Ask it first of a new client.
+  std::size_t topic_limit(Client& client, Clock::duration time) const {
+    const auto begun = Clock::now();
+    const Patience patience{begun + time, options_.cancelled};
+    // The engine has its own back-off, so refused connections end the wait early.
+    const Patience unless_refused{
+        patience.deadline, [&] {
+          if (client.outages() != 0 && Clock::now() > begun + kRefusedPatience) client.give_up();
+          return options_.cancelled();
+        }};
+    if (client.partition_count(topic_, unless_refused) == 0) {
       throw Error(fmt::format("Kafka at {} has no topic '{}'; create it, or correct the address",
                               brokers_, topic_));
     }
@@ -120,10 +126,12 @@ class KafkaSink final : public Sink {
   }
 
   /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
-  [[noreturn]] void blame(Producer& producer, Batches batches,
-                          const std::vector<Producer::Refusal>& suspects) const {
+  [[noreturn]] void blame(Batches batches, const std::vector<Producer::Refusal>& suspects) const {
+    // The refusal left a gap in the first producer's sequence numbers.
+    const auto prober =
+        new_producer(cursor_topic_ + "-probe", {Clock::now() + kOpenPatience, options_.cancelled});
+    auto& producer = *prober;
     auto* const topic = producer.client().topic(topic_);
-    producer.abort();
     producer.begin();
     for_each_record(batches,
                     [&](const OutputBatch& batch, const RawRecord& record, std::size_t tag) {
@@ -159,6 +167,7 @@ class KafkaSink final : public Sink {
   SinkOptions options_;
   std::string cursor_topic_;
   Properties properties_;
+  std::size_t batch_bytes_ = kLargestBatch;
   std::unique_ptr<Producer> producer_;
 };
 

@@ -287,7 +287,8 @@ void KafkaProducer::abort() {
   check(rd_kafka_abort_transaction(state_->client.get(), kTimeoutMs));
 }
 
-PrivateBroker::PrivateBroker(const std::string& properties) {
+PrivateBroker::PrivateBroker(const std::string& properties, std::string version)
+    : version_(std::move(version)) {
   std::ofstream(home_ / "extra.properties") << properties << '\n';
   start();
 }
@@ -297,8 +298,9 @@ PrivateBroker::~PrivateBroker() {
 }
 
 void PrivateBroker::start() {
-  address_ = run_script(
-      fmt::format("start '{0}' --properties '{0}/extra.properties'", home_.path().string()));
+  address_ = run_script(fmt::format("start '{0}' --properties '{0}/extra.properties' {1}",
+                                    home_.path().string(),
+                                    version_.empty() ? "" : "--version " + version_));
 }
 
 void PrivateBroker::stop() { run_script(fmt::format("stop '{}'", home_.path().string())); }

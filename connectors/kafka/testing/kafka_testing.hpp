@@ -106,7 +106,8 @@ class KafkaProducer {
 class PrivateBroker {
  public:
   /// `properties` are server properties, a NAME=VALUE to a line; see scripts/kafka.
-  explicit PrivateBroker(const std::string& properties = {});
+  /// `version` names a release of Kafka other than the usual one.
+  explicit PrivateBroker(const std::string& properties = {}, std::string version = {});
   ~PrivateBroker();
 
   /// HOST:PORT, which never changes.
@@ -122,6 +123,7 @@ class PrivateBroker {
 
  private:
   Scratch home_;
+  std::string version_;
   std::string address_;
 };
 

@@ -1,0 +1,146 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "reading.hpp"
+
+namespace tine::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::AnyOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// What a job reads once its operator has accepted the loss.
+Values after_recovery(const KafkaTopic& topic, Positions positions) {
+  const auto source = detail::make_kafka_source(topic.address(), {.job = "job"}, {});
+  for (auto& [partition, position] : positions) position = source->recover(partition, position);
+  Reading reading(topic.address(), {.from = positions});
+  EXPECT_TRUE(reading.catch_up());
+  return reading.values();
+}
+
+TEST(KafkaLoss, RetentionPastTheOffsetNamesTheRange) {
+  const KafkaTopic topic;
+  topic.append(numbered("v", 0, 10));
+  const auto saved = read_through(topic);
+  topic.append(numbered("v", 10, 20));
+  topic.delete_before(17);
+
+  EXPECT_THAT(Reading(topic.address(), {.from = saved}).loss(),
+              AllOf(HasSubstr(topic.name()), HasSubstr("partition 0 lost offsets 10 to 16")));
+  EXPECT_EQ(after_recovery(topic, saved), numbered("v", 17, 20));
+}
+
+TEST(KafkaLoss, RetentionOfOnlyWhatWasReadIsNoLoss) {
+  const KafkaTopic topic;
+  topic.append(numbered("v", 0, 10));
+  const auto saved = read_through(topic);
+  topic.append({"next"});
+  EXPECT_THAT(after_recovery(topic, saved), ElementsAre("next"));
+  topic.delete_before(10);
+
+  Reading reading(topic.address(), {.from = saved});
+  ASSERT_TRUE(reading.catch_up());
+  EXPECT_THAT(reading.values(), ElementsAre("next"));
+  EXPECT_THAT(after_recovery(topic, saved), ElementsAre("next"));
+}
+
+TEST(KafkaLoss, ARecreatedTopicIsNoticedWhateverItsLength) {
+  const KafkaTopic topic;
+  topic.append(numbered("old", 0, 10));
+  const auto saved = read_through(topic);
+  for (const int length : {0, 4, 9, 10, 25}) {
+    SCOPED_TRACE(length);
+    topic.recreate();
+    topic.append(numbered("new", 0, length));
+    Reading reading(topic.address(), {.from = saved});
+    EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+    EXPECT_EQ(reading.count, 0U);
+    EXPECT_EQ(after_recovery(topic, saved), numbered("new", 0, length));
+  }
+}
+
+TEST(KafkaLoss, ATopicRecreatedUnderARunningJobGivesNoRecord) {
+  const KafkaTopic topic;
+  topic.append(numbered("old", 0, 10));
+  Reading reading(topic.address());
+  ASSERT_TRUE(reading.catch_up());
+  topic.recreate();
+  topic.append(numbered("new", 0, 25));
+  EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+  EXPECT_EQ(reading.values(), numbered("old", 0, 10));
+}
+
+TEST(KafkaLoss, ATopicDeletedUnderARunningJobStopsIt) {
+  const KafkaTopic topic;
+  topic.append({"v"});
+  Reading reading(topic.address());
+  ASSERT_TRUE(reading.catch_up());
+  topic.remove();
+  EXPECT_THAT(reading.loss(), HasSubstr("was deleted"));
+}
+
+TEST(KafkaLoss, ABrokerThatIsAwayIsWaitedForButAnotherClusterIsNot) {
+  PrivateBroker broker;
+  const KafkaTopic topic({.broker = broker.address()});
+  topic.append(numbered("v", 0, 5));
+  Reading reading(topic.address());
+  ASSERT_TRUE(reading.catch_up());
+
+  broker.stop();
+  int rounds = 0;
+  ASSERT_TRUE(reading.until([&] { return ++rounds > 10; }));
+  EXPECT_THAT(error_of([&] { Reading(topic.address(), {.settings = {.connect_timeout = 300ms}}); }),
+              AllOf(HasSubstr("no answer from Kafka at " + broker.address()),
+                    HasSubstr("Connection refused"), HasSubstr("check the address")));
+  broker.start();
+  topic.append(numbered("v", 5, 10));
+  ASSERT_TRUE(reading.until_count(10));
+  EXPECT_EQ(reading.values(), numbered("v", 0, 10));
+  const auto saved = reading.positions();
+
+  broker.stop();
+  std::filesystem::remove_all(broker.data_directory());
+  broker.start();
+  const KafkaTopic twin({.broker = broker.address(), .name = topic.name()});
+  twin.append(numbered("other", 0, 20));
+  EXPECT_THAT(reading.loss(), AnyOf(HasSubstr("another cluster"), HasSubstr("recreated")));
+  EXPECT_EQ(reading.count, 10U);
+  EXPECT_THAT(error_of([&] { Reading(twin.address(), {.from = saved}); }),
+              HasSubstr("is on another cluster"));
+  EXPECT_EQ(after_recovery(twin, saved), numbered("other", 0, 20));
+}
+
+TEST(KafkaLoss, ATruncatedLogAndADamagedRecordStopTheJob) {
+  PrivateBroker broker;
+  const KafkaTopic cut({.broker = broker.address()});
+  const KafkaTopic damaged({.broker = broker.address()});
+  const auto log_of = [&](const KafkaTopic& topic) {
+    return broker.data_directory() / (topic.name() + "-0") / "00000000000000000000.log";
+  };
+  cut.append(numbered("v", 0, 5));
+  const auto kept_bytes = std::filesystem::file_size(log_of(cut));
+  cut.append(numbered("v", 5, 10));
+  const auto saved = read_through(cut);
+  damaged.append({"a sound record"});
+
+  std::fstream(log_of(damaged), std::ios::in | std::ios::out).seekp(-3, std::ios::end).put('!');
+  EXPECT_THAT(error_of([&] { std::ignore = Reading(damaged.address()).catch_up(); }),
+              AllOf(HasSubstr("cannot be read at offset 0"), HasSubstr("CRC")));
+
+  Reading running(cut.address(), {.from = saved});
+  ASSERT_TRUE(running.catch_up());
+  broker.stop();
+  std::filesystem::resize_file(log_of(cut), kept_bytes);
+  broker.start();
+  cut.append(numbered("other", 0, 20));
+  EXPECT_THAT(running.loss(), HasSubstr("recreated or truncated"));
+  EXPECT_EQ(running.count, 0U);
+  EXPECT_THAT(Reading(cut.address(), {.from = saved}).loss(), HasSubstr("recreated or truncated"));
+}
+
+}  // namespace
+}  // namespace tine::test

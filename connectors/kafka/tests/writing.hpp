@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "kafka_testing.hpp"
+#include "tine/detail/kafka.hpp"
+
+namespace tine::test {
+
+struct Rows final : OutputBatch {
+  Rows(TxId txid, std::vector<KafkaRecord> all) : id(txid), records(std::move(all)) {}
+
+  TxId txid() const override { return id; }
+
+  void for_each(const std::function<void(const RawRecord&)>& visit) const override {
+    std::int64_t row = 0;
+    for (const auto& record : records) {
+      std::vector<RawHeader> headers;
+      for (const auto& [name, value] : record.headers) headers.push_back({name, value});
+      visit({record.key, record.value, headers, record.timestamp, row++});
+    }
+    after_last();
+  }
+
+  TxId id;
+  std::vector<KafkaRecord> records;
+  /// Runs in the middle of the sink's transaction.
+  std::function<void()> after_last = [] {};
+};
+
+inline Rows rows(TxId txid, const std::vector<std::string>& values) {
+  std::vector<KafkaRecord> records;
+  for (const auto& value : values) records.push_back({.key = "key", .value = value});
+  return {txid, std::move(records)};
+}
+
+inline SinkOptions new_sink_options() {
+  return {.job = "job", .name = "out", .job_uuid = unique_name("uuid")};
+}
+
+inline void write(Sink& sink, const Rows& batch) {
+  const OutputBatch* const only = &batch;
+  sink.write({&only, 1});
+}
+
+/// Opens as the engine does: again after each Retry.
+inline std::optional<TxId> open(Sink& sink) {
+  std::optional<TxId> cursor;
+  const bool opened = eventually([&] {
+    try {
+      cursor = sink.open();
+      return true;
+    } catch (const Retry&) {
+      return false;
+    }
+  });
+  return opened ? cursor : sink.open();
+}
+
+}  // namespace tine::test
