@@ -72,12 +72,13 @@ void Consumer::stop(const Partition& partition) {
   forward(partition, drain.get());
 }
 
-void Consumer::take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out) {
+bool Consumer::take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out) {
   const std::size_t waiting = rd_kafka_queue_length(queue);
-  if (waiting == 0) return;
+  if (waiting == 0) return false;
   taken_.resize(std::min(limit, waiting));
   const auto count = rd_kafka_consume_batch_queue(queue, 0, taken_.data(), taken_.size());
   for (auto* message : elements(taken_.data(), static_cast<int>(count))) out.emplace_back(message);
+  return true;
 }
 
 // A fetcher that found its queues full sleeps for up to a second, and taking from them does not

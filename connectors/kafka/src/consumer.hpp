@@ -35,8 +35,9 @@ class Consumer : public Client {
   void start(const Partition& partition, std::int64_t offset, rd_kafka_queue_t* into);
   void stop(const Partition& partition);
 
-  /// Appends up to `limit` waiting messages to `out`.
-  void take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out);
+  /// Appends up to `limit` waiting messages to `out`. Returns false if nothing left the queue,
+  /// not even a transaction marker.
+  bool take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out);
   /// Has fetching go on at once for queues that are no longer full.
   void rouse();
 

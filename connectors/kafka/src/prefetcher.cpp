@@ -161,9 +161,8 @@ void Prefetcher::fill_busy(Member& member, std::size_t limit) {
 
 void Prefetcher::fill_quiet(const Member& asking) {
   fetched_.clear();
-  const std::size_t queued = rd_kafka_queue_length(quiet_queue_.get());
-  quiet_.take(quiet_queue_.get(), kAll, fetched_);
-  if (doubt_after_disconnect(quiet_, quiet_disconnects_, State::quiet) || queued == 0) return;
+  const bool took = quiet_.take(quiet_queue_.get(), kAll, fetched_);
+  if (doubt_after_disconnect(quiet_, quiet_disconnects_, State::quiet) || !took) return;
 
   // What arrived meanwhile found the queue not empty, and so woke nobody.
   bool news = rd_kafka_queue_length(quiet_queue_.get()) != 0;

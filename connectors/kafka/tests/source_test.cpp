@@ -154,6 +154,31 @@ TEST(KafkaSource, WakesTheEngineForARecordAfterALongSilence) {
   EXPECT_EQ(reading.values(), expected);
 }
 
+TEST(KafkaSource, LosesNoRecordThatArrivesInTheMiddleOfARead) {
+  const KafkaTopic topic;
+  Reading reading(topic.address());
+  int rounds = 0;
+  ASSERT_TRUE(reading.until([&] { return ++rounds > 20; }));
+
+  const auto sent = numbered("v", 0, 2000);
+  const std::jthread writer([&] {
+    KafkaProducer producer(topic);
+    for (const auto& value : sent) {
+      producer.send({.value = value});
+      producer.flush();
+    }
+  });
+  auto& reader = *reading.readers.begin()->second;
+  Values values;
+  ASSERT_TRUE(eventually([&] {
+    for (int spin = 0; spin < 100'000 && values.size() < sent.size(); ++spin) {
+      for (const auto& record : reader.read(100)) values.emplace_back(record.value.value());
+    }
+    return reader.position().offset == std::ssize(sent);
+  }));
+  EXPECT_EQ(values, sent);
+}
+
 TEST(KafkaSource, FindsNewPartitionsAndNewMatchingTopics) {
   const auto stem = unique_name("logs");
   KafkaTopic first({.name = stem + "-1"});
