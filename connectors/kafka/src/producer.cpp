@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
 #include <utility>
 
 namespace tine::detail::kafka {
@@ -10,11 +11,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kStepPatience = 60s;
+constexpr std::size_t kStagedRecords = 256;
+// The broker refuses a new transaction until it has written the last one's markers, and
+// librdkafka then waits 20 ms whatever its settings.
+constexpr auto kMarkerTime = 1ms;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
       {"linger.ms", "20"},  // A flush does not wait for it.
-      // The broker refuses a transaction while it writes the last one's markers, for about 1 ms.
       {"retry.backoff.ms", "1"},
       {"partitioner", "murmur2_random"},
       {"compression.codec", "lz4"},
@@ -84,6 +88,7 @@ void Producer::initialize(const Patience& patience) {
 }
 
 void Producer::begin() {
+  std::this_thread::sleep_until(last_commit_ + kMarkerTime);
   // A broker may have come and gone since the last transaction.
   client_.poll();
   outages_ = client_.outages();
@@ -100,7 +105,16 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
     if (unacknowledged_bytes_ > buffer_bytes_) client_.poll(wait_ms);
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
-  if (const auto code = enqueue(topic, record, tag)) {
+  const bool plain = record.headers.empty() && !record.timestamp;
+  if (!plain || topic != staged_topic_) enqueue_staged();
+  if (plain) {
+    staged_topic_ = topic;
+    staged_.push_back({.payload = pointer_to(record.value),
+                       .len = size_of(record.value),
+                       .key = pointer_to(record.key),
+                       .key_len = size_of(record.key),
+                       ._private = std::bit_cast<void*>(tag)});
+  } else if (const auto code = enqueue(topic, record, tag)) {
     note_failure(code, tag);
     return;
   }
@@ -108,6 +122,18 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
   for (const auto& header : record.headers) {
     unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
   }
+  if (staged_.size() == kStagedRecords || unacknowledged_bytes_ > buffer_bytes_) enqueue_staged();
+}
+
+void Producer::enqueue_staged() {
+  if (staged_.empty()) return;
+  rd_kafka_produce_batch(staged_topic_, RD_KAFKA_PARTITION_UA, 0, staged_.data(),
+                         static_cast<int>(staged_.size()));
+  for (const auto& message : staged_) {
+    if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+    note_failure(message.err, std::bit_cast<std::size_t>(message._private));
+  }
+  staged_.clear();
 }
 
 ErrorCode Producer::enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
@@ -138,6 +164,7 @@ void Producer::note_failure(ErrorCode code, std::size_t tag) {
 }
 
 const std::vector<Producer::Refusal>& Producer::flush() {
+  enqueue_staged();
   while (rd_kafka_flush(client_.get(), next_wait()) == RD_KAFKA_RESP_ERR__TIMED_OUT) {
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR && refusals_.empty()) {
@@ -160,6 +187,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
 void Producer::commit() {
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+  last_commit_ = Clock::now();
 }
 
 void Producer::abort() {

@@ -27,8 +27,8 @@ class Producer {
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
   void begin();
-  /// The record's value must last until `flush` returns or the producer is destroyed. Does nothing
-  /// once the transaction has failed.
+  /// The record's key and value must last until `flush` returns or the producer is destroyed. Does
+  /// nothing once the transaction has failed.
   void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
   /// Waits for all that was sent. Returns the refused records, in the order of their tags.
   const std::vector<Refusal>& flush();
@@ -37,6 +37,7 @@ class Producer {
 
  private:
   ErrorCode enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
+  void enqueue_staged();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
@@ -47,6 +48,10 @@ class Producer {
   std::uint64_t outages_ = 0;
   ErrorCode failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   std::vector<Refusal> refusals_;
+  /// Records with only a key and a value, which librdkafka takes faster many at a time.
+  std::vector<rd_kafka_message_t> staged_;
+  rd_kafka_topic_t* staged_topic_ = nullptr;
+  Clock::time_point last_commit_;
   Client client_;
 };
 
