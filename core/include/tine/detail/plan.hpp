@@ -1,0 +1,116 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tine/detail/state_spec.hpp"
+#include "tine/sink.hpp"
+#include "tine/source.hpp"
+
+// A job with its types erased: what the fluent API builds and the engine runs.
+namespace tine::detail {
+
+class Operator;
+struct OperatorSetup;
+
+/// One output of a node.
+struct Outlet {
+  std::size_t node = 0;
+  std::size_t output = 0;
+};
+
+struct PlanNode {
+  /// For messages: "map (job.cpp:12)".
+  std::string name;
+  /// By port. Inputs are always earlier nodes.
+  std::vector<Outlet> inputs;
+  std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make;
+  /// It takes input on the upstream thread, and emits on other threads in the next stage.
+  bool shuffles = false;
+  /// It finishes each batch after this node: the writer of a state that it reads.
+  std::optional<std::size_t> after;
+  /// How far its output's watermark trails its input's.
+  Duration holds_back{0};
+  /// The most threads that it spreads records over; 0 for all.
+  std::size_t parallelism = 0;
+
+  // Plan::add works out the rest.
+  std::size_t stage = 0;
+  /// The sources upstream, each with how far this node's input watermark trails that source's.
+  std::map<std::size_t, Duration> sources;
+  /// Whether its output has event times.
+  bool timed = false;
+  /// The query function that it belongs to, if any.
+  std::optional<std::size_t> function;
+};
+
+struct EventTimeSpec {
+  Duration lag{0};
+  std::optional<Duration> idle;
+  Duration max_drift{0};
+};
+
+struct PlanSource {
+  std::string name;
+  std::size_t node = 0;
+  std::function<void(SourceOptions&)> configure;
+  std::optional<EventTimeSpec> event_time;
+  /// Read to its end before any other source begins.
+  bool preload = false;
+};
+
+struct PlanSink {
+  std::string name;
+  /// Set if the job's code, not an address, says where the output goes.
+  SinkFactory factory;
+};
+
+struct PlanState {
+  StateSpec spec;
+  /// Its operator scans it by key prefix.
+  bool ordered = false;
+  /// If set, a live query shows a row's value as this JSON, in place of what the schema gives.
+  std::function<void(std::string_view value, std::string& json)> present;
+};
+
+struct PlanFunction {
+  std::string name;
+  std::size_t request = 0;
+  /// The last node added. Its output is the reply.
+  Outlet result;
+  /// Makes the operator that turns that output into JSON. Empty if its type has no JSON form.
+  std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make_reply;
+};
+
+struct Plan {
+  std::string job;
+  std::vector<PlanNode> nodes;
+  std::vector<PlanSource> sources;
+  std::vector<PlanSink> sinks;
+  std::vector<PlanState> states;
+  std::vector<PlanFunction> functions;
+
+  // Each returns the index of what it adds, and throws tine::Error if the job may not have it.
+  std::size_t add(PlanNode node);
+  std::size_t add_source(PlanSource source, PlanNode node);
+  std::size_t add_function(const std::string& name, PlanNode node);
+  std::size_t add_sink(PlanSink sink);
+  std::size_t add_state(PlanState state);
+
+  /// Throws if `input` is part of a query function, which may not do `what`.
+  void refuse_in_function(Outlet input, std::string_view what) const;
+};
+
+/// The names of a list of sources, sinks or functions, for a message: "a, b", or "none".
+template <class Named>
+std::string names_of(const std::vector<Named>& all) {
+  std::string names;
+  for (const Named& one : all) names += (names.empty() ? "" : ", ") + one.name;
+  return names.empty() ? "none" : names;
+}
+
+}  // namespace tine::detail

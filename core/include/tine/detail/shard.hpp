@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "tine/detail/schema.hpp"
+
+namespace tine::detail {
+
+using Shard = std::uint16_t;
+
+inline constexpr std::uint32_t kDefaultShards = 128;
+inline constexpr std::uint32_t kMaxShards = 4096;
+
+/// XXH3. Stored keys depend on it.
+std::uint64_t stable_hash(std::string_view bytes);
+
+inline Shard shard_of_hash(std::uint64_t hash, std::uint32_t shards) {
+  return static_cast<Shard>(((hash >> 32) * shards) >> 32);
+}
+
+/// Threads own ranges of shards.
+inline std::size_t owner_of(Shard shard, std::uint32_t shards, std::size_t threads) {
+  return shard * threads / shards;
+}
+
+/// The bytes of the first `fields` fields of an encoded tuple or struct key. All of it if 0.
+std::string_view key_prefix(const Schema& schema, std::uint32_t fields, std::string_view key);
+
+}  // namespace tine::detail

@@ -1,0 +1,91 @@
+#include "tine/detail/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kMaxNameLength = 100;
+
+/// Names appear in flags, topics and file names, so they are kept plain.
+void check_name(std::string_view what, const std::string& name, bool taken) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, plain)) {
+    throw Error(fmt::format("the {} name \"{}\" must be 1 to {} letters, digits, '-', '_' or '.'",
+                            what, name, kMaxNameLength));
+  }
+  if (taken) throw Error(fmt::format("the job has two {}s named \"{}\"; rename one", what, name));
+}
+
+template <class Named>
+bool has(const std::vector<Named>& all, const std::string& name) {
+  return std::ranges::find(all, name, &Named::name) != all.end();
+}
+
+}  // namespace
+
+std::size_t Plan::add(PlanNode node) {
+  node.timed = !node.inputs.empty();
+  for (const Outlet& input : node.inputs) {
+    const PlanNode& upstream = nodes[input.node];
+    if (upstream.function != nodes[node.inputs.front().node].function) {
+      throw Error(fmt::format(
+          "{} mixes a DRPC request with another stream; keep that stream in a table and read it "
+          "with state_query",
+          node.name));
+    }
+    node.function = upstream.function;
+    node.stage = std::max(node.stage, upstream.stage + (node.shuffles ? 1 : 0));
+    node.timed = node.timed && upstream.timed;
+    for (const auto& [source, trails] : upstream.sources) {
+      node.sources[source] = std::max(node.sources[source], trails + upstream.holds_back);
+    }
+  }
+  if (node.after && !node.function) node.stage = std::max(node.stage, nodes[*node.after].stage);
+  nodes.push_back(std::move(node));
+  return nodes.size() - 1;
+}
+
+std::size_t Plan::add_source(PlanSource source, PlanNode node) {
+  check_name("source", source.name, has(sources, source.name));
+  node.sources[sources.size()] = Duration(0);
+  source.node = add(std::move(node));
+  sources.push_back(std::move(source));
+  return sources.size() - 1;
+}
+
+std::size_t Plan::add_function(const std::string& name, PlanNode node) {
+  check_name("DRPC function", name, has(functions, name));
+  node.function = functions.size();
+  functions.push_back({.name = name, .request = add(std::move(node))});
+  return functions.size() - 1;
+}
+
+std::size_t Plan::add_sink(PlanSink sink) {
+  check_name("sink", sink.name, has(sinks, sink.name));
+  sinks.push_back(std::move(sink));
+  return sinks.size() - 1;
+}
+
+std::size_t Plan::add_state(PlanState state) {
+  const std::string& name = state.spec.name;
+  const bool taken =
+      std::ranges::any_of(states, [&](const PlanState& other) { return other.spec.name == name; });
+  // An operator names its further states NAME/PART, which no user's name can clash with.
+  check_name("state", state.spec.internal ? name.substr(0, name.find('/')) : name, taken);
+  states.push_back(std::move(state));
+  return states.size() - 1;
+}
+
+void Plan::refuse_in_function(Outlet input, std::string_view what) const {
+  if (const auto function = nodes[input.node].function) {
+    throw Error(fmt::format("the DRPC function \"{}\" only reads state, so it cannot use {}",
+                            functions[*function].name, what));
+  }
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,80 @@
+#include "tine/detail/progress.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace tine::detail {
+namespace {
+
+template <class Number>
+bool read_number(std::string_view text, Number& number) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end && text.front() != '-';
+}
+
+/// Splits NAME:FIRST@SECOND.
+template <class First>
+bool read_address(std::string_view text, std::string& name, First& first, std::int64_t& second) {
+  const std::size_t at = text.rfind('@');
+  const std::size_t colon = text.rfind(':', at);
+  if (at == std::string_view::npos || colon == std::string_view::npos || colon == 0) return false;
+  name = text.substr(0, colon);
+  return read_number(text.substr(colon + 1, at - colon - 1), first) &&
+         read_number(text.substr(at + 1), second);
+}
+
+}  // namespace
+
+RecordAddress parse_record_address(std::string_view text) {
+  RecordAddress address;
+  if (!read_address(text, address.source, address.partition, address.offset)) {
+    throw Error(fmt::format("\"{}\" is not SOURCE:PARTITION@OFFSET, such as bids:0@41", text));
+  }
+  if (const std::size_t slash = address.source.find('/'); slash != std::string::npos) {
+    address.topic = address.source.substr(slash + 1);
+    address.source.resize(slash);
+  }
+  return address;
+}
+
+std::string record_address(const Progress& progress, std::size_t partition, std::int64_t offset) {
+  const PartitionProgress& named = progress.partitions.at(partition);
+  const bool one_topic = std::ranges::none_of(progress.partitions, [&](const auto& other) {
+    return !other.retired && other.source == named.source && other.partition.topic != named.partition.topic;
+  });
+  return fmt::format("{}{}:{}@{}", named.source, one_topic ? "" : "/" + named.partition.topic,
+                     named.partition.number, offset);
+}
+
+std::size_t find_partition(const Progress& progress, const RecordAddress& address) {
+  std::optional<std::size_t> found;
+  for (std::size_t id = 0; id < progress.partitions.size(); ++id) {
+    const auto& [source, partition, position, watermark, retired] = progress.partitions[id];
+    if (retired || source != address.source || partition.number != address.partition) continue;
+    if (!address.topic.empty() && partition.topic != address.topic) continue;
+    if (found) {
+      throw Error(fmt::format("source \"{0}\" reads several topics; write {0}/TOPIC:{1}@{2}",
+                              source, address.partition, address.offset));
+    }
+    found = id;
+  }
+  if (found) return *found;
+  if (!progress.watermarks.contains(address.source)) {
+    throw Error(fmt::format("the job has no source \"{}\"", address.source));
+  }
+  throw Error(fmt::format("source \"{}\" has no partition {}{}", address.source, address.partition,
+                          address.topic.empty() ? "" : " of topic " + address.topic));
+}
+
+RowAddress parse_row_address(std::string_view text) {
+  RowAddress address;
+  if (!read_address(text, address.sink, address.txid, address.row)) {
+    throw Error(fmt::format("\"{}\" is not SINK:TXID@ROW, such as alerts:12@3", text));
+  }
+  return address;
+}
+
+}  // namespace tine::detail
