@@ -1,0 +1,2 @@
+tine_library(coordinator PUBLIC tine_core)
+tine_tests(coordinator LINK tine_coordinator)

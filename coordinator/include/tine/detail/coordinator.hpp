@@ -1,0 +1,111 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <set>
+
+#include "tine/detail/messages.hpp"
+
+namespace tine::detail {
+
+struct CoordinatorOptions {
+  std::size_t workers = 1;
+  /// Batches processed but not yet decided.
+  std::size_t max_pending = 3;
+  Duration batch_timeout = std::chrono::seconds(30);
+  /// Doubles with each failure in a row, up to `max_back_off`.
+  Duration back_off{50};
+  Duration max_back_off = std::chrono::seconds(5);
+  /// Each thread's budget starts here, and then follows how long batches take.
+  std::size_t first_records = 64;
+  bool until_caught_up = false;
+  bool close_windows = false;
+  std::vector<Diversion> diversions;
+};
+
+/// The coordinator's side of the batch protocol. It has no clock, thread or socket: its driver
+/// reports events, then carries out what `advance` returns.
+class Coordinator {
+ public:
+  using Instant = std::chrono::steady_clock::time_point;
+
+  struct Broadcast {
+    ToWorker message;
+  };
+  /// Answer with `on_epoch_raised`.
+  struct RaiseEpoch {};
+  /// Answer with `on_decided`, or with `on_failure` if the outcome is unknown.
+  struct Decide {
+    LedgerEntry entry;
+  };
+  struct Warn {
+    std::string text;
+  };
+  /// The last command. Nothing is in flight.
+  struct Finish {
+    std::optional<Failure> failure;
+  };
+  using Command = std::variant<Broadcast, RaiseEpoch, Decide, Warn, Finish>;
+
+  /// Takes over from an epoch that the driver has just raised.
+  Coordinator(CoordinatorOptions options, LedgerEntry decided);
+
+  void on_message(WorkerId from, ToCoordinator message, Instant now);
+  void on_epoch_raised(LedgerEntry decided);
+  void on_decided(Epoch epoch, TxId txid);
+  /// Something outside a batch failed, and what is in flight may never finish.
+  void on_failure(Failure failure, Instant now);
+  void add_partition(PartitionProgress partition);
+  /// Finish the batches in flight, and cut no more.
+  void stop() { stopping_ = true; }
+
+  std::vector<Command> advance(Instant now);
+
+  /// As of the latest processed batch.
+  const Progress& progress() const { return head_.progress; }
+  /// Nothing is in flight or waiting to be cut.
+  bool settled() const;
+
+ private:
+  struct OpenBatch {
+    Instant cut_at;
+    bool closing = false;
+    std::map<WorkerId, BatchReport> reports;
+  };
+  struct PendingBatch {
+    LedgerEntry entry;
+    std::set<WorkerId> prepared;
+  };
+  enum class Phase { running, draining, raising, finished };
+
+  void cut(Instant now);
+  void close_batch(Instant now);
+  void decide_prepared();
+  void fail(Failure failure, Instant now);
+  void resize_batches(const BatchReport& report, Duration took);
+  bool ending() const { return stopping_ || fatal_ || input_done_; }
+
+  CoordinatorOptions options_;
+  Phase phase_ = Phase::raising;
+  LedgerEntry head_;
+  /// Partitions found while running, by id, at their first position.
+  std::map<std::size_t, PartitionProgress> found_;
+  std::optional<OpenBatch> open_;
+  std::deque<PendingBatch> pending_;
+  bool deciding_ = false;
+  bool work_ = false;
+  bool stopping_ = false;
+  bool must_close_ = false;
+  bool input_done_ = false;
+  std::optional<Failure> fatal_;
+  std::size_t max_records_;
+  /// Of the latest failure, until its txid commits.
+  Duration back_off_{0};
+  TxId failed_txid_ = 0;
+  Instant next_cut_;
+  Instant drain_deadline_;
+  std::vector<Command> commands_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,211 @@
+#include "tine/detail/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxRecords = std::size_t{1} << 22;
+constexpr Duration kQuickBatch = 100ms;
+constexpr Duration kSlowBatch = 1s;
+
+BatchReport combined(std::map<WorkerId, BatchReport> reports) {
+  BatchReport all{.caught_up = true};
+  for (auto& [worker, report] : reports) {
+    all.partitions.merge(report.partitions);
+    all.watermarks.merge(report.watermarks);
+    for (const auto& [name, count] : report.counters) all.counters[name] += count;
+    std::ranges::move(report.interventions, std::back_inserter(all.interventions));
+    all.wrote |= report.wrote;
+    all.full |= report.full;
+    all.oversized |= report.oversized;
+    all.caught_up &= report.caught_up;
+  }
+  return all;
+}
+
+void apply_report(const BatchReport& report, Progress& progress) {
+  for (const auto& [id, moved] : report.partitions) progress.partitions.at(id) = moved;
+  for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
+  for (const auto& [name, count] : report.counters) progress.counters[name] += count;
+  std::ranges::copy(report.interventions, std::back_inserter(progress.interventions));
+}
+
+}  // namespace
+
+Coordinator::Coordinator(CoordinatorOptions options, LedgerEntry decided)
+    : options_(std::move(options)), max_records_(options_.first_records) {
+  on_epoch_raised(std::move(decided));
+}
+
+void Coordinator::on_message(WorkerId from, ToCoordinator message, Instant now) {
+  const Epoch epoch = std::visit([](const auto& any) { return any.epoch; }, message);
+  if (epoch != head_.epoch || phase_ == Phase::raising || phase_ == Phase::finished) return;
+  std::visit(Overloaded{
+                 [&](WorkAvailable) { work_ = true; },
+                 [&](Processed& processed) {
+                   if (!open_ || processed.txid != head_.txid + 1) return;
+                   open_->reports.emplace(from, std::move(processed.report));
+                   if (open_->reports.size() == options_.workers) close_batch(now);
+                 },
+                 [&](Prepared prepared) {
+                   for (PendingBatch& batch : pending_) {
+                     if (batch.entry.txid == prepared.txid) batch.prepared.insert(from);
+                   }
+                 },
+                 [&](Failed& failed) { fail(std::move(failed.failure), now); },
+             },
+             message);
+}
+
+void Coordinator::on_epoch_raised(LedgerEntry decided) {
+  if (phase_ != Phase::raising) return;
+  commands_.emplace_back(Broadcast{Reset{decided}});
+  // Partitions found since the last decision keep their ids, which diversions may name.
+  const std::vector<PartitionProgress>& known = head_.progress.partitions;
+  for (std::size_t id = decided.progress.partitions.size(); id < known.size(); ++id) {
+    decided.progress.partitions.push_back(found_.at(id));
+  }
+  head_ = std::move(decided);
+  phase_ = Phase::running;
+  work_ = must_close_ = input_done_ = false;
+}
+
+void Coordinator::on_decided(Epoch epoch, TxId txid) {
+  if (epoch != head_.epoch || !deciding_) return;
+  std::optional<LedgerEntry> last;
+  for (; !pending_.empty() && pending_.front().entry.txid <= txid; pending_.pop_front()) {
+    last = std::move(pending_.front().entry);
+  }
+  if (!last) return;
+  deciding_ = false;
+  if (txid >= failed_txid_) back_off_ = 0ms;
+  std::erase_if(options_.diversions, [&](const Diversion& diversion) {
+    const auto& partitions = last->progress.partitions;
+    return diversion.partition < partitions.size() &&
+           diversion.offset < partitions[diversion.partition].position.offset;
+  });
+  commands_.emplace_back(Broadcast{Decided{std::move(*last)}});
+}
+
+void Coordinator::on_failure(Failure failure, Instant now) {
+  if (phase_ == Phase::finished) return;
+  fail(std::move(failure), now);
+  drain_deadline_ = now;
+}
+
+void Coordinator::add_partition(PartitionProgress partition) {
+  found_[head_.progress.partitions.size()] = partition;
+  head_.progress.partitions.push_back(std::move(partition));
+}
+
+bool Coordinator::settled() const {
+  return phase_ == Phase::running && !open_ && pending_.empty() && !work_ && commands_.empty();
+}
+
+std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
+  if (open_ && now >= open_->cut_at + options_.batch_timeout) {
+    max_records_ = std::max<std::size_t>(1, max_records_ / 4);
+    fail({.cause = fmt::format("it outlasted the batch timeout of {} ms",
+                               options_.batch_timeout.count())},
+         now);
+  }
+  // Earlier batches may commit first, so that a batch that keeps failing cannot starve them.
+  if (phase_ == Phase::draining && (pending_.empty() || now >= drain_deadline_)) {
+    pending_.clear();
+    deciding_ = false;
+    phase_ = fatal_ ? Phase::running : Phase::raising;
+    if (!fatal_) commands_.emplace_back(RaiseEpoch{});
+  }
+  if (phase_ == Phase::raising && fatal_) phase_ = Phase::running;
+  decide_prepared();
+  if (phase_ == Phase::running && !open_) {
+    if (!ending()) {
+      if ((work_ || must_close_) && pending_.size() < options_.max_pending && now >= next_cut_) {
+        cut(now);
+      }
+    } else if (pending_.empty()) {
+      phase_ = Phase::finished;
+      commands_.emplace_back(Finish{fatal_});
+    }
+  }
+  return std::exchange(commands_, {});
+}
+
+void Coordinator::cut(Instant now) {
+  work_ = false;
+  open_ = OpenBatch{.cut_at = now, .closing = must_close_};
+  commands_.emplace_back(Broadcast{Cut{.epoch = head_.epoch,
+                                       .txid = head_.txid + 1,
+                                       .from = head_.progress,
+                                       .max_records = must_close_ ? 0 : max_records_,
+                                       .closing = must_close_,
+                                       .diversions = options_.diversions}});
+}
+
+void Coordinator::close_batch(Instant now) {
+  OpenBatch batch = *std::exchange(open_, std::nullopt);
+  const BatchReport report = combined(std::move(batch.reports));
+  resize_batches(report, std::chrono::duration_cast<Duration>(now - batch.cut_at));
+  apply_report(report, head_.progress);
+  // With no work there is no batch and no write, and the txid is used again.
+  if (report.wrote || !report.partitions.empty()) {
+    ++head_.txid;
+    pending_.push_back({.entry = head_});
+    commands_.emplace_back(Broadcast{Prepare{head_.epoch, head_.txid}});
+  }
+  if (options_.until_caught_up && (report.caught_up || batch.closing)) {
+    must_close_ = options_.close_windows && !batch.closing;
+    input_done_ = !must_close_;
+  }
+}
+
+void Coordinator::resize_batches(const BatchReport& report, Duration took) {
+  const Duration slow = std::min(kSlowBatch, options_.batch_timeout / 4);
+  if (report.oversized || took > slow) {
+    const auto read = report.counters.find("records");
+    if (read == report.counters.end()) return;
+    max_records_ = std::max<std::size_t>(1, std::min<std::size_t>(max_records_, read->second) / 2);
+  } else if (report.full && took < slow / 2) {
+    max_records_ =
+        std::min(kMaxRecords, max_records_ * (took < std::min(kQuickBatch, slow / 4) ? 4 : 2));
+  }
+}
+
+void Coordinator::decide_prepared() {
+  if (deciding_) return;
+  const LedgerEntry* last = nullptr;
+  for (const PendingBatch& batch : pending_) {
+    if (batch.prepared.size() < options_.workers) break;
+    last = &batch.entry;
+  }
+  if (last == nullptr) return;
+  deciding_ = true;
+  commands_.emplace_back(Decide{*last});
+}
+
+void Coordinator::fail(Failure failure, Instant now) {
+  using Kind = Failure::Kind;
+  if (failure.kind == Kind::too_large && max_records_ == 1) failure.kind = Kind::fatal;
+  if (failure.kind == Kind::fatal && !fatal_) fatal_ = failure;
+  if (phase_ != Phase::running) return;
+  phase_ = Phase::draining;
+  drain_deadline_ = now + options_.batch_timeout;
+  open_.reset();
+  std::ranges::move(failure.diversions, std::back_inserter(options_.diversions));
+  if (failure.kind == Kind::too_large) max_records_ = std::max<std::size_t>(1, max_records_ / 2);
+  if (failure.kind == Kind::retry) {
+    failed_txid_ = head_.txid + 1;
+    back_off_ = std::clamp(2 * back_off_, options_.back_off, options_.max_back_off);
+    next_cut_ = now + back_off_;
+    commands_.emplace_back(Warn{fmt::format("batch {} failed and replays in {} ms: {}",
+                                            failed_txid_, back_off_.count(), failure.cause)});
+  }
+}
+
+}  // namespace tine::detail
