@@ -1,0 +1,157 @@
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "tine/detail/view.hpp"
+
+namespace tine::detail {
+
+/// One key of a state, whether or not it has a value. It stays in place until its batch ends.
+class Row {
+ public:
+  std::string_view key() const { return {bytes(), key_size_}; }
+  Shard shard() const { return shard_; }
+  bool exists() const { return exists_; }
+  /// Valid until the row is next written.
+  std::string_view value() const { return {value_bytes(), value_size_}; }
+  Time due() const { return due_; }
+
+  /// The operator's own, to find its working copy of the row. It must leave it 0 after a batch.
+  std::uint32_t note = 0;
+
+ private:
+  friend class RowCache;
+
+  // The key follows the row in memory. After it comes the value or, once the value has outgrown
+  // that room, a pointer to it.
+  char* bytes() const { return const_cast<char*>(reinterpret_cast<const char*>(this + 1)); }
+  char* value_bytes() const {
+    char* value = bytes() + key_size_;
+    if (spilled_) std::memcpy(&value, value, sizeof value);
+    return value;
+  }
+
+  /// The low bits of the last txid that wrote it.
+  std::uint32_t written_ = 0;
+  Time due_ = kNotDue;
+  std::uint32_t key_size_ = 0;
+  std::uint32_t value_size_ = 0;
+  std::uint32_t capacity_ = 0;
+  std::uint32_t allocated_ = 0;
+  std::uint32_t heap_index_ = 0;
+  Shard shard_ = 0;
+  bool exists_ : 1 = false;
+  bool spilled_ : 1 = false;
+  bool dirty_ : 1 = false;
+  bool used_ : 1 = false;
+};
+
+struct RowKey {
+  std::string_view key;
+  /// stable_hash of the whole key.
+  std::uint64_t hash = 0;
+  Shard shard = 0;
+};
+
+/// One thread's working copy of its shards of one state. It holds every row written since the last
+/// revealed batch, and as many others as fit. When a batch fails, the whole cache is dropped.
+class RowCache {
+ public:
+  /// For the shards in [first_shard, end_shard). Only an `ordered` cache can scan a range, and it
+  /// gives rows that are due together in key order.
+  RowCache(StateId state, bool ordered, std::uint32_t first_shard, std::uint32_t end_shard);
+  RowCache(const RowCache&) = delete;
+  RowCache& operator=(const RowCache&) = delete;
+  ~RowCache();
+
+  /// `view` is the newest revealed one, and lasts until `seal`.
+  void begin(TxId txid, const View& view);
+  /// Ends the batch, and appends its sections to `changes`.
+  void seal(std::string& changes);
+
+  /// Finds many rows at once, which hides the wait for memory and the disk.
+  void load(std::span<const RowKey> keys, Row** rows);
+  Row& load(std::string_view key, Shard shard);
+
+  /// `value` may be the row's own.
+  void put(Row& row, std::string_view value, Time due = kNotDue);
+  void erase(Row& row);
+
+  /// The row that is due first, if by `through`. Erase it or put it off before asking again.
+  Row* next_due(Time through);
+
+  /// The rows in [from, to) of a shard, in key order.
+  std::vector<Row*> range(Shard shard, std::string_view from, std::string_view to);
+  /// Every row, in no order. `visit` may not use this cache.
+  void for_each(const std::function<void(std::string_view key, std::string_view value)>& visit);
+
+  std::size_t bytes() const;
+  /// Drops little-used rows that the view holds too. Only between `begin` and the first `load`.
+  void shrink_to(std::size_t limit);
+
+ private:
+  struct Slot {
+    std::uint64_t hash = 0;
+    Row* row = nullptr;
+  };
+  struct Dirty {
+    Row* row;
+    Time was_due;
+    bool existed;
+  };
+  struct KeyOrder {
+    using is_transparent = void;
+    using Place = std::pair<Shard, std::string_view>;
+    static Place place(const Row* row) { return {row->shard(), row->key()}; }
+    static Place place(const Place& given) { return given; }
+    bool operator()(const auto& left, const auto& right) const {
+      return place(left) < place(right);
+    }
+  };
+
+  std::size_t slot_of(std::string_view key, std::uint64_t hash) const;
+  Row* create(const RowKey& key, std::size_t slot);
+  void reserve(std::size_t more);
+  void remove(std::size_t slot);
+  static void destroy(Row* row);
+  void assign(Row& row, std::string_view value, Time due);
+  void mark_dirty(Row& row);
+  void load_due(Time through);
+
+  void set_due(Row& row, Time due);
+  bool sooner(const Row* left, const Row* right) const;
+  void sift(Row* row, std::size_t index);
+
+  const StateId state_;
+  const bool ordered_;
+  const std::uint32_t first_shard_;
+  const View* view_ = nullptr;
+  TxId txid_ = 0;
+  /// Every row that exists is here, so a miss needs no read.
+  bool complete_ = false;
+
+  /// Open addressing with linear probing.
+  std::vector<Slot> slots_;
+  std::size_t rows_ = 0;
+  std::size_t row_bytes_ = 0;
+  std::size_t clock_hand_ = 0;
+  std::set<Row*, KeyOrder> in_order_;
+
+  std::vector<Dirty> dirty_;
+  /// Rows that were missed in this batch while the cache was complete.
+  std::vector<Row*> missed_;
+  std::vector<std::string> sections_;
+
+  /// A binary heap of the cached rows that are due.
+  std::vector<Row*> heap_;
+  /// By shard: no row outside the cache is due before this.
+  std::vector<Time> uncached_due_;
+  Time first_uncached_due_ = Time::min();
+};
+
+}  // namespace tine::detail

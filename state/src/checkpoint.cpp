@@ -1,0 +1,126 @@
+#include "checkpoint.hpp"
+
+#include <rocksdb/sst_file_writer.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace tine::detail {
+namespace {
+
+/// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB.
+constexpr int kMaxLevelZeroFiles = 8;
+
+class CheckpointFile {
+ public:
+  CheckpointFile(const Database& database, const std::string& path)
+      : database_(database),
+        options_(database.db().GetOptions(database.tables())),
+        writer_({}, options_, database.tables(), false) {
+    database_.check(writer_.Open(path));
+  }
+
+  void add_rows(StateId state, Shard shard, const SortedChanges& changes) {
+    key_ = row_prefix(state, shard);
+    for (const NetChange& net : changes) {
+      const Change before = change_at(net.oldest);
+      const Change after = change_at(net.newest);
+      key_.resize(kTablePrefixSize);
+      key_.append(after.row.key);
+      if (!after.erased) {
+        value_.clear();
+        put_table_value(value_, after.row);
+        database_.check(writer_.Put(key_, value_));
+      } else if (before.existed) {
+        database_.check(writer_.Delete(key_));
+      }
+      if (before.was_due == after.row.due) continue;
+      if (before.was_due != kNotDue) dues_.push_back({state, before.was_due, after.row.key, true});
+      if (after.row.due != kNotDue) dues_.push_back({state, after.row.due, after.row.key, false});
+    }
+  }
+
+  /// A shard's due times follow the rows of all its states.
+  void end_shard(Shard shard) {
+    std::sort(dues_.begin(), dues_.end());
+    for (const Due& due : dues_) {
+      key_ = due_prefix(due.state, shard);
+      put_ordered_signed(key_, due.time.time_since_epoch().count());
+      key_.append(due.key);
+      database_.check(due.erased ? writer_.Delete(key_) : writer_.Put(key_, {}));
+    }
+    dues_.clear();
+  }
+
+  void finish(const Checkpoint& checkpoint) {
+    database_.check(writer_.Put(kCheckpointKey, Database::versioned(checkpoint)));
+    database_.check(writer_.Finish());
+  }
+
+ private:
+  struct Due {
+    StateId state;
+    Time time;
+    std::string_view key;
+    bool erased;
+    auto operator<=>(const Due&) const = default;
+  };
+
+  const Database& database_;
+  rocksdb::Options options_;
+  rocksdb::SstFileWriter writer_;
+  std::string key_;
+  std::string value_;
+  std::vector<Due> dues_;
+};
+
+bool compaction_is_behind(const Database& database) {
+  std::string files;
+  std::uint64_t errors = 0;
+  database.db().GetProperty(database.tables(), "rocksdb.num-files-at-level0", &files);
+  database.db().GetIntProperty(database.tables(), "rocksdb.background-errors", &errors);
+  // A compaction that failed will not catch up. Ingesting reports its error.
+  return errors == 0 && std::stoi(files) >= kMaxLevelZeroFiles;
+}
+
+}  // namespace
+
+bool write_checkpoint(const Database& database, Checkpoint from, const Generation& generation,
+                      const std::stop_token& stop) {
+  const Catalog& catalog = database.catalog();
+  const std::string path = database.directory() / "checkpoint.sst";
+  // A crash may have left this name as a second link to a live table file.
+  database.db().GetEnv()->DeleteFile(path).PermitUncheckedError();
+  const auto abandon = [&] {
+    database.db().GetEnv()->DeleteFile(path).PermitUncheckedError();
+    return false;
+  };
+
+  CheckpointFile file(database, path);
+  for (std::uint32_t number = 0; number < catalog.shards; ++number) {
+    if (stop.stop_requested()) return abandon();
+    const auto shard = static_cast<Shard>(number);
+    for (std::size_t id = 0; id < catalog.states.size(); ++id) {
+      const auto state = static_cast<StateId>(id);
+      if (!generation.touches(state)) continue;
+      from.filled.insert(state);
+      file.add_rows(state, shard,
+                    *generation.changes(state, shard).sorted(generation.last(), false));
+    }
+    file.end_shard(shard);
+  }
+  from.txid = generation.last();
+  file.finish(from);
+
+  while (compaction_is_behind(database)) {
+    if (stop.stop_requested()) return abandon();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  rocksdb::IngestExternalFileOptions options;
+  options.move_files = true;
+  options.write_global_seqno = false;
+  database.check(database.db().IngestExternalFile(database.tables(), {path}, options));
+  return true;
+}
+
+}  // namespace tine::detail

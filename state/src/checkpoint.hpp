@@ -1,0 +1,15 @@
+#pragma once
+
+#include <stop_token>
+
+#include "generation.hpp"
+#include "tables.hpp"
+
+namespace tine::detail {
+
+/// Moves the tables from the checkpoint `from` to the generation's last txid, atomically, by
+/// ingesting one sorted file. Returns false, with the tables untouched, if stopped.
+bool write_checkpoint(const Database& database, Checkpoint from, const Generation& generation,
+                      const std::stop_token& stop);
+
+}  // namespace tine::detail

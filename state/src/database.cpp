@@ -1,0 +1,232 @@
+#include "database.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <charconv>
+
+#include "tine/detail/storage_failure.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr std::string_view kFormatFile = "FORMAT";
+constexpr std::string_view kFormatPrefix = "tine data directory, format ";
+constexpr std::string_view kCatalogKey = "catalog";
+
+[[noreturn]] void refuse(const std::filesystem::path& directory, std::string_view why) {
+  throw StorageFailure(
+      fmt::format("cannot use the data directory {}: {}", directory.string(), why));
+}
+
+[[noreturn]] void refuse_format(const std::filesystem::path& directory, unsigned format) {
+  refuse(directory, fmt::format("it has format {}, newer than this program's {}; run it with the "
+                                "newer Tine that wrote it",
+                                format, kFormatVersion));
+}
+
+rocksdb::DBOptions database_options(const StoreOptions& store, rocksdb::Env* env, bool create) {
+  rocksdb::DBOptions options;
+  options.env = env;
+  options.create_if_missing = options.create_missing_column_families = create;
+  // The default drops whatever follows damage in mid-log, and with it batches that had committed.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // A failed write may have landed, so only reopening may go on from it.
+  options.max_bgerror_resume_count = 0;
+  options.max_total_wal_size = 4 * store.memtable_bytes;
+  options.allow_fallocate = false;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.keep_log_file_num = 2;
+  options.max_log_file_size = std::size_t{1} << 20;
+  options.max_manifest_file_size = std::size_t{4} << 20;
+  options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
+  options.max_open_files = 512;
+  options.max_file_opening_threads = 1;
+  return options;
+}
+
+std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& store) {
+  rocksdb::BlockBasedTableOptions blocks;
+  blocks.block_cache = rocksdb::NewLRUCache(store.block_cache_bytes, 2, false, 0.8);
+  blocks.cache_index_and_filter_blocks = true;
+  blocks.checksum = rocksdb::kXXH3;
+
+  rocksdb::ColumnFamilyOptions meta;
+  meta.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
+  meta.write_buffer_size = std::size_t{1} << 20;
+  meta.compression = rocksdb::kNoCompression;
+
+  // Its keys only rise, so files move out of level 0 unread, to where trimming can unlink them.
+  rocksdb::ColumnFamilyOptions log = meta;
+  log.write_buffer_size = store.memtable_bytes;
+  log.level0_file_num_compaction_trigger = 1;
+  log.max_bytes_for_level_base = std::uint64_t{1} << 40;
+
+  // It is written only by ingesting sorted files.
+  rocksdb::ColumnFamilyOptions tables = meta;
+  blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  blocks.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  blocks.partition_filters = true;
+  tables.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
+  tables.level_compaction_dynamic_level_bytes = true;
+
+  return {{rocksdb::kDefaultColumnFamilyName, meta}, {"log", log}, {"tables", tables}};
+}
+
+}  // namespace
+
+/// Readers share the directory, and a job has it alone. The lock dies with its process.
+class Database::Lock {
+ public:
+  Lock(const std::filesystem::path& directory, bool shared)
+      : descriptor_(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (descriptor_ < 0)
+      refuse(directory, std::generic_category().message(errno) + "; check --data");
+    if (flock(descriptor_, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+      ::close(descriptor_);
+      refuse(directory, shared ? "it is locked by a running job; stop the job, or ask it with "
+                                 "`tine query`"
+                               : "it is locked by another process, a running job or `tine dump`; "
+                                 "stop that one, or give another --data");
+    }
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { ::close(descriptor_); }
+
+ private:
+  int descriptor_;
+};
+
+Database::Database(std::filesystem::path directory, const Catalog& wanted,
+                   const StoreOptions& options)
+    : directory_(std::move(directory)),
+      env_(options.env != nullptr ? options.env : rocksdb::Env::Default()) {
+  std::error_code error;
+  std::filesystem::create_directories(directory_, error);
+  if (error) refuse(directory_, error.message() + "; check --data");
+  lock_ = std::make_unique<Lock>(directory_, false);
+  const bool complete = is_complete();
+  try {
+    open(options, false, !complete);
+    const auto stored = read<Catalog>(meta(), kCatalogKey);
+    if (!stored && complete) throw_damaged("its catalog is missing");
+    try {
+      catalog_ = reconciled(
+          stored.value_or(Catalog{.job = wanted.job,
+                                  .uuid = to_string(boost::uuids::random_generator()()),
+                                  .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards}),
+          wanted);
+    } catch (const Error& misfit) {
+      refuse(directory_, misfit.what());
+    }
+    if (!stored || encoded(*stored) != encoded(catalog_)) write_meta(kCatalogKey, catalog_, true);
+    if (!complete) mark_complete();
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+Database::Database(std::filesystem::path directory)
+    : directory_(std::move(directory)),
+      env_(rocksdb::Env::Default()),
+      lock_(std::make_unique<Lock>(directory_, true)) {
+  if (!is_complete()) refuse(directory_, "no job has run in it; check --data");
+  try {
+    open({}, true, false);
+    const auto stored = read<Catalog>(meta(), kCatalogKey);
+    if (!stored) throw_damaged("its catalog is missing");
+    catalog_ = *stored;
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+Database::~Database() { close(); }
+
+void Database::close() noexcept {
+  if (!db_) return;
+  for (auto* family : families_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  db_.reset();
+}
+
+/// The format file is written last, so a first run that was killed can be made again, while a
+/// directory that has lost its database is never taken for a new one.
+bool Database::is_complete() const {
+  const std::string path = directory_ / kFormatFile;
+  if (env_->FileExists(path).IsNotFound()) return false;
+  std::string text;
+  check(rocksdb::ReadFileToString(env_, path, &text));
+  unsigned format = 0;
+  if (text.starts_with(kFormatPrefix)) {
+    std::from_chars(text.data() + kFormatPrefix.size(), text.data() + text.size(), format);
+  }
+  if (format == 0) throw_damaged("its FORMAT file names no format");
+  if (format > kFormatVersion) refuse_format(directory_, format);
+  return true;
+}
+
+void Database::mark_complete() const {
+  const std::string path = directory_ / kFormatFile;
+  check(rocksdb::WriteStringToFile(env_, fmt::format("{}{}\n", kFormatPrefix, kFormatVersion),
+                                   path + ".new", true));
+  check(env_->RenameFile(path + ".new", path));
+  std::unique_ptr<rocksdb::Directory> folder;
+  check(env_->NewDirectory(directory_, &folder));
+  check(folder->Fsync());
+}
+
+void Database::open(const StoreOptions& options, bool read_only, bool create) {
+  const std::string path = directory_ / "db";
+  if (!create && env_->FileExists(path + "/CURRENT").IsNotFound()) {
+    throw_damaged("db/CURRENT is missing");
+  }
+  const rocksdb::DBOptions settings = database_options(options, env_, create);
+  rocksdb::DB* opened = nullptr;
+  const rocksdb::Status status =
+      read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,
+                                               &opened)
+                : rocksdb::DB::Open(settings, path, family_options(options), &families_, &opened);
+  db_.reset(opened);
+  if (status.IsPathNotFound() || status.IsInvalidArgument()) throw_damaged(status.ToString());
+  check(status);
+}
+
+void Database::check(const rocksdb::Status& status) const {
+  if (status.ok()) return;
+  if (status.IsCorruption()) throw_damaged(status.ToString());
+  refuse(directory_,
+         fmt::format(
+             "{} ({}). All that was committed is intact: {}, then run again",
+             status.IsNoSpace() ? "the disk is full" : "the disk failed", status.ToString(),
+             status.IsNoSpace() ? "free some space" : "check its space, limits and permissions"));
+}
+
+void Database::throw_damaged(std::string_view what) const {
+  refuse(directory_, fmt::format("it is damaged ({}); restore it from a backup, or start over with "
+                                 "a new --data directory",
+                                 what));
+}
+
+std::string_view Database::unversioned(std::string_view stored) const {
+  const unsigned format = stored.empty() ? 0 : static_cast<std::uint8_t>(stored.front());
+  if (format == 0) throw_damaged("a value names no format");
+  if (format > kFormatVersion) refuse_format(directory_, format);
+  return stored.substr(1);
+}
+
+void Database::write(rocksdb::WriteBatch& batch, bool sync) const {
+  rocksdb::WriteOptions options;
+  options.sync = sync;
+  check(db_->Write(options, &batch));
+}
+
+}  // namespace tine::detail

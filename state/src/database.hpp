@@ -1,0 +1,82 @@
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "tine/detail/catalog.hpp"
+#include "tine/detail/store.hpp"
+
+namespace tine::detail {
+
+/// The version of everything in a data directory.
+inline constexpr std::uint8_t kFormatVersion = 1;
+
+/// The RocksDB instance of a data directory, which is locked while this lives. It has three column
+/// families: small named `meta` values, the delta `log`, and the state `tables`.
+class Database {
+ public:
+  /// For a running job.
+  Database(std::filesystem::path directory, const Catalog& wanted, const StoreOptions& options);
+  /// For reading only.
+  explicit Database(std::filesystem::path directory);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  rocksdb::DB& db() const { return *db_; }
+  rocksdb::ColumnFamilyHandle* meta() const { return families_[0]; }
+  rocksdb::ColumnFamilyHandle* log() const { return families_[1]; }
+  rocksdb::ColumnFamilyHandle* tables() const { return families_[2]; }
+  const Catalog& catalog() const { return catalog_; }
+  const std::filesystem::path& directory() const { return directory_; }
+
+  /// Throws a failure, with its cause and the way on.
+  void check(const rocksdb::Status& status) const;
+  [[noreturn]] void throw_damaged(std::string_view what) const;
+
+  /// A stored value is the format version and the value's encoding.
+  template <class T>
+  static std::string versioned(const T& value) {
+    return static_cast<char>(kFormatVersion) + encoded(value);
+  }
+  /// What follows the format version.
+  std::string_view unversioned(std::string_view stored) const;
+
+  template <class T>
+  std::optional<T> read(rocksdb::ColumnFamilyHandle* family, std::string_view key) const {
+    std::string stored;
+    const rocksdb::Status status = db_->Get({}, family, key, &stored);
+    if (status.IsNotFound()) return std::nullopt;
+    check(status);
+    return decoded<T>(unversioned(stored));
+  }
+
+  void write(rocksdb::WriteBatch& batch, bool sync) const;
+
+  template <class T>
+  void write_meta(std::string_view key, const T& value, bool sync) const {
+    rocksdb::WriteBatch batch;
+    check(batch.Put(meta(), key, versioned(value)));
+    write(batch, sync);
+  }
+
+ private:
+  class Lock;
+
+  bool is_complete() const;
+  void mark_complete() const;
+  void open(const StoreOptions& options, bool read_only, bool create);
+  void close() noexcept;
+
+  std::filesystem::path directory_;
+  rocksdb::Env* env_;
+  std::unique_ptr<Lock> lock_;
+  std::unique_ptr<rocksdb::DB> db_;
+  std::vector<rocksdb::ColumnFamilyHandle*> families_;
+  Catalog catalog_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,270 @@
+#include "layered_view.hpp"
+
+#include <algorithm>
+#include <array>
+#include <queue>
+#include <utility>
+
+namespace tine::detail {
+namespace {
+
+/// A RocksDB iterator over [from, to) of the tables.
+class TableRange {
+ public:
+  TableRange(const TablesSnapshot& tables, std::string_view from, std::string to)
+      : database_(tables.database()), to_(std::move(to)), bound_(to_) {
+    rocksdb::ReadOptions options = tables.read_options();
+    options.iterate_upper_bound = &bound_;
+    rows_.reset(database_.db().NewIterator(options, database_.tables()));
+    rows_->Seek(from);
+  }
+  TableRange(const TableRange&) = delete;
+  TableRange& operator=(const TableRange&) = delete;
+
+  bool valid() const {
+    if (rows_->Valid()) return true;
+    database_.check(rows_->status());
+    return false;
+  }
+  std::string_view key() const { return rows_->key().ToStringView().substr(kTablePrefixSize); }
+  std::string_view value() const { return rows_->value().ToStringView(); }
+  void next() { rows_->Next(); }
+
+ private:
+  const Database& database_;
+  std::string to_;
+  rocksdb::Slice bound_;
+  std::unique_ptr<rocksdb::Iterator> rows_;
+};
+
+/// Merges one shard's layers. Of equal keys, the newest layer's counts.
+class ShardCursor final : public RowCursor {
+ public:
+  void add_layer(std::shared_ptr<const SortedChanges> changes, std::string_view from,
+                 std::string_view to) {
+    const auto first_from = [&](std::string_view key) {
+      return std::ranges::lower_bound(*changes, key, {},
+                                      [](const NetChange& net) { return key_at(net.newest); });
+    };
+    const auto begin = first_from(from);
+    const auto end = to.empty() ? changes->end() : std::max(begin, first_from(to));
+    layers_.push_back({{begin, end}, std::move(changes)});
+  }
+
+  void add_tables(const TablesSnapshot& tables, std::string_view from, std::string to) {
+    tables_.emplace(tables, from, std::move(to));
+  }
+
+  const StoredRow* next() override {
+    while (true) {
+      if (std::exchange(tables_used_, false)) tables_->next();
+      const bool in_tables = tables_ && tables_->valid();
+      ChangeRef least = nullptr;
+      for (const Layer& layer : layers_) {
+        if (layer.rest.empty()) continue;
+        const ChangeRef head = layer.rest.front().newest;
+        if (least == nullptr || key_at(head) < key_at(least)) least = head;
+      }
+      if (in_tables && (least == nullptr || tables_->key() < key_at(least))) {
+        tables_used_ = true;
+        row_ = table_row(tables_->key(), tables_->value());
+        return &row_;
+      }
+      if (least == nullptr) return nullptr;
+
+      const Change change = change_at(least);
+      row_ = change.row;
+      tables_used_ = in_tables && tables_->key() == row_.key;
+      for (Layer& layer : layers_) {
+        if (!layer.rest.empty() && key_at(layer.rest.front().newest) == row_.key) {
+          layer.rest = layer.rest.subspan(1);
+        }
+      }
+      if (!change.erased) return &row_;
+    }
+  }
+
+ private:
+  struct Layer {
+    std::span<const NetChange> rest;
+    std::shared_ptr<const SortedChanges> owner;
+  };
+
+  std::vector<Layer> layers_;
+  std::optional<TableRange> tables_;
+  bool tables_used_ = false;
+  StoredRow row_;
+};
+
+class LayeredView final : public View {
+ public:
+  LayeredView(std::shared_ptr<const TablesSnapshot> tables,
+              std::vector<std::shared_ptr<const Generation>> generations, TxId txid)
+      : tables_(std::move(tables)), generations_(std::move(generations)), txid_(txid) {}
+
+  TxId txid() const override { return txid_; }
+  const Catalog& catalog() const override { return tables_->database().catalog(); }
+
+  void get(StateId state, std::span<const KeyRef> keys,
+           const std::function<void(std::size_t, const StoredRow&)>& found) const override {
+    std::vector<std::size_t> unchanged;
+    for (std::size_t index = 0; index < keys.size(); ++index) {
+      const ChangeRef newest = newest_change(state, keys[index]);
+      if (newest == nullptr) {
+        unchanged.push_back(index);
+      } else if (const Change change = change_at(newest); !change.erased) {
+        found(index, change.row);
+      }
+    }
+    if (unchanged.empty() || !in_tables(state)) return;
+
+    // Each value pins a block, so a large request goes in parts.
+    constexpr std::size_t kPart = 32;
+    std::array<std::string, kPart> stored_keys;
+    std::array<rocksdb::Slice, kPart> slices;
+    const Database& database = tables_->database();
+    for (std::size_t first = 0; first < unchanged.size(); first += kPart) {
+      const std::size_t count = std::min(kPart, unchanged.size() - first);
+      for (std::size_t at = 0; at < count; ++at) {
+        const KeyRef& key = keys[unchanged[first + at]];
+        slices[at] = stored_keys[at].assign(row_prefix(state, key.shard)).append(key.key);
+      }
+      std::vector<rocksdb::PinnableSlice> values(count);
+      std::vector<rocksdb::Status> statuses(count);
+      database.db().MultiGet(tables_->read_options(), database.tables(), count, slices.data(),
+                             values.data(), statuses.data());
+      for (std::size_t at = 0; at < count; ++at) {
+        if (statuses[at].IsNotFound()) continue;
+        database.check(statuses[at]);
+        const std::size_t index = unchanged[first + at];
+        found(index, table_row(keys[index].key, values[at].ToStringView()));
+      }
+    }
+  }
+
+  std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
+                                  std::string_view to) const override {
+    auto cursor = std::make_unique<ShardCursor>();
+    if (!to.empty() && to <= from) return cursor;
+    for (const auto& generation : generations_) {
+      cursor->add_layer(generation->changes(state, shard).sorted(txid_, true), from, to);
+    }
+    if (in_tables(state)) {
+      const std::string prefix = row_prefix(state, shard);
+      cursor->add_tables(*tables_, prefix + std::string(from),
+                         to.empty() ? prefix_end(prefix) : prefix + std::string(to));
+    }
+    return cursor;
+  }
+
+  Time due_keys(StateId state, Shard shard, Time from, Time through,
+                std::vector<std::string>& keys) const override {
+    // Reading ahead spares the next batches a seek and a pass over the generations.
+    constexpr std::size_t kReadAhead = 256;
+    std::vector<std::pair<Time, std::string>> due;
+    if (in_tables(state)) {
+      const std::string prefix = due_prefix(state, shard);
+      std::string first = prefix;
+      put_ordered_signed(first, from.time_since_epoch().count());
+      for (TableRange index(*tables_, first, prefix_end(prefix)); index.valid(); index.next()) {
+        ByteReader in(index.key());
+        const Time time{Duration(in.ordered_signed())};
+        const bool enough = due.size() >= kReadAhead && time > std::max(through, due.back().first);
+        due.emplace_back(time, in.rest());
+        if (enough) break;
+      }
+    }
+    for (const auto& generation : generations_) {
+      const auto changes = generation->changes(state, shard).sorted(txid_, true);
+      for (const NetChange& net : *changes) {
+        const StoredRow row = change_at(net.newest).row;
+        if (row.due != kNotDue && row.due >= from) due.emplace_back(row.due, row.key);
+      }
+    }
+    std::ranges::sort(due, {}, &std::pair<Time, std::string>::first);
+    for (std::size_t at = 0; at < due.size(); ++at) {
+      const Time time = due[at].first;
+      if (at >= kReadAhead && time > std::max(through, due[at - 1].first)) return time;
+      keys.push_back(std::move(due[at].second));
+    }
+    return kNotDue;
+  }
+
+  bool is_empty(StateId state) const override {
+    return !in_tables(state) && std::ranges::none_of(generations_, [&](const auto& generation) {
+      return generation->touches(state);
+    });
+  }
+
+ private:
+  bool in_tables(StateId state) const { return tables_->checkpoint().filled.contains(state); }
+
+  ChangeRef newest_change(StateId state, const KeyRef& key) const {
+    for (const auto& generation : generations_) {
+      if (const ChangeRef change = generation->changes(state, key.shard).find(txid_, key.key)) {
+        return change;
+      }
+    }
+    return nullptr;
+  }
+
+  std::shared_ptr<const TablesSnapshot> tables_;
+  std::vector<std::shared_ptr<const Generation>> generations_;
+  TxId txid_;
+};
+
+class AllShardsCursor final : public RowCursor {
+ public:
+  AllShardsCursor(const View& view, StateId state, std::string_view from, std::string_view to) {
+    for (std::uint32_t shard = 0; shard < view.catalog().shards; ++shard) {
+      shards_.push_back(view.scan(state, static_cast<Shard>(shard), from, to));
+      advance(*shards_.back());
+    }
+  }
+
+  const StoredRow* next() override {
+    if (last_ != nullptr) advance(*std::exchange(last_, nullptr));
+    if (heads_.empty()) return nullptr;
+    const Head head = heads_.top();
+    heads_.pop();
+    last_ = head.cursor;
+    return head.row;
+  }
+
+ private:
+  struct Head {
+    const StoredRow* row;
+    RowCursor* cursor;
+    bool operator<(const Head& other) const { return row->key > other.row->key; }
+  };
+
+  void advance(RowCursor& cursor) {
+    if (const StoredRow* row = cursor.next()) heads_.push({row, &cursor});
+  }
+
+  std::vector<std::unique_ptr<RowCursor>> shards_;
+  std::priority_queue<Head> heads_;
+  RowCursor* last_ = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<const View> layered_view(std::shared_ptr<const TablesSnapshot> tables,
+                                         std::vector<std::shared_ptr<const Generation>> generations,
+                                         TxId txid) {
+  return std::make_shared<LayeredView>(std::move(tables), std::move(generations), txid);
+}
+
+std::unique_ptr<RowCursor> scan_all(const View& view, StateId state, std::string_view from,
+                                    std::string_view to) {
+  return std::make_unique<AllShardsCursor>(view, state, from, to);
+}
+
+std::string prefix_end(std::string_view prefix) {
+  std::string end(prefix);
+  while (!end.empty() && end.back() == '\xff') end.pop_back();
+  if (!end.empty()) end.back() = static_cast<char>(static_cast<std::uint8_t>(end.back()) + 1);
+  return end;
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,285 @@
+#include "tine/detail/row_cache.hpp"
+
+#include <algorithm>
+
+#include "tine/detail/changes.hpp"
+#include "tine/error.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
+constexpr std::size_t kFirstSlots = 64;
+constexpr std::size_t kPrefetchDistance = 8;
+/// What a node of std::set takes.
+constexpr std::size_t kOrderNodeBytes = 48;
+
+void check_size(std::size_t size) {
+  if (size > kMaxKeyOrValue) throw Error("a key or value of state is over the limit of 1 GiB");
+}
+
+}  // namespace
+
+RowCache::RowCache(StateId state, bool ordered, std::uint32_t first_shard, std::uint32_t end_shard)
+    : state_(state),
+      ordered_(ordered),
+      first_shard_(first_shard),
+      slots_(kFirstSlots),
+      sections_(end_shard - first_shard),
+      uncached_due_(end_shard - first_shard, Time::min()) {}
+
+RowCache::~RowCache() {
+  for (std::size_t at = 0; at < slots_.size(); ++at) {
+    __builtin_prefetch(slots_[(at + 2 * kPrefetchDistance) & (slots_.size() - 1)].row);
+    if (slots_[at].row != nullptr) destroy(slots_[at].row);
+  }
+}
+
+void RowCache::begin(TxId txid, const View& view) {
+  if (txid_ == 0 && view.is_empty(state_)) {
+    complete_ = true;
+    first_uncached_due_ = kNotDue;
+    std::ranges::fill(uncached_due_, kNotDue);
+  }
+  txid_ = txid;
+  view_ = &view;
+}
+
+std::size_t RowCache::slot_of(std::string_view key, std::uint64_t hash) const {
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
+    const Slot& slot = slots_[at];
+    if (slot.row == nullptr || (slot.hash == hash && slot.row->key() == key)) return at;
+  }
+}
+
+void RowCache::reserve(std::size_t more) {
+  std::size_t size = slots_.size();
+  while (10 * (rows_ + more) > 7 * size) size *= 2;
+  if (size == slots_.size()) return;
+  std::vector<Slot> grown(size);
+  for (const Slot& slot : slots_) {
+    if (slot.row == nullptr) continue;
+    std::size_t at = slot.hash & (size - 1);
+    while (grown[at].row != nullptr) at = (at + 1) & (size - 1);
+    grown[at] = slot;
+  }
+  slots_ = std::move(grown);
+}
+
+Row* RowCache::create(const RowKey& key, std::size_t slot) {
+  check_size(key.key.size());
+  const std::size_t size = (sizeof(Row) + key.key.size() + sizeof(char*) + 15) & ~std::size_t{15};
+  Row* const row = new (::operator new(size)) Row;
+  row->key_size_ = static_cast<std::uint32_t>(key.key.size());
+  row->allocated_ = static_cast<std::uint32_t>(size);
+  row->capacity_ = static_cast<std::uint32_t>(size - sizeof(Row) - key.key.size());
+  row->shard_ = key.shard;
+  row->written_ = static_cast<std::uint32_t>(view_->txid());
+  std::ranges::copy(key.key, row->bytes());
+  slots_[slot] = {key.hash, row};
+  ++rows_;
+  row_bytes_ += size;
+  if (ordered_) in_order_.insert(row);
+  return row;
+}
+
+void RowCache::destroy(Row* row) {
+  if (row->spilled_) ::operator delete(row->value_bytes());
+  ::operator delete(row);
+}
+
+void RowCache::remove(std::size_t slot) {
+  Row* const row = slots_[slot].row;
+  set_due(*row, kNotDue);
+  if (ordered_) in_order_.erase(row);
+  --rows_;
+  row_bytes_ -= row->allocated_ + (row->spilled_ ? row->capacity_ : 0);
+  destroy(row);
+  // Later entries of the run move back into the gap, unless that puts them before their home.
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t at = (slot + 1) & mask; slots_[at].row != nullptr; at = (at + 1) & mask) {
+    if (((at - slots_[at].hash) & mask) < ((at - slot) & mask)) continue;
+    slots_[slot] = slots_[at];
+    slot = at;
+  }
+  slots_[slot] = {};
+}
+
+void RowCache::load(std::span<const RowKey> keys, Row** rows) {
+  reserve(keys.size());
+  const std::size_t mask = slots_.size() - 1;
+  for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & mask]);
+  for (const RowKey& key : keys) {
+    std::size_t at = key.hash & mask;
+    while (slots_[at].row != nullptr && slots_[at].hash != key.hash) at = (at + 1) & mask;
+    __builtin_prefetch(slots_[at].row);
+  }
+
+  std::vector<KeyRef> unread;
+  std::vector<Row*> unread_rows;
+  for (const RowKey& key : keys) {
+    const std::size_t slot = slot_of(key.key, key.hash);
+    Row* row = slots_[slot].row;
+    if (row != nullptr) {
+      row->used_ = true;
+    } else {
+      row = create(key, slot);
+      if (complete_) {
+        missed_.push_back(row);
+      } else {
+        unread.push_back({key.key, key.shard});
+        unread_rows.push_back(row);
+      }
+    }
+    *rows++ = row;
+  }
+  if (unread.empty()) return;
+  view_->get(state_, unread, [&](std::size_t index, const StoredRow& stored) {
+    assign(*unread_rows[index], stored.value, stored.due);
+  });
+}
+
+Row& RowCache::load(std::string_view key, Shard shard) {
+  const RowKey hashed{key, stable_hash(key), shard};
+  Row* row = nullptr;
+  load({&hashed, 1}, &row);
+  return *row;
+}
+
+void RowCache::assign(Row& row, std::string_view value, Time due) {
+  if (value.size() > row.capacity_) {
+    check_size(value.size());
+    if (row.spilled_) {
+      ::operator delete(row.value_bytes());
+      row_bytes_ -= row.capacity_;
+    }
+    row.capacity_ = static_cast<std::uint32_t>(value.size() + value.size() / 4 + 8);
+    row.spilled_ = true;
+    row_bytes_ += row.capacity_;
+    const void* const room = ::operator new(row.capacity_);
+    std::memcpy(row.bytes() + row.key_size_, &room, sizeof room);
+  }
+  if (!value.empty()) std::memmove(row.value_bytes(), value.data(), value.size());
+  row.value_size_ = static_cast<std::uint32_t>(value.size());
+  row.exists_ = true;
+  if (due != row.due_) set_due(row, due);
+}
+
+void RowCache::mark_dirty(Row& row) {
+  if (row.dirty_) return;
+  row.dirty_ = true;
+  row.written_ = static_cast<std::uint32_t>(txid_);
+  dirty_.push_back({&row, row.due_, row.exists_});
+}
+
+void RowCache::put(Row& row, std::string_view value, Time due) {
+  mark_dirty(row);
+  assign(row, value, due);
+}
+
+void RowCache::erase(Row& row) {
+  if (!row.exists_) return;
+  mark_dirty(row);
+  row.exists_ = false;
+  row.value_size_ = 0;
+  set_due(row, kNotDue);
+}
+
+void RowCache::seal(std::string& changes) {
+  const auto forget = [&](const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); };
+  for (const Row* row : missed_) {
+    if (!row->dirty_) forget(row);
+  }
+  missed_.clear();
+  view_ = nullptr;
+  if (dirty_.empty()) return;
+
+  for (std::size_t at = 0; at < dirty_.size(); ++at) {
+    __builtin_prefetch(dirty_[std::min(at + kPrefetchDistance, dirty_.size() - 1)].row);
+    const auto [row, was_due, existed] = dirty_[at];
+    row->dirty_ = false;
+    if (existed || row->exists_) {
+      put_change(sections_[row->shard_ - first_shard_],
+                 {.row = {row->key(), row->value(), row->due_},
+                  .erased = !row->exists_,
+                  .existed = existed,
+                  .was_due = was_due});
+    }
+    if (complete_ && !row->exists_) forget(row);
+  }
+  dirty_.clear();
+  std::size_t size = changes.size();
+  for (const std::string& rows : sections_) size += rows.empty() ? 0 : rows.size() + 16;
+  changes.reserve(size);
+  for (std::size_t index = 0; index < sections_.size(); ++index) {
+    if (sections_[index].empty()) continue;
+    put_section(changes, state_, static_cast<Shard>(first_shard_ + index), sections_[index]);
+    sections_[index].clear();
+  }
+}
+
+std::vector<Row*> RowCache::range(Shard shard, std::string_view from, std::string_view to) {
+  if (!complete_) {
+    const auto cursor = view_->scan(state_, shard, from, to);
+    while (const StoredRow* stored = cursor->next()) {
+      reserve(1);
+      const std::uint64_t hash = stable_hash(stored->key);
+      const std::size_t slot = slot_of(stored->key, hash);
+      if (slots_[slot].row != nullptr) continue;
+      assign(*create({stored->key, hash, shard}, slot), stored->value, stored->due);
+    }
+  }
+  std::vector<Row*> rows;
+  for (auto at = in_order_.lower_bound(KeyOrder::Place{shard, from}); at != in_order_.end(); ++at) {
+    Row* const row = *at;
+    if (row->shard_ != shard || (!to.empty() && row->key() >= to)) break;
+    row->used_ = true;
+    if (row->exists_) rows.push_back(row);
+  }
+  return rows;
+}
+
+void RowCache::for_each(const std::function<void(std::string_view, std::string_view)>& visit) {
+  for (const Slot& slot : slots_) {
+    if (slot.row != nullptr && slot.row->exists_) visit(slot.row->key(), slot.row->value());
+  }
+  if (complete_) return;
+  for (std::size_t index = 0; index < sections_.size(); ++index) {
+    const auto cursor = view_->scan(state_, static_cast<Shard>(first_shard_ + index), {}, {});
+    while (const StoredRow* stored = cursor->next()) {
+      if (slots_[slot_of(stored->key, stable_hash(stored->key))].row != nullptr) continue;
+      visit(stored->key, stored->value);
+    }
+  }
+}
+
+std::size_t RowCache::bytes() const {
+  return row_bytes_ + slots_.size() * sizeof(Slot) + heap_.capacity() * sizeof(void*) +
+         in_order_.size() * kOrderNodeBytes;
+}
+
+void RowCache::shrink_to(std::size_t limit) {
+  // The hand strides, since emptying one end of the table would crowd the other.
+  constexpr std::size_t kStride = 0x9e3779b1;
+  const std::size_t mask = slots_.size() - 1;
+  const auto unrevealed = static_cast<std::uint32_t>(txid_ - view_->txid());
+  for (std::size_t steps = 2 * slots_.size(); steps > 0 && rows_ > 0 && bytes() > limit; --steps) {
+    clock_hand_ += kStride;
+    __builtin_prefetch(&slots_[(clock_hand_ + 2 * kPrefetchDistance * kStride) & mask]);
+    __builtin_prefetch(slots_[(clock_hand_ + kPrefetchDistance * kStride) & mask].row);
+    Row* const row = slots_[clock_hand_ & mask].row;
+    if (row == nullptr || static_cast<std::uint32_t>(txid_) - row->written_ < unrevealed) continue;
+    if (row->used_) {
+      row->used_ = false;
+      continue;
+    }
+    complete_ = false;
+    Time& uncached = uncached_due_[row->shard_ - first_shard_];
+    uncached = std::min(uncached, row->due_);
+    first_uncached_due_ = std::min(first_uncached_due_, uncached);
+    remove(clock_hand_ & mask);
+  }
+}
+
+}  // namespace tine::detail

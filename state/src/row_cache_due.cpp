@@ -1,0 +1,71 @@
+// The part of RowCache that keeps rows in the order in which they fall due.
+#include <algorithm>
+#include <utility>
+
+#include "tine/detail/row_cache.hpp"
+
+namespace tine::detail {
+
+bool RowCache::sooner(const Row* left, const Row* right) const {
+  if (left->due_ != right->due_) return left->due_ < right->due_;
+  return ordered_ && left->key() < right->key();
+}
+
+/// Fills the hole at `index` of the heap with `row`, moving it up or down as far as it must go.
+void RowCache::sift(Row* row, std::size_t index) {
+  const auto move_to = [&](std::size_t next) {
+    heap_[index] = heap_[next];
+    heap_[index]->heap_index_ = static_cast<std::uint32_t>(index);
+    index = next;
+  };
+  while (index > 0 && sooner(row, heap_[(index - 1) / 2])) move_to((index - 1) / 2);
+  for (std::size_t child = 2 * index + 1; child < heap_.size(); child = 2 * index + 1) {
+    if (child + 1 < heap_.size() && sooner(heap_[child + 1], heap_[child])) ++child;
+    if (!sooner(heap_[child], row)) break;
+    move_to(child);
+  }
+  heap_[index] = row;
+  row->heap_index_ = static_cast<std::uint32_t>(index);
+}
+
+void RowCache::set_due(Row& row, Time due) {
+  const Time was = std::exchange(row.due_, due);
+  if (was == due) return;
+  if (was == kNotDue) {
+    heap_.push_back(&row);
+    sift(&row, heap_.size() - 1);
+  } else if (due != kNotDue) {
+    sift(&row, row.heap_index_);
+  } else {
+    Row* const last = heap_.back();
+    heap_.pop_back();
+    if (last != &row) sift(last, row.heap_index_);
+  }
+}
+
+void RowCache::load_due(Time through) {
+  if (first_uncached_due_ == kNotDue || first_uncached_due_ > through) return;
+  first_uncached_due_ = kNotDue;
+  for (std::size_t index = 0; index < uncached_due_.size(); ++index) {
+    Time& uncached = uncached_due_[index];
+    if (uncached != kNotDue && uncached <= through) {
+      const auto shard = static_cast<Shard>(first_shard_ + index);
+      std::vector<std::string> keys;
+      uncached = view_->due_keys(state_, shard, uncached, through, keys);
+      // A key may be stale. Loading it finds the row as it is now.
+      std::vector<RowKey> hashed;
+      hashed.reserve(keys.size());
+      for (const std::string& key : keys) hashed.push_back({key, stable_hash(key), shard});
+      std::vector<Row*> rows(keys.size());
+      load(hashed, rows.data());
+    }
+    first_uncached_due_ = std::min(first_uncached_due_, uncached);
+  }
+}
+
+Row* RowCache::next_due(Time through) {
+  load_due(through);
+  return !heap_.empty() && heap_.front()->due_ <= through ? heap_.front() : nullptr;
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,196 @@
+#include "shard_changes.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tine::detail {
+namespace {
+
+/// Longer than any change, which was checked against its section's end when it was first read.
+constexpr std::size_t kUnbounded = std::size_t{1} << 32;
+
+template <class Visit>
+void for_each_change(std::string_view rows, Visit visit) {
+  for (ByteReader in(rows); !in.done();) {
+    const ChangeRef change = in.rest().data();
+    visit(change, read_change(in).row.key);
+  }
+}
+
+/// A key's first 16 bytes as numbers, which settle most comparisons without a cache miss.
+struct SortEntry {
+  std::uint64_t high;
+  std::uint64_t low;
+  NetChange change;
+
+  SortEntry(std::string_view key, ChangeRef first) : change{first, first} {
+    std::array<std::uint64_t, 2> words{};
+    std::memcpy(words.data(), key.data(), std::min(key.size(), sizeof words));
+    high = __builtin_bswap64(words[0]);
+    low = __builtin_bswap64(words[1]);
+  }
+
+  bool operator<(const SortEntry& other) const {
+    if (high != other.high) return high < other.high;
+    if (low != other.low) return low < other.low;
+    return key_at(change.newest) < key_at(other.change.newest);
+  }
+};
+
+/// Keeps one entry per key.
+class Coalescer {
+ public:
+  void add(ChangeRef change, std::string_view key) {
+    if (2 * entries_.size() >= slots_.size()) grow();
+    const auto tag = static_cast<std::uint32_t>(stable_hash(key));
+    std::size_t at = tag & (slots_.size() - 1);
+    for (; slots_[at].entry != 0; at = (at + 1) & (slots_.size() - 1)) {
+      if (slots_[at].tag != tag) continue;
+      NetChange& known = entries_[slots_[at].entry - 1].change;
+      if (key_at(known.newest) != key) continue;
+      known.newest = change;
+      return;
+    }
+    entries_.emplace_back(key, change);
+    slots_[at] = {tag, static_cast<std::uint32_t>(entries_.size())};
+  }
+
+  const std::vector<SortEntry>& sorted() {
+    std::sort(entries_.begin(), entries_.end());
+    return entries_;
+  }
+
+ private:
+  struct Slot {
+    std::uint32_t tag = 0;
+    std::uint32_t entry = 0;  // counted from 1
+  };
+
+  void grow() {
+    std::vector<Slot> grown(std::max<std::size_t>(16, 4 * slots_.size()));
+    for (const Slot& slot : slots_) {
+      if (slot.entry == 0) continue;
+      std::size_t at = slot.tag & (grown.size() - 1);
+      while (grown[at].entry != 0) at = (at + 1) & (grown.size() - 1);
+      grown[at] = slot;
+    }
+    slots_ = std::move(grown);
+  }
+
+  std::vector<Slot> slots_;
+  std::vector<SortEntry> entries_;
+};
+
+SortedChanges::const_iterator first_from(SortedChanges::const_iterator begin,
+                                         SortedChanges::const_iterator end, std::string_view key) {
+  return std::partition_point(begin, end,
+                              [&](const NetChange& net) { return key_at(net.newest) < key; });
+}
+
+SortedChanges merged(const SortedChanges& older, const std::vector<SortEntry>& newer) {
+  SortedChanges all;
+  all.reserve(older.size() + newer.size());
+  auto next = older.begin();
+  for (const SortEntry& entry : newer) {
+    NetChange net = entry.change;
+    if (next != older.end()) {
+      const std::string_view key = key_at(net.newest);
+      const auto stop = first_from(next, older.end(), key);
+      all.insert(all.end(), next, stop);
+      next = stop;
+      if (next != older.end() && key_at(next->newest) == key) net.oldest = next++->oldest;
+    }
+    all.push_back(net);
+  }
+  all.insert(all.end(), next, older.end());
+  return all;
+}
+
+/// The key's slot, or the empty one that it would take.
+ChangeRef& slot_for(std::vector<ChangeRef>& slots, std::string_view key) {
+  std::size_t at = stable_hash(key) & (slots.size() - 1);
+  while (slots[at] != nullptr && key_at(slots[at]) != key) at = (at + 1) & (slots.size() - 1);
+  return slots[at];
+}
+
+}  // namespace
+
+std::string_view key_at(ChangeRef change) { return ByteReader({change, kUnbounded}).sized(); }
+
+Change change_at(ChangeRef change) {
+  ByteReader in({change, kUnbounded});
+  return read_change(in);
+}
+
+void ShardChanges::add(TxId txid, std::string_view rows) {
+  const std::lock_guard lock(mutex_);
+  sections_.push_back({txid, rows});
+}
+
+std::vector<ShardChanges::Section> ShardChanges::sections(TxId after, TxId through) const {
+  const std::lock_guard lock(mutex_);
+  return {std::ranges::upper_bound(sections_, after, {}, &Section::txid),
+          std::ranges::upper_bound(sections_, through, {}, &Section::txid)};
+}
+
+void ShardChanges::index(ChangeRef change) const {
+  if (2 * indexed_ >= index_.size()) {
+    std::vector<ChangeRef> grown(std::max<std::size_t>(16, 2 * index_.size()));
+    for (const ChangeRef known : index_) {
+      if (known != nullptr) slot_for(grown, key_at(known)) = known;
+    }
+    index_ = std::move(grown);
+  }
+  ChangeRef& slot = slot_for(index_, key_at(change));
+  if (slot == nullptr) ++indexed_;
+  slot = change;
+}
+
+ChangeRef ShardChanges::find(TxId txid, std::string_view key) const {
+  {
+    const std::lock_guard lock(index_mutex_);
+    if (txid > indexed_through_) {
+      for (const Section& section : sections(indexed_through_, txid)) {
+        for_each_change(section.rows, [&](ChangeRef change, std::string_view) { index(change); });
+      }
+      indexed_through_ = txid;
+    }
+    const ChangeRef newest = index_.empty() ? nullptr : slot_for(index_, key);
+    if (newest == nullptr || txid == indexed_through_) return newest;
+    const auto holds_it = [&](const Section& section) {
+      return std::less_equal()(section.rows.begin(), newest) &&
+             std::less()(newest, section.rows.end());
+    };
+    if (std::ranges::none_of(sections(txid, indexed_through_), holds_it)) return newest;
+  }
+  // The index has moved past this reader's txid, and so has the key.
+  const auto all = sorted(txid, true);
+  const auto found = first_from(all->begin(), all->end(), key);
+  return found != all->end() && key_at(found->newest) == key ? found->newest : nullptr;
+}
+
+std::shared_ptr<const SortedChanges> ShardChanges::sorted(TxId txid, bool keep) const {
+  static const auto kNone = std::make_shared<const SortedChanges>();
+  std::shared_ptr<const SortedChanges> older = kNone;
+  TxId older_through = 0;
+  if (const std::lock_guard lock(mutex_); sorted_ && sorted_through_ <= txid) {
+    older = sorted_;
+    older_through = sorted_through_;
+  }
+  const std::vector<Section> newer = sections(older_through, txid);
+  if (newer.empty()) return older;
+
+  Coalescer coalescer;
+  for (const Section& section : newer) {
+    for_each_change(section.rows,
+                    [&](ChangeRef change, std::string_view key) { coalescer.add(change, key); });
+  }
+  auto all = std::make_shared<const SortedChanges>(merged(*older, coalescer.sorted()));
+  if (const std::lock_guard lock(mutex_); keep && newer.back().txid > sorted_through_) {
+    sorted_ = all;
+    sorted_through_ = newer.back().txid;
+  }
+  return all;
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,137 @@
+#include "tine/detail/store.hpp"
+
+#include <fmt/core.h>
+
+#include <condition_variable>
+#include <thread>
+#include <utility>
+
+#include "checkpoint.hpp"
+#include "embedded_log.hpp"
+#include "layered_view.hpp"
+#include "tine/detail/committed.hpp"
+
+namespace tine::detail {
+namespace {
+
+std::string delivered_key(const std::string& sink) { return "delivered/" + sink; }
+
+}  // namespace
+
+class Store::Impl {
+ public:
+  Impl(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions settings)
+      : options(std::move(settings)),
+        database(std::make_shared<const Database>(directory, wanted, options)),
+        log(*database),
+        tables(std::make_shared<const TablesSnapshot>(database)),
+        active(std::make_shared<Generation>(database->catalog())),
+        revealed(tables->checkpoint().txid),
+        checkpointer_([this](const std::stop_token& stop) { write_checkpoints(stop); }) {
+    if (const TxId decided = log.decided().txid; decided < revealed) {
+      database->throw_damaged(
+          fmt::format("its state is at txid {}, ahead of its ledger at {}", revealed, decided));
+    }
+  }
+
+  bool checkpoint_is_due() const { return active->bytes() >= options.checkpoint_bytes; }
+
+  const StoreOptions options;
+  const std::shared_ptr<const Database> database;
+  EmbeddedLog log;
+
+  mutable std::mutex mutex;
+  std::condition_variable_any grown;
+  std::shared_ptr<const TablesSnapshot> tables;
+  /// The generation that a checkpoint is writing, if any.
+  std::shared_ptr<const Generation> frozen;
+  std::shared_ptr<Generation> active;
+  TxId revealed;
+
+ private:
+  void write_checkpoints(const std::stop_token& stop) try {
+    while (true) {
+      auto fresh = std::make_shared<Generation>(database->catalog());
+      std::unique_lock lock(mutex);
+      if (!grown.wait(lock, stop, [&] { return checkpoint_is_due(); })) return;
+      frozen = std::exchange(active, std::move(fresh));
+      // Only this thread changes them. The copies free their memory outside the lock.
+      const auto generation = frozen;
+      const auto before = tables;
+      lock.unlock();
+
+      if (!write_checkpoint(*database, before->checkpoint(), *generation, stop)) return;
+      auto after = std::make_shared<const TablesSnapshot>(database);
+      lock.lock();
+      tables = std::move(after);
+      frozen.reset();
+      lock.unlock();
+      options.on_checkpoint(generation->last());
+    }
+  } catch (const std::exception&) {
+    options.on_failure(std::current_exception());
+  }
+
+  std::jthread checkpointer_;
+};
+
+Store::Store(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions options)
+    : impl_(std::make_unique<Impl>(directory, wanted, std::move(options))) {}
+
+Store::~Store() = default;
+
+const Catalog& Store::catalog() const { return impl_->database->catalog(); }
+Ledger& Store::ledger() { return impl_->log; }
+DeltaLog& Store::log() { return impl_->log; }
+TxId Store::trimmed() const { return impl_->log.trimmed(); }
+
+TxId Store::checkpointed() const {
+  const std::lock_guard lock(impl_->mutex);
+  return impl_->tables->checkpoint().txid;
+}
+
+void Store::reveal(const Delta& delta) {
+  const std::lock_guard lock(impl_->mutex);
+  if (delta.txid != impl_->revealed + 1) {
+    impl_->database->throw_damaged(fmt::format(
+        "its state is at txid {}, and its log goes on from {}", impl_->revealed, delta.txid));
+  }
+  impl_->active->add(delta);
+  impl_->revealed = delta.txid;
+  if (impl_->checkpoint_is_due()) impl_->grown.notify_one();
+}
+
+std::shared_ptr<const View> Store::view() const {
+  const std::lock_guard lock(impl_->mutex);
+  std::vector<std::shared_ptr<const Generation>> generations{impl_->active};
+  if (impl_->frozen) generations.push_back(impl_->frozen);
+  return layered_view(impl_->tables, std::move(generations), impl_->revealed);
+}
+
+bool Store::has_room() const {
+  const std::lock_guard lock(impl_->mutex);
+  return !impl_->frozen || !impl_->checkpoint_is_due();
+}
+
+TxId Store::delivered(const std::string& sink) const {
+  const Database& database = *impl_->database;
+  return database.read<TxId>(database.meta(), delivered_key(sink)).value_or(0);
+}
+
+void Store::note_delivered(const std::string& sink, TxId txid) {
+  impl_->database->write_meta(delivered_key(sink), txid, false);
+}
+
+Committed read_data_directory(const std::filesystem::path& directory) {
+  const auto database = std::make_shared<const Database>(directory);
+  auto tables = std::make_shared<const TablesSnapshot>(database);
+  auto generation = std::make_shared<Generation>(database->catalog());
+  EmbeddedLog log(*database);
+  LedgerEntry decided = log.decided();
+  log.replay(tables->checkpoint().txid, decided.txid,
+             [&](const Delta& delta) { generation->add(delta); });
+  return {layered_view(std::move(tables), {std::move(generation)}, decided.txid),
+          std::make_shared<const Progress>(std::move(decided.progress))};
+}
+
+}  // namespace tine::detail

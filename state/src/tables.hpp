@@ -1,0 +1,75 @@
+#pragma once
+
+#include <set>
+
+#include "database.hpp"
+#include "tine/detail/changes.hpp"
+
+// The layout of the `tables` column family. Numbers in keys are big-endian.
+//   a row:       shard (2), state (2), key            -> schema version, optional due time, value
+//   a due time:  shard (2), state | 0x8000 (2), due (8), key -> nothing
+//   the mark:    0xffff                               -> Checkpoint
+namespace tine::detail {
+
+inline constexpr std::size_t kTablePrefixSize = 4;
+inline constexpr std::string_view kCheckpointKey = "\xff\xff";
+
+struct Checkpoint {
+  TxId txid = 0;
+  /// The states that have ever had a row.
+  std::set<StateId> filled;
+
+  BOOST_DESCRIBE_CLASS(Checkpoint, (), (txid, filled), (), ())
+};
+
+inline std::string row_prefix(StateId state, Shard shard) {
+  return {static_cast<char>(shard >> 8), static_cast<char>(shard), static_cast<char>(state >> 8),
+          static_cast<char>(state)};
+}
+
+inline std::string due_prefix(StateId state, Shard shard) {
+  return row_prefix(state | 0x8000, shard);
+}
+
+inline void put_table_value(std::string& out, const StoredRow& row) {
+  put_varint(out, kSchemaVersion);
+  encode_value(row.due == kNotDue ? std::nullopt : std::optional(row.due), out);
+  out.append(row.value);
+}
+
+inline StoredRow table_row(std::string_view key, std::string_view stored) {
+  ByteReader in(stored);
+  if (in.varint() != kSchemaVersion) throw_damaged("a row has an unknown schema version");
+  const Time due = read_value<std::optional<Time>>(in).value_or(kNotDue);
+  return {key, in.rest(), due};
+}
+
+/// The tables as one checkpoint left them.
+class TablesSnapshot {
+ public:
+  /// No checkpoint may be under way.
+  explicit TablesSnapshot(std::shared_ptr<const Database> database)
+      : database_(std::move(database)),
+        checkpoint_(database_->read<Checkpoint>(database_->tables(), kCheckpointKey)
+                        .value_or(Checkpoint{})),
+        snapshot_(database_->db().GetSnapshot()) {}
+  TablesSnapshot(const TablesSnapshot&) = delete;
+  TablesSnapshot& operator=(const TablesSnapshot&) = delete;
+  ~TablesSnapshot() { database_->db().ReleaseSnapshot(snapshot_); }
+
+  const Database& database() const { return *database_; }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+
+  rocksdb::ReadOptions read_options() const {
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot_;
+    return options;
+  }
+
+ private:
+  std::shared_ptr<const Database> database_;
+  Checkpoint checkpoint_;
+  const rocksdb::Snapshot* snapshot_;
+};
+
+}  // namespace tine::detail
