@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "tine/detail/engine_options.hpp"
+#include "tine/detail/latest_commit.hpp"
+#include "tine/detail/plan.hpp"
+
+namespace tine::detail {
+
+/// A failure that one more flag on the same command gets past.
+class Obstacle : public Error {
+ public:
+  Obstacle(const std::string& cause, std::string remedy, std::string flag)
+      : Error(cause), remedy_(std::move(remedy)), flag_(std::move(flag)) {}
+
+  /// "To skip this record"
+  const std::string& remedy() const { return remedy_; }
+  /// "--skip bids:0@41"
+  const std::string& flag() const { return flag_; }
+
+ private:
+  std::string remedy_;
+  std::string flag_;
+};
+
+/// A whole job in one process and one directory.
+class Engine {
+ public:
+  /// Opens the directory, recovers, and connects the sources. Queries can be answered from here on.
+  Engine(std::shared_ptr<const Plan> plan, EngineOptions options);
+  ~Engine();
+
+  /// Runs until it is stopped or, if asked, caught up. A failure throws tine::Error, with all that
+  /// was committed intact. If user code never returns, this names it and ends the process.
+  void run();
+
+  /// In place of `run`: commits and delivers the input that there is now, then returns.
+  void settle();
+
+  /// Has `run` finish the batches in flight and return. Safe on any thread.
+  void stop();
+
+  const LatestCommit& latest() const;
+
+  /// About how many records were unread after the latest batch. Safe on any thread.
+  std::int64_t lag() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tine::detail

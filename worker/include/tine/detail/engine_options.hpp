@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tine/detail/progress.hpp"
+#include "tine/sink.hpp"
+#include "tine/source.hpp"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace tine::detail {
+
+enum class OnError { stop, skip, dead_letter };
+
+/// The points of a batch's life at which tests inject faults.
+enum class Step { cut, processed, prepared, decided, revealed, checkpointed, published };
+
+struct EngineOptions {
+  std::filesystem::path data;
+  /// By name. Each of the plan's must be bound, and no other.
+  std::map<std::string, SourceFactory> sources;
+  std::map<std::string, SinkFactory> sinks;
+
+  std::size_t threads = 1;
+  std::size_t memory = std::size_t{1} << 30;
+  /// Fixed by the first run. 0 takes what is stored, or the default.
+  std::uint32_t shards = 0;
+  Duration batch_timeout = std::chrono::seconds(30);
+  Start start;
+  bool until_caught_up = false;
+  /// Once caught up, fire every window and event-time timer that is still open.
+  bool close_windows = false;
+
+  OnError on_error = OnError::stop;
+  /// Needed by OnError::dead_letter. Skipped records and diverted rows also go to it.
+  SinkFactory dead_letters;
+  /// --skip
+  std::vector<RecordAddress> skip;
+  /// --divert
+  std::vector<RowAddress> divert;
+  /// --accept-loss: sources that go on from the nearest position that still holds.
+  std::vector<std::string> accept_loss;
+
+  // The rest is for tests.
+  /// The wall clock that operators see.
+  std::function<Time()> clock = [] {
+    return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+  };
+  /// Called on the engine's threads. Throwing tine::Retry at `cut` or `processed` fails the batch.
+  std::function<void(Step, TxId)> on_step;
+  /// By source: moves every partition's watermark at least this far before anything is read.
+  std::map<std::string, Time> watermarks;
+  /// Cut each batch from all the input that there is, and replay with no back-off.
+  bool whole_batches = false;
+  /// The bytes of deltas between checkpoints; 0 for a share of `memory`.
+  std::size_t checkpoint_bytes = 0;
+  /// The bytes of cached rows; 0 for a share of `memory`.
+  std::size_t cache_bytes = 0;
+  rocksdb::Env* env = nullptr;
+};
+
+/// The least `memory` in which the engine can work.
+inline constexpr std::size_t kMinimumMemory = std::size_t{64} << 20;
+
+}  // namespace tine::detail

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tine/detail/item.hpp"
+#include "tine/detail/outbox.hpp"
+#include "tine/detail/plan.hpp"
+#include "tine/detail/progress.hpp"
+#include "tine/detail/row_cache.hpp"
+
+namespace tine::detail {
+
+/// Unwinds a batch or a call whose failure is already noted. It is no std::exception, so that the
+/// handlers of user code let it pass.
+struct Abandoned {};
+
+/// The thread that an operator runs on: an executor, or one that answers a DRPC call.
+class Context {
+ public:
+  virtual ~Context() = default;
+
+  std::size_t thread = 0;
+  std::size_t threads = 1;
+  std::uint32_t shards = kDefaultShards;
+
+  // Of the batch.
+  TxId txid = 0;
+  /// The wall clock when it was cut.
+  Time now;
+  /// Whether any thread read a record. Known once the sources have been read.
+  bool has_input = false;
+  /// The input has ended, and every watermark is Time::max().
+  bool closing = false;
+
+  /// What operators hold back in memory until their `send`. It counts towards the batch's size.
+  std::size_t held_bytes = 0;
+  std::uint64_t late_records = 0;
+  std::uint64_t tombstones = 0;
+  /// The most rows that an operator may emit, and the node of the one that is running.
+  std::size_t row_limit = ~std::size_t{0};
+  std::atomic<std::size_t> running = 0;
+  /// While set, `poll` is called between records.
+  std::atomic<bool> interrupted = false;
+
+  /// Throws Abandoned if the work is no longer wanted.
+  virtual void poll() = 0;
+  /// The operator of `node` threw the exception being handled. Returns only if it may go on with
+  /// the next record.
+  virtual void threw(std::size_t node, const Meta& origin) = 0;
+  /// A source's operator could not decode `record`. Returns only if the policy gets past it.
+  virtual void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) = 0;
+
+  virtual RowCache& rows(std::size_t state) = 0;
+  virtual OutboxWriter& outbox(std::size_t sink) = 0;
+  /// By receiving thread, the bytes that this thread's operator of `node` sends it in this batch.
+  virtual std::span<std::string> outgoing(std::size_t node) = 0;
+  virtual std::string_view incoming(std::size_t node, std::size_t from) = 0;
+
+  /// The event time before which no more input can reach `node` on time, after this batch.
+  virtual Time watermark(std::size_t node) = 0;
+  /// The same before this batch. It is behind every partition's, unless one was idle or is new.
+  virtual Time watermark_before(std::size_t node) = 0;
+  /// While closing, `node` has acted on this event time, so input before it is late from now on.
+  virtual void closed_through(std::size_t node, Time time) = 0;
+  /// One of this thread's partitions. Operators may advance its watermark.
+  virtual PartitionProgress& partition(std::uint32_t id) = 0;
+};
+
+struct OperatorSetup {
+  Context& context;
+  const Plan& plan;
+  std::size_t node;
+};
+
+/// One thread's instance of a plan node. After a failed batch it is destroyed and made anew, so it
+/// need not clean up. Between batches it keeps nothing that matters outside its rows.
+class Operator {
+ public:
+  explicit Operator(const OperatorSetup& setup)
+      : context_(setup.context), plan_(setup.plan), node_(setup.node) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  /// Takes `count` of the Item<T> that the port carries.
+  virtual void push(std::size_t port, const void* items, std::size_t count) = 0;
+  /// If its node shuffles: this thread has no more input for it in this batch.
+  virtual void send() {}
+  /// All of the batch's input has arrived, from every thread.
+  virtual void finish() {}
+
+  void connect(std::size_t output, Operator& target, std::size_t port);
+
+ protected:
+  Context& context() const { return context_; }
+  std::size_t node_id() const { return node_; }
+  const PlanNode& node() const { return plan_.nodes[node_]; }
+  const Plan& plan() const { return plan_; }
+
+  template <class T>
+  static Chunk<T> chunk(const void* items, std::size_t count) {
+    return {static_cast<const Item<T>*>(items), count};
+  }
+
+  bool has_readers(std::size_t output = 0) const {
+    return output < outputs_.size() && !outputs_[output].empty();
+  }
+  void emit(std::size_t output, const void* items, std::size_t count);
+
+  void check_wanted() const {
+    if (context_.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
+      context_.poll();
+    }
+  }
+
+  /// Runs user code, blaming what it throws on `origin`.
+  template <class Action>
+  void guarded(const Meta& origin, Action action) {
+    try {
+      check_wanted();
+      action();
+    } catch (...) {
+      context_.threw(node_, origin);
+    }
+  }
+
+  template <class T, class Action>
+  void each(Chunk<T> items, Action action) {
+    for (const Item<T>& item : items) guarded(*item.meta, [&] { action(item); });
+  }
+
+  /// Gathers what an operator emits into chunks. `flush` it before the values' views expire.
+  template <class T>
+  class Output {
+   public:
+    explicit Output(Operator& owner, std::size_t output = 0) : owner_(owner), output_(output) {}
+
+    /// `meta` must last until the flush.
+    template <class Value>
+    void add(Value&& value, const Meta* meta) {
+      items_.emplace_back(Item<T>{T(std::forward<Value>(value)), meta});
+      if (items_.size() == kChunkItems) flush();
+    }
+
+    template <class Value>
+    void add_copying(Value&& value, const Meta& meta) {
+      metas_.reserve(kChunkItems);
+      metas_.push_back(meta);
+      add(std::forward<Value>(value), &metas_.back());
+    }
+
+    void flush() {
+      if (!items_.empty()) owner_.emit(output_, items_.data(), items_.size());
+      items_.clear();
+      metas_.clear();
+    }
+
+   private:
+    Operator& owner_;
+    std::size_t output_;
+    std::vector<Item<T>> items_;
+    std::vector<Meta> metas_;
+  };
+
+ private:
+  struct Target {
+    Operator* reader;
+    std::size_t port;
+  };
+
+  Context& context_;
+  const Plan& plan_;
+  std::size_t node_;
+  std::vector<std::vector<Target>> outputs_;
+  std::size_t emitted_ = 0;
+};
+
+}  // namespace tine::detail

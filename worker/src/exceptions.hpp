@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "tine/detail/messages.hpp"
+
+namespace tine::detail {
+
+/// The text of the exception being handled.
+std::string current_cause();
+
+/// The exception being handled, as a failure that stops the job.
+Failure current_fatal_failure();
+
+/// Throws a failure of source or sink `name` that --accept-loss gets past.
+[[noreturn]] void throw_loss(std::string_view kind, const std::string& name,
+                             std::string_view cause);
+
+/// Calls a source, and names it in what it throws.
+template <class Action>
+auto ask_source(const std::string& name, Action action) {
+  try {
+    return action();
+  } catch (const InputLost& lost) {
+    throw_loss("source", name, lost.what());
+  } catch (...) {
+    throw Error("source \"" + name + "\": " + current_cause());
+  }
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,324 @@
+#include "executor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dead_letter.hpp"
+#include "exceptions.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/storage_failure.hpp"
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Kind = Failure::Kind;
+
+/// With a backlog, a batch reads for this long: large batches repeat keys, and so write less.
+constexpr Duration kReadTime = 200ms;
+/// How long a batch waits for records that are known to exist.
+constexpr Duration kFetchWait = 20ms;
+/// Later ones are only counted.
+constexpr std::uint64_t kLoggedRejections = 10;
+
+/// The first shard that `owner_of` gives to this thread.
+std::uint32_t first_shard(std::size_t thread, std::size_t threads, std::uint32_t shards) {
+  return static_cast<std::uint32_t>((thread * shards + threads - 1) / threads);
+}
+
+template <class OfSource>
+Time input_watermark(const Plan& plan, std::size_t node, OfSource of_source) {
+  Time least = Time::max();
+  for (const auto& [source, trails] : plan.nodes[node].sources) {
+    if (plan.sources[source].event_time)
+      least = std::min(least, shifted(of_source(source), -trails));
+  }
+  return least == Time::max() ? Time::min() : least;
+}
+
+}  // namespace
+
+Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
+    : job_(job), plan_(*job.plan), batch_(batch), outboxes_(job.outboxes) {
+  thread = index;
+  threads = job.options.threads;
+  shards = job.catalog.shards;
+  for (const PlanState& state : plan_.states) {
+    caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
+                                                 first_shard(thread, threads, shards),
+                                                 first_shard(thread + 1, threads, shards)));
+  }
+}
+
+template <class Action>
+void Executor::attempt(Action action) {
+  try {
+    if (!interrupted) action();
+  } catch (const Abandoned&) {
+    return;
+  } catch (...) {
+    result_.blame = {current_fatal_failure()};
+  }
+}
+
+void Executor::run_stage(std::size_t stage) {
+  stage_ = stage;
+  if (stage == 0) result_ = {};
+  attempt([&] {
+    if (stage == 0) {
+      begin();
+      read_sources();
+    }
+    pipeline_->end_stage(stage);
+  });
+}
+
+void Executor::seal() {
+  attempt([&] {
+    for (const auto& cache : caches_) cache->seal(result_.changes);
+    for (OutboxWriter& writer : outboxes_) writer.seal(result_.outbox);
+  });
+}
+
+void Executor::begin() {
+  txid = batch_.cut.txid;
+  now = batch_.now;
+  closing = batch_.cut.closing;
+  held_bytes = late_records = tombstones = 0;
+  for (std::string& sent : batch_.shuffled[thread]) sent.clear();
+
+  std::size_t cached = 0;
+  for (const auto& cache : caches_) {
+    cache->begin(txid, *batch_.view);
+    cached += cache->bytes();
+  }
+  if (const std::size_t limit = job_.budget.row_caches / threads; cached > limit) {
+    const double keep = static_cast<double>(limit) / static_cast<double>(cached);
+    for (const auto& cache : caches_) {
+      cache->shrink_to(static_cast<std::size_t>(keep * static_cast<double>(cache->bytes())));
+    }
+  }
+  if (!pipeline_) pipeline_.emplace(plan_, std::nullopt, *this);
+  open_readers();
+}
+
+void Executor::open_readers() {
+  for (; known_partitions_ < batch_.progress.partitions.size(); ++known_partitions_) {
+    const auto id = static_cast<std::uint32_t>(known_partitions_);
+    const std::optional<std::size_t> index = batch_.inputs.partitions[id].source;
+    if (!index) continue;
+    const PlanSource& source = plan_.sources[*index];
+    const std::size_t hint = plan_.nodes[source.node].parallelism;
+    if (id % (hint == 0 ? threads : std::min(hint, threads)) != thread) continue;
+    running = source.node;
+    readers_.push_back({id, &source, ask_source(source.name, [&] {
+                          return job_.sources[*index]->open(partition(id).partition,
+                                                            partition(id).position, thread);
+                        })});
+  }
+  for (Reader& reader : readers_) {
+    reader.diversions.clear();
+    for (const Diversion& diversion : batch_.cut.diversions) {
+      if (diversion.partition != reader.partition) continue;
+      reader.diversions.emplace(diversion.offset, &diversion);
+    }
+  }
+}
+
+void Executor::read_sources() {
+  const bool whole = job_.options.whole_batches && !closing;
+  const std::size_t max_records = whole ? ~std::size_t{0} : batch_.cut.max_records;
+  const auto deadline = batch_.started + std::min(kReadTime, job_.options.batch_timeout / 8);
+  const auto status = [&](const Reader& reader) -> PartitionStatus& {
+    return batch_.inputs.partitions[reader.partition];
+  };
+  const auto lag_of = [&](const Reader& reader) {
+    return ask_source(reader.source->name, [&] { return reader.records->lag(); });
+  };
+  const auto is_behind = [&](const Reader& reader) {
+    return !status(reader).held && lag_of(reader) > 0;
+  };
+
+  auto last_read = Clock::now();
+  std::uint64_t signals = job_.input.count();
+  for (std::size_t empty_reads = 0; !readers_.empty() && max_records > 0;) {
+    if (interrupted) throw Abandoned();
+    Reader& reader = readers_[next_reader_++ % readers_.size()];
+    const std::size_t limit = std::min<std::size_t>(kChunkItems, max_records - result_.records);
+    if (!status(reader).held && read_chunk(reader, limit) > 0) {
+      status(reader).active_at = now;
+      empty_reads = 0;
+      last_read = Clock::now();
+      result_.full = result_.records >= max_records;
+      result_.more =
+          result_.full ||
+          (!whole && (last_read >= deadline || batch_bytes() >= job_.budget.batch / threads));
+      if (result_.more) break;
+    } else if (++empty_reads >= readers_.size()) {
+      const auto patience = std::min(deadline, last_read + kFetchWait);
+      if (Clock::now() >= patience || std::ranges::none_of(readers_, is_behind)) break;
+      job_.input.wait(signals, patience);
+      signals = job_.input.count();
+      empty_reads = 0;
+    }
+  }
+
+  for (const Reader& reader : readers_) {
+    ask_source(reader.source->name, [&] {
+      partition(reader.partition).position = reader.records->position();
+      status(reader).caught_up = reader.records->caught_up();
+    });
+    status(reader).lag = lag_of(reader);
+    result_.more |= status(reader).held && status(reader).lag > 0;
+  }
+}
+
+std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
+  running = reader.source->node;
+  const auto records = ask_source(reader.source->name, [&] { return reader.records->read(limit); });
+  result_.records += records.size();
+  const auto process = [&](std::size_t from, std::size_t to) {
+    const SourceChunk chunk{records.subspan(from, to - from), reader.partition};
+    if (from < to) pipeline_->push(reader.source->node, &chunk, 1);
+  };
+  std::size_t next = 0;
+  for (std::size_t at = 0; !reader.diversions.empty() && at < records.size(); ++at) {
+    const auto found = reader.diversions.find(records[at].offset);
+    if (found == reader.diversions.end()) continue;
+    process(std::exchange(next, at + 1), at);
+    const Diversion& diversion = *found->second;
+    if (diversion.thrower.empty()) {
+      result_.interventions.push_back(
+          fmt::format("txid {}: skipped {}", txid,
+                      record_address(batch_.cut.from, reader.partition, diversion.offset)));
+      divert(reader.partition, records[at], "an operator skipped it");
+    } else {
+      divert(reader.partition, records[at], diversion.thrower + ": " + diversion.cause);
+    }
+  }
+  process(next, records.size());
+  return records.size();
+}
+
+std::size_t Executor::batch_bytes() const {
+  std::size_t bytes = held_bytes;
+  for (const std::string& sent : batch_.shuffled[thread]) bytes += sent.size();
+  for (const OutboxWriter& writer : outboxes_) bytes += writer.bytes();
+  return bytes;
+}
+
+void Executor::divert(std::uint32_t id, const RawRecord& record, const std::string& cause) {
+  const auto earlier = batch_.cut.from.counters.find("rejected");
+  const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
+  if (total + result_.rejected++ < kLoggedRejections) {
+    log_warning(fmt::format("rejecting {}: {}", place(id, record.offset), cause));
+  }
+  if (outboxes_.size() == plan_.sinks.size()) return;
+  const PartitionProgress& from = partition(id);
+  try {
+    add_dead_letter(outboxes_.back(), {from.source, from.partition.topic, from.partition.number},
+                    record, cause);
+  } catch (const Error& error) {
+    abandon(
+        {{.kind = Kind::fatal,
+          .cause = fmt::format("the dead letter for {} cannot be kept: {}. Send dead letters to "
+                               "a sink that takes larger records, such as a file",
+                               place(id, record.offset), error.what())}});
+  }
+}
+
+std::string Executor::place(std::uint32_t id, std::int64_t offset) const {
+  const auto reader = std::ranges::find(readers_, id, &Reader::partition);
+  if (reader == readers_.end()) return {};
+  if (std::string named = reader->records->place(offset); !named.empty()) return named;
+  const Partition& from = batch_.cut.from.partitions[id].partition;
+  return fmt::format("topic {}, partition {}, offset {}", from.topic, from.number, offset);
+}
+
+void Executor::abandon(Blame blame) {
+  // Diversions found so far count for more than a retry, which the replay will meet again.
+  if (!result_.blame || blame.failure.kind > result_.blame->failure.kind) {
+    result_.blame = std::move(blame);
+  }
+  throw Abandoned();
+}
+
+void Executor::reject(std::size_t node, std::uint32_t id, const RawRecord& record) {
+  bool is_bad_record = false;
+  try {
+    throw;
+  } catch (const Retry&) {
+    is_bad_record = false;
+  } catch (const std::bad_alloc&) {
+    is_bad_record = false;
+  } catch (const std::exception&) {
+    is_bad_record = true;
+  } catch (...) {
+    is_bad_record = false;
+  }
+  if (is_bad_record && job_.options.on_error != OnError::stop) {
+    divert(id, record, plan_.nodes[node].name + ": " + current_cause());
+  } else {
+    threw(node, {.offset = record.offset, .partition = id});
+  }
+}
+
+void Executor::threw(std::size_t node, const Meta& origin) {
+  const std::string& name = plan_.nodes[node].name;
+  try {
+    throw;
+  } catch (const Abandoned&) {
+    throw;
+  } catch (const Retry& retry) {
+    abandon({{.cause = fmt::format("{} asked for a retry: {}", name, retry.what())}});
+  } catch (const StorageFailure&) {
+    abandon({current_fatal_failure()});
+  } catch (const std::bad_alloc&) {
+    abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
+  } catch (...) {
+    if (origin.partition == kNoPartition) {
+      abandon({{.kind = Kind::fatal,
+                .cause = fmt::format("{} failed in batch {}, and no single record is to blame: {}",
+                                     name, txid, current_cause())}});
+    }
+  }
+  Diversion record{origin.partition, origin.offset, name, current_cause()};
+  if (job_.options.on_error == OnError::stop) abandon({{.kind = Kind::fatal}, std::move(record)});
+
+  if (!result_.blame) result_.blame = {{.kind = Kind::divert}};
+  result_.blame->failure.diversions.push_back(std::move(record));
+  // The batch is lost, but one replay can divert every such record. Once state is involved, what
+  // this one left half done could make an innocent record throw.
+  if (stage_ > 0) throw Abandoned();
+}
+
+std::span<std::string> Executor::outgoing(std::size_t node) {
+  return std::span(batch_.shuffled[thread]).subspan(node * threads, threads);
+}
+
+std::string_view Executor::incoming(std::size_t node, std::size_t from) {
+  return batch_.shuffled[from][node * threads + thread];
+}
+
+Time Executor::watermark(std::size_t node) {
+  if (closing) return Time::max();
+  return input_watermark(plan_, node,
+                         [&](std::size_t source) { return batch_.watermarks[source]; });
+}
+
+Time Executor::watermark_before(std::size_t node) {
+  return input_watermark(plan_, node, [&](std::size_t source) {
+    return batch_.cut.from.watermarks.at(plan_.sources[source].name);
+  });
+}
+
+void Executor::closed_through(std::size_t node, Time time) {
+  for (const auto& [source, trails] : plan_.nodes[node].sources) {
+    Time& through = result_.closed_through.try_emplace(source, Time::min()).first->second;
+    through = std::max(through, shifted(time, trails));
+  }
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "inputs.hpp"
+#include "job.hpp"
+#include "pipeline.hpp"
+#include "tine/detail/messages.hpp"
+
+namespace tine::detail {
+
+/// What the executors share while they process one batch. Stages end at a barrier, and each part
+/// has one writer between two barriers.
+struct SharedBatch {
+  explicit SharedBatch(const Job& job)
+      : inputs(*job.plan),
+        shuffled(job.options.threads,
+                 std::vector<std::string>(job.plan->nodes.size() * job.options.threads)) {}
+
+  Cut cut;
+  Time now;
+  std::chrono::steady_clock::time_point started;
+  std::shared_ptr<const View> view;
+  Inputs inputs;
+  /// The cut's progress, moved on by what has been read.
+  Progress progress;
+  /// By source, once the sources have been read.
+  std::vector<Time> watermarks;
+  /// By sender, then by node and receiver.
+  std::vector<std::vector<std::string>> shuffled;
+};
+
+/// An executor's failure, before the record that caused it is put into words.
+struct Blame {
+  Failure failure;
+  /// For a failure that stops the job, the record to skip.
+  std::optional<Diversion> record;
+};
+
+/// What one executor made of a batch.
+struct ExecutorResult {
+  std::string changes;
+  std::string outbox;
+  std::uint64_t records = 0;
+  std::uint64_t rejected = 0;
+  std::vector<std::string> interventions;
+  /// It read as many records as the cut allows.
+  bool full = false;
+  /// It stopped reading while there was more.
+  bool more = false;
+  /// By source.
+  std::map<std::size_t, Time> closed_through;
+  std::optional<Blame> blame;
+};
+
+/// One thread's share of the job: some partitions, some shards, and a copy of every operator.
+/// After a failed batch it is destroyed and made anew, which leaves no trace of the attempt.
+class Executor final : public Context {
+ public:
+  Executor(const Job& job, SharedBatch& batch, std::size_t index);
+
+  /// Stage 0 reads the sources. A failure is noted in the result, and skips the later steps.
+  void run_stage(std::size_t stage);
+  void seal();
+
+  ExecutorResult& result() { return result_; }
+  /// Names a record of one of this executor's partitions. Empty if it is not one of them.
+  std::string place(std::uint32_t partition, std::int64_t offset) const;
+
+  void poll() override { throw Abandoned(); }
+  void threw(std::size_t node, const Meta& origin) override;
+  void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
+  RowCache& rows(std::size_t state) override { return *caches_[state]; }
+  OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
+  std::span<std::string> outgoing(std::size_t node) override;
+  std::string_view incoming(std::size_t node, std::size_t from) override;
+  Time watermark(std::size_t node) override;
+  Time watermark_before(std::size_t node) override;
+  void closed_through(std::size_t node, Time time) override;
+  PartitionProgress& partition(std::uint32_t id) override { return batch_.progress.partitions[id]; }
+
+ private:
+  struct Reader {
+    std::uint32_t partition;
+    const PlanSource* source;
+    std::unique_ptr<PartitionReader> records;
+    std::map<std::int64_t, const Diversion*> diversions;
+  };
+
+  template <class Action>
+  void attempt(Action action);
+  void begin();
+  void open_readers();
+  void read_sources();
+  /// Returns how many records it took.
+  std::size_t read_chunk(Reader& reader, std::size_t limit);
+  void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
+  std::size_t batch_bytes() const;
+  [[noreturn]] void abandon(Blame blame);
+
+  const Job& job_;
+  const Plan& plan_;
+  SharedBatch& batch_;
+  std::vector<std::unique_ptr<RowCache>> caches_;
+  std::vector<OutboxWriter> outboxes_;
+  std::vector<Reader> readers_;
+  std::size_t known_partitions_ = 0;
+  std::size_t next_reader_ = 0;
+  std::optional<Pipeline> pipeline_;
+  std::size_t stage_ = 0;
+  ExecutorResult result_;
+};
+
+}  // namespace tine::detail

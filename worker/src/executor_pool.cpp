@@ -1,0 +1,199 @@
+#include "executor_pool.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "exceptions.hpp"
+
+namespace tine::detail {
+namespace {
+
+/// Half of what one RocksDB value can hold.
+constexpr std::size_t kMaxDeltaBytes = std::size_t{2} << 30;
+
+std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
+                                          std::string ExecutorResult::*part) {
+  std::size_t size = 0;
+  for (const auto& executor : executors) size += (executor->result().*part).size();
+  auto all = std::make_shared<std::string>();
+  all->reserve(size);
+  for (const auto& executor : executors) all->append(std::exchange(executor->result().*part, {}));
+  return all;
+}
+
+}  // namespace
+
+ExecutorPool::ExecutorPool(const Job& job, std::function<void(BatchOutcome)> done)
+    : job_(job),
+      done_(std::move(done)),
+      stages_(Pipeline::stages(*job.plan, std::nullopt)),
+      batch_(job),
+      executors_(job.options.threads),
+      busy_(job.options.threads),
+      stage_end_(static_cast<std::ptrdiff_t>(job.options.threads), StageEnd{this}) {
+  reset();
+  for (std::size_t index = 0; index < job.options.threads; ++index) {
+    threads_.emplace_back([this, index] { work(index); });
+  }
+}
+
+ExecutorPool::~ExecutorPool() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& executor : executors_) executor->interrupted = true;
+  quitting_ = true;
+  started_.notify_all();
+}
+
+void ExecutorPool::reset() {
+  for (std::size_t index = 0; index < executors_.size(); ++index) {
+    executors_[index].reset();
+    executors_[index] = std::make_unique<Executor>(job_, batch_, index);
+  }
+  batch_.inputs.reset();
+}
+
+void ExecutorPool::process(Cut cut, std::shared_ptr<const View> view) {
+  batch_.cut = std::move(cut);
+  batch_.progress = batch_.cut.from;
+  batch_.view = std::move(view);
+  batch_.now = job_.options.clock();
+  batch_.started = std::chrono::steady_clock::now();
+  batch_.inputs.begin(batch_.progress, batch_.now, !job_.options.whole_batches);
+  {
+    const std::lock_guard lock(mutex_);
+    ++batches_;
+  }
+  started_.notify_all();
+}
+
+void ExecutorPool::cancel() {
+  for (const auto& executor : executors_) executor->interrupted = true;
+}
+
+std::string ExecutorPool::running() const {
+  std::set<std::string> names;
+  for (std::size_t index = 0; index < executors_.size(); ++index) {
+    if (busy_[index]) names.insert(job_.plan->nodes[executors_[index]->running].name);
+  }
+  return fmt::format("{}", fmt::join(names, " and "));
+}
+
+void ExecutorPool::work(std::size_t index) {
+  pthread_setname_np(pthread_self(), "tine-executor");
+  for (std::uint64_t seen = 0;; ++seen) {
+    {
+      std::unique_lock lock(mutex_);
+      started_.wait(lock, [&] { return batches_ > seen || quitting_; });
+      if (batches_ == seen) return;
+    }
+    Executor& executor = *executors_[index];
+    for (std::size_t stage = 0; stage < stages_; ++stage) {
+      busy_[index] = true;
+      executor.run_stage(stage);
+      // Other threads read on, so that one replay diverts their bad records too.
+      const std::optional<Blame>& blame = executor.result().blame;
+      if (blame && blame->failure.kind != Failure::Kind::divert) cancel();
+      if (stage + 1 == stages_ && !blame) executor.seal();
+      busy_[index] = false;
+      stage_end_.arrive_and_wait();
+    }
+  }
+}
+
+void ExecutorPool::end_stage() {
+  bool has_input = false;
+  for (const auto& executor : executors_) {
+    has_input |= executor->result().records > 0;
+    if (executor->result().blame) cancel();
+  }
+  if (stage_ == 0) {
+    for (const auto& executor : executors_) executor->has_input = has_input;
+    batch_.watermarks = batch_.inputs.watermarks(batch_.progress, batch_.now);
+  }
+  if (++stage_ < stages_) return;
+  stage_ = 0;
+  batch_.view.reset();
+  BatchOutcome result;
+  try {
+    result = outcome();
+  } catch (...) {
+    result.failure = current_fatal_failure();
+  }
+  done_(std::move(result));
+}
+
+std::optional<Failure> ExecutorPool::failure() {
+  std::optional<Blame> worst;
+  std::vector<Diversion> diversions;
+  for (const auto& executor : executors_) {
+    std::optional<Blame>& blame = executor->result().blame;
+    if (!blame) continue;
+    std::ranges::copy(blame->failure.diversions, std::back_inserter(diversions));
+    if (!worst || blame->failure.kind > worst->failure.kind) worst = std::move(blame);
+  }
+  if (!worst) {
+    if (executors_.front()->interrupted) return Failure{.cause = "it was cancelled"};
+    return std::nullopt;
+  }
+  Failure& failure = worst->failure;
+  failure.diversions = std::move(diversions);
+  if (const std::optional<Diversion>& record = worst->record) {
+    std::string place;
+    for (const auto& executor : executors_) {
+      place += executor->place(record->partition, record->offset);
+    }
+    failure.cause = fmt::format("{} failed on {}: {}", record->thrower, place, record->cause);
+    failure.remedy = "To skip this record (--on-error sets a policy for all such records)";
+    failure.flag = "--skip " + record_address(batch_.progress, record->partition, record->offset);
+  }
+  return std::move(failure);
+}
+
+BatchOutcome ExecutorPool::outcome() {
+  BatchOutcome outcome{.failure = failure()};
+  if (outcome.failure) return outcome;
+
+  outcome.delta = {batch_.cut.txid, joined(executors_, &ExecutorResult::changes),
+                   joined(executors_, &ExecutorResult::outbox)};
+  const std::size_t bytes = outcome.delta.changes->size() + outcome.delta.outbox->size();
+  if (bytes > kMaxDeltaBytes) {
+    return {.failure = Failure{.kind = Failure::Kind::too_large,
+                               .cause = "one batch changes and outputs more than 2 GiB"}};
+  }
+
+  BatchReport& report = outcome.report;
+  report.wrote = bytes > 0;
+  report.oversized = bytes > 2 * job_.budget.batch;
+  const auto count = [&](const char* name, std::uint64_t more) {
+    if (more > 0) report.counters[name] += more;
+  };
+  for (const auto& executor : executors_) {
+    ExecutorResult& result = executor->result();
+    count("records", result.records);
+    count("rejected", result.rejected);
+    count("late", executor->late_records);
+    count("tombstones", executor->tombstones);
+    std::ranges::move(result.interventions, std::back_inserter(report.interventions));
+    report.full |= result.full;
+    outcome.more |= result.more;
+    for (const auto& [source, time] : result.closed_through) {
+      batch_.watermarks[source] = std::max(batch_.watermarks[source], time);
+    }
+  }
+  for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
+    report.watermarks[job_.plan->sources[source].name] = batch_.watermarks[source];
+  }
+  report.caught_up = true;
+  for (std::uint32_t id = 0; id < batch_.progress.partitions.size(); ++id) {
+    const PartitionStatus& status = batch_.inputs.partitions[id];
+    if (!status.source) continue;
+    report.caught_up &= status.caught_up;
+    outcome.lag += status.lag;
+    const PartitionProgress& after = batch_.progress.partitions[id];
+    if (after != batch_.cut.from.partitions[id]) report.partitions.emplace(id, after);
+  }
+  return outcome;
+}
+
+}  // namespace tine::detail

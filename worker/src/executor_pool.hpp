@@ -1,0 +1,66 @@
+#pragma once
+
+#include <barrier>
+#include <functional>
+#include <thread>
+
+#include "executor.hpp"
+
+namespace tine::detail {
+
+struct BatchOutcome {
+  /// If set, nothing else is.
+  std::optional<Failure> failure;
+  BatchReport report;
+  Delta delta;
+  /// Another batch would find work at once.
+  bool more = false;
+  std::int64_t lag = 0;
+};
+
+/// The executor threads, which process one batch at a time, stage by stage. One thread drives it.
+class ExecutorPool {
+ public:
+  /// `done` is called on an executor thread, once for each call of `process`.
+  ExecutorPool(const Job& job, std::function<void(BatchOutcome)> done);
+  ~ExecutorPool();
+
+  void process(Cut cut, std::shared_ptr<const View> view);
+  /// Has the batch end at the next record.
+  void cancel();
+  /// Between batches: drops every reader, operator and cached row.
+  void reset();
+
+  /// The operators that the threads are in.
+  std::string running() const;
+
+ private:
+  struct StageEnd {
+    ExecutorPool* pool;
+    void operator()() const noexcept { pool->end_stage(); }
+  };
+
+  void work(std::size_t index);
+  /// Runs on one thread while the others wait.
+  void end_stage();
+  BatchOutcome outcome();
+  std::optional<Failure> failure();
+
+  const Job& job_;
+  const std::function<void(BatchOutcome)> done_;
+  const std::size_t stages_;
+  SharedBatch batch_;
+  std::vector<std::unique_ptr<Executor>> executors_;
+  /// By thread: whether it is inside a stage.
+  std::vector<std::atomic<bool>> busy_;
+  std::size_t stage_ = 0;
+  std::barrier<StageEnd> stage_end_;
+
+  std::mutex mutex_;
+  std::condition_variable started_;
+  std::uint64_t batches_ = 0;
+  bool quitting_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "memory_budget.hpp"
+#include "tine/detail/catalog.hpp"
+#include "tine/detail/outbox.hpp"
+#include "tine/detail/plan.hpp"
+
+namespace tine::detail {
+
+/// No user's sink can have this name.
+inline const std::string kDeadLetterSink = "(dead letters)";
+
+/// Lets executors wait for any source to have records.
+class InputSignal {
+ public:
+  void raise() {
+    {
+      const std::lock_guard lock(mutex_);
+      ++count_;
+    }
+    raised_.notify_all();
+  }
+
+  std::uint64_t count() const {
+    const std::lock_guard lock(mutex_);
+    return count_;
+  }
+
+  /// Returns at once if it has been raised since `count` gave `seen`.
+  void wait(std::uint64_t seen, std::chrono::steady_clock::time_point deadline) {
+    std::unique_lock lock(mutex_);
+    raised_.wait_until(lock, deadline, [&] { return count_ != seen; });
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::condition_variable raised_;
+  std::uint64_t count_ = 0;
+};
+
+/// A plan bound to the outside world. The executors share it, and it does not change once they run.
+struct Job {
+  Job(std::shared_ptr<const Plan> built, EngineOptions given)
+      : plan(std::move(built)), options(std::move(given)), budget(options) {}
+
+  std::shared_ptr<const Plan> plan;
+  EngineOptions options;
+  MemoryBudget budget;
+  Catalog catalog;
+  mutable InputSignal input;
+  /// In the plan's order.
+  std::vector<std::unique_ptr<Source>> sources;
+  /// Empty writers to copy: the plan's sinks in order, then that of dead letters if there is one.
+  std::vector<OutboxWriter> outboxes;
+};
+
+}  // namespace tine::detail

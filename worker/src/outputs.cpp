@@ -1,0 +1,121 @@
+#include "outputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dead_letter.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+
+Outputs::Outputs(Job& job, Store& store, const std::function<void()>& on_progress,
+                 const std::function<void(Failure)>& on_failure)
+    : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
+  std::vector<PlanSink> sinks = job.plan->sinks;
+  if (job.options.dead_letters) sinks.push_back({kDeadLetterSink, job.options.dead_letters});
+  for (const auto& [name, factory] : sinks) {
+    const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
+                                             job.catalog.sinks.begin());
+    publishers_[id] = std::make_unique<Publisher>(
+        factory ? factory : job.options.sinks.at(name),
+        PublisherOptions{.sink = {.job = job.catalog.job,
+                                  .name = name,
+                                  .job_uuid = job.catalog.uuid,
+                                  .buffer_bytes = job.budget.outboxes / sinks.size()},
+                         .delivered = store.delivered(name),
+                         .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,
+                         .on_delivered =
+                             [&job, &store, sink = name](TxId txid) {
+                               if (job.options.on_step) job.options.on_step(Step::published, txid);
+                               store.note_delivered(sink, txid);
+                             },
+                         .on_progress = on_progress,
+                         .on_failure = on_failure});
+    job.outboxes.emplace_back(name, id, publishers_[id]->max_record_bytes());
+  }
+}
+
+void Outputs::offer(const Delta& delta) {
+  for (std::size_t id = 0; id < publishers_.size(); ++id) {
+    PendingOutput output(delta, id);
+    const std::string& name = job_.catalog.sinks[id];
+    if (publishers_[id]) {
+      publishers_[id]->offer(std::move(output));
+    } else if (output.bytes() > 0 && delta.txid > store_.delivered(name)) {
+      throw Error(fmt::format(
+          "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
+          "that sink until it has been",
+          delta.txid, name));
+    }
+  }
+}
+
+Publisher* Outputs::named(const std::string& sink) const {
+  for (const auto& publisher : publishers_) {
+    if (publisher && publisher->name() == sink) return publisher.get();
+  }
+  return nullptr;
+}
+
+std::string Outputs::divert_rows(LedgerEntry& entry) {
+  const auto pending = [&](const RowAddress& row) {
+    Publisher* const publisher = named(row.sink);
+    return publisher != nullptr ? publisher->find(row.txid) : nullptr;
+  };
+  std::vector<RowAddress>& diverted = entry.progress.diverted_rows;
+  for (const RowAddress& row : diverted) {
+    if (PendingOutput* const output = pending(row)) output->divert(row.row);
+  }
+
+  std::optional<OutboxWriter> dead_letters;
+  if (job_.options.dead_letters) dead_letters = job_.outboxes.back();
+  for (const RowAddress& row : job_.options.divert) {
+    if (std::ranges::count(diverted, row) > 0) continue;
+    const std::string address = fmt::format("{}:{}@{}", row.sink, row.txid, row.row);
+    PendingOutput* const output = pending(row);
+    bool found = false;
+    if (output != nullptr) {
+      output->for_each([&](const RawRecord& record) {
+        if (record.offset != row.row) return;
+        found = true;
+        if (!dead_letters || row.sink == kDeadLetterSink) return;
+        add_dead_letter(*dead_letters, {.sink = row.sink, .txid = row.txid}, record,
+                        "an operator diverted it");
+      });
+    }
+    if (!found) throw Error(fmt::format("--divert {}: no such row is waiting for a sink", address));
+    output->divert(row.row);
+    diverted.push_back(row);
+    entry.progress.interventions.push_back(
+        fmt::format("txid {}: diverted {}", entry.txid, address));
+    log_warning(entry.progress.interventions.back());
+  }
+  std::string outbox;
+  if (dead_letters) dead_letters->seal(outbox);
+  return outbox;
+}
+
+void Outputs::start(TxId decided) {
+  for (const auto& publisher : publishers_) {
+    if (publisher) publisher->start(decided);
+  }
+}
+
+bool Outputs::has_room() const {
+  std::size_t bytes = 0;
+  for (const auto& publisher : publishers_) bytes += publisher ? publisher->pending_bytes() : 0;
+  return bytes < job_.budget.outboxes;
+}
+
+bool Outputs::drained() const {
+  return std::ranges::all_of(publishers_, [](const auto& one) { return !one || one->drained(); });
+}
+
+bool Outputs::delivered_through(TxId txid) const {
+  return std::ranges::all_of(publishers_, [&](const auto& one) {
+    return !one || one->oldest_pending().value_or(txid + 1) > txid;
+  });
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "job.hpp"
+#include "publisher.hpp"
+#include "tine/detail/store.hpp"
+
+namespace tine::detail {
+
+/// All of a job's publishers. One thread drives it.
+class Outputs {
+ public:
+  /// Makes the sinks, and fills in `job.outboxes`. The callbacks come on the publishers' threads.
+  Outputs(Job& job, Store& store, const std::function<void()>& on_progress,
+          const std::function<void(Failure)>& on_failure);
+
+  /// Takes each decided delta that the log still holds, in order.
+  void offer(const Delta& delta);
+
+  /// Before `start`: leaves out the rows that were diverted before and those of --divert, which it
+  /// records in `entry`. Returns an outbox with their dead letters, for the next txid.
+  std::string divert_rows(LedgerEntry& entry);
+
+  void start(TxId decided);
+
+  bool has_room() const;
+  bool drained() const;
+  /// Every sink has its output through this txid.
+  bool delivered_through(TxId txid) const;
+
+ private:
+  Publisher* named(const std::string& sink) const;
+
+  const Job& job_;
+  Store& store_;
+  /// By index in the catalog. Null for a sink that the job no longer has.
+  std::vector<std::unique_ptr<Publisher>> publishers_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,178 @@
+#include "publisher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "exceptions.hpp"
+#include "tine/detail/engine.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/outbox.hpp"
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstBackOff = 20ms;
+constexpr Duration kMaxBackOff = 2s;
+/// What a waiting batch costs besides its rows, so that tiny ones add up too.
+constexpr std::size_t kBatchOverhead = 256;
+
+}  // namespace
+
+PendingOutput::PendingOutput(const Delta& delta, std::size_t sink)
+    : txid_(delta.txid), outbox_(delta.outbox) {
+  for_each_outbox_section(*outbox_, [&](std::size_t id, std::string_view rows) {
+    if (id == sink) sections_.push_back(rows);
+  });
+  // It keeps the rows of the other sinks alive too.
+  if (!sections_.empty()) bytes_ = outbox_->size() + kBatchOverhead;
+}
+
+void PendingOutput::for_each(const std::function<void(const RawRecord&)>& visit) const {
+  const std::function<void(const RawRecord&)> unless_diverted = [&](const RawRecord& record) {
+    if (std::ranges::count(diverted_, record.offset) == 0) visit(record);
+  };
+  std::int64_t next = 0;
+  for (const std::string_view rows : sections_) {
+    for_each_outbox_row(rows, next, diverted_.empty() ? visit : unless_diverted);
+  }
+}
+
+Publisher::Publisher(const SinkFactory& factory, PublisherOptions options)
+    : options_(std::move(options)), delivered_(options_.delivered) {
+  options_.sink.cancelled = [this] { return stop_.stop_requested(); };
+  try {
+    sink_ = factory(options_.sink);
+    max_record_bytes_ = sink_->max_record_bytes();
+  } catch (...) {
+    throw Error(fmt::format("sink \"{}\": {}", name(), current_cause()));
+  }
+}
+
+void Publisher::offer(PendingOutput output) {
+  {
+    const std::lock_guard lock(mutex_);
+    decided_ = output.txid();
+    if (output.bytes() == 0 || output.txid() <= delivered_) return;
+    pending_bytes_ += output.bytes();
+    pending_.push_back(std::move(output));
+  }
+  offered_.notify_one();
+}
+
+PendingOutput* Publisher::find(TxId txid) {
+  const auto found = std::ranges::find(pending_, txid, &PendingOutput::txid);
+  return found == pending_.end() ? nullptr : &*found;
+}
+
+void Publisher::start(TxId decided) {
+  decided_ = decided;
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "tine-publisher");
+    stop_ = stop;
+    try {
+      try {
+        deliver(stop);
+      } catch (const RowRefused& refused) {
+        throw Obstacle(
+            fmt::format("sink \"{}\" refuses row {} of txid {}: {}", name(), refused.row(),
+                        refused.txid(), refused.what()),
+            "Mend the destination and run again. Or, to send this row to the dead letters if "
+            "--on-error names a sink for them, and to drop it if not",
+            fmt::format("--divert {}:{}@{}", name(), refused.txid(), refused.row()));
+      }
+    } catch (...) {
+      Failure failure = current_fatal_failure();
+      if (failure.flag.empty())
+        failure.cause = fmt::format("sink \"{}\": {}", name(), failure.cause);
+      options_.on_failure(std::move(failure));
+    }
+  });
+}
+
+std::size_t Publisher::pending_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return pending_bytes_;
+}
+
+std::optional<TxId> Publisher::oldest_pending() const {
+  const std::lock_guard lock(mutex_);
+  return pending_.empty() ? std::nullopt : std::optional(pending_.front().txid());
+}
+
+bool Publisher::drained() const {
+  const std::lock_guard lock(mutex_);
+  return connected_ && pending_.empty();
+}
+
+void Publisher::deliver(const std::stop_token& stop) {
+  Duration back_off{0};
+  bool connected = false;
+  while (!stop.stop_requested()) {
+    try {
+      if (!connected) connect();
+      connected = true;
+      std::vector<const OutputBatch*> batches;
+      {
+        std::unique_lock lock(mutex_);
+        if (!offered_.wait(lock, stop, [&] { return !pending_.empty(); })) return;
+        // A deque's elements stay put while others are added.
+        for (const PendingOutput& output : pending_) batches.push_back(&output);
+      }
+      sink_->write(batches);
+      drop_through(batches.back()->txid());
+      if (std::exchange(back_off, 0ms) > 0ms) log_info(fmt::format("sink \"{}\" is back", name()));
+    } catch (const Retry& retry) {
+      if (stop.stop_requested()) return;
+      connected = false;
+      if (back_off < kMaxBackOff) {
+        log_warning(fmt::format("sink \"{}\" failed and is tried again: {}", name(), retry.what()));
+      }
+      back_off = std::clamp(2 * back_off, kFirstBackOff, kMaxBackOff);
+      std::unique_lock lock(mutex_);
+      offered_.wait_for(lock, stop, back_off, [] { return false; });
+    }
+  }
+}
+
+void Publisher::connect() {
+  const std::optional<TxId> cursor = sink_->open();
+  std::unique_lock lock(mutex_);
+  if (cursor > decided_) {
+    throw Error(
+        fmt::format("its cursor is at txid {}, ahead of the ledger at {}, so the data directory is "
+                    "an old copy. "
+                    "Use the current one, or bind the sink to a new destination",
+                    *cursor, decided_));
+  }
+  if (cursor && *cursor < delivered_ && !options_.accept_loss) {
+    throw_loss("sink", name(),
+               fmt::format("it was given output through txid {}, but its cursor is back at {}, so "
+                           "the destination has lost what lies between",
+                           delivered_, *cursor));
+  }
+  if (!cursor && delivered_ > 0 && !connected_) {
+    log_info(fmt::format("sink \"{}\" has no cursor; its output resumes after txid {}", name(),
+                         delivered_));
+  }
+  connected_ = true;
+  lock.unlock();
+  drop_through(cursor.value_or(0));
+}
+
+void Publisher::drop_through(TxId txid) {
+  // The note comes first: once nothing is pending, the log may be trimmed or the job may end.
+  if (txid > delivered_) options_.on_delivered(txid);
+  {
+    const std::lock_guard lock(mutex_);
+    delivered_ = std::max(delivered_, txid);
+    for (; !pending_.empty() && pending_.front().txid() <= txid; pending_.pop_front()) {
+      pending_bytes_ -= pending_.front().bytes();
+    }
+  }
+  options_.on_progress();
+}
+
+}  // namespace tine::detail

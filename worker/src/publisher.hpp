@@ -1,0 +1,87 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "tine/detail/messages.hpp"
+#include "tine/sink.hpp"
+
+namespace tine::detail {
+
+/// One decided batch's rows for one sink.
+class PendingOutput final : public OutputBatch {
+ public:
+  PendingOutput(const Delta& delta, std::size_t sink);
+
+  TxId txid() const override { return txid_; }
+  void for_each(const std::function<void(const RawRecord&)>& visit) const override;
+
+  std::size_t bytes() const { return bytes_; }
+  /// Leaves a row out. The others keep their numbers.
+  void divert(std::int64_t row) { diverted_.push_back(row); }
+
+ private:
+  TxId txid_;
+  std::shared_ptr<const std::string> outbox_;
+  std::vector<std::string_view> sections_;
+  std::size_t bytes_ = 0;
+  std::vector<std::int64_t> diverted_;
+};
+
+struct PublisherOptions {
+  SinkOptions sink;
+  /// The last txid that the job noted as delivered.
+  TxId delivered = 0;
+  /// Go on even if the sink's cursor is behind that.
+  bool accept_loss = false;
+  // These are called on the publisher's thread.
+  std::function<void(TxId)> on_delivered;
+  std::function<void()> on_progress;
+  std::function<void(Failure)> on_failure;
+};
+
+/// Delivers a sink's output in txid order, on a thread of its own, for as long as it takes.
+class Publisher {
+ public:
+  Publisher(const SinkFactory& factory, PublisherOptions options);
+
+  const std::string& name() const { return options_.sink.name; }
+  std::size_t max_record_bytes() const { return max_record_bytes_; }
+
+  /// Call for every decided batch, in order. Those already delivered are passed over.
+  void offer(PendingOutput output);
+  /// Begins to deliver, once everything through `decided` has been offered.
+  void start(TxId decided);
+
+  /// Before `start`: the output of that txid, if it is still to be delivered.
+  PendingOutput* find(TxId txid);
+
+  std::size_t pending_bytes() const;
+  /// The first txid still to be delivered, if any.
+  std::optional<TxId> oldest_pending() const;
+  /// It has checked the sink's cursor, and has nothing left to deliver.
+  bool drained() const;
+
+ private:
+  void deliver(const std::stop_token& stop);
+  void connect();
+  void drop_through(TxId txid);
+
+  PublisherOptions options_;
+  std::unique_ptr<Sink> sink_;
+  std::size_t max_record_bytes_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any offered_;
+  std::deque<PendingOutput> pending_;
+  std::size_t pending_bytes_ = 0;
+  TxId decided_ = 0;
+  TxId delivered_;
+  bool connected_ = false;
+  std::stop_token stop_;
+  std::jthread thread_;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,169 @@
+#include "startup.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "exceptions.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kMaxThreads = 256;
+
+template <class Named, class Factories>
+void check_bindings(std::string_view what, const std::vector<Named>& wanted, const Factories& bound,
+                    std::string_view examples) {
+  for (const auto& [name, factory] : bound) {
+    if (std::ranges::count(wanted, name, &Named::name) == 0) {
+      throw Error(fmt::format("the job has no {0} \"{1}\" to bind; its {0}s are: {2}", what, name,
+                              names_of(wanted)));
+    }
+  }
+  for (const Named& one : wanted) {
+    if (!bound.contains(one.name)) {
+      throw Error(
+          fmt::format("{0} \"{1}\" is not bound; add --{0} {1}=ADDRESS, where ADDRESS is {2}", what,
+                      one.name, examples));
+    }
+  }
+}
+
+void accept_loss(Source& source, const std::vector<Partition>& listed, PartitionProgress& known,
+                 LedgerEntry& entry) {
+  const Position before = known.position;
+  known.retired = std::ranges::count(listed, known.partition) == 0;
+  if (!known.retired) known.position = source.recover(known.partition, before);
+  if (!known.retired && known.position == before) return;
+  const std::string note = fmt::format(
+      "txid {}: accepted a loss in source {}, topic {}, partition {}: from offset {} to {}",
+      entry.txid, known.source, known.partition.topic, known.partition.number, before.offset,
+      known.retired ? "its end" : std::to_string(known.position.offset));
+  log_warning(note);
+  entry.progress.interventions.push_back(note);
+}
+
+}  // namespace
+
+void check_options(const Plan& plan, const EngineOptions& options) {
+  if (options.threads == 0 || options.threads > kMaxThreads) {
+    throw Error(fmt::format("--threads must be from 1 to {}", kMaxThreads));
+  }
+  if (options.shards > kMaxShards)
+    throw Error(fmt::format("--shards must be at most {}", kMaxShards));
+  if (options.memory < kMinimumMemory) {
+    throw Error(fmt::format("--memory must be at least {}M", kMinimumMemory >> 20));
+  }
+  if (options.batch_timeout <= Duration(0)) throw Error("--batch-timeout must be above zero");
+  if (options.close_windows && !options.until_caught_up) {
+    throw Error("--close-windows needs --until-caught-up, since a live stream has no end");
+  }
+  if (options.on_error == OnError::dead_letter && !options.dead_letters) {
+    throw Error("--on-error dead-letter needs an address");
+  }
+  check_bindings("source", plan.sources, options.sources, "kafka://HOST:PORT/TOPIC or file:PATH");
+  std::vector<PlanSink> addressed;
+  std::ranges::copy_if(plan.sinks, std::back_inserter(addressed),
+                       [](const PlanSink& sink) { return !sink.factory; });
+  check_bindings("sink", addressed, options.sinks,
+                 "kafka://HOST:PORT/TOPIC, postgresql://..., file:PATH or stdout:");
+  for (const std::string& name : options.accept_loss) {
+    if (options.sources.contains(name) ||
+        std::ranges::count(plan.sinks, name, &PlanSink::name) > 0 || name == kDeadLetterSink) {
+      continue;
+    }
+    throw Error(fmt::format("--accept-loss {}: the job has no source or sink of that name", name));
+  }
+}
+
+Catalog wanted_catalog(const Plan& plan, const EngineOptions& options) {
+  Catalog catalog{.job = plan.job, .shards = options.shards};
+  for (const PlanState& state : plan.states) catalog.states.push_back(state.spec);
+  for (const PlanSink& sink : plan.sinks) catalog.sinks.push_back(sink.name);
+  if (options.dead_letters) catalog.sinks.push_back(kDeadLetterSink);
+  return catalog;
+}
+
+void connect_sources(Job& job, const std::function<void()>& wake) {
+  for (const PlanSource& source : job.plan->sources) {
+    SourceOptions options{.job = job.plan->job,
+                          .name = source.name,
+                          .threads = job.options.threads,
+                          .prefetch_bytes = job.budget.prefetch / job.plan->sources.size(),
+                          .until_caught_up = job.options.until_caught_up,
+                          .headers = static_cast<bool>(job.options.dead_letters),
+                          .wake = wake};
+    if (source.configure) source.configure(options);
+    job.sources.push_back(
+        ask_source(source.name, [&] { return job.options.sources.at(source.name)(options); }));
+  }
+}
+
+std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source,
+                                              const Progress& progress) {
+  const PlanSource& planned = job.plan->sources[source];
+  return ask_source(planned.name, [&] {
+    const std::vector<Partition> listed = job.sources[source]->partitions();
+    std::set<Partition> unknown(listed.begin(), listed.end());
+    for (const PartitionProgress& known : progress.partitions) {
+      if (known.source == planned.name && !known.retired) unknown.erase(known.partition);
+    }
+    // --start is for the first run. A table that is loaded first needs all of its rows.
+    const bool from_flag = !progress.watermarks.contains(planned.name) && !planned.preload;
+    std::vector<PartitionProgress> found;
+    for (const Partition& partition : unknown) {
+      found.push_back(
+          {planned.name, partition,
+           job.sources[source]->start(partition, from_flag ? job.options.start : Start{})});
+    }
+    return found;
+  });
+}
+
+void reconcile_sources(const Job& job, LedgerEntry& entry) {
+  Progress& progress = entry.progress;
+  for (std::size_t index = 0; index < job.sources.size(); ++index) {
+    const std::string& name = job.plan->sources[index].name;
+    Source& source = *job.sources[index];
+    ask_source(name, [&] {
+      const std::vector<Partition> listed = source.partitions();
+      for (PartitionProgress& known : progress.partitions) {
+        if (known.source != name || known.retired) continue;
+        if (std::ranges::count(job.options.accept_loss, name) > 0) {
+          accept_loss(source, listed, known, entry);
+        } else if (std::ranges::count(listed, known.partition) == 0) {
+          throw InputLost(fmt::format(
+              "the job has read topic {}, partition {} up to offset {}, but this address has no "
+              "such partition; it was deleted, or the address has changed",
+              known.partition.topic, known.partition.number, known.position.offset));
+        }
+      }
+    });
+    std::ranges::move(new_partitions(job, index, progress),
+                      std::back_inserter(progress.partitions));
+    progress.watermarks.try_emplace(name, Time::min());
+  }
+  for (PartitionProgress& known : progress.partitions) {
+    const auto least = job.options.watermarks.find(known.source);
+    if (least != job.options.watermarks.end())
+      known.watermark = std::max(known.watermark, least->second);
+  }
+}
+
+std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress) {
+  std::vector<Diversion> skips;
+  for (const RecordAddress& address : options.skip) {
+    const std::size_t id = find_partition(progress, address);
+    if (address.offset >= progress.partitions[id].position.offset) {
+      skips.push_back({static_cast<std::uint32_t>(id), address.offset});
+    } else {
+      log_info(fmt::format("--skip {} has no effect, since the job is past it",
+                           record_address(progress, id, address.offset)));
+    }
+  }
+  return skips;
+}
+
+}  // namespace tine::detail

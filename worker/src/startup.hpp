@@ -1,0 +1,28 @@
+#pragma once
+
+#include "job.hpp"
+#include "tine/detail/messages.hpp"
+
+// Fits the job's flags and sources to what the ledger holds, before anything is read.
+namespace tine::detail {
+
+/// Throws if the options are out of range, or bind other sources and sinks than the plan has.
+void check_options(const Plan& plan, const EngineOptions& options);
+
+/// What the data directory must hold for this job.
+Catalog wanted_catalog(const Plan& plan, const EngineOptions& options);
+
+/// Makes the job's sources. `wake` is called when one may have records.
+void connect_sources(Job& job, const std::function<void()>& wake);
+
+/// The partitions of the source with that index which `progress` lacks, at their first positions.
+std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source,
+                                              const Progress& progress);
+
+/// Adds new sources and partitions, and applies --accept-loss. Throws if a partition is gone.
+void reconcile_sources(const Job& job, LedgerEntry& entry);
+
+/// The records of --skip that are still to be read.
+std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress);
+
+}  // namespace tine::detail
