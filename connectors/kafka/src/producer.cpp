@@ -12,13 +12,15 @@ using namespace std::chrono_literals;
 
 constexpr auto kStepPatience = 60s;
 constexpr std::size_t kStagedRecords = 256;
+constexpr int kFullBatchWaitMs = 5;
 // The broker refuses a new transaction until it has written the last one's markers, and
 // librdkafka then waits 20 ms whatever its settings.
 constexpr auto kMarkerTime = 1ms;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
-      {"linger.ms", "20"},  // A flush does not wait for it.
+      {"linger.ms", "100"},  // A flush does not wait for it.
+      {"sticky.partitioning.linger.ms", "1"},
       {"retry.backoff.ms", "1"},
       {"partitioner", "murmur2_random"},
       {"compression.codec", "lz4"},
@@ -99,10 +101,10 @@ void Producer::begin() {
 
 void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
   while (unacknowledged_bytes_ > buffer_bytes_ && failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    // Without a flush, batches that are not full would linger.
-    const int wait_ms = next_wait();
-    if (unacknowledged_bytes_ > buffer_bytes_) rd_kafka_flush(client_.get(), 0);
+    // Full batches go by themselves, and cost least. The others would linger without a flush.
+    const int wait_ms = std::min(next_wait(), kFullBatchWaitMs);
     if (unacknowledged_bytes_ > buffer_bytes_) client_.poll(wait_ms);
+    if (unacknowledged_bytes_ > buffer_bytes_) rd_kafka_flush(client_.get(), wait_ms);
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   const bool plain = record.headers.empty() && !record.timestamp;
