@@ -1,0 +1,17 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+tine_library(runtime
+    PUBLIC tine_trident
+    PRIVATE tine_worker tine_thrift tine_kafka tine_file tine_postgres CLI11::CLI11)
+add_library(Tine::tine ALIAS tine_runtime)
+
+# Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
+if(NOT TINE_SANITIZE)
+  find_package(mimalloc CONFIG REQUIRED)
+  target_link_libraries(tine_runtime PRIVATE mimalloc)
+endif()
+
+# It runs once, and CLI11 takes long to optimise.
+set_source_files_properties(src/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+tine_tests(runtime LINK tine_runtime tine_thrift)

@@ -1,0 +1,5 @@
+#pragma once
+
+// All that a job needs.
+#include "tine/run.hpp"
+#include "tine/trident.hpp"

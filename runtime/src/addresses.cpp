@@ -1,0 +1,124 @@
+#include "addresses.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "tine/detail/file.hpp"
+#include "tine/detail/kafka.hpp"
+#include "tine/detail/postgres.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Empty if there is none.
+std::string scheme_of(const std::string& address) {
+  const std::size_t colon = address.find(':');
+  return colon == std::string::npos ? "" : address.substr(0, colon);
+}
+
+fs::path path_of(const std::string& address) {
+  std::string path = address.substr(address.find(':') + 1);
+  if (path.starts_with("//")) path.erase(0, 2);
+  if (path.empty()) throw Error("the path is missing; write file:PATH");
+  // A shell leaves a ~ alone in the middle of a word.
+  const char* const home = std::getenv("HOME");
+  if (path.starts_with("~/") && home != nullptr) path.replace(0, 1, home);
+  return path;
+}
+
+Connectors built_in(const KafkaSettings& kafka) {
+  Connectors all;
+  all.sources["file"] = [](const auto& address, const auto& options) {
+    return make_file_source(path_of(address), options);
+  };
+  all.sources["kafka"] = [kafka](const auto& address, const auto& options) {
+    return make_kafka_source(address, options, kafka);
+  };
+  all.sinks["file"] = [](const auto& address, const auto& options) {
+    return make_file_sink(path_of(address), options);
+  };
+  all.sinks["stdout"] = [](const auto& address, const auto& options) {
+    if (address != "stdout:") throw Error("nothing may follow stdout:");
+    return make_stdout_sink(options);
+  };
+  all.sinks["kafka"] = [kafka](const auto& address, const auto& options) {
+    return make_kafka_sink(address, options, kafka);
+  };
+  all.sinks["postgresql"] = all.sinks["postgres"] = make_postgres_sink;
+  return all;
+}
+
+std::string unknown_scheme(const std::string& address, const auto& own, const auto& standard) {
+  if (address == "stdout" || address == "-") return "did you mean stdout:, with its colon?";
+  if (scheme_of(address).empty()) return fmt::format("did you mean file:{}?", address);
+  std::set<std::string> schemes;
+  for (const auto& [scheme, make] : own) schemes.insert(scheme + ":");
+  for (const auto& [scheme, make] : standard) schemes.insert(scheme + ":");
+  return fmt::format("the address starts with \"{}:\", but must start with one of {}",
+                     scheme_of(address), fmt::join(schemes, " "));
+}
+
+/// `flag` and `name` say whose address it is.
+template <class Made, class Options>
+std::function<std::unique_ptr<Made>(const Options&)> factory(
+    std::string_view flag, const std::string& name, const std::string& address,
+    const Connectors::Schemes<Made, Options>& own,
+    const Connectors::Schemes<Made, Options>& standard) {
+  try {
+    const std::string scheme = scheme_of(address);
+    const bool is_own = own.contains(scheme);
+    if (!is_own && !standard.contains(scheme)) throw Error(unknown_scheme(address, own, standard));
+    const auto& make = (is_own ? own : standard).at(scheme);
+    // A built-in connector checks its address when it is made, and does no more until it is used.
+    if (!is_own) make(address, {.name = name});
+    return [make, address](const Options& options) { return make(address, options); };
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} {}: {}", flag, name, error.what()));
+  }
+}
+
+/// Two writers would undo each other's work, and a job that read its own files would never end.
+void check_files_are_apart(const Flags& flags) {
+  std::map<fs::path, std::string> users;
+  for (const auto& [name, address] : flags.sources) {
+    if (scheme_of(address) != "file") continue;
+    users[fs::canonical(path_of(address))] = "the input of source " + name;
+  }
+  const auto claim = [&](const fs::path& written, const std::string& writer) {
+    const fs::path path = fs::weakly_canonical(fs::absolute(written));
+    for (const fs::path& place : {path, path.parent_path()}) {
+      if (!users.contains(place)) continue;
+      throw Error(fmt::format("{} would write {}, which is {}{}; give it another path", writer,
+                              written.string(), place == path ? "" : "in ", users[place]));
+    }
+    users[path] = "the output of " + writer;
+  };
+  for (const auto& [name, address] : flags.sinks) {
+    if (scheme_of(address) == "file") claim(path_of(address), "--sink " + name);
+  }
+  if (scheme_of(flags.dead_letters) == "file") claim(path_of(flags.dead_letters), "--on-error");
+}
+
+}  // namespace
+
+EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
+  const Connectors standard = built_in({flags.kafka_properties});
+  EngineOptions options = flags.engine;
+  for (const auto& [name, address] : flags.sources) {
+    options.sources[name] = factory("--source", name, address, own.sources, standard.sources);
+  }
+  for (const auto& [name, address] : flags.sinks) {
+    options.sinks[name] = factory("--sink", name, address, own.sinks, standard.sinks);
+  }
+  if (!flags.dead_letters.empty()) {
+    options.dead_letters =
+        factory("--on-error", "dead-letter", flags.dead_letters, own.sinks, standard.sinks);
+  }
+  if (!own.sources.contains("file") && !own.sinks.contains("file")) check_files_are_apart(flags);
+  return options;
+}
+
+}  // namespace tine::detail

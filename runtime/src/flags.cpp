@@ -1,0 +1,250 @@
+#include "flags.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <fstream>
+#include <set>
+
+#include "config_file.hpp"
+#include "tine/detail/quantity.hpp"
+#include "tine/detail/shard.hpp"
+#include "tine/detail/time_text.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr std::uint32_t kMaxThreads = 256;
+
+/// The cores that this process may run on, or fewer if its container has a CPU quota.
+std::size_t available_cores() {
+  cpu_set_t allowed;
+  long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  long quota = 0;
+  long period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
+    cores = std::min(cores, (quota + period - 1) / period);
+  }
+  return static_cast<std::size_t>(std::clamp<long>(cores, 1, kMaxThreads));
+}
+
+/// Splits KIND:DETAIL, and puts the kind in lower case.
+std::pair<std::string, std::string> kind_and_detail(const std::string& text) {
+  const std::size_t colon = std::min(text.find(':'), text.size());
+  return {CLI::detail::to_lower(text.substr(0, colon)),
+          text.substr(std::min(colon + 1, text.size()))};
+}
+
+Start parse_start(const std::string& text) {
+  const auto [kind, detail] = kind_and_detail(text);
+  if (kind == "earliest" && detail.empty()) return {Start::Kind::earliest};
+  if (kind == "latest" && detail.empty()) return {Start::Kind::latest};
+  if (kind == "time") return {.kind = Start::Kind::time, .time = parse_time(detail)};
+  if (kind == "group" && !detail.empty()) return {.kind = Start::Kind::group, .group = detail};
+  throw Error(fmt::format("\"{}\" is not earliest, latest, time:TIME or group:GROUP", text));
+}
+
+void parse_on_error(const std::string& text, Flags& flags) {
+  const auto [kind, address] = kind_and_detail(text);
+  if (kind == "dead-letter" && !address.empty()) {
+    flags.engine.on_error = OnError::dead_letter;
+  } else if ((kind == "stop" || kind == "skip") && address.empty()) {
+    flags.engine.on_error = kind == "stop" ? OnError::stop : OnError::skip;
+  } else {
+    throw Error("expected stop, skip or dead-letter:ADDRESS, such as dead-letter:file:bad.jsonl");
+  }
+  flags.dead_letters = address;
+}
+
+std::size_t parse_memory(const std::string& text) {
+  const std::uint64_t bytes = parse_bytes(text);
+  if (bytes < kMinimumMemory) {
+    throw Error(fmt::format("{} is too little; give at least {}M", text, kMinimumMemory >> 20));
+  }
+  return bytes;
+}
+
+/// Sets `flags` from one origin, the command line or a config file, which may set a thing once.
+class FlagParser {
+ public:
+  explicit FlagParser(Flags& flags) {
+    app_.set_help_flag();
+    app_.allow_extras();
+    add_job_flags(flags);
+    add_resource_flags(flags.engine);
+    add_bad_input_flags(flags);
+  }
+
+  void parse(const std::vector<std::string>& arguments) {
+    try {
+      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::ParseError& error) {
+      throw Error(error.what());
+    } catch (const std::logic_error&) {
+      // CLI11 tries any other value of a switch as a number.
+      throw Error("a switch takes true, false or no value");
+    }
+    for (const std::string& extra : app_.remaining()) {
+      if (extra.starts_with('-'))
+        throw Error("there is no flag " + extra.substr(0, extra.find('=')));
+      throw Error(fmt::format("\"{}\" follows no flag", extra.substr(0, extra.find("//"))));
+    }
+  }
+
+  /// Empty if there was no --config.
+  const std::string& config() const { return config_; }
+
+  std::string help() const {
+    CLI::Formatter formatter;
+    formatter.column_width(28);
+    return formatter.make_groups(&app_, CLI::AppFormatMode::Normal);
+  }
+
+ private:
+  using Take = std::function<void(const std::string&)>;
+
+  void add_job_flags(Flags& flags) {
+    app_.option_defaults()->group("The job");
+    once("--data", "DIR", "Where the job keeps its state. The first run creates it.",
+         [&](const auto& text) { flags.engine.data = text; });
+    named("--source", "NAME=ADDRESS", "Where a source reads from. One for each source.",
+          flags.sources);
+    named("--sink", "NAME=ADDRESS", "Where a sink writes to. One for each sink.", flags.sinks);
+    named("--param", "NAME=VALUE", "Sets one of the job's parameters.", flags.params);
+    toggle("--until-caught-up", "Exit once the input that exists now has committed.",
+           flags.engine.until_caught_up);
+    toggle("--close-windows", "With --until-caught-up: at the end, fire all that is still open.",
+           flags.engine.close_windows);
+    once("--start", "WHERE", "On the first run: earliest (default), latest, time:T or group:G.",
+         [&](const auto& text) { flags.engine.start = parse_start(text); });
+    once("--listen", "[HOST:]PORT", "Answer `tine query` here. With no host, on loopback only.",
+         [&](const auto& text) { flags.listen = parse_endpoint(text); });
+    once("--kafka-properties", "FILE", "librdkafka properties, such as those for TLS and SASL.",
+         [&](const auto& text) { flags.kafka_properties = text; });
+    once("--config", "FILE", "Any of these flags, as lines like: memory = 512M",
+         [this](const auto& text) { config_ = text; });
+  }
+
+  void add_resource_flags(EngineOptions& engine) {
+    app_.option_defaults()->group("Resources");
+    once("--threads", "N", "Executor threads. Default: the cores available.",
+         [&](const auto& text) { engine.threads = parse_count(text, 1, kMaxThreads); });
+    once("--memory", "SIZE", "The budget for caches, buffers and batches. Default: 1G.",
+         [&](const auto& text) { engine.memory = parse_memory(text); });
+    once("--shards", "N", "How many parts keys fall into, fixed by the first run. Default: 128.",
+         [&](const auto& text) { engine.shards = parse_count(text, 1, kMaxShards); });
+    once("--batch-timeout", "TIME", "Replay a batch that takes longer. Default: 30s.",
+         [&](const auto& text) { engine.batch_timeout = parse_duration(text); });
+  }
+
+  void add_bad_input_flags(Flags& flags) {
+    app_.option_defaults()->group("Bad input");
+    once("--on-error", "POLICY", "For bad records: stop (default), skip or dead-letter:ADDRESS.",
+         [&](const auto& text) { parse_on_error(text, flags); });
+    many("--skip", "SOURCE:PARTITION@OFFSET", "Leave out one record.",
+         [&](const auto& text) { flags.engine.skip.push_back(parse_record_address(text)); });
+    many("--divert", "SINK:TXID@ROW", "Give up on one row that a sink refuses.",
+         [&](const auto& text) { flags.engine.divert.push_back(parse_row_address(text)); });
+    many("--accept-loss", "NAME", "Go on although this source or sink has lost records.",
+         [&](const auto& text) { flags.engine.accept_loss.push_back(text); });
+  }
+
+  void many(const std::string& name, const char* shape, const char* help, const Take& take) {
+    const auto take_all = [name, take](const CLI::results_t& texts) {
+      for (const std::string& text : texts) {
+        try {
+          if (text.empty() || text.starts_with("--")) throw Error("its value is missing");
+          take(text);
+        } catch (const Error& error) {
+          throw Error(fmt::format("{}: {}", name, error.what()));
+        }
+      }
+      return true;
+    };
+    app_.add_option(name, take_all, help)->option_text(shape)->take_all();
+  }
+
+  void once(const std::string& name, const char* shape, const char* help, const Take& take) {
+    many(name, shape, help, [this, name, take](const std::string& text) {
+      if (!given_.insert(name).second) throw Error("it is given twice");
+      take(text);
+    });
+  }
+
+  void named(const std::string& name, const char* shape, const char* help,
+             std::map<std::string, std::string>& values) {
+    many(name, shape, help, [this, name, shape, &values](const std::string& text) {
+      const std::size_t equals = text.find('=');
+      const std::string key = CLI::detail::trim_copy(text.substr(0, equals));
+      if (equals == std::string::npos || key.empty() || key.find(':') != std::string::npos) {
+        throw Error(fmt::format("expected {}", shape));
+      }
+      if (!given_.insert(name + " " + key).second) throw Error(key + " is given twice");
+      const bool spaced = text[equals - 1] == ' ';
+      values[key] =
+          spaced ? CLI::detail::trim_copy(text.substr(equals + 1)) : text.substr(equals + 1);
+    });
+  }
+
+  void toggle(const std::string& name, const char* help, bool& value) {
+    app_.add_flag_function(
+        name, [&value](std::int64_t count) { value = count > 0; }, help);
+  }
+
+  CLI::App app_;
+  std::set<std::string> given_;
+  std::string config_;
+};
+
+std::string config_path(const std::vector<std::string>& arguments) {
+  Flags unused;
+  FlagParser parser(unused);
+  parser.parse(arguments);
+  return parser.config();
+}
+
+void apply_config(const std::string& path, Flags& flags) {
+  FlagParser parser(flags);
+  for (const ConfigLine& line : read_config_file(path)) {
+    try {
+      parser.parse({line.flag});
+      if (!parser.config().empty()) throw Error("a config file cannot name another");
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", line.place, error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+Flags parse_flags(const std::vector<std::string>& arguments) {
+  Flags flags;
+  flags.engine.threads = available_cores();
+  if (const std::string path = config_path(arguments); !path.empty()) apply_config(path, flags);
+  FlagParser(flags).parse(arguments);
+  if (flags.engine.data.empty()) throw Error("say where the job keeps its state, with --data DIR");
+  if (flags.engine.close_windows && !flags.engine.until_caught_up) {
+    throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
+  }
+  return flags;
+}
+
+std::map<std::string, std::string> params_among(const std::vector<std::string>& words) {
+  Flags flags;
+  try {
+    FlagParser(flags).parse(words);
+  } catch (const Error&) {
+    // Words that are no flags are found last, when the flags have been set.
+  }
+  return flags.params;
+}
+
+std::string flags_help() {
+  Flags unused;
+  return FlagParser(unused).help();
+}
+
+}  // namespace tine::detail

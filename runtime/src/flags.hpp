@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tine/detail/endpoint.hpp"
+#include "tine/detail/engine_options.hpp"
+
+namespace tine::detail {
+
+/// What `JOB run` was told, by its command line and its config file.
+struct Flags {
+  /// All but the factories, which are made from the addresses.
+  EngineOptions engine;
+  std::map<std::string, std::string> sources;
+  std::map<std::string, std::string> sinks;
+  std::string dead_letters;
+  std::map<std::string, std::string> params;
+  std::optional<Endpoint> listen;
+  std::filesystem::path kafka_properties;
+};
+
+/// `arguments` are those after `run`. The command line wins over the config file.
+Flags parse_flags(const std::vector<std::string>& arguments);
+
+/// The --param values in a command that may be incomplete or wrong.
+std::map<std::string, std::string> params_among(const std::vector<std::string>& words);
+
+/// A line or two on each flag.
+std::string flags_help();
+
+}  // namespace tine::detail

@@ -1,0 +1,154 @@
+#include "tine/run.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "addresses.hpp"
+#include "flags.hpp"
+#include "help.hpp"
+#include "reporter.hpp"
+#include "shell.hpp"
+#include "stop_signals.hpp"
+#include "tine/detail/engine.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/queries.hpp"
+#include "tine/detail/query_server.hpp"
+#include "tine/topology.hpp"
+
+namespace tine {
+namespace detail {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+
+using Build = std::function<void(Topology&)>;
+using Words = std::vector<std::string>;
+
+template <class Action>
+class AtExit {
+ public:
+  explicit AtExit(Action action) : action_(std::move(action)) {}
+  AtExit(const AtExit&) = delete;
+  ~AtExit() { action_(); }
+
+ private:
+  Action action_;
+};
+
+/// The store keeps a descriptor for each of its files, and the usual soft limit is 1024.
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// A job whose command has been understood.
+struct Launch {
+  std::shared_ptr<const Plan> plan;
+  EngineOptions options;
+  std::optional<Endpoint> listen;
+};
+
+void execute(const Launch& launch, StopSignals& signals) {
+  allow_all_descriptors();
+  // A port that is taken is found before anything is written.
+  std::optional<QueryServer> server;
+  if (launch.listen) server.emplace(*launch.listen);
+
+  std::atomic<bool> told_to_stop = false;
+  Engine engine(launch.plan, launch.options);
+  Queries queries(engine.latest(), launch.plan);
+  const AtExit let_go_of_engine([&] {
+    signals.on_stop([] {});
+    queries.cancel();
+    server.reset();
+  });
+  signals.on_stop([&] {
+    told_to_stop = true;
+    engine.stop();
+  });
+
+  log_info(fmt::format("{} runs in {} from txid {}", launch.plan->job, launch.options.data.string(),
+                       engine.latest().get().view->txid()));
+  if (server) {
+    server->start(queries);
+    log_info("listening for queries on " + to_string(server->address()));
+  }
+  Reporter reporter(engine);
+  engine.run();
+  reporter.finish(told_to_stop ? "stopped" : "caught up");
+}
+
+std::string way_past(const Obstacle& obstacle, Words command) {
+  std::istringstream flag(obstacle.flag());
+  for (std::string word; flag >> word;) command.push_back(word);
+  return fmt::format("{}\n{}, run:\n  {}", obstacle.what(), obstacle.remedy(),
+                     shell_command(command));
+}
+
+bool wants_help(const Words& command) {
+  return command.size() == 1 || command[1] == "help" ||
+         std::ranges::any_of(command, [](auto& word) { return word == "--help" || word == "-h"; });
+}
+
+std::string help_text(const std::string& name, const Build& build, const Words& command,
+                      const Connectors& own) {
+  try {
+    // The job's shape may depend on its parameters.
+    return job_help(command[0], *build_plan(name, build, params_among(command)), own);
+  } catch (const std::exception& error) {
+    return job_help(command[0], {.job = name}, own) +
+           fmt::format("\nThe job's sources and sinks cannot be listed: {}\n", error.what());
+  }
+}
+
+Launch understand(const std::string& name, const Build& build, const Words& command,
+                  const Connectors& own) {
+  if (command[1] != "run") {
+    throw Error(fmt::format("the first word must be `run`, as in: {} run --data DIR ...",
+                            shell_command({command[0]})));
+  }
+  const Flags flags = parse_flags({command.begin() + 2, command.end()});
+  return {build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen};
+}
+
+int run_command(const std::string& name, const Build& build, const Words& command,
+                const Connectors& own) {
+  if (wants_help(command)) {
+    const bool asked = command.size() > 1;
+    fmt::print(asked ? stdout : stderr, "{}", help_text(name, build, command, own));
+    return asked ? 0 : kMisused;
+  }
+
+  StopSignals signals;
+  std::optional<Launch> launch;
+  try {
+    launch = understand(name, build, command, own);
+    execute(*launch, signals);
+    return 0;
+  } catch (const Obstacle& obstacle) {
+    log_error(way_past(obstacle, command));
+  } catch (const std::exception& error) {
+    log_error(launch ? error.what()
+                     : fmt::format("{}\nFor help, run: {} --help", error.what(),
+                                   shell_command({command[0]})));
+  }
+  return launch ? kFailed : kMisused;
+}
+
+}  // namespace
+}  // namespace detail
+
+int run(std::string name, std::function<void(Topology&)> build, int argc, char** argv,
+        Connectors connectors) {
+  std::vector<std::string> command(argv, argv + argc);
+  if (command.empty()) command.push_back(name);
+  return detail::run_command(name, build, command, connectors);
+}
+
+}  // namespace tine
