@@ -110,8 +110,7 @@ void Executor::open_readers() {
     const std::optional<std::size_t> index = batch_.inputs.partitions[id].source;
     if (!index) continue;
     const PlanSource& source = plan_.sources[*index];
-    const std::size_t hint = plan_.nodes[source.node].parallelism;
-    if (id % (hint == 0 ? threads : std::min(hint, threads)) != thread) continue;
+    if (id % plan_.nodes[source.node].threads_of(threads) != thread) continue;
     running = source.node;
     readers_.push_back({id, &source, ask_source(source.name, [&] {
                           return job_.sources[*index]->open(partition(id).partition,

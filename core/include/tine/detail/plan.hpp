@@ -31,6 +31,8 @@ struct PlanNode {
   std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make;
   /// It takes input on the upstream thread, and emits on other threads in the next stage.
   bool shuffles = false;
+  /// It chooses those threads itself, not by shard.
+  bool routes = false;
   /// It finishes each batch after this node: the writer of a state that it reads.
   std::optional<std::size_t> after;
   /// How far its output's watermark trails its input's.
@@ -46,6 +48,10 @@ struct PlanNode {
   bool timed = false;
   /// The query function that it belongs to, if any.
   std::optional<std::size_t> function;
+
+  std::size_t threads_of(std::size_t all) const {
+    return parallelism == 0 || parallelism > all ? all : parallelism;
+  }
 };
 
 struct EventTimeSpec {

@@ -94,6 +94,39 @@ class Operator {
 
   void connect(std::size_t output, Operator& target, std::size_t port);
 
+  /// Gathers what an operator emits into chunks. `flush` it before the values' views expire.
+  template <class T>
+  class Output {
+   public:
+    explicit Output(Operator& owner, std::size_t output = 0) : owner_(owner), output_(output) {}
+
+    /// `meta` must last until the flush.
+    template <class Value>
+    void add(Value&& value, const Meta* meta) {
+      items_.emplace_back(Item<T>{T(std::forward<Value>(value)), meta});
+      if (items_.size() == kChunkItems) flush();
+    }
+
+    template <class Value>
+    void add_copying(Value&& value, const Meta& meta) {
+      metas_.reserve(kChunkItems);
+      metas_.push_back(meta);
+      add(std::forward<Value>(value), &metas_.back());
+    }
+
+    void flush() {
+      if (!items_.empty()) owner_.emit(output_, items_.data(), items_.size());
+      items_.clear();
+      metas_.clear();
+    }
+
+   private:
+    Operator& owner_;
+    std::size_t output_;
+    std::vector<Item<T>> items_;
+    std::vector<Meta> metas_;
+  };
+
  protected:
   Context& context() const { return context_; }
   std::size_t node_id() const { return node_; }
@@ -131,39 +164,6 @@ class Operator {
   void each(Chunk<T> items, Action action) {
     for (const Item<T>& item : items) guarded(*item.meta, [&] { action(item); });
   }
-
-  /// Gathers what an operator emits into chunks. `flush` it before the values' views expire.
-  template <class T>
-  class Output {
-   public:
-    explicit Output(Operator& owner, std::size_t output = 0) : owner_(owner), output_(output) {}
-
-    /// `meta` must last until the flush.
-    template <class Value>
-    void add(Value&& value, const Meta* meta) {
-      items_.emplace_back(Item<T>{T(std::forward<Value>(value)), meta});
-      if (items_.size() == kChunkItems) flush();
-    }
-
-    template <class Value>
-    void add_copying(Value&& value, const Meta& meta) {
-      metas_.reserve(kChunkItems);
-      metas_.push_back(meta);
-      add(std::forward<Value>(value), &metas_.back());
-    }
-
-    void flush() {
-      if (!items_.empty()) owner_.emit(output_, items_.data(), items_.size());
-      items_.clear();
-      metas_.clear();
-    }
-
-   private:
-    Operator& owner_;
-    std::size_t output_;
-    std::vector<Item<T>> items_;
-    std::vector<Meta> metas_;
-  };
 
  private:
   struct Target {

@@ -1,0 +1,15 @@
+# Each folder is one job, built into bin/ under the folder's name.
+file(GLOB jobs CONFIGURE_DEPENDS */*.cpp)
+list(FILTER jobs EXCLUDE REGEX "/tests/[^/]*$")
+foreach(source IN LISTS jobs)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE Tine::tine)
+  list(APPEND examples ${name})
+endforeach()
+
+tine_tests(examples LINK tine_core LABEL process)
+if(TARGET examples-tests)
+  add_dependencies(examples-tests tine ${examples})
+endif()

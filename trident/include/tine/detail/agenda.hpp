@@ -1,0 +1,61 @@
+#pragma once
+
+#include "tine/detail/aggregation.hpp"
+#include "tine/options.hpp"
+
+namespace tine::detail {
+
+/// What a processor's keys wait for: timers, expiry, and records held back for event-time order.
+///
+/// There is a state for each clock. A row's key is the user's key, its Kind, and then a timer's
+/// name or a record's stamp. A record at time t is due at t + 1 ms. So of the rows that are due
+/// together, records come first and are the earlier, and a timer at T runs before the records at T.
+class Agenda {
+ public:
+  enum class Kind : char { record, timer, expiry };
+
+  /// A row that has fallen due, and is gone from its state.
+  struct Event {
+    /// The whole key of the row.
+    std::string key;
+    std::string value;
+    Time due;
+    Shard shard = 0;
+  };
+
+  Agenda(RowCache& by_event_time, RowCache& by_clock, bool timed)
+      : by_event_time_(by_event_time), by_clock_(by_clock), timed_(timed) {}
+
+  /// Later calls are about this key. No event-time timer will be due before `not_before`, and none
+  /// is set at all if that is kNotDue.
+  void focus(std::string_view prefix, Shard shard, Time not_before);
+
+  void set_timer(std::string_view name, Time at, bool by_clock);
+  void cancel_timer(std::string_view name);
+  /// Never brings the key's expiry forward.
+  void expire_at(Time at);
+  void hold_record(const Meta& meta, TxId txid, std::string_view payload);
+  /// Drops the key's timers and expiry.
+  void forget();
+
+  std::optional<Event> take_due(bool by_clock, Time through);
+
+ private:
+  std::string key(Kind kind, std::string_view rest = {}) const;
+
+  RowCache& by_event_time_;
+  RowCache& by_clock_;
+  bool timed_;
+  std::string prefix_;
+  Shard shard_ = 0;
+  Time not_before_;
+};
+
+/// Declares the states of an agenda. Returns the first; the second follows it.
+std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& record);
+
+/// Checks the options against the input, and returns what the catalog records of them.
+std::string define_processor(const Tap& input, const std::string& name,
+                             const ProcessOptions& options);
+
+}  // namespace tine::detail

@@ -1,0 +1,299 @@
+#pragma once
+
+#include <set>
+
+#include "tine/detail/aggregation.hpp"
+#include "tine/detail/sketch.hpp"
+
+// Each takes the stream's type T and a function F that picks what to aggregate from a T.
+namespace tine::detail {
+
+[[noreturn]] void throw_overflow();
+
+template <class Total, class Number>
+void add_checked(Total& total, Number number) {
+  if constexpr (std::floating_point<Total>) {
+    total += number;
+  } else {
+    Total sum = 0;
+    if (__builtin_add_overflow(total, +number, &sum)) throw_overflow();
+    total = sum;
+  }
+}
+
+template <class Total, class Number>
+void subtract_checked(Total& total, Number number) {
+  if constexpr (std::floating_point<Total>) {
+    total -= number;
+  } else if (__builtin_sub_overflow(total, +number, &total)) {
+    throw_overflow();
+  }
+}
+
+template <template <class, class> class Aggregator, class F, class... Settings>
+struct Picking {
+  using Unbound = void;
+  F pick;
+  std::tuple<Settings...> settings;
+
+  template <class T>
+  auto bind() const {
+    static_assert(std::invocable<F&, const T&>,
+                  "tine: this aggregator's function cannot be called with this stream's values");
+    return std::apply([&](auto... given) { return Aggregator<T, F>{pick, given...}; }, settings);
+  }
+};
+
+struct Count {
+  using State = std::int64_t;
+  static constexpr std::string_view name = "count";
+
+  static void add(State& count, const auto& /*value*/) { ++count; }
+  static void merge(State& count, State other) { add_checked(count, other); }
+  static void retract(State& count, const auto& /*value*/) { --count; }
+};
+
+template <class T, class F>
+struct Sum {
+  using Number = ResultOf<F, T>;
+  static_assert(std::is_arithmetic_v<Number>,
+                "tine: sum and mean need numbers; pick one, as in tine::sum(&Bid::price)");
+  using State =
+      std::conditional_t<std::floating_point<Number>, double,
+                         std::conditional_t<std::unsigned_integral<Number> && sizeof(Number) == 8,
+                                            std::uint64_t, std::int64_t>>;
+  static constexpr std::string_view name = "sum";
+  F pick;
+
+  void add(State& sum, const T& value) { add_checked(sum, std::invoke(pick, value)); }
+  static void merge(State& sum, State other) { add_checked(sum, other); }
+  void retract(State& sum, const T& value) { subtract_checked(sum, std::invoke(pick, value)); }
+};
+
+template <class T, class F>
+struct Mean {
+  using State = std::pair<typename Sum<T, F>::State, std::int64_t>;
+  static constexpr std::string_view name = "mean";
+  F pick;
+
+  void add(State& state, const T& value) {
+    add_checked(state.first, std::invoke(pick, value));
+    ++state.second;
+  }
+  static void merge(State& state, const State& other) {
+    add_checked(state.first, other.first);
+    state.second += other.second;
+  }
+  void retract(State& state, const T& value) {
+    subtract_checked(state.first, std::invoke(pick, value));
+    --state.second;
+  }
+  static bool is_empty(const State& state) { return state.second == 0; }
+  static double result(const State& state) {
+    return static_cast<double>(state.first) / static_cast<double>(state.second);
+  }
+};
+
+/// Like <, but NaN is above every number, so that an extreme does not depend on the order of input.
+template <class Left, class Right>
+bool is_below(const Left& left, const Right& right) {
+  if constexpr (std::floating_point<Left>) {
+    return left < right || (left == left && right != right);
+  } else {
+    return left < right;
+  }
+}
+
+template <bool kLargest, class Left, class Right>
+bool beats(const Left& challenger, const Right& holder) {
+  return kLargest ? is_below(holder, challenger) : is_below(challenger, holder);
+}
+
+template <bool kLargest, class T, class F>
+struct Extreme {
+  using State = std::optional<KeyOf<F, T>>;
+  using StateIsOptionalResult = void;
+  static constexpr std::string_view name = kLargest ? "max" : "min";
+  F pick;
+
+  void add(State& best, const T& value) {
+    KeyOf<F, T> picked(std::invoke(pick, value));
+    if (!best || beats<kLargest>(picked, *best)) best = std::move(picked);
+  }
+  static void merge(State& best, const State& other) {
+    if (other && (!best || beats<kLargest>(*other, *best))) best = other;
+  }
+};
+template <class T, class F>
+struct Min : Extreme<false, T, F> {};
+template <class T, class F>
+struct Max : Extreme<true, T, F> {};
+
+template <bool kLast, class T, class F>
+struct End {
+  using State = std::optional<std::pair<Stamp, KeyOf<F, T>>>;
+  static constexpr std::string_view name = kLast ? "last" : "first";
+  F pick;
+
+  static bool replaces(const Stamp& stamp, const State& held) {
+    return !held || (kLast ? stamp >= held->first : stamp < held->first);
+  }
+  void add(State& held, const T& value, const Stamp& stamp) {
+    if (replaces(stamp, held)) held.emplace(stamp, KeyOf<F, T>(std::invoke(pick, value)));
+  }
+  static void merge(State& held, const State& other) {
+    if (other && replaces(other->first, held)) held = other;
+  }
+  static bool is_empty(const State& held) { return !held; }
+  static KeyOf<F, T> result(const State& held) { return held->second; }
+};
+template <class T, class F>
+struct First : End<false, T, F> {};
+template <class T, class F>
+struct Last : End<true, T, F> {};
+
+/// The whole value with the best score. Of equal scores the later wins, as in Trident.
+template <bool kLargest, class T, class F>
+struct Best {
+  using State = std::optional<std::tuple<KeyOf<F, T>, Stamp, Owned<T>>>;
+  static constexpr std::string_view name = kLargest ? "max_by" : "min_by";
+  F pick;
+
+  static bool replaces(const KeyOf<F, T>& score, const Stamp& stamp, const State& held) {
+    if (!held || beats<kLargest>(score, std::get<0>(*held))) return true;
+    return !beats<kLargest>(std::get<0>(*held), score) && stamp >= std::get<1>(*held);
+  }
+  void add(State& held, const T& value, const Stamp& stamp) {
+    KeyOf<F, T> score(std::invoke(pick, value));
+    if (replaces(score, stamp, held)) held.emplace(std::move(score), stamp, Owned<T>(value));
+  }
+  static void merge(State& held, const State& other) {
+    if (other && replaces(std::get<0>(*other), std::get<1>(*other), held)) held = other;
+  }
+  static bool is_empty(const State& held) { return !held; }
+  static Owned<T> result(const State& held) { return std::get<2>(*held); }
+};
+template <class T, class F>
+struct MinBy : Best<false, T, F> {};
+template <class T, class F>
+struct MaxBy : Best<true, T, F> {};
+
+/// The whole values with the best scores, best first. Of equal scores the earlier wins.
+template <bool kLargest, class T, class F>
+struct Ranking {
+  using Ranked = std::tuple<KeyOf<F, T>, Stamp, Owned<T>>;
+  using State = std::vector<Ranked>;
+  F pick;
+  std::size_t size;
+  std::string name = (kLargest ? "top " : "bottom ") + std::to_string(size);
+
+  template <class Value>
+  void insert(State& best, const KeyOf<F, T>& score, const Stamp& stamp, const Value& value) const {
+    const auto place = std::ranges::partition_point(best, [&](const Ranked& held) {
+      if (beats<kLargest>(std::get<0>(held), score)) return true;
+      return !beats<kLargest>(score, std::get<0>(held)) && std::get<1>(held) <= stamp;
+    });
+    if (static_cast<std::size_t>(place - best.begin()) >= size) return;
+    best.emplace(place, score, stamp, Owned<T>(value));
+    if (best.size() > size) best.pop_back();
+  }
+  void add(State& best, const T& value, const Stamp& stamp) {
+    insert(best, KeyOf<F, T>(std::invoke(pick, value)), stamp, value);
+  }
+  void merge(State& best, const State& other) const {
+    for (const auto& [score, stamp, value] : other) insert(best, score, stamp, value);
+  }
+  static std::vector<Owned<T>> result(const State& best) {
+    std::vector<Owned<T>> values;
+    values.reserve(best.size());
+    for (const Ranked& ranked : best) values.push_back(std::get<2>(ranked));
+    return values;
+  }
+};
+template <class T, class F>
+struct Top : Ranking<true, T, F> {};
+template <class T, class F>
+struct Bottom : Ranking<false, T, F> {};
+
+template <class T, class F>
+struct DistinctCount {
+  /// By encoded value, how often it was added.
+  using State = std::map<std::string, std::int64_t>;
+  static constexpr std::string_view name = "distinct_count";
+  F pick;
+
+  void add(State& seen, const T& value) { ++seen[encoded_key(std::invoke(pick, value))]; }
+  static void merge(State& seen, const State& other) {
+    for (const auto& [value, times] : other) seen[value] += times;
+  }
+  void retract(State& seen, const T& value) {
+    const auto found = seen.find(encoded_key(std::invoke(pick, value)));
+    if (found != seen.end() && --found->second == 0) seen.erase(found);
+  }
+  static std::int64_t result(const State& seen) { return std::ssize(seen); }
+};
+
+template <class T, class F>
+struct ApproximateDistinctCount {
+  using State = Sketch;
+  static constexpr std::string_view name = "approximate_distinct_count";
+  F pick;
+
+  void add(State& sketch, const T& value) {
+    sketch.add(stable_hash(encoded_key(std::invoke(pick, value))));
+  }
+  static void merge(State& sketch, const State& other) { sketch.merge(other); }
+  static std::int64_t result(const State& sketch) { return sketch.estimate(); }
+};
+
+/// Several aggregators in one pass. Their results make an R, or a tuple if R is void.
+template <class R, class T, class... As>
+struct Together {
+  using State = std::tuple<typename As::State...>;
+  using Result = std::conditional_t<std::is_void_v<R>, std::tuple<AggregateOf<As>...>, R>;
+  std::tuple<As...> parts;
+  std::string name =
+      std::apply([](const auto&... part) { return ((name_of(part) + ";") + ...); }, parts);
+
+  static void each(auto visit) {
+    boost::mp11::mp_for_each<boost::mp11::mp_iota_c<sizeof...(As)>>(visit);
+  }
+  void add(State& state, const T& value, const Stamp& stamp) {
+    each([&](auto at) { add_to(std::get<at>(parts), std::get<at>(state), value, stamp); });
+  }
+  void merge(State& state, const State& other)
+    requires(Mergeable<As> && ...)
+  {
+    each([&](auto at) { std::get<at>(parts).merge(std::get<at>(state), std::get<at>(other)); });
+  }
+  void retract(State& state, const T& value)
+    requires(Retractable<As, T> && ...)
+  {
+    each([&](auto at) { std::get<at>(parts).retract(std::get<at>(state), value); });
+  }
+  bool is_empty(const State& state) {
+    bool empty = false;
+    each([&](auto at) { empty |= !has_result(std::get<at>(parts), std::get<at>(state)); });
+    return empty;
+  }
+  Result result(const State& state) {
+    return [&]<std::size_t... kAt>(std::index_sequence<kAt...>) {
+      return Result{result_of(std::get<kAt>(parts), std::get<kAt>(state))...};
+    }(std::index_sequence_for<As...>());
+  }
+};
+
+template <class R, class... As>
+struct UnboundTogether {
+  using Unbound = void;
+  std::tuple<As...> parts;
+
+  template <class T>
+  auto bind() const {
+    return std::apply(
+        [](const As&... part) { return Together<R, T, Bound<As, T>...>{{bound_to<T>(part)...}}; },
+        parts);
+  }
+};
+
+}  // namespace tine::detail

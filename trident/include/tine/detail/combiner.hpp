@@ -1,0 +1,191 @@
+#pragma once
+
+#include "tine/detail/aggregation.hpp"
+#include "tine/detail/key_index.hpp"
+#include "tine/detail/shuffle.hpp"
+
+namespace tine::detail {
+
+/// Aggregates by key within a batch.
+template <class A>
+class Groups {
+ public:
+  using State = typename A::State;
+
+  /// The number of each key, whose state exists from now on. Valid until the next call.
+  std::span<const std::uint32_t> number(std::span<const std::string_view> keys) {
+    numbers_.resize(keys.size());
+    index_.number(keys, numbers_.data());
+    states_.resize(index_.size());
+    return numbers_;
+  }
+
+  State& state(std::uint32_t number) { return states_[number].state; }
+  std::size_t size() const { return index_.size(); }
+  /// Roughly, and not counting what states own.
+  std::size_t bytes() const { return index_.key_bytes() + size() * (sizeof(State) + 24); }
+
+  /// Calls `visit(key, state)` for each group, and forgets them.
+  template <class Visit>
+  void drain(Visit visit) {
+    for (std::size_t at = 0; at < states_.size(); ++at) visit(index_.key(at), states_[at].state);
+    states_.clear();
+    index_.clear();
+  }
+
+ private:
+  /// A vector of these is no std::vector<bool>.
+  struct Boxed {
+    State state{};
+  };
+
+  KeyIndex index_;
+  std::vector<Boxed> states_;
+  std::vector<std::uint32_t> numbers_;
+};
+
+/// The keys of one chunk, side by side.
+class ChunkKeys {
+ public:
+  void start(std::size_t count) {
+    views_.assign(count, {});
+    ends_.clear();
+    bytes_.clear();
+  }
+
+  /// Sets the key of the value at `at` to text that outlasts the chunk.
+  void set(std::size_t at, std::string_view key) { views_[at] = key; }
+
+  /// Or: append the key to `bytes`, then call `end_key`.
+  std::string& bytes() { return bytes_; }
+  void end_key() { ends_.push_back(bytes_.size()); }
+
+  std::span<const std::string_view> views() {
+    if (ends_.empty()) return views_;
+    views_.clear();
+    std::size_t start = 0;
+    for (const std::size_t end : ends_) {
+      views_.emplace_back(bytes_.data() + start, end - start);
+      start = end;
+    }
+    return views_;
+  }
+
+ private:
+  std::vector<std::string_view> views_;
+  std::vector<std::size_t> ends_;
+  std::string bytes_;
+};
+
+/// The sending half of a keyed aggregation. With a `merge`, it sends one partial state for each key
+/// and batch; without, every value.
+template <class T, class KeyFn, class A>
+class Combining : public Shuffling {
+ public:
+  using State = typename A::State;
+
+  Combining(const OperatorSetup& setup, KeyFn key_of, A aggregator, const StateSpec* state)
+      : Shuffling(setup),
+        key_of_(std::move(key_of)),
+        aggregator_(std::move(aggregator)),
+        state_(state) {
+    require_owned<State>();
+  }
+
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    const Chunk<T> items = chunk<T>(data, count);
+    if constexpr (!Mergeable<A>) {
+      send_by_key(items, key_of_, 0, state_);
+    } else if (values_to_pass_ > 0) {
+      values_to_pass_ -= std::min(values_to_pass_, count);
+      each(items, [&](const Item<T>& item) {
+        State alone{};
+        add_to(aggregator_, alone, item.value, stamp_of(*item.meta, context().txid));
+        send_partial(key_bytes(std::invoke(key_of_, item.value)), alone);
+      });
+    } else {
+      const std::size_t held = groups_.bytes();
+      combine(items);
+      context().held_bytes += groups_.bytes() - held + (kOwnsMemory ? count * kGuessedBytes : 0);
+      if (groups_.size() > KeyIndex::kMaxKeys / 2) send();
+    }
+  }
+
+  void send() override {
+    if constexpr (Mergeable<A>) {
+      // When keys hardly repeat, combining only costs. It is tried again after a while.
+      if (combined_ >= kSampleValues && 10 * groups_.size() > 8 * combined_) {
+        values_to_pass_ = 32 * combined_;
+      }
+      combined_ = 0;
+      groups_.drain([&](std::string_view key, const State& state) { send_partial(key, state); });
+    }
+  }
+
+ protected:
+  A& aggregator() { return aggregator_; }
+  Groups<A>& groups() { return groups_; }
+
+  /// Adds the values to this thread's own groups.
+  void combine(Chunk<T> items) {
+    using Key = std::invoke_result_t<KeyFn&, const T&>;
+    constexpr bool kIsView = std::same_as<std::remove_cvref_t<Key>, std::string_view> ||
+                             std::same_as<Key, const std::string&>;
+    keys_.start(items.size());
+    bool failed = false;
+    for (std::size_t at = 0; at < items.size(); ++at) {
+      try {
+        if constexpr (kIsView) {
+          keys_.set(at, std::invoke(key_of_, items[at].value));
+        } else {
+          encode_key(std::invoke(key_of_, items[at].value), keys_.bytes());
+          keys_.end_key();
+        }
+      } catch (...) {
+        context().threw(node_id(), *items[at].meta);
+        failed = true;
+      }
+    }
+    if (failed) return;
+    const std::uint32_t* number = groups_.number(keys_.views()).data();
+    const TxId txid = context().txid;
+    for (const Item<T>& item : items) {
+      State& state = groups_.state(*number++);
+      guarded(*item.meta,
+              [&] { add_to(aggregator_, state, item.value, stamp_of(*item.meta, txid)); });
+    }
+    combined_ += items.size();
+  }
+
+  /// Adds what `message` carries to `state`.
+  void absorb(State& state, const Message& message) {
+    if constexpr (Mergeable<A>) {
+      auto partial = decoded<State>(message.payload);
+      aggregator_.merge(state, partial);
+    } else {
+      add_to(aggregator_, state, decoded<T>(message.payload),
+             stamp_of(message.meta, context().txid));
+    }
+  }
+
+ private:
+  static constexpr std::size_t kSampleValues = 4096;
+  /// What a state that owns memory is taken to grow by with each value.
+  static constexpr bool kOwnsMemory = !std::is_trivially_destructible_v<State>;
+  static constexpr std::size_t kGuessedBytes = 32;
+
+  void send_partial(std::string_view bytes, const State& state) {
+    const RowKey key = hashed(bytes, state_);
+    send_to(owner(key.shard), key, nullptr, 0, state);
+  }
+
+  KeyFn key_of_;
+  A aggregator_;
+  const StateSpec* state_;
+  Groups<A> groups_;
+  ChunkKeys keys_;
+  std::size_t combined_ = 0;
+  std::size_t values_to_pass_ = 0;
+};
+
+}  // namespace tine::detail

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <ranges>
+
+#include "tine/detail/builder.hpp"
+#include "tine/options.hpp"
+
+// Operators that take one value at a time, on the thread that has it.
+namespace tine::detail {
+
+/// `F` is called with a value and a function that emits an Out.
+template <class T, class Out, class F>
+class Transform final : public Operator {
+ public:
+  Transform(const OperatorSetup& setup, F function)
+      : Operator(setup), function_(std::move(function)) {}
+
+  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+    each(chunk<T>(items, count), [&](const Item<T>& item) {
+      function_(item.value,
+                [&](auto&& out) { out_.add(std::forward<decltype(out)>(out), item.meta); });
+    });
+    out_.flush();
+  }
+
+ private:
+  F function_;
+  Output<Out> out_{*this};
+};
+
+/// Passes on runs of the chunk itself, so values are never copied.
+template <class T, class F>
+class Filter final : public Operator {
+ public:
+  Filter(const OperatorSetup& setup, F keeps) : Operator(setup), keeps_(std::move(keeps)) {}
+
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    const Chunk<T> items = chunk<T>(data, count);
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      each(items, [&](const Item<T>& item) {
+        if (std::invoke(keeps_, item.value)) out_.add(item.value, item.meta);
+      });
+      out_.flush();
+    } else {
+      std::size_t run = 0;
+      for (std::size_t at = 0; at <= count; ++at) {
+        bool kept = false;
+        if (at < count) {
+          guarded(*items[at].meta,
+                  [&] { kept = static_cast<bool>(std::invoke(keeps_, items[at].value)); });
+        }
+        if (kept) continue;
+        if (run < at) emit(0, &items[run], at - run);
+        run = at + 1;
+      }
+    }
+  }
+
+ private:
+  F keeps_;
+  Output<T> out_{*this};
+};
+
+/// Passes on whatever comes in on any port.
+class Relay final : public Operator {
+ public:
+  using Operator::Operator;
+  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+    emit(0, items, count);
+  }
+};
+
+/// What `flat_map` gets from one result of its function.
+template <class Many>
+struct Flattening {
+  using Element = std::ranges::range_value_t<Many>;
+
+  template <class Result, class Emit>
+  static void visit(Result&& many, Emit emit) {
+    // The elements of a container that the function made can be moved from.
+    constexpr bool kOwned =
+        !std::is_lvalue_reference_v<Result> && (Collection<Many> || Mapping<Many>);
+    for (auto&& element : many) {
+      if constexpr (kOwned) {
+        emit(std::move(element));
+      } else {
+        emit(element);
+      }
+    }
+  }
+};
+
+template <class V>
+struct Flattening<std::optional<V>> {
+  using Element = V;
+
+  template <class Result, class Emit>
+  static void visit(Result&& maybe, Emit emit) {
+    if (maybe) emit(*std::forward<Result>(maybe));
+  }
+};
+
+[[noreturn]] void throw_bad_event_time(Time time, Time now, Duration max_ahead);
+
+/// Far enough from the limits of Time for any window's arithmetic.
+inline constexpr Time kEarliestEventTime{-(Duration(1) * (std::int64_t{1} << 60))};
+
+template <class T, class F>
+class EventTimes final : public Operator {
+ public:
+  EventTimes(const OperatorSetup& setup, F time_of, EventTimeOptions options)
+      : Operator(setup), time_of_(std::move(time_of)), options_(options) {}
+
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    const Chunk<T> items = chunk<T>(data, count);
+    const Time latest = std::min(shifted(context().now, options_.max_ahead),
+                                 Time(-kEarliestEventTime.time_since_epoch()));
+    Time* watermark = nullptr;
+    std::uint32_t partition = kNoPartition;
+    each(items, [&](const Item<T>& item) {
+      const Time time = time_of(item.value);
+      if (time > latest || time < kEarliestEventTime) {
+        throw_bad_event_time(time, context().now, options_.max_ahead);
+      }
+      if (item.meta->partition != partition) {
+        partition = item.meta->partition;
+        watermark = &context().partition(partition).watermark;
+      }
+      Meta meta = *item.meta;
+      meta.time = time;
+      meta.watermark = *watermark;
+      *watermark = std::max(*watermark, shifted(time, -options_.lag));
+      out_.add_copying(item.value, meta);
+    });
+    out_.flush();
+  }
+
+ private:
+  Time time_of(const T& value) {
+    if constexpr (Optional<ResultOf<F, T>>) {
+      const auto time = std::invoke(time_of_, value);
+      if (!time) throw Error("it has no event time");
+      return *time;
+    } else {
+      return std::invoke(time_of_, value);
+    }
+  }
+
+  F time_of_;
+  EventTimeOptions options_;
+  Output<T> out_{*this};
+};
+
+}  // namespace tine::detail

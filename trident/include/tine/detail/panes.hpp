@@ -1,0 +1,110 @@
+#pragma once
+
+#include "tine/detail/aggregation.hpp"
+#include "tine/options.hpp"
+
+namespace tine::detail {
+
+/// How dumps and queries show a pane, or an open window.
+template <class V>
+struct Interval {
+  Time start;
+  Time end;
+  V value;
+
+  BOOST_DESCRIBE_CLASS(Interval, (), (start, end, value), (), ())
+};
+
+/// One key's row of a window state: aggregates of intervals, ordered by start and then by end.
+///
+/// For sessions each is a session. For sliding windows each is a pane, which counts towards every
+/// window that contains its interval, so a record is added once however many windows overlap. A
+/// pane's end moves up past each window that fires, and starts out later for a record that is too
+/// late for some of its windows.
+template <class A>
+struct Panes {
+  using State = typename A::State;
+  using Stored = StoredAggregate<A>;
+  struct Pane {
+    Time start;
+    Time end;
+    State state{};
+  };
+
+  std::vector<Pane> all;
+
+  static Schema shown() { return schema_of<std::vector<Interval<AggregateOf<A>>>>(); }
+  static Schema hidden() { return schema_of<std::vector<typename Stored::Hidden>>(); }
+
+  void read(ByteReader& in) {
+    all.clear();
+    if (in.done()) return;
+    all.resize(in.varint());
+    for (Pane& pane : all) {
+      decode_value(in, pane.start);
+      decode_value(in, pane.end);
+      Stored::read_result(in, pane.state);
+    }
+    in.varint();
+    for (Pane& pane : all) Stored::read_hidden(in, pane.state);
+  }
+
+  void write(A& aggregator, std::string& out) const {
+    put_varint(out, all.size());
+    for (const Pane& pane : all) {
+      encode_value(pane.start, out);
+      encode_value(pane.end, out);
+      Stored::write_result(aggregator, pane.state, out);
+    }
+    put_varint(out, all.size());
+    for (const Pane& pane : all) Stored::write_hidden(pane.state, out);
+  }
+
+  State& at(Time start, Time end) {
+    auto place = all.end();
+    while (place != all.begin() &&
+           std::pair(place[-1].start, place[-1].end) > std::pair(start, end)) {
+      --place;
+    }
+    if (place != all.begin() && place[-1].start == start && place[-1].end == end) {
+      return place[-1].state;
+    }
+    return all.insert(place, Pane{start, end})->state;
+  }
+
+  /// The end of the next window to fire, or kNotDue.
+  Time first_end() const {
+    Time first = kNotDue;
+    for (const Pane& pane : all) first = std::min(first, pane.end);
+    return first;
+  }
+
+  /// The aggregate of the sliding window [start, end).
+  State within(A& aggregator, Time start, Time end) {
+    State total{};
+    for (Pane& pane : all) {
+      if (pane.start >= end) break;
+      if (pane.start >= start && pane.end <= end) aggregator.merge(total, pane.state);
+    }
+    return total;
+  }
+
+  /// Calls `fire(start, end, state)` for each sliding window that ends by `through`, and drops it.
+  template <class Fire>
+  void fire_sliding(A& aggregator, Duration size, Duration slide, Time through, Fire fire) {
+    for (Time end = first_end(); end != kNotDue && end <= through; end = first_end()) {
+      fire(end - size, end, within(aggregator, end - size, end));
+      const Time next = end + slide;
+      std::erase_if(all, [&](const Pane& pane) { return pane.start + size < next; });
+      for (Pane& pane : all) pane.end = std::max(pane.end, next);
+    }
+  }
+};
+
+/// The latest multiple of `slide` that is not after `time`.
+inline Time floor_to(Time time, Duration slide) {
+  const Duration over = time.time_since_epoch() % slide;
+  return time - (over < Duration(0) ? over + slide : over);
+}
+
+}  // namespace tine::detail

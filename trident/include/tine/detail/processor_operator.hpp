@@ -1,0 +1,293 @@
+#pragma once
+
+#include "tine/detail/agenda.hpp"
+#include "tine/detail/shuffle.hpp"
+#include "tine/processor.hpp"
+
+namespace tine::detail {
+
+/// A processor's node has its results on output 0, its late records on 1, and then its side
+/// outputs.
+inline constexpr std::size_t kFirstSideOutput = 2;
+
+template <class M>
+concept HasEntries = kIsA<M, List> || kIsA<M, Map>;
+
+/// The row of a key's object: its members, with each list or map as its size, and then the first
+/// index of each list or map.
+template <class P>
+struct StoredObject {
+  template <class Object, class Visit>
+  static void each_stored(Object& object, Visit visit) {
+    for_each_member<P>([&](auto member) {
+      if constexpr (!kIsA<MemberType<P, decltype(member)>, Setting>) {
+        visit(member.name, object.*member.pointer);
+      }
+    });
+  }
+
+  template <class Object, class Visit>
+  static void each_collection(Object& object, Visit visit) {
+    each_stored(object, [&]<class M>(const char* name, M& member) {
+      if constexpr (HasEntries<std::remove_const_t<M>>) visit(name, member);
+    });
+  }
+
+  static void describe(const P& object, StateSpec& spec) {
+    spec.value.kind = Schema::Kind::structure;
+    spec.hidden.kind = Schema::Kind::tuple;
+    each_stored(object, [&]<class M>(const char* name, const M& /*member*/) {
+      if constexpr (HasEntries<M>) {
+        spec.value.children.push_back(schema_of<std::int64_t>());
+        spec.hidden.children.push_back(schema_of<std::int64_t>());
+      } else {
+        require_owned<M>();
+        spec.value.children.push_back(schema_of<M>());
+      }
+      spec.value.children.back().field = name;
+    });
+  }
+
+  static void write(const P& object, std::string& out) {
+    each_stored(object, [&]<class M>(const char* /*name*/, const M& member) {
+      if constexpr (HasEntries<M>) {
+        encode_value(Access::entries(member).size, out);
+      } else {
+        encode_value(member, out);
+      }
+    });
+    each_collection(object, [&](const char* /*name*/, const auto& member) {
+      encode_value(Access::entries(member).first, out);
+    });
+  }
+
+  static void read(ByteReader in, P& object) {
+    each_stored(object, [&]<class M>(const char* /*name*/, M& member) {
+      if constexpr (HasEntries<M>) {
+        decode_value(in, Access::entries(member).size);
+      } else {
+        decode_value(in, member);
+      }
+    });
+    each_collection(object, [&](const char* /*name*/, auto& member) {
+      decode_value(in, Access::entries(member).first);
+    });
+  }
+};
+
+template <class K, class T>
+PlanState entries_state(const std::string& name, const List<T>& /*list*/) {
+  return {{name, "list", "", schema_of<std::pair<K, std::int64_t>>(), schema_of<T>(), {}, 0, true}};
+}
+template <class K, class Inner, class V>
+PlanState entries_state(const std::string& name, const Map<Inner, V>& /*map*/) {
+  return {{name, "map", "", schema_of<std::pair<K, Inner>>(), schema_of<V>(), {}, 0, true}, true};
+}
+
+/// Declares the objects' state, then the agenda's two, then one for each list or map.
+template <class P, class T>
+std::size_t add_processor_states(const Tap& input, const std::string& name,
+                                 const std::string& label, const ProcessOptions& options,
+                                 const P& prototype) {
+  using K = typename P::Key;
+  StateSpec objects{name, "processor", define_processor(input, label, options), schema_of<K>()};
+  StoredObject<P>::describe(prototype, objects);
+  const std::size_t first = input.add_state({std::move(objects)});
+  add_agenda_states(input, name, options.event_time_order ? schema_of<T>() : Schema());
+  StoredObject<P>::each_collection(prototype, [&](const char* member, const auto& collection) {
+    input.add_state(entries_state<K>(name + "/" + member, collection));
+  });
+  return first;
+}
+
+template <class P>
+class ProcessorOutputs {
+  template <class... Sides>
+  using Buffers = std::tuple<Operator::Output<typename P::Output>, Operator::Output<Sides>...>;
+  using All = boost::mp11::mp_rename<typename SideOutputsOf<P>::type, Buffers>;
+
+ public:
+  explicit ProcessorOutputs(Operator& owner)
+      : buffers_([&]<std::size_t... kAt>(std::index_sequence<kAt...>) {
+          return All(
+              std::tuple_element_t<kAt, All>(owner, kAt == 0 ? 0 : kFirstSideOutput + kAt - 1)...);
+        }(std::make_index_sequence<std::tuple_size_v<All>>())) {}
+
+  template <std::size_t kAt, class Value>
+  void add(Value value) {
+    require_owned<Value>();
+    std::get<kAt>(buffers_).add_copying(std::move(value), meta);
+  }
+  void flush() {
+    std::apply([](auto&... buffer) { (buffer.flush(), ...); }, buffers_);
+  }
+
+  /// Of whatever is emitted next.
+  Meta meta;
+
+ private:
+  All buffers_;
+};
+
+template <class T, class KeyFn, class P>
+class Processing final : public Shuffling {
+  using K = typename P::Key;
+
+ public:
+  Processing(const OperatorSetup& setup, KeyFn key_of, P prototype, std::size_t state,
+             ProcessOptions options)
+      : Shuffling(setup),
+        key_of_(std::move(key_of)),
+        prototype_(std::move(prototype)),
+        state_(state),
+        options_(options),
+        objects_(setup.context.rows(state)),
+        agenda_(setup.context.rows(state + 1), setup.context.rows(state + 2), node().timed),
+        outputs_(*this) {
+    StoredObject<P>::write(prototype_, untouched_);
+  }
+
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    if (!options_.event_time_order) return send_by_key(chunk<T>(data, count), key_of_);
+    const Time before = context().watermark_before(node_id());
+    for (const Item<T>& item : chunk<T>(data, count)) {
+      const Meta& meta = *item.meta;
+      if (meta.time != Time::min() &&
+          meta.time + options_.grace >= std::max(meta.watermark, before)) {
+        send_by_key(Chunk<T>(&item, 1), key_of_);
+      } else {
+        ++context().late_records;
+        emit(1, &item, 1);
+      }
+    }
+  }
+
+  void finish() override {
+    run_due(true, context().now);
+    receive_with_rows(true, objects_, [&](const Message& message, Row& row) {
+      if (options_.event_time_order) {
+        agenda_.focus(encoded_key(decoded_key<K>(row.key()), false), row.shard(), Time::min());
+        agenda_.hold_record(message.meta, context().txid, message.payload);
+      } else {
+        outputs_.meta = message.meta;
+        on_record(object_of(row), message.payload, Time::min());
+      }
+    });
+    if (node().timed) run_due(false, shifted(context().watermark(node_id()), -options_.grace));
+    run_due(true, context().now);
+    outputs_.flush();
+
+    objects_in_use_.write_all([&](Row& row, const Object& object) {
+      value_.clear();
+      StoredObject<P>::write(object.user, value_);
+      if (value_ == untouched_) {
+        objects_.erase(row);
+      } else if (!row.exists() || row.value() != value_) {
+        objects_.put(row, value_);
+      }
+    });
+  }
+
+ private:
+  struct Object {
+    P user;
+    K key;
+    std::string prefix;
+    Shard shard = 0;
+  };
+
+  Object& object_of(Row& row) {
+    return objects_in_use_.of(row, [&](const Row& stored, Object& object) {
+      object.key = decoded_key<K>(stored.key());
+      object.prefix = encoded_key(object.key, false);
+      object.shard = stored.shard();
+      start_over(object);
+      if (stored.exists()) StoredObject<P>::read(ByteReader(stored.value()), object.user);
+    });
+  }
+
+  void start_over(Object& object) {
+    object.user = prototype_;
+    std::size_t state = state_ + 3;
+    StoredObject<P>::each_collection(object.user, [&](const char* /*name*/, auto& member) {
+      Access::entries(member) = {&context().rows(state++), object.prefix, object.shard};
+    });
+  }
+
+  void forget(Object& object) {
+    StoredObject<P>::each_collection(object.user,
+                                     [](const char* /*name*/, auto& member) { member.clear(); });
+    start_over(object);
+    agenda_.forget();
+  }
+
+  template <class Callback>
+  void call(Object& object, Time time, Callback callback) {
+    bool forgets = false;
+    auto scope =
+        Access::make<Scope<P>>(object.key, time, context().now, agenda_, outputs_, forgets);
+    callback(scope);
+    if (forgets) forget(object);
+  }
+
+  void on_record(Object& object, std::string_view payload, Time not_before) {
+    const Time time = node().timed ? outputs_.meta.time : context().now;
+    agenda_.focus(object.prefix, object.shard, not_before);
+    if (options_.expire_after) agenda_.expire_at(shifted(time, *options_.expire_after));
+    call(object, time, [&](Scope<P>& scope) { object.user.on_record(decoded<T>(payload), scope); });
+  }
+
+  void run_due(bool by_clock, Time through) {
+    while (const std::optional<Agenda::Event> event = agenda_.take_due(by_clock, through)) {
+      ByteReader in(event->key);
+      K key{};
+      decode_key(in, key, false);
+      Object& object = object_of(objects_.load(encoded_key(key), event->shard));
+      const auto kind = static_cast<Agenda::Kind>(in.byte());
+      const bool closing = !by_clock && context().closing;
+      if (closing) context().closed_through(node_id(), shifted(event->due, options_.grace));
+
+      // What a wall-clock timer emits is as early as it can be without being late.
+      const Time emitted_at = by_clock
+                                  ? shifted(context().watermark_before(node_id()), -options_.grace)
+                                  : shifted(event->due, Duration(-1));
+      outputs_.meta = {.time = emitted_at, .rank = rank_of(event->key)};
+      ByteReader value(event->value);
+      if (kind == Agenda::Kind::record) {
+        // Only a record that this batch read can be diverted by replaying it.
+        Meta origin;
+        const bool is_new = value.varint() == context().txid;
+        decode_value(value, origin.partition);
+        decode_value(value, origin.offset);
+        guarded(is_new ? origin : kNoOrigin, [&] { on_record(object, value.rest(), event->due); });
+        continue;
+      }
+      // A timer that sets itself again would keep the end of input from ever coming.
+      agenda_.focus(object.prefix, object.shard,
+                    closing    ? kNotDue
+                    : by_clock ? Time::min()
+                               : event->due);
+      if (kind == Agenda::Kind::expiry) {
+        forget(object);
+      } else if constexpr (requires(Scope<P>& scope) { object.user.on_timer(Timer(), scope); }) {
+        const Timer timer{std::string(in.rest()), read_value<Time>(value), by_clock};
+        check_wanted();
+        call(object, timer.at, [&](Scope<P>& scope) { object.user.on_timer(timer, scope); });
+      }
+    }
+  }
+
+  KeyFn key_of_;
+  P prototype_;
+  std::size_t state_;
+  ProcessOptions options_;
+  RowCache& objects_;
+  Agenda agenda_;
+  ProcessorOutputs<P> outputs_;
+  WorkingSet<Object> objects_in_use_;
+  /// The prototype's bytes.
+  std::string untouched_;
+  std::string value_;
+};
+
+}  // namespace tine::detail

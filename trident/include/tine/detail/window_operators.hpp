@@ -1,0 +1,357 @@
+#pragma once
+
+#include "tine/detail/combiner.hpp"
+#include "tine/detail/json_write.hpp"
+#include "tine/detail/panes.hpp"
+
+// Output 0 of a time or session window carries its results, and output 1 its late records.
+namespace tine::detail {
+
+/// What sliding and session windows share: a row of panes for each key, due when the first closes.
+template <class T, class KeyFn, class A>
+class Windowing : public Shuffling {
+ public:
+  using K = KeyOf<KeyFn, T>;
+  using Out = Windowed<K, AggregateOf<A>>;
+  using State = typename A::State;
+
+  Windowing(const OperatorSetup& setup, KeyFn key_of, A aggregator, std::size_t state,
+            WindowOptions options)
+      : Shuffling(setup),
+        key_of_(std::move(key_of)),
+        aggregator_(std::move(aggregator)),
+        options_(options),
+        rows_(setup.context.rows(state)) {
+    require_owned<State>();
+  }
+
+ protected:
+  struct Copy {
+    Panes<A> panes;
+    /// For updating output: the intervals that this batch added to.
+    std::vector<std::pair<Time, Time>> updated;
+  };
+
+  Time time_of(const Meta& meta) const {
+    return options_.processing_time ? context().now : meta.time;
+  }
+
+  /// Windows that end by this time are closed to a record.
+  Time closed_to(const Meta& meta, Time watermark_before) const {
+    if (options_.processing_time) return Time::min();
+    if (meta.time == Time::min()) return Time::max();
+    return shifted(std::max(meta.watermark, watermark_before), -options_.grace);
+  }
+
+  void emit_late(const Item<T>& item) {
+    ++context().late_records;
+    emit(1, &item, 1);
+  }
+
+  /// `absorb(message, copy)` adds a message, `fire(copy, through, emit)` closes windows, and
+  /// `update(copy, emit)` gives the early results of those that are still open.
+  template <class Absorb, class Fire, class Update>
+  void close_batch(Absorb absorb, Fire fire, Update update) {
+    const auto read = [](const Row& row, Copy& copy) {
+      ByteReader in(row.value());
+      copy.panes.read(in);
+    };
+    receive_with_rows(false, rows_, [&](const Message& message, Row& row) {
+      absorb(message, copies_.of(row, read));
+    });
+
+    const bool by_clock = options_.processing_time && !context().closing;
+    const Time watermark = by_clock ? context().now : context().watermark(node_id());
+    Time last_end = Time::min();
+    const auto settle = [&](Row& row, Copy& copy) {
+      std::optional<K> key;
+      Meta meta;
+      const auto emitter = [&](bool is_final) {
+        return [&, is_final](Time start, Time end, const State& state) {
+          if (!key) {
+            key = decoded_key<K>(row.key());
+            meta.rank = rank_of(row.key());
+          }
+          if (!options_.processing_time) meta.time = end - Duration(1);
+          if (is_final) last_end = std::max(last_end, end);
+          out_.add_copying(Out{*key, start, end, result_of(aggregator_, state), is_final}, meta);
+        };
+      };
+      fire(copy, shifted(watermark, -options_.grace), emitter(true));
+      if (!copy.updated.empty()) update(copy, emitter(false));
+      if (copy.panes.all.empty()) return rows_.erase(row);
+      value_.clear();
+      copy.panes.write(aggregator_, value_);
+      rows_.put(row, value_, copy.panes.first_end() + options_.grace);
+    };
+    copies_.write_all(settle);
+    Copy copy;
+    while (Row* const row = rows_.next_due(watermark)) {
+      read(*row, copy);
+      settle(*row, copy);
+    }
+    out_.flush();
+    if (context().closing && !options_.processing_time) {
+      context().closed_through(node_id(), shifted(last_end, options_.grace));
+    }
+  }
+
+  KeyFn key_of_;
+  A aggregator_;
+  WindowOptions options_;
+
+ private:
+  RowCache& rows_;
+  WorkingSet<Copy> copies_;
+  std::string value_;
+  Output<Out> out_{*this};
+};
+
+template <class T, class KeyFn, class A>
+class SlidingWindows final : public Windowing<T, KeyFn, A> {
+  using Base = Windowing<T, KeyFn, A>;
+  using Copy = typename Base::Copy;
+  using State = typename A::State;
+
+ public:
+  SlidingWindows(const OperatorSetup& setup, KeyFn key_of, A aggregator, std::size_t state,
+                 TimeWindows windows)
+      : Base(setup, std::move(key_of), std::move(aggregator), state, windows.options),
+        size_(windows.size),
+        slide_(windows.slide) {}
+
+  /// Combines by pane and key: a group's key is the pane's interval, then the key's bytes.
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    Context& context = this->context();
+    const Time watermark_before = context.watermark_before(this->node_id());
+    keys_.start(0);
+    on_time_.clear();
+    this->each(Operator::chunk<T>(data, count), [&](const Item<T>& item) {
+      const Time time = this->time_of(*item.meta);
+      const Time closed = this->closed_to(*item.meta, watermark_before);
+      if (closed == Time::max()) return this->emit_late(item);
+      const Time last_end = floor_to(time + size_, slide_);
+      if (last_end <= closed) return this->emit_late(item);
+      const auto& key = std::invoke(this->key_of_, item.value);
+      put_raw(keys_.bytes(),
+              Bounds{last_end - size_, floor_to(std::max(time, closed), slide_) + slide_});
+      encode_key(key, keys_.bytes());
+      keys_.end_key();
+      on_time_.push_back(&item);
+    });
+    const std::size_t held = groups_.bytes();
+    const std::uint32_t* number = groups_.number(keys_.views()).data();
+    for (const Item<T>* item : on_time_) {
+      State& state = groups_.state(*number++);
+      this->guarded(*item->meta, [&] {
+        add_to(this->aggregator_, state, item->value, stamp_of(*item->meta, context.txid));
+      });
+    }
+    context.held_bytes +=
+        groups_.bytes() - held + (std::is_trivially_destructible_v<State> ? 0 : 64 * count);
+    if (groups_.size() > KeyIndex::kMaxKeys / 2) send();
+  }
+
+  void send() override {
+    groups_.drain([&](std::string_view group, const State& state) {
+      ByteReader in(group);
+      const auto bounds = in.raw<Bounds>();
+      const RowKey key = this->hashed(in.rest());
+      this->send_to(this->owner(key.shard), key, nullptr, 0,
+                    std::tie(bounds.start, bounds.end, state));
+    });
+  }
+
+  void finish() override {
+    A& aggregator = this->aggregator_;
+    this->close_batch(
+        [&](const Message& message, Copy& copy) {
+          auto [start, end, partial] = decoded<std::tuple<Time, Time, State>>(message.payload);
+          aggregator.merge(copy.panes.at(start, end), partial);
+          if (this->options_.updating) copy.updated.emplace_back(end, start + size_);
+        },
+        [&](Copy& copy, Time through, auto fire) {
+          copy.panes.fire_sliding(aggregator, size_, slide_, through, fire);
+        },
+        [&](Copy& copy, auto update) {
+          std::ranges::sort(copy.updated);
+          Time end = copy.panes.first_end();
+          for (const auto& [first, last] : copy.updated) {
+            for (end = std::max(end, first); end <= last; end += slide_) {
+              update(end - size_, end, copy.panes.within(aggregator, end - size_, end));
+            }
+          }
+        });
+  }
+
+  /// Shows a row as its open windows.
+  static void present(A aggregator, TimeWindows windows, std::string_view row, std::string& json) {
+    Panes<A> panes;
+    ByteReader in(row);
+    panes.read(in);
+    std::vector<Interval<AggregateOf<A>>> open;
+    panes.fire_sliding(aggregator, windows.size, windows.slide, Time::max(),
+                       [&](Time start, Time end, const State& state) {
+                         open.push_back({start, end, result_of(aggregator, state)});
+                       });
+    dump_json(open, json);
+  }
+
+ private:
+  struct Bounds {
+    Time start;
+    Time end;
+  };
+
+  Duration size_;
+  Duration slide_;
+  Groups<A> groups_;
+  ChunkKeys keys_;
+  std::vector<const Item<T>*> on_time_;
+};
+
+template <class T, class KeyFn, class A>
+class Sessions final : public Windowing<T, KeyFn, A> {
+  using Base = Windowing<T, KeyFn, A>;
+  using Copy = typename Base::Copy;
+  using Pane = typename Panes<A>::Pane;
+
+ public:
+  Sessions(const OperatorSetup& setup, KeyFn key_of, A aggregator, std::size_t state,
+           SessionWindows windows)
+      : Base(setup, std::move(key_of), std::move(aggregator), state, windows.options),
+        gap_(windows.gap) {}
+
+  void push(std::size_t /*port*/, const void* data, std::size_t count) override {
+    const Time watermark_before = this->context().watermark_before(this->node_id());
+    for (const Item<T>& item : Operator::chunk<T>(data, count)) {
+      if (this->time_of(*item.meta) < this->closed_to(*item.meta, watermark_before)) {
+        this->emit_late(item);
+      } else {
+        this->send_by_key(Chunk<T>(&item, 1), this->key_of_);
+      }
+    }
+  }
+
+  void finish() override {
+    this->close_batch([&](const Message& message, Copy& copy) { absorb(message, copy); },
+                      [&](Copy& copy, Time through, auto fire) {
+                        std::vector<Pane>& sessions = copy.panes.all;
+                        auto open = sessions.begin();
+                        for (; open != sessions.end() && open->end <= through; ++open) {
+                          fire(open->start, open->end, open->state);
+                        }
+                        sessions.erase(sessions.begin(), open);
+                      },
+                      [&](Copy& copy, auto update) {
+                        for (const Pane& session : copy.panes.all) {
+                          const auto is_inside = [&](const auto& added) {
+                            return added.first >= session.start && added.first < session.end;
+                          };
+                          if (std::ranges::any_of(copy.updated, is_inside)) {
+                            update(session.start, session.end, session.state);
+                          }
+                        }
+                      });
+  }
+
+ private:
+  void absorb(const Message& message, Copy& copy) {
+    std::vector<Pane>& sessions = copy.panes.all;
+    const Time time = this->time_of(message.meta);
+    auto session = std::ranges::upper_bound(sessions, time, {}, &Pane::end);
+    if (session == sessions.end() || session->start >= time + gap_) {
+      session = sessions.insert(session, Pane{time, time + gap_});
+    }
+    session->start = std::min(session->start, time);
+    session->end = std::max(session->end, time + gap_);
+    add_to(this->aggregator_, session->state, decoded<T>(message.payload),
+           stamp_of(message.meta, this->context().txid));
+    if (const auto next = session + 1; next != sessions.end() && next->start < session->end) {
+      this->aggregator_.merge(session->state, next->state);
+      session->end = next->end;
+      sessions.erase(next);
+    }
+    if (this->options_.updating) copy.updated.emplace_back(time, time);
+  }
+
+  Duration gap_;
+};
+
+/// Sliding windows in which a key's count of records stands in for time.
+template <class T, class KeyFn, class A>
+class CountedWindows final : public Shuffling {
+  using K = KeyOf<KeyFn, T>;
+
+ public:
+  using Out = Entry<K, AggregateOf<A>>;
+
+  CountedWindows(const OperatorSetup& setup, KeyFn key_of, A aggregator, std::size_t state,
+                 CountWindows windows)
+      : Shuffling(setup),
+        key_of_(std::move(key_of)),
+        aggregator_(std::move(aggregator)),
+        rows_(setup.context.rows(state)),
+        size_(windows.size),
+        slide_(windows.slide) {
+    require_owned<typename A::State>();
+  }
+
+  static Schema hidden() {
+    return {.kind = Schema::Kind::tuple, .children = {Panes<A>::hidden(), schema_of<Time>()}};
+  }
+
+  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+    send_by_key(chunk<T>(items, count), key_of_);
+  }
+
+  void finish() override {
+    receive_with_rows(true, rows_, [&](const Message& message, Row& row) {
+      Copy& copy = copies_.of(row, [](const Row& stored, Copy& fresh) {
+        ByteReader in(stored.value());
+        fresh.panes.read(in);
+        if (stored.exists()) decode_value(in, fresh.seen);
+      });
+      const Time at = copy.seen;
+      copy.seen += Duration(1);
+      add_to(aggregator_,
+             copy.panes.at(floor_to(at + size_, slide_) - size_, floor_to(at, slide_) + slide_),
+             decoded<T>(message.payload), Stamp{at.time_since_epoch().count()});
+      copy.panes.fire_sliding(
+          aggregator_, size_, slide_, copy.seen, [&](Time, Time, const auto& state) {
+            out_.add_copying(Out{decoded_key<K>(row.key()), result_of(aggregator_, state)},
+                             message.meta);
+          });
+    });
+    out_.flush();
+    copies_.write_all([&](Row& row, const Copy& copy) {
+      if (copy.panes.all.empty()) return rows_.erase(row);
+      std::string value;
+      copy.panes.write(aggregator_, value);
+      encode_value(copy.seen, value);
+      rows_.put(row, value);
+    });
+  }
+
+ private:
+  struct Copy {
+    Panes<A> panes;
+    Time seen;
+  };
+
+  KeyFn key_of_;
+  A aggregator_;
+  RowCache& rows_;
+  Duration size_;
+  Duration slide_;
+  WorkingSet<Copy> copies_;
+  Output<Out> out_{*this};
+};
+
+// Each checks the windows against their input, and returns what the catalog records of them.
+std::string define_windows(const Tap& input, const std::string& name, const TimeWindows& windows);
+std::string define_windows(const Tap& input, const std::string& name,
+                           const SessionWindows& windows);
+std::string define_windows(const Tap& input, const std::string& name, const CountWindows& windows);
+
+}  // namespace tine::detail

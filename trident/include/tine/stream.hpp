@@ -1,0 +1,391 @@
+#pragma once
+
+#include "tine/aggregators.hpp"
+#include "tine/detail/async_operator.hpp"
+#include "tine/detail/batch_operators.hpp"
+#include "tine/detail/edge_operators.hpp"
+#include "tine/detail/local_operators.hpp"
+#include "tine/detail/table_operators.hpp"
+
+namespace tine {
+
+template <class T>
+class Stream;
+template <class T, class KeyFn>
+class Grouped;
+template <class K, class V>
+class Table;
+
+namespace detail {
+
+template <class T>
+Stream<T> stream_at(const Tap& tap) {
+  note_as_reply<T>(tap);
+  return Access::make<Stream<T>>(tap);
+}
+
+/// `function(value, emit)` gives any number of Outs for each value.
+template <class Out, class T, class F>
+Stream<Out> transformed(const Stream<T>& input, std::string name, F function) {
+  return stream_at<Out>(Access::tap(input).then(
+      {.name = std::move(name), .make = maker<Transform<T, Out, F>>(std::move(function))}));
+}
+
+template <class F, class T>
+constexpr void require_callable() {
+  static_assert(std::invocable<F&, const T&>,
+                "tine: this function cannot be called with this stream's values (as const T&)");
+}
+
+template <class F, class T>
+constexpr void require_many() {
+  require_callable<F, T>();
+  static_assert(
+      std::ranges::input_range<ResultOf<F, T>> || Optional<ResultOf<F, T>>,
+      "tine: flat_map's function must return a range or an optional; use map for one value");
+}
+
+template <class F, class T, class K>
+constexpr void require_key() {
+  require_callable<F, T>();
+  static_assert(std::same_as<KeyOf<F, T>, K>,
+                "tine: the keys of the two sides must have the same type");
+}
+
+}  // namespace detail
+
+/// A stream of values of type T. It is a handle, to be used only while the job is built. Using one
+/// twice gives each branch every value.
+///
+/// A function may be anything that std::invoke takes, such as a member pointer. Each thread has its
+/// own copy, and it runs again on the records of a batch that replays.
+template <class T>
+class Stream {
+  using Here = detail::Here;
+
+ public:
+  using Value = T;
+
+  // One value at a time.
+
+  template <class F>
+  auto map(F function, Here here = {}) const {
+    detail::require_callable<F, T>();
+    static_assert(!std::is_void_v<detail::ResultOf<F, T>>,
+                  "tine: map's function must return a value; use peek for a side effect");
+    return detail::transformed<detail::ResultOf<F, T>>(
+        *this, here("map"),
+        [function](const T& value, auto emit) mutable { emit(std::invoke(function, value)); });
+  }
+
+  template <class F>
+  auto filter(F keeps, Here here = {}) const {
+    detail::require_callable<F, T>();
+    static_assert(std::is_constructible_v<bool, detail::ResultOf<F, T>>,
+                  "tine: filter's function must return a bool");
+    return detail::stream_at<T>(tap_.then(
+        {.name = here("filter"), .make = detail::maker<detail::Filter<T, F>>(std::move(keeps))}));
+  }
+
+  /// `function` returns a range or an optional. Its elements may be views into the value.
+  template <class F>
+  auto flat_map(F function, Here here = {}) const {
+    detail::require_many<F, T>();
+    using Many = detail::Flattening<detail::ResultOf<F, T>>;
+    return detail::transformed<typename Many::Element>(
+        *this, here("flat_map"), [function](const T& value, auto emit) mutable {
+          Many::visit(std::invoke(function, value), emit);
+        });
+  }
+
+  /// Like `flat_map`, but pairs each result with the value that it came from.
+  template <class F>
+  auto each(F function, Here here = {}) const {
+    detail::require_many<F, T>();
+    using Many = detail::Flattening<detail::ResultOf<F, T>>;
+    using Out = std::pair<T, typename Many::Element>;
+    return detail::transformed<Out>(*this, here("each"),
+                                    [function](const T& value, auto emit) mutable {
+                                      Many::visit(std::invoke(function, value), [&](auto&& added) {
+                                        emit(Out(value, std::forward<decltype(added)>(added)));
+                                      });
+                                    });
+  }
+
+  template <class F>
+  Stream peek(F observe, Here here = {}) const {
+    detail::require_callable<F, T>();
+    const auto keeps = [observe](const T& value) mutable {
+      std::invoke(observe, value);
+      return true;
+    };
+    return detail::stream_at<T>(tap_.then(
+        {.name = here("peek"),
+         .make = detail::maker<detail::Filter<T, std::remove_const_t<decltype(keeps)>>>(keeps)}));
+  }
+
+  /// A tuple of the given members, in the given order.
+  template <class... Members>
+  auto project(Members... members) const {
+    (detail::require_callable<Members, T>(), ...);
+    using Out = std::tuple<detail::ResultOf<Members, T>...>;
+    return detail::transformed<Out>(*this, "project", [members...](const T& value, auto emit) {
+      emit(Out(std::invoke(members, value)...));
+    });
+  }
+
+  /// Like `map`, for a function that waits on the network. It runs on threads of its own, and the
+  /// results keep their order.
+  template <class F>
+  auto async_map(F function, AsyncOptions options = {}, Here here = {}) const {
+    detail::require_callable<F, T>();
+    using Op = detail::AsyncMap<T, F>;
+    const std::string name = here("async_map");
+    detail::require(
+        options.in_flight >= 1 && options.in_flight <= 4096 && options.timeout > Duration(0), name,
+        "in_flight must be from 1 to 4096, and the timeout above zero");
+    return detail::stream_at<typename Op::Out>(
+        tap_.then({.name = name,
+                   .make = detail::maker<Op>(
+                       std::make_shared<detail::CallPool>(options.in_flight),
+                       std::make_shared<std::vector<F>>(options.in_flight, function), options)}));
+  }
+
+  /// Gives each value its event time. Call it once for a source, before any shuffle or merge.
+  template <class F>
+  auto event_time(F time_of, EventTimeOptions options = {}, Here here = {}) const {
+    detail::require_callable<F, T>();
+    static_assert(std::convertible_to<detail::ResultOf<F, T>, std::optional<Time>>,
+                  "tine: event_time's function must return a tine::Time");
+    const std::string name = here("event_time");
+    tap_.set_event_time(name, {options.lag, options.idle, options.max_drift});
+    const detail::Tap timed =
+        tap_.then({.name = name,
+                   .make = detail::maker<detail::EventTimes<T, F>>(std::move(time_of), options)});
+    timed.node().timed = true;
+    return detail::stream_at<T>(timed);
+  }
+
+  template <class... Others>
+  auto merge(const Others&... others) const {
+    static_assert((std::derived_from<Others, Stream> && ...),
+                  "tine: merged streams must have the same type; map them to one first");
+    return detail::stream_at<T>(tap_.then({.name = "merge",
+                                           .inputs = {detail::Access::tap(others).outlet...},
+                                           .make = detail::maker<detail::Relay>()}));
+  }
+
+  // Moving values between threads. A thread's share of a batch is what Trident calls a partition.
+
+  Stream shuffle(Here here = {}) const {
+    return route(here("shuffle"),
+                 [](const T&, detail::Routing to) { return to.turn % to.targets; });
+  }
+
+  template <class F>
+  Stream partition_by(F key_of, Here here = {}) const {
+    detail::require_callable<F, T>();
+    return route(here("partition_by"), [key_of](const T& value, detail::Routing to) mutable {
+      return detail::stable_hash(detail::encoded_key(std::invoke(key_of, value))) % to.targets;
+    });
+  }
+
+  /// Everything to the first thread.
+  Stream global(Here here = {}) const {
+    return route(here("global"), [](const T&, detail::Routing) { return std::size_t{0}; });
+  }
+
+  /// Each batch to one thread, which changes from batch to batch.
+  Stream batch_global(Here here = {}) const {
+    return route(here("batch_global"),
+                 [](const T&, detail::Routing to) { return to.txid % to.targets; });
+  }
+
+  Stream broadcast(Here here = {}) const {
+    return route(here("broadcast"), [](const T&, detail::Routing) { return detail::kEveryTarget; });
+  }
+
+  /// `choose(value, threads)` returns a number below `threads`.
+  template <class F>
+  Stream partition(F choose, Here here = {}) const {
+    static_assert(std::is_invocable_r_v<std::size_t, F&, const T&, std::size_t>,
+                  "tine: partition's function takes a value and a count, and returns an index");
+    return route(here("partition"), [choose](const T& value, detail::Routing to) mutable {
+      const auto target = static_cast<std::size_t>(choose(value, to.targets));
+      if (target >= to.targets) throw Error("it chose a thread that does not exist");
+      return target;
+    });
+  }
+
+  /// Runs the operators since the last source or repartitioning on at most this many threads.
+  /// Keyed operators use every thread.
+  Stream parallelism_hint(std::size_t threads) const {
+    tap_.limit_parallelism(threads);
+    return *this;
+  }
+
+  // Within one batch. The results have no event time.
+
+  /// One result for each batch, even an empty one, unless the aggregator has none for no input.
+  template <class A>
+  auto aggregate(A aggregator, Here here = {}) const {
+    return whole().aggregate(std::move(aggregator), here);
+  }
+
+  /// The same for each thread's share.
+  template <class A>
+  auto partition_aggregate(A aggregator, Here here = {}) const {
+    return whole().partition_aggregate(std::move(aggregator), here);
+  }
+
+  /// Of each thread's share, as in Trident. For the whole batch, `aggregate(tine::min_by(score))`.
+  template <class F>
+  auto min_by(F score, Here here = {}) const {
+    return partition_aggregate(tine::min_by(std::move(score)), here);
+  }
+
+  template <class F>
+  auto max_by(F score, Here here = {}) const {
+    return partition_aggregate(tine::max_by(std::move(score)), here);
+  }
+
+  /// The first `size` values of each batch, in order of event time or else of origin.
+  auto first_n(std::size_t size, Here here = {}) const {
+    return first_n(
+        size, [](const T&) { return 0; }, here);
+  }
+
+  /// Those with the least scores, least first. For the highest, `aggregate(tine::top_n(...))`.
+  template <std::invocable<const T&> F>
+  auto first_n(std::size_t size, F score, Here here = {}) const {
+    return aggregate(tine::bottom_n(size, std::move(score)), here).flat_map(std::identity(), here);
+  }
+
+  auto distinct(Here here = {}) const {
+    return group_by(std::identity())
+        .aggregate(tine::count(), here)
+        .map([](const auto& counted) { return counted.key; }, here);
+  }
+
+  /// Calls `reduce` with a vector of values from each stream, for each thread's share. It returns a
+  /// range or an optional.
+  template <class F, class... Others>
+  auto multi_reduce(F reduce, const Stream<Others>&... others) const {
+    return whole().multi_reduce(std::move(reduce), others.group_by(detail::NoKey())...);
+  }
+
+  // Across batches.
+
+  /// With no function, each value is its own key.
+  template <class F = std::identity>
+  auto group_by(F key_of = {}) const {
+    detail::require_callable<F, T>();
+    return detail::Access::make<Grouped<T, F>>(tap_, std::move(key_of));
+  }
+
+  /// A table of one row, which needs no key.
+  template <class A>
+  auto persistent_aggregate(const std::string& name, A aggregator, TableOptions options = {},
+                            Here here = {}) const {
+    return whole().persistent_aggregate(name, std::move(aggregator), options, here);
+  }
+
+  /// Windows over the whole stream. Their key is std::monostate.
+  template <class Windows>
+  auto window(Windows windows) const {
+    return whole().window(windows);
+  }
+
+  /// For whole records: the latest value of each key. A tombstone deletes it.
+  auto to_table(const std::string& name, TableOptions options = {}, Here here = {}) const {
+    static_assert(detail::kIsA<T, Record>,
+                  "tine: only a stream of tine::Record has keys; use group_by(key).to_table(name)");
+    const auto key_of = [](const T& record) -> const std::string& {
+      if (!record.key) throw Error("a table's record must have a key");
+      return *record.key;
+    };
+    return group_by(key_of).to_table(name, &T::value, options, here);
+  }
+
+  /// Pairs each value with the table's row, after this batch's writes to it.
+  template <class K, class V, class F = std::identity>
+  auto state_query(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
+    detail::require_key<F, T, K>();
+    return detail::stream_at<Found<T, V>>(
+        tap_.then({.name = here("state_query"),
+                   .make = detail::maker<detail::Lookup<T, F, V>>(std::move(key_of),
+                                                                  detail::Access::state(table)),
+                   .shuffles = true,
+                   .after = detail::Access::tap(table).outlet.node}));
+  }
+
+  /// A stream-table join. Without a row, an inner join drops the value and a left join keeps it.
+  template <Join kJoin = Join::inner, class K, class V, class F = std::identity>
+  auto join(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
+    static_assert(!detail::keeps_right(kJoin), "tine: a stream-table join is inner or left");
+    using Out = detail::JoinResult<kJoin, K, T, V>;
+    return detail::transformed<Out>(
+        state_query(table, key_of, here), here("join"),
+        [key_of](const Found<T, V>& found, auto emit) mutable {
+          if constexpr (kJoin == Join::left) {
+            emit(Out{K(std::invoke(key_of, found.input)), found.input, found.value});
+          } else if (found.value) {
+            emit(Out{K(std::invoke(key_of, found.input)), found.input, *found.value});
+          }
+        });
+  }
+
+  /// Pairs each value with every row of the table or, given a function, with the rows whose
+  /// `shard_fields` are what it returns.
+  template <class K, class V, class F = detail::NoKey>
+  auto state_scan(const Table<K, V>& table, F prefix_of = {}, Here here = {}) const {
+    detail::require_callable<F, T>();
+    using Op = detail::Scan<T, F, K, V>;
+    const std::string name = here("state_scan");
+    const std::size_t state = detail::Access::state(table);
+    if constexpr (!std::same_as<F, detail::NoKey>) {
+      detail::prepare_prefix_scan(tap_.plan->states[state], name,
+                                  detail::schema_of<detail::KeyOf<F, T>>());
+    }
+    return detail::stream_at<typename Op::Out>(
+        tap_.then({.name = name,
+                   .make = detail::maker<Op>(std::move(prefix_of), state),
+                   .shuffles = true,
+                   .after = detail::Access::tap(table).outlet.node}));
+  }
+
+  /// Sends the values to the sink that `--sink NAME=ADDRESS` binds. A tine::Record also gives its
+  /// key, headers and timestamp, or a tombstone. `key_of` gives a key: a string as it is, anything
+  /// else as JSON.
+  template <class Format, class F = detail::NoKey>
+  void sink(const std::string& name, Format format, F key_of = {}, Here here = {}) const {
+    static_assert(SinkFormat<Format, typename detail::Payload<T>::type>,
+                  "tine: this format cannot write this stream's values; try tine::json()");
+    detail::require_callable<F, T>();
+    tap_.plan->refuse_in_function(tap_.outlet, "a sink");
+    tap_.then({.name = here("sink", name),
+               .make = detail::maker<detail::Encoding<T, Format, F>>(
+                   tap_.plan->add_sink({name}), std::move(format), std::move(key_of))});
+  }
+
+ protected:
+  explicit Stream(const detail::Tap& tap) : tap_(tap) {}
+
+ private:
+  friend detail::Access;
+
+  auto whole() const { return group_by(detail::NoKey()); }
+
+  template <class Route>
+  Stream route(std::string name, Route route) const {
+    return detail::stream_at<T>(
+        tap_.then({.name = std::move(name),
+                   .make = detail::maker<detail::Repartition<T, Route>>(std::move(route)),
+                   .shuffles = true,
+                   .routes = true}));
+  }
+
+  detail::Tap tap_;
+};
+
+}  // namespace tine

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "tine/formats/text.hpp"
+#include "tine/table.hpp"
+
+namespace tine {
+
+class Topology;
+
+namespace detail {
+
+/// Throws tine::Error if the job is malformed, or a parameter is unknown, missing or malformed.
+std::shared_ptr<const Plan> build_plan(const std::string& job,
+                                       const std::function<void(Topology&)>& build,
+                                       const std::map<std::string, std::string>& params);
+
+// Each throws tine::Error, saying what it expected.
+void parse_param(const std::string& text, std::string& value);
+void parse_param(const std::string& text, bool& value);
+void parse_param(const std::string& text, double& value);
+void parse_param(const std::string& text, Duration& value);
+void parse_param(const std::string& text, Time& value);
+std::int64_t parse_integer(const std::string& text, std::int64_t least, std::uint64_t most);
+
+template <std::integral T>
+void parse_param(const std::string& text, T& value) {
+  value = static_cast<T>(
+      parse_integer(text, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+}  // namespace detail
+
+/// Has a source give whole records, as tine::Record, with their values in `format`.
+template <class Format>
+detail::WholeRecords<Format> records(Format format) {
+  return {std::move(format)};
+}
+
+/// What a job's `build` function describes its pipeline to.
+class Topology {
+  using Here = detail::Here;
+
+ public:
+  /// The values of the source that `--source NAME=ADDRESS` binds. Tombstones are skipped and
+  /// counted.
+  template <class Format = detail::TextFormat>
+  auto source(const std::string& name, Format format = {}, Here here = {}) {
+    return add_source<false>(name, std::move(format), here);
+  }
+
+  template <class Format>
+  auto source(const std::string& name, detail::WholeRecords<Format> whole, Here here = {}) {
+    return add_source<true>(name, std::move(whole.format), here);
+  }
+
+  /// A table of a source's records, by their keys. Whenever the job starts, it is read to its end
+  /// before any other source is. The source and the state are both called `name`.
+  template <class Format>
+  auto global_table(const std::string& name, Format format, Here here = {}) {
+    const auto rows = source(name, records(std::move(format)), here);
+    plan_.sources.back().preload = true;
+    return rows.to_table(name, {}, here);
+  }
+
+  /// The same by a key in each value, for a source that has no keys, such as a file.
+  template <class Format, std::invocable<const typename Format::Value&> F>
+  auto global_table(const std::string& name, Format format, F key_of, Here here = {}) {
+    const auto rows = source(name, std::move(format), here);
+    plan_.sources.back().preload = true;
+    return rows.group_by(std::move(key_of)).to_table(name, {}, {}, here);
+  }
+
+  /// The arguments of one call of the DRPC function `name`. Each call is a batch of its own that
+  /// reads state at one committed txid. The last stream made from this one is the reply.
+  Stream<std::string> drpc(const std::string& name);
+
+  /// The value of `--param NAME=VALUE`: a string, bool, integer, double, Duration or Time.
+  template <class T>
+  T param(const std::string& name, std::type_identity_t<T> otherwise) {
+    read_param(name, [&](const std::string& text) { detail::parse_param(text, otherwise); });
+    return otherwise;
+  }
+
+  /// One that must be given.
+  template <class T>
+  T param(const std::string& name) {
+    if (!params_.contains(name)) throw Error("the job needs --param " + name + "=VALUE");
+    return param<T>(name, T{});
+  }
+
+ private:
+  friend std::shared_ptr<const detail::Plan> detail::build_plan(
+      const std::string&, const std::function<void(Topology&)>&,
+      const std::map<std::string, std::string>&);
+
+  Topology(detail::Plan& plan, const std::map<std::string, std::string>& params)
+      : plan_(plan), params_(params) {}
+
+  template <bool kWhole, class Format>
+  auto add_source(const std::string& name, Format format, Here here) {
+    static_assert(SourceFormat<Format>,
+                  "tine: a source needs a format that knows its type, such as tine::json<Bid>() or "
+                  "tine::text()");
+    using Op = detail::Decoding<Format, kWhole>;
+    const auto configure = [format](SourceOptions& options) {
+      options.headers |= kWhole;
+      if constexpr (requires { format.configure(options); }) format.configure(options);
+    };
+    const std::size_t index = plan_.add_source(
+        {.name = name, .configure = configure},
+        {.name = here("source", name), .make = detail::maker<Op>(std::move(format))});
+    return detail::stream_at<typename Op::Value>({&plan_, {plan_.sources[index].node}});
+  }
+
+  void read_param(const std::string& name, const std::function<void(const std::string&)>& parse);
+
+  detail::Plan& plan_;
+  const std::map<std::string, std::string>& params_;
+  std::set<std::string> declared_params_;
+};
+
+}  // namespace tine

@@ -1,0 +1,81 @@
+#include "tine/detail/agenda.hpp"
+
+#include "tine/detail/interval_join.hpp"
+#include "tine/processor.hpp"
+
+namespace tine::detail {
+
+void Agenda::focus(std::string_view prefix, Shard shard, Time not_before) {
+  prefix_ = prefix;
+  shard_ = shard;
+  not_before_ = not_before;
+}
+
+std::string Agenda::key(Kind kind, std::string_view rest) const {
+  return (prefix_ + static_cast<char>(kind)).append(rest);
+}
+
+void Agenda::set_timer(std::string_view name, Time at, bool by_clock) {
+  if (!by_clock && !timed_) {
+    throw Error(
+        "set_timer needs a stream with event time; call event_time, or use set_clock_timer");
+  }
+  RowCache& rows = by_clock ? by_clock_ : by_event_time_;
+  Row& row = rows.load(key(Kind::timer, name), shard_);
+  const Time due = std::max({at, by_clock ? Time::min() : not_before_, Time::min() + Duration(2)});
+  if (due == kNotDue) {
+    rows.erase(row);
+  } else {
+    rows.put(row, encoded(at), due);
+  }
+}
+
+void Agenda::cancel_timer(std::string_view name) {
+  for (RowCache* rows : {&by_event_time_, &by_clock_}) {
+    rows->erase(rows->load(key(Kind::timer, name), shard_));
+  }
+}
+
+void Agenda::expire_at(Time at) {
+  RowCache& rows = timed_ ? by_event_time_ : by_clock_;
+  Row& row = rows.load(key(Kind::expiry), shard_);
+  if (!row.exists() || row.due() < at) rows.put(row, {}, at);
+}
+
+void Agenda::hold_record(const Meta& meta, TxId txid, std::string_view payload) {
+  Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, txid), shard_);
+  by_event_time_.put(row, encoded(std::tuple(txid, meta.partition, meta.offset)).append(payload),
+                     meta.time + Duration(1));
+}
+
+void Agenda::forget() {
+  for (RowCache* rows : {&by_event_time_, &by_clock_}) {
+    for (Row* const row : rows->range(shard_, key(Kind::timer), prefix_end(prefix_)))
+      rows->erase(*row);
+  }
+}
+
+std::optional<Agenda::Event> Agenda::take_due(bool by_clock, Time through) {
+  RowCache& rows = by_clock ? by_clock_ : by_event_time_;
+  Row* const row = rows.next_due(through);
+  if (row == nullptr) return std::nullopt;
+  Event event{std::string(row->key()), std::string(row->value()), row->due(), row->shard()};
+  rows.erase(*row);
+  return event;
+}
+
+std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& record) {
+  const std::size_t first = input.add_state(
+      {{.name = name + "/(event time)", .kind = "agenda", .hidden = record, .internal = true},
+       true});
+  input.add_state({{.name = name + "/(clock)", .kind = "agenda", .internal = true}, true});
+  return first;
+}
+
+void set_timer(Agenda& agenda, std::string_view name, Time at, bool by_clock) {
+  agenda.set_timer(name, at, by_clock);
+}
+
+void cancel_timer(Agenda& agenda, std::string_view name) { agenda.cancel_timer(name); }
+
+}  // namespace tine::detail

@@ -1,0 +1,98 @@
+// Checks operators' options while a job is built, and puts them into words for the catalog.
+#include <fmt/core.h>
+
+#include "tine/detail/agenda.hpp"
+#include "tine/detail/interval_join.hpp"
+#include "tine/detail/table_operators.hpp"
+#include "tine/detail/window_operators.hpp"
+
+namespace tine::detail {
+namespace {
+
+/// Keeps the arithmetic on event times from overflowing.
+constexpr Duration kLongest = std::chrono::years(1000);
+
+bool is_span(Duration span) { return span >= Duration(0) && span <= kLongest; }
+
+std::string define_options(const Tap& input, const std::string& name,
+                           const WindowOptions& options) {
+  require(is_span(options.grace), name, "grace must be from zero to 1,000 years");
+  if (options.processing_time) return ", by processing time";
+  input.require_event_time(name);
+  return fmt::format(", grace {} ms", options.grace.count());
+}
+
+}  // namespace
+
+std::string define_windows(const Tap& input, const std::string& name, const TimeWindows& windows) {
+  require(windows.slide > Duration(0) && windows.slide <= windows.size && is_span(windows.size),
+          name, "the slide must be above zero and at most the size, which is at most 1,000 years");
+  return fmt::format("windows of {} ms every {} ms{}", windows.size.count(), windows.slide.count(),
+                     define_options(input, name, windows.options));
+}
+
+std::string define_windows(const Tap& input, const std::string& name,
+                           const SessionWindows& windows) {
+  require(windows.gap > Duration(0) && is_span(windows.gap), name,
+          "the gap must be above zero and at most 1,000 years");
+  return fmt::format("sessions with a gap of {} ms{}", windows.gap.count(),
+                     define_options(input, name, windows.options));
+}
+
+std::string define_windows(const Tap& /*input*/, const std::string& name,
+                           const CountWindows& windows) {
+  require(windows.slide > 0 && windows.slide <= windows.size && windows.size <= kLongest.count(),
+          name, "the slide must be above zero and at most the size");
+  return fmt::format("windows of {} records every {}", windows.size, windows.slide);
+}
+
+std::string define_interval(const Tap& left, const Tap& right, const std::string& name, Join join,
+                            const IntervalOptions& options) {
+  left.require_event_time(name);
+  right.require_event_time(name);
+  require(options.from <= options.to, name, "`from` must not be after `to`");
+  require(options.from >= -kLongest && options.to <= kLongest && is_span(options.grace), name,
+          "grace cannot be negative, and no bound may be over 1,000 years");
+  constexpr std::array kJoins{"inner", "left", "right", "full"};
+  return fmt::format("{} join from {} ms to {} ms, grace {} ms",
+                     kJoins.at(static_cast<std::size_t>(join)), options.from.count(),
+                     options.to.count(), options.grace.count());
+}
+
+std::string define_processor(const Tap& input, const std::string& name,
+                             const ProcessOptions& options) {
+  if (options.event_time_order) input.require_event_time(name);
+  require(is_span(options.grace) && options.expire_after.value_or(Duration(1)) > Duration(0), name,
+          "grace must be from zero to 1,000 years, and expire_after above zero");
+  if (!input.node().timed) return "without event time";
+  return options.event_time_order ? "in event-time order" : "in order of arrival";
+}
+
+std::size_t add_table_state(const Tap& input, const std::string& operator_name, StateSpec spec,
+                            const TableOptions& options) {
+  const bool has_fields =
+      spec.key.kind == Schema::Kind::tuple || spec.key.kind == Schema::Kind::structure;
+  require(
+      options.shard_fields == 0 || (has_fields && options.shard_fields < spec.key.children.size()),
+      operator_name, "shard_fields needs a tuple or struct key with more fields than that");
+  require(options.ttl.value_or(Duration(1)) > Duration(0), operator_name,
+          "the ttl must be above zero");
+  spec.shard_fields = options.shard_fields;
+  return input.add_state({std::move(spec)});
+}
+
+void prepare_prefix_scan(PlanState& table, const std::string& operator_name, const Schema& prefix) {
+  const StateSpec& spec = table.spec;
+  require(spec.shard_fields > 0, operator_name,
+          fmt::format("table \"{}\" needs shard_fields to be scanned by a prefix", spec.name));
+  Schema fields{Schema::Kind::tuple};
+  fields.children.assign(spec.key.children.begin(), spec.key.children.begin() + spec.shard_fields);
+  for (Schema& field : fields.children) field.field.clear();
+  const std::string wanted = to_string(spec.shard_fields == 1 ? fields.children.front() : fields);
+  require(to_string(prefix) == wanted, operator_name,
+          fmt::format("table \"{}\" is sharded by {}, but the function gives {}", spec.name, wanted,
+                      to_string(prefix)));
+  table.ordered = true;
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,97 @@
+#include "tine/detail/shuffle.hpp"
+
+#include <algorithm>
+
+namespace tine::detail {
+namespace {
+
+/// Followed by the Meta if there is one, the key and the payload. It never leaves the process.
+struct [[gnu::packed]] Envelope {
+  std::uint64_t hash;
+  std::uint32_t key_size;
+  std::uint32_t payload_size;
+  Shard shard;
+  std::uint8_t port;
+  bool has_meta;
+};
+
+constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
+/// Few enough that their rows are still in the processor's cache when they are used.
+constexpr std::size_t kMessagesPerChunk = 128;
+
+void read_message(ByteReader& in, Message& message) {
+  const auto envelope = in.raw<Envelope>();
+  message.meta = envelope.has_meta ? in.raw<Meta>() : kNoOrigin;
+  message.key = {in.take(envelope.key_size), envelope.hash, envelope.shard};
+  message.payload = in.take(envelope.payload_size);
+  message.port = envelope.port;
+}
+
+}  // namespace
+
+RowKey Shuffling::hashed(std::string_view key, const StateSpec* state) const {
+  const std::uint64_t hash = stable_hash(key);
+  const std::uint64_t placing = state == nullptr || state->shard_fields == 0
+                                    ? hash
+                                    : stable_hash(key_prefix(state->key, state->shard_fields, key));
+  return {key, hash, shard_of_hash(placing, context().shards)};
+}
+
+void Shuffling::post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port) {
+  if (key.key.size() > kMaxBytes || payload_scratch_.size() > kMaxBytes) {
+    throw Error("a key or value to shuffle is over the limit of 1 GiB");
+  }
+  const Envelope envelope{key.hash,
+                          static_cast<std::uint32_t>(key.key.size()),
+                          static_cast<std::uint32_t>(payload_scratch_.size()),
+                          key.shard,
+                          static_cast<std::uint8_t>(port),
+                          meta != nullptr};
+  std::string& out = outgoing_[thread];
+  put_raw(out, envelope);
+  if (meta != nullptr) put_raw(out, *meta);
+  out.append(key.key).append(payload_scratch_);
+}
+
+void Shuffling::receive(bool in_order, const std::function<void(std::span<const Message>)>& visit) {
+  struct Place {
+    std::uint32_t partition;
+    std::int64_t offset;
+    std::string_view bytes;
+  };
+  std::vector<Place> places;
+  Message message;
+  for (std::size_t from = 0; from < context().threads; ++from) {
+    const std::string_view sent = context().incoming(node_id(), from);
+    if (!in_order) places.push_back({0, 0, sent});
+    for (ByteReader in(sent); in_order && !in.done();) {
+      const std::string_view rest = in.rest();
+      read_message(in, message);
+      const Meta& meta = message.meta;
+      places.push_back({meta.partition, meta.partition == kNoPartition ? 0 : meta.offset,
+                        rest.substr(0, rest.size() - in.rest().size())});
+    }
+  }
+  const auto origin = [](const Place& place) { return std::pair(place.partition, place.offset); };
+  if (!std::ranges::is_sorted(places, {}, origin)) std::ranges::stable_sort(places, {}, origin);
+
+  std::array<Message, kMessagesPerChunk> messages;
+  std::size_t count = 0;
+  for (const Place& place : places) {
+    for (ByteReader in(place.bytes); !in.done();) {
+      read_message(in, messages[count++]);
+      if (count == messages.size()) visit({messages.data(), std::exchange(count, 0)});
+    }
+  }
+  if (count > 0) visit({messages.data(), count});
+}
+
+std::span<Row* const> Shuffling::load_rows(RowCache& cache, std::span<const Message> messages) {
+  row_keys_.clear();
+  for (const Message& message : messages) row_keys_.push_back(message.key);
+  rows_.resize(messages.size());
+  cache.load(row_keys_, rows_.data());
+  return rows_;
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,95 @@
+#include "tine/topology.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "tine/detail/quantity.hpp"
+#include "tine/detail/time_text.hpp"
+
+namespace tine {
+namespace detail {
+namespace {
+
+template <class Number>
+bool read_number(const std::string& text, Number& number) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end;
+}
+
+}  // namespace
+
+void parse_param(const std::string& text, std::string& value) { value = text; }
+void parse_param(const std::string& text, Duration& value) { value = parse_duration(text); }
+void parse_param(const std::string& text, Time& value) { value = parse_time(text); }
+
+void parse_param(const std::string& text, bool& value) {
+  const std::string word = boost::to_lower_copy(text);
+  value = word == "true" || word == "1";
+  if (!value && word != "false" && word != "0") throw Error("expected true or false");
+}
+
+void parse_param(const std::string& text, double& value) {
+  if (!read_number(text, value) || !std::isfinite(value))
+    throw Error("expected a number, such as 2.5");
+}
+
+std::int64_t parse_integer(const std::string& text, std::int64_t least, std::uint64_t most) {
+  if (std::uint64_t positive = 0; read_number(text, positive) && positive <= most) {
+    return static_cast<std::int64_t>(positive);
+  }
+  if (std::int64_t negative = 0;
+      read_number(text, negative) && negative <= 0 && negative >= least) {
+    return negative;
+  }
+  throw Error(fmt::format("expected a whole number from {} to {}", least, most));
+}
+
+std::shared_ptr<const Plan> build_plan(const std::string& job,
+                                       const std::function<void(Topology&)>& build,
+                                       const std::map<std::string, std::string>& params) {
+  auto plan = std::make_shared<Plan>();
+  plan->job = job;
+  Topology topology(*plan, params);
+  build(topology);
+
+  const std::set<std::string>& declared = topology.declared_params_;
+  for (const auto& [name, value] : params) {
+    if (declared.contains(name)) continue;
+    throw Error(
+        fmt::format("the job has no parameter \"{}\"; its parameters are: {}", name,
+                    declared.empty() ? "none" : fmt::format("{}", fmt::join(declared, ", "))));
+  }
+  for (const PlanFunction& function : plan->functions) {
+    if (function.make_reply) continue;
+    throw Error(
+        fmt::format("the DRPC function \"{}\" ends in {}, whose values have no JSON form; "
+                    "describe them with BOOST_DESCRIBE_STRUCT",
+                    function.name, plan->nodes[function.result.node].name));
+  }
+  return plan;
+}
+
+}  // namespace detail
+
+Stream<std::string> Topology::drpc(const std::string& name) {
+  const std::size_t index = plan_.add_function(
+      name, {.name = fmt::format("drpc \"{}\"", name), .make = detail::maker<detail::Relay>()});
+  return detail::stream_at<std::string>({&plan_, {plan_.functions[index].request}});
+}
+
+void Topology::read_param(const std::string& name,
+                          const std::function<void(const std::string&)>& parse) {
+  declared_params_.insert(name);
+  const auto given = params_.find(name);
+  try {
+    if (given != params_.end()) parse(given->second);
+  } catch (const Error& error) {
+    throw Error(fmt::format("--param {}: {}", name, error.what()));
+  }
+}
+
+}  // namespace tine
