@@ -1,0 +1,22 @@
+# Tests that run the real executables, by the servers that they need.
+if(NOT TINE_TESTS)
+  return()
+endif()
+
+add_executable(test-job jobs/test_job.cpp)
+target_link_libraries(test-job PRIVATE Tine::tine)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(tine_process_testing STATIC ${support})
+target_include_directories(tine_process_testing PUBLIC support)
+target_link_libraries(tine_process_testing
+    PUBLIC tine_thrift tine_kafka_testing GTest::gmock PRIVATE Boost::json fmt::fmt)
+target_compile_definitions(tine_process_testing PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+target_compile_options(tine_process_testing PRIVATE -O0)
+add_dependencies(tine_process_testing test-job tine word-count spend relay)
+
+tine_tests(process DIRECTORY process LABEL process LINK tine_process_testing)
+tine_tests(kafka-jobs DIRECTORY kafka LABEL kafka LINK tine_process_testing)
+# These need Kafka too.
+tine_tests(postgres-jobs DIRECTORY postgres LABEL postgres
+    LINK tine_process_testing tine_postgres_testing)

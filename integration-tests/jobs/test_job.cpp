@@ -1,0 +1,93 @@
+// The jobs that the tests run, in one executable. `--param job=NAME` picks one.
+#include <array>
+#include <cstdio>
+#include <filesystem>
+#include <thread>
+#include <tine/tine.hpp>
+
+namespace {
+
+struct Row {
+  std::int64_t id;
+  std::string key;
+  std::string text;
+};
+BOOST_DESCRIBE_STRUCT(Row, (), (id, key, text))
+
+struct Transfer {
+  std::string from;
+  std::string to;
+  std::int64_t amount;
+};
+BOOST_DESCRIBE_STRUCT(Transfer, (), (from, to, amount))
+
+struct Posting {
+  std::string account;
+  std::int64_t amount;
+};
+BOOST_DESCRIBE_STRUCT(Posting, (), (account, amount))
+
+void wait_for(const std::string& file) {
+  std::fprintf(stderr, "waiting for %s\n", file.c_str());
+  while (!std::filesystem::exists(file)) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
+/// Misbehaves as the row's text asks. "wait:FILE" and "retry:FILE" last until that file exists.
+Row obey(Row row) {
+  const std::string_view text = row.text;
+  const auto file = [&] { return row.text.substr(text.find(':') + 1); };
+  if (text == "throw") throw std::runtime_error("told to throw");
+  if (text.starts_with("wait:")) wait_for(file());
+  if (text.starts_with("retry:") && !std::filesystem::exists(file())) {
+    throw tine::Retry("the gate is shut");
+  }
+  if (text == "garble") row.text = "\xff";
+  return row;
+}
+
+void rows(tine::Topology& topology) {
+  const auto in = topology.source("in", tine::json<Row>());
+  in.group_by(&Row::key).persistent_aggregate("seen", tine::count());
+  in.map(obey).partition_by(&Row::key).sink("out", tine::json(), &Row::key);
+}
+
+void bank(tine::Topology& topology) {
+  topology.source("in", tine::json<Transfer>())
+      .flat_map([](const Transfer& moved) {
+        return std::array{Posting{moved.from, -moved.amount}, Posting{moved.to, moved.amount}};
+      })
+      .group_by(&Posting::account)
+      .persistent_aggregate("balances", tine::sum(&Posting::amount));
+}
+
+/// States with keys and values of several types.
+void shapes(tine::Topology& topology) {
+  const auto in = topology.source("in", tine::json<Row>());
+  in.persistent_aggregate("total", tine::sum(&Row::id));
+  in.group_by(&Row::id).persistent_aggregate("by-id", tine::count());
+  in.group_by([](const Row& row) {
+      return std::pair(row.key, row.id);
+    }).persistent_aggregate("pairs", tine::count());
+  const auto latest = in.group_by(&Row::key).persistent_aggregate("latest", tine::last());
+  topology.drpc("ids-of")
+      .flat_map(tine::split_words)
+      .state_query(latest)
+      .aggregate(tine::sum([](const auto& found) { return found.value ? found.value->id : 0; }));
+}
+
+void build(tine::Topology& topology) {
+  const std::map<std::string, void (*)(tine::Topology&)> jobs{
+      {"rows", rows}, {"bank", bank}, {"shapes", shapes}};
+  jobs.at(topology.param<std::string>("job"))(topology);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  tine::Connectors connectors;
+  connectors.sources["stuck"] = [](const std::string& address, const tine::SourceOptions&) {
+    wait_for(address);
+    return nullptr;
+  };
+  return tine::run("test-job", build, argc, argv, connectors);
+}

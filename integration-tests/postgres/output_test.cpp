@@ -1,0 +1,55 @@
+#include "output_kills.hpp"
+#include "postgres_testing.hpp"
+
+namespace tine::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class PostgresOutput : public OutputKillTest {
+ protected:
+  PostgresOutput() {
+    postgres.run(
+        "create table output (arrival bigserial, id bigint, key text, "
+        "text text check (text <> 'refuse me'))");
+  }
+
+  Postgres postgres;
+};
+
+TEST_F(PostgresOutput, ArrivesOnceAndInOrderThroughThirtyKills) {
+  expect_exactly_once(
+      postgres.address("output"),
+      [&] { return std::stoll(postgres.run("select count(*) from output").at(0)); },
+      [&] {
+        IdsByKey ids;
+        for (const std::string& line :
+             postgres.run("select id, key from output order by arrival")) {
+          ids[line.substr(line.find('|') + 1)].push_back(std::stoll(line));
+        }
+        return ids;
+      });
+}
+
+TEST_F(PostgresOutput, ThatIsRefusedCanBeDiverted) {
+  const std::string letters = scratch / "letters";
+  const Words command = rows_job(input({row(0, "a"), row(1, "a", "refuse me"), row(2, "a")}),
+                                 postgres.address("output")) +
+                        Words{"--on-error", "dead-letter:file:" + letters, "--until-caught-up"};
+  const Outcome stopped = run(command);
+  expect_failure(stopped, {"output_text_check", "--divert out:"});
+  expect_failure(run(command), {"--divert out:"});
+  output_of(offered_command(stopped));
+
+  // The ledger remembers, so the flag is needed only once, and does no harm if it stays.
+  input({row(3, "a")});
+  output_of(command);
+  output_of(offered_command(stopped));
+  EXPECT_THAT(postgres.run("select id from output order by arrival"), ElementsAre("0", "2", "3"));
+  EXPECT_THAT(lines_of(read_file(letters)), ElementsAre(HasSubstr("refuse me")));
+  EXPECT_THAT(describe().interventions, ElementsAre(HasSubstr("out:")));
+}
+
+}  // namespace
+}  // namespace tine::test
