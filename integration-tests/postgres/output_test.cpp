@@ -19,6 +19,14 @@ class PostgresOutput : public OutputKillTest {
 };
 
 TEST_F(PostgresOutput, ArrivesOnceAndInOrderThroughThirtyKills) {
+  // Slow writes and slow commits, so that kills land inside both.
+  postgres.run(
+      "create function dawdle() returns trigger language plpgsql as "
+      "'begin perform pg_sleep(0.01); return null; end'");
+  postgres.run("create trigger in_write after insert on output execute function dawdle()");
+  postgres.run(
+      "create constraint trigger in_commit after insert on output initially deferred "
+      "for each row when (new.id % 300 = 0) execute function dawdle()");
   expect_exactly_once(
       postgres.address("output"),
       [&] { return std::stoll(postgres.run("select count(*) from output").at(0)); },

@@ -20,6 +20,8 @@ namespace {
 
 constexpr std::size_t kMaxConfigBytes = std::size_t{1} << 20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+/// Comes with text that is pasted from a web page.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 std::string read_text(const std::filesystem::path& path) {
   std::ifstream in(path, std::ios::binary);
@@ -37,6 +39,7 @@ std::string read_text(const std::filesystem::path& path) {
     throw Error(fmt::format("the config file {} is not UTF-8; save it as UTF-8", path.string()));
   }
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  boost::replace_all(text, kNoBreakSpace, " ");
   boost::replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   return text;
