@@ -29,6 +29,10 @@ inline std::uint32_t rank_of(std::string_view bytes) {
   return static_cast<std::uint32_t>(stable_hash(bytes)) | 1;
 }
 
+template <class A, class T>
+concept AddsWithStamp =
+    requires(A own, typename A::State state, const T& value) { own.add(state, value, Stamp()); };
+
 /// A built-in aggregator learns its state's type from the stream's.
 template <class T, class A>
 auto bound_to(const A& aggregator) {
@@ -40,7 +44,8 @@ auto bound_to(const A& aggregator) {
         "tine: an aggregator needs a member type State; for a built-in one, call it, as "
         "in tine::count()");
     static_assert(
-        requires(A own, typename A::State state, const T& value) { own.add(state, value); },
+        requires(A own, typename A::State state, const T& value) { own.add(state, value); } ||
+            AddsWithStamp<A, T>,
         "tine: this aggregator has no add(State&, value) for this stream's values");
     return aggregator;
   }
@@ -65,7 +70,7 @@ concept OptionalState = requires { typename A::StateIsOptionalResult; };
 
 template <class A, class T>
 void add_to(A& aggregator, typename A::State& state, const T& value, const Stamp& stamp) {
-  if constexpr (requires { aggregator.add(state, value, stamp); }) {
+  if constexpr (AddsWithStamp<A, T>) {
     aggregator.add(state, value, stamp);
   } else {
     aggregator.add(state, value);
