@@ -86,6 +86,15 @@ Integer whole(const JsonNode& node, Integer min, Integer max) {
   return number;
 }
 
+/// Names are too short to be worth a call of memcmp.
+[[gnu::always_inline]] inline bool same_name(std::string_view left, std::string_view right) {
+  if (left.size() != right.size()) return false;
+  for (std::size_t at = 0; at < left.size(); ++at) {
+    if (left[at] != right[at]) return false;
+  }
+  return true;
+}
+
 [[noreturn]] void malformed(std::string_view text, simdjson::error_code failure) {
   if (failure == simdjson::UTF8_ERROR) require_utf8(text);
   if (failure == simdjson::DEPTH_ERROR) {
@@ -190,9 +199,8 @@ void json_struct(const JsonNode& node, std::span<const JsonField> fields, void* 
   for (auto entry = object.begin(), end = object.end(); entry != end; ++entry) {
     const std::string_view key = entry.key();
     std::size_t index = next;
-    if (index == fields.size() || fields[index].name != key) {
-      index = static_cast<std::size_t>(std::ranges::find(fields, key, &JsonField::name) -
-                                       fields.begin());
+    if (index == fields.size() || !same_name(fields[index].name, key)) {
+      for (index = 0; index < fields.size() && !same_name(fields[index].name, key);) ++index;
       if (index == fields.size()) continue;
     }
     child.element = entry.value();

@@ -31,15 +31,14 @@ constexpr std::string_view kCatalogKey = "catalog";
                                 format, kFormatVersion));
 }
 
-rocksdb::DBOptions database_options(const StoreOptions& store, rocksdb::Env* env, bool create) {
+rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   rocksdb::DBOptions options;
   options.env = env;
   options.create_if_missing = options.create_missing_column_families = create;
-  // The default drops whatever follows damage in mid-log, and with it batches that had committed.
+  // The default drops whatever follows damage in mid-log, in silence.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   // A failed write may have landed, so only reopening may go on from it.
   options.max_bgerror_resume_count = 0;
-  options.max_total_wal_size = 4 * store.memtable_bytes;
   options.allow_fallocate = false;
   options.info_log_level = rocksdb::WARN_LEVEL;
   options.keep_log_file_num = 2;
@@ -62,12 +61,6 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   meta.write_buffer_size = std::size_t{1} << 20;
   meta.compression = rocksdb::kNoCompression;
 
-  // Its keys only rise, so files move out of level 0 unread, to where trimming can unlink them.
-  rocksdb::ColumnFamilyOptions log = meta;
-  log.write_buffer_size = store.memtable_bytes;
-  log.level0_file_num_compaction_trigger = 1;
-  log.max_bytes_for_level_base = std::uint64_t{1} << 40;
-
   // It is written only by ingesting sorted files.
   rocksdb::ColumnFamilyOptions tables = meta;
   blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
@@ -76,7 +69,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   tables.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   tables.level_compaction_dynamic_level_bytes = true;
 
-  return {{rocksdb::kDefaultColumnFamilyName, meta}, {"log", log}, {"tables", tables}};
+  return {{rocksdb::kDefaultColumnFamilyName, meta}, {"tables", tables}};
 }
 
 }  // namespace
@@ -179,8 +172,12 @@ void Database::mark_complete() const {
   check(rocksdb::WriteStringToFile(env_, fmt::format("{}{}\n", kFormatPrefix, kFormatVersion),
                                    path + ".new", true));
   check(env_->RenameFile(path + ".new", path));
+  sync_directory(directory_);
+}
+
+void Database::sync_directory(const std::string& path) const {
   std::unique_ptr<rocksdb::Directory> folder;
-  check(env_->NewDirectory(directory_, &folder));
+  check(env_->NewDirectory(path, &folder));
   check(folder->Fsync());
 }
 
@@ -189,7 +186,7 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   if (!create && env_->FileExists(path + "/CURRENT").IsNotFound()) {
     throw_damaged("db/CURRENT is missing");
   }
-  const rocksdb::DBOptions settings = database_options(options, env_, create);
+  const rocksdb::DBOptions settings = database_options(env_, create);
   rocksdb::DB* opened = nullptr;
   const rocksdb::Status status =
       read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,

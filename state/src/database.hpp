@@ -14,8 +14,8 @@ namespace tine::detail {
 /// The version of everything in a data directory.
 inline constexpr std::uint8_t kFormatVersion = 1;
 
-/// The RocksDB instance of a data directory, which is locked while this lives. It has three column
-/// families: small named `meta` values, the delta `log`, and the state `tables`.
+/// A data directory, which is locked while this lives, and its RocksDB instance. That has two
+/// column families: small named `meta` values, and the state `tables`.
 class Database {
  public:
   /// For a running job.
@@ -28,8 +28,8 @@ class Database {
 
   rocksdb::DB& db() const { return *db_; }
   rocksdb::ColumnFamilyHandle* meta() const { return families_[0]; }
-  rocksdb::ColumnFamilyHandle* log() const { return families_[1]; }
-  rocksdb::ColumnFamilyHandle* tables() const { return families_[2]; }
+  rocksdb::Env& env() const { return *env_; }
+  rocksdb::ColumnFamilyHandle* tables() const { return families_[1]; }
   const Catalog& catalog() const { return catalog_; }
   const std::filesystem::path& directory() const { return directory_; }
 
@@ -55,6 +55,7 @@ class Database {
   }
 
   void write(rocksdb::WriteBatch& batch, bool sync) const;
+  void sync_directory(const std::string& path) const;
 
   template <class T>
   void write_meta(std::string_view key, const T& value, bool sync) const {

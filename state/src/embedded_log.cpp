@@ -1,28 +1,45 @@
 #include "embedded_log.hpp"
 
 #include <fmt/core.h>
-#include <rocksdb/convenience.h>
 
-#include <array>
+#include <algorithm>
 
 namespace tine::detail {
 namespace {
 
-constexpr std::string_view kLedgerKey = "ledger";
+/// It exists once the log does, which tells a lost log from a new one.
 constexpr std::string_view kTrimmedKey = "trimmed";
-
-std::string log_key(TxId txid) {
-  std::string key;
-  put_ordered(key, txid);
-  return key;
-}
+constexpr TxId kNoDeltas = ~TxId{0};
 
 }  // namespace
 
-EmbeddedLog::EmbeddedLog(const Database& database) : database_(database) {}
+EmbeddedLog::EmbeddedLog(const Database& database, std::size_t segment_bytes)
+    : database_(database), segment_bytes_(segment_bytes) {
+  std::vector<std::string> files;
+  if (const auto status = database.env().GetChildren(log_directory(database), &files);
+      !status.IsNotFound()) {
+    database.check(status);
+  }
+  for (const std::string& file : files) {
+    if (const auto name = parse_segment_name(file)) segments_.push_back(*name);
+  }
+  std::sort(segments_.begin(), segments_.end());
 
-LedgerEntry EmbeddedLog::decided() const {
-  return database_.read<LedgerEntry>(database_.meta(), kLedgerKey).value_or(LedgerEntry{});
+  // A crash may have cut short the first frame of the newest files.
+  for (auto name = segments_.rbegin(); name != segments_.rend(); ++name) {
+    std::optional<LedgerEntry> last = read_segment(database, *name, kNoDeltas, {});
+    if (!last) continue;
+    decided_ = std::move(*last);
+    break;
+  }
+  if (decided_.epoch == 0 && database.read<TxId>(database.meta(), kTrimmedKey)) {
+    database.throw_damaged("its log is missing");
+  }
+  if (segments_.empty()) return;
+  if (segments_.back().first > decided_.txid + 1) {
+    database.throw_damaged(fmt::format("its log has lost txid {}", decided_.txid + 1));
+  }
+  for (const SegmentName& name : segments_) decided_.epoch = std::max(decided_.epoch, name.epoch);
 }
 
 TxId EmbeddedLog::trimmed() const {
@@ -30,76 +47,95 @@ TxId EmbeddedLog::trimmed() const {
 }
 
 LedgerEntry EmbeddedLog::raise_epoch() {
-  LedgerEntry entry = decided();
-  ++entry.epoch;
-  database_.write_meta(kLedgerKey, entry, true);
-  epoch_ = entry.epoch;
-  decided_ = entry.txid;
+  ++decided_.epoch;
   appended_.clear();
-  return entry;
+  if (file_) {
+    file_bytes_ += write_frame(database_, *file_, decided_, {});
+    return decided_;
+  }
+
+  // The process before may have died between writing its last frame and syncing it. That frame now
+  // counts as decided, so it must not be lost any more.
+  if (!segments_.empty()) {
+    std::unique_ptr<rocksdb::WritableFile> last;
+    database_.check(
+        database_.env().ReopenWritableFile(segment_path(database_, segments_.back()), &last, {}));
+    database_.check(last->Sync());
+  }
+  database_.check(database_.env().CreateDirIfMissing(log_directory(database_)));
+  begin_segment();
+  // Starts that committed nothing leave no file behind.
+  while (segments_.size() > 1 && segments_.end()[-2].first == segments_.back().first) {
+    remove_segment(segments_.size() - 2);
+  }
+  if (!database_.read<TxId>(database_.meta(), kTrimmedKey)) {
+    database_.sync_directory(database_.directory());
+    database_.write_meta(kTrimmedKey, TxId{0}, true);
+  }
+  return decided_;
+}
+
+void EmbeddedLog::begin_segment() {
+  const SegmentName name{decided_.txid + 1, decided_.epoch};
+  rocksdb::EnvOptions options;
+  options.allow_fallocate = false;
+  options.use_mmap_writes = false;
+  database_.check(database_.env().NewWritableFile(segment_path(database_, name), &file_, options));
+  file_bytes_ = write_frame(database_, *file_, decided_, {});
+  database_.sync_directory(log_directory(database_));
+  const std::lock_guard lock(mutex_);
+  segments_.push_back(name);
+}
+
+void EmbeddedLog::remove_segment(std::size_t index) {
+  const std::lock_guard lock(mutex_);
+  database_.check(database_.env().DeleteFile(segment_path(database_, segments_[index])));
+  segments_.erase(segments_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
 void EmbeddedLog::append(Epoch epoch, const Delta& delta) {
-  if (epoch == epoch_) appended_.push_back(delta);
+  if (epoch != decided_.epoch) return;
+  if (delta.txid != decided_.txid + appended_.size() + 1) {
+    throw Error(fmt::format("txid {} was logged out of order", delta.txid));
+  }
+  appended_.push_back(delta);
 }
 
 void EmbeddedLog::decide(const LedgerEntry& entry) {
-  if (entry.epoch != epoch_ || entry.txid < decided_ || entry.txid - decided_ > appended_.size()) {
+  if (!file_ || entry.epoch != decided_.epoch || entry.txid < decided_.txid ||
+      entry.txid - decided_.txid > appended_.size()) {
     throw Error(
         fmt::format("cannot decide txid {} of epoch {}: the ledger is at txid {} of epoch {}",
-                    entry.txid, entry.epoch, decided_, epoch_));
+                    entry.txid, entry.epoch, decided_.txid, decided_.epoch));
   }
-  const std::span deltas(appended_.data(), entry.txid - decided_);
-  const std::string stored_entry = Database::versioned(entry);
-  std::size_t bytes = stored_entry.size() + 64;
-  for (const Delta& delta : deltas) bytes += delta.changes->size() + delta.outbox->size() + 64;
-
-  rocksdb::WriteBatch batch(bytes);
-  TxId txid = decided_;
-  for (const Delta& delta : deltas) {
-    if (delta.txid != ++txid)
-      throw Error(fmt::format("txid {} was logged out of order", delta.txid));
-    const std::string key = log_key(txid);
-    const std::string header = Database::versioned(delta.changes->size());
-    const rocksdb::Slice key_part(key);
-    const std::array<rocksdb::Slice, 3> parts{header, *delta.changes, *delta.outbox};
-    database_.check(batch.Put(database_.log(), {&key_part, 1}, {parts.data(), parts.size()}));
-  }
-  database_.check(batch.Put(database_.meta(), kLedgerKey, stored_entry));
-  database_.write(batch, true);
+  if (file_bytes_ >= segment_bytes_ && decided_.txid >= segments_.back().first) begin_segment();
+  const std::span deltas(appended_.data(), entry.txid - decided_.txid);
+  file_bytes_ += write_frame(database_, *file_, entry, deltas);
   appended_.erase(appended_.begin(), appended_.begin() + std::ssize(deltas));
-  decided_ = entry.txid;
+  decided_ = entry;
 }
 
 void EmbeddedLog::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {
-  if (after == through) return;
   if (after > through) {
     database_.throw_damaged(
         fmt::format("its state is at txid {}, ahead of its ledger at {}", after, through));
   }
-  rocksdb::ReadOptions options;
-  options.fill_cache = false;
-  const std::unique_ptr<rocksdb::Iterator> entries(
-      database_.db().NewIterator(options, database_.log()));
-  entries->Seek(log_key(after + 1));
-  for (TxId txid = after + 1; txid <= through; ++txid, entries->Next()) {
-    database_.check(entries->status());
-    if (!entries->Valid() || entries->key() != log_key(txid)) {
-      database_.throw_damaged(fmt::format("its log has lost txid {}", txid));
-    }
-    ByteReader in(database_.unversioned(entries->value().ToStringView()));
-    auto changes = std::make_shared<const std::string>(in.sized());
-    visit({txid, std::move(changes), std::make_shared<const std::string>(in.rest())});
+  const std::lock_guard lock(mutex_);
+  for (std::size_t index = 0; index < segments_.size() && after < through; ++index) {
+    if (index + 1 < segments_.size() && segments_[index + 1].first <= after + 1) continue;
+    read_segment(database_, segments_[index], after, [&](Delta delta) {
+      if (delta.txid != after + 1 || after == through) return;
+      after = delta.txid;
+      visit(std::move(delta));
+    });
   }
+  if (after < through) database_.throw_damaged(fmt::format("its log has lost txid {}", after + 1));
 }
 
 void EmbeddedLog::trim(TxId through) {
-  if (through <= trimmed()) return;
-  database_.write_meta(kTrimmedKey, through, true);
-  // Whole files go, with no tombstones to compact. What is left below the mark is never read.
-  const std::string last = log_key(through);
-  const rocksdb::Slice end(last);
-  database_.check(rocksdb::DeleteFilesInRange(&database_.db(), database_.log(), nullptr, &end));
+  // This also syncs what the sinks were noted to have, which no replay could restore from now on.
+  if (through > trimmed()) database_.write_meta(kTrimmedKey, through, true);
+  while (segments_.size() > 1 && segments_[1].first <= through + 1) remove_segment(0);
 }
 
 }  // namespace tine::detail

@@ -1,17 +1,19 @@
 #pragma once
 
+#include <deque>
+#include <mutex>
 #include <vector>
 
-#include "database.hpp"
-#include "tine/detail/ledger.hpp"
+#include "log_segment.hpp"
 
 namespace tine::detail {
 
 /// The ledger and the delta log of a job with one worker. Appended deltas wait in memory, and reach
-/// the disk in the one synced write that decides them.
+/// the disk in the one synced write that decides them. `replay` is safe on any thread.
 class EmbeddedLog final : public Ledger, public DeltaLog {
  public:
-  explicit EmbeddedLog(const Database& database);
+  /// A new file is begun once one holds `segment_bytes`.
+  EmbeddedLog(const Database& database, std::size_t segment_bytes);
 
   LedgerEntry raise_epoch() override;
   void decide(const LedgerEntry& entry) override;
@@ -20,14 +22,25 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
   void replay(TxId after, TxId through, const std::function<void(Delta)>& visit) override;
   void trim(TxId through) override;
 
-  LedgerEntry decided() const;
+  const LedgerEntry& decided() const { return decided_; }
   TxId trimmed() const;
 
  private:
+  /// Begins a file with the ledger's entry, so that every earlier one can be trimmed.
+  void begin_segment();
+  void remove_segment(std::size_t index);
+
   const Database& database_;
-  Epoch epoch_ = 0;
-  TxId decided_ = 0;
+  std::size_t segment_bytes_;
+  LedgerEntry decided_;
   std::vector<Delta> appended_;
+  /// Null until an epoch is raised.
+  std::unique_ptr<rocksdb::WritableFile> file_;
+  std::size_t file_bytes_ = 0;
+
+  /// Guards the list, and keeps its files in place.
+  std::mutex mutex_;
+  std::deque<SegmentName> segments_;
 };
 
 }  // namespace tine::detail

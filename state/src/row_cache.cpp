@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
-constexpr std::size_t kPrefetchDistance = 8;
+constexpr std::size_t kPrefetchDistance = 16;
 /// What a node of std::set takes.
 constexpr std::size_t kOrderNodeBytes = 48;
 
@@ -76,7 +76,7 @@ Row* RowCache::create(const RowKey& key, std::size_t slot) {
   row->capacity_ = static_cast<std::uint32_t>(size - sizeof(Row) - key.key.size());
   row->shard_ = key.shard;
   row->written_ = static_cast<std::uint32_t>(view_->txid());
-  std::ranges::copy(key.key, row->bytes());
+  write_bytes(row->bytes(), key.key);
   slots_[slot] = {key.hash, row};
   ++rows_;
   row_bytes_ += size;
@@ -127,6 +127,7 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
       row = create(key, slot);
       if (complete_) {
         missed_.push_back(row);
+        ++unwritten_misses_;
       } else {
         unread.push_back({key.key, key.shard});
         unread_rows.push_back(row);
@@ -160,7 +161,7 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
     const void* const room = ::operator new(row.capacity_);
     std::memcpy(row.bytes() + row.key_size_, &room, sizeof room);
   }
-  if (!value.empty()) std::memmove(row.value_bytes(), value.data(), value.size());
+  if (value.data() != row.value_bytes()) write_bytes(row.value_bytes(), value);
   row.value_size_ = static_cast<std::uint32_t>(value.size());
   row.exists_ = true;
   if (due != row.due_) set_due(row, due);
@@ -169,6 +170,7 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
 void RowCache::mark_dirty(Row& row) {
   if (row.dirty_) return;
   row.dirty_ = true;
+  if (complete_ && !row.exists_) --unwritten_misses_;
   row.written_ = static_cast<std::uint32_t>(txid_);
   dirty_.push_back({&row, row.due_, row.exists_});
 }
@@ -188,8 +190,11 @@ void RowCache::erase(Row& row) {
 
 void RowCache::seal(std::string& changes) {
   const auto forget = [&](const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); };
-  for (const Row* row : missed_) {
-    if (!row->dirty_) forget(row);
+  // Mostly all of them were written, and then they need not be visited.
+  for (std::size_t at = 0; unwritten_misses_ > 0 && at < missed_.size(); ++at) {
+    if (missed_[at]->dirty_) continue;
+    forget(missed_[at]);
+    --unwritten_misses_;
   }
   missed_.clear();
   view_ = nullptr;
@@ -210,11 +215,11 @@ void RowCache::seal(std::string& changes) {
   }
   dirty_.clear();
   std::size_t size = changes.size();
-  for (const std::string& rows : sections_) size += rows.empty() ? 0 : rows.size() + 16;
+  for (const Buffer& rows : sections_) size += rows.size() == 0 ? 0 : rows.size() + 16;
   changes.reserve(size);
   for (std::size_t index = 0; index < sections_.size(); ++index) {
-    if (sections_[index].empty()) continue;
-    put_section(changes, state_, static_cast<Shard>(first_shard_ + index), sections_[index]);
+    if (sections_[index].size() == 0) continue;
+    put_section(changes, state_, static_cast<Shard>(first_shard_ + index), sections_[index].view());
     sections_[index].clear();
   }
 }

@@ -23,7 +23,7 @@ class Store::Impl {
   Impl(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions settings)
       : options(std::move(settings)),
         database(std::make_shared<const Database>(directory, wanted, options)),
-        log(*database),
+        log(*database, options.checkpoint_bytes / 4),
         tables(std::make_shared<const TablesSnapshot>(database)),
         active(std::make_shared<Generation>(database->catalog())),
         revealed(tables->checkpoint().txid),
@@ -50,6 +50,7 @@ class Store::Impl {
 
  private:
   void write_checkpoints(const std::stop_token& stop) try {
+    pthread_setname_np(pthread_self(), "tine-checkpoint");
     while (true) {
       auto fresh = std::make_shared<Generation>(database->catalog());
       std::unique_lock lock(mutex);
@@ -126,7 +127,7 @@ Committed read_data_directory(const std::filesystem::path& directory) {
   const auto database = std::make_shared<const Database>(directory);
   auto tables = std::make_shared<const TablesSnapshot>(database);
   auto generation = std::make_shared<Generation>(database->catalog());
-  EmbeddedLog log(*database);
+  EmbeddedLog log(*database, 0);
   LedgerEntry decided = log.decided();
   log.replay(tables->checkpoint().txid, decided.txid,
              [&](const Delta& delta) { generation->add(delta); });

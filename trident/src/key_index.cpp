@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "overread.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/error.hpp"
 
@@ -17,22 +18,6 @@ constexpr std::uint64_t kLongKey = 0xff;
 constexpr int kNumberShift = 40;
 /// The part of Slot::high that is key and length.
 constexpr std::uint64_t kKeyBits = (std::uint64_t{1} << kNumberShift) - 1;
-[[maybe_unused]] constexpr std::size_t kPageBytes = 4096;
-
-/// 16 bytes from `at`, of which only `size` are the key's. Reading on within a page cannot fault,
-/// and saves a branch on the length that would be mispredicted for most words.
-inline std::array<std::uint64_t, 2> load_bytes(const char* at, std::size_t size) {
-  std::array<std::uint64_t, 2> words{};
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-  if (size > 0 && reinterpret_cast<std::uintptr_t>(at) % kPageBytes <= kPageBytes - sizeof words)
-      [[likely]] {
-    std::memcpy(words.data(), at, sizeof words);
-    return words;
-  }
-#endif
-  std::copy_n(at, size, reinterpret_cast<char*>(words.data()));
-  return words;
-}
 
 constexpr auto kMasks = [] {
   std::array<std::array<std::uint64_t, 2>, kInlineBytes + 1> masks{};
@@ -45,18 +30,19 @@ constexpr auto kMasks = [] {
 
 }  // namespace
 
-inline KeyIndex::Slot KeyIndex::packed(std::string_view key) {
+KeyIndex::Slot KeyIndex::packed(std::string_view key) {
   if (key.size() > kInlineBytes) return {stable_hash(key), kLongKey << 32};
-  const auto words = load_bytes(key.data(), key.size());
-  return {words[0] & kMasks[key.size()][0], (words[1] & kMasks[key.size()][1]) | key.size() << 32};
+  std::array<std::uint64_t, 2> words{};
+  std::ranges::copy(key, reinterpret_cast<char*>(words.data()));
+  return {words[0], words[1] | key.size() << 32};
 }
 
-inline std::size_t KeyIndex::home(const Slot& slot) const {
+[[gnu::always_inline]] inline std::size_t KeyIndex::home(const Slot& slot, int shift) {
   __extension__ using Wide = unsigned __int128;
-  const Wide mixed =
-      Wide{slot.low ^ 0x2d358dccaa6c78a5} * ((slot.high & kKeyBits) ^ 0x8bb84b93962eacc9);
-  const auto folded = static_cast<std::uint64_t>(mixed >> 64) ^ static_cast<std::uint64_t>(mixed);
-  return (folded * 0x9e3779b97f4a7c15) >> (std::countl_zero(slots_.size()) + 1);
+  const Wide mixed = Wide{slot.low ^ 0x2d358dccaa6c78a5} * (slot.high ^ 0x8bb84b93962eacc9);
+  return ((static_cast<std::uint64_t>(mixed >> 64) ^ static_cast<std::uint64_t>(mixed)) *
+          0x9e3779b97f4a7c15) >>
+         shift;
 }
 
 void KeyIndex::grow(std::size_t more) {
@@ -67,48 +53,70 @@ void KeyIndex::grow(std::size_t more) {
   const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(size));
   for (Key& key : keys_) {
     const Slot& slot = old[key.slot];
-    for (key.slot = home(slot); slots_[key.slot].high != 0;) key.slot = (key.slot + 1) & (size - 1);
+    for (key.slot = home({slot.low, slot.high & kKeyBits}, std::countl_zero(size) + 1);
+         slots_[key.slot].high != 0;)
+      key.slot = (key.slot + 1) & (size - 1);
     slots_[key.slot] = slot;
+  }
+}
+
+std::uint32_t KeyIndex::find_or_add(std::string_view given, Slot wanted, std::size_t at) {
+  for (;; at = (at + 1) & (slots_.size() - 1)) {
+    Slot& slot = slots_[at];
+    if (slot.high == 0) {
+      bytes_.end_at(write_bytes(bytes_.room(given.size()), given));
+      keys_.push_back({bytes_.size(), at});
+      slot = {wanted.low, wanted.high | keys_.size() << kNumberShift};
+    } else if (slot.low != wanted.low || (slot.high & kKeyBits) != wanted.high ||
+               (given.size() > kInlineBytes && key((slot.high >> kNumberShift) - 1) != given)) {
+      continue;
+    }
+    return static_cast<std::uint32_t>(slot.high >> kNumberShift) - 1;
   }
 }
 
 void KeyIndex::number(std::span<const std::string_view> keys, std::uint32_t* numbers) {
   grow(keys.size());
-  const std::size_t mask = slots_.size() - 1;
-  Slot* const slots = slots_.data();
-  // Each group's slots are on their way from memory before the first is looked at.
-  constexpr std::size_t kGroup = 32;
-  struct Probe {
-    std::uint64_t low;
-    std::uint64_t high;
-    std::size_t at;
-  };
-  std::array<Probe, kGroup> probes;
-  for (std::size_t first = 0; first < keys.size(); first += kGroup) {
-    const std::size_t count = std::min(kGroup, keys.size() - first);
+  const int shift = std::countl_zero(slots_.size()) + 1;
+  const Slot* const slots = slots_.data();
+  // Each group's slots are on their way from memory before the first is looked at. Keys that are in
+  // their first slot are then numbered with no branch, which leaves only the others to mispredict.
+  constexpr std::size_t kGroup = 64;
+  std::array<Slot, kGroup> wanted;
+  std::array<std::size_t, kGroup> homes;
+  std::array<std::size_t, kGroup> unsettled;
+  while (!keys.empty()) {
+    const std::size_t count = std::min(kGroup, keys.size());
     for (std::size_t index = 0; index < count; ++index) {
-      const Slot wanted = packed(keys[first + index]);
-      probes[index] = {wanted.low, wanted.high, home(wanted)};
-      __builtin_prefetch(&slots[probes[index].at]);
-    }
-    for (std::size_t index = 0; index < count; ++index) {
-      const std::string_view given = keys[first + index];
-      auto [low, high, at] = probes[index];
-      for (;; at = (at + 1) & mask) {
-        Slot& slot = slots[at];
-        if (slot.high == 0) {
-          bytes_.append(given);
-          keys_.push_back({bytes_.size(), at});
-          slot = {low, high | keys_.size() << kNumberShift};
-          break;
-        }
-        if (slot.low == low && (slot.high & kKeyBits) == high &&
-            (given.size() <= kInlineBytes || key((slot.high >> kNumberShift) - 1) == given)) {
-          break;
-        }
+      const std::string_view key = keys[index];
+      Slot slot;
+      if (key.size() - 1 < kInlineBytes && may_overread(key.data(), sizeof slot)) [[likely]] {
+        std::memcpy(&slot.low, key.data(), 8);
+        std::memcpy(&slot.high, key.data() + 8, 8);
+        slot.low &= kMasks[key.size()][0];
+        slot.high = (slot.high & kMasks[key.size()][1]) | key.size() << 32;
+      } else {
+        slot = packed(key);
       }
-      *numbers++ = static_cast<std::uint32_t>(slots[at].high >> kNumberShift) - 1;
+      wanted[index] = slot;
+      homes[index] = home(slot, shift);
+      __builtin_prefetch(&slots[homes[index]]);
     }
+    std::size_t left = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+      const Slot slot = slots[homes[index]];
+      numbers[index] = static_cast<std::uint32_t>(slot.high >> kNumberShift) - 1;
+      unsettled[left] = index;
+      // An empty key looks like an empty slot, and a long one must be compared in full.
+      left += static_cast<std::size_t>(
+          ((slot.low ^ wanted[index].low) | ((slot.high & kKeyBits) ^ wanted[index].high) |
+           static_cast<std::uint64_t>(keys[index].size() - 1 >= kInlineBytes)) != 0);
+    }
+    for (const std::size_t index : std::span(unsettled.data(), left)) {
+      numbers[index] = find_or_add(keys[index], wanted[index], homes[index]);
+    }
+    keys = keys.subspan(count);
+    numbers += count;
   }
 }
 

@@ -47,10 +47,15 @@ void Shuffling::post(std::size_t thread, const RowKey& key, const Meta* meta, st
                           key.shard,
                           static_cast<std::uint8_t>(port),
                           meta != nullptr};
-  std::string& out = outgoing_[thread];
-  put_raw(out, envelope);
-  if (meta != nullptr) put_raw(out, *meta);
-  out.append(key.key).append(payload_scratch_);
+  Buffer& out = outgoing_[thread];
+  char* at = out.room(sizeof envelope + sizeof(Meta) + key.key.size() + payload_scratch_.size());
+  std::memcpy(at, &envelope, sizeof envelope);
+  at += sizeof envelope;
+  if (meta != nullptr) {
+    std::memcpy(at, meta, sizeof *meta);
+    at += sizeof *meta;
+  }
+  out.end_at(write_bytes(write_bytes(at, key.key), payload_scratch_));
 }
 
 void Shuffling::receive(bool in_order, const std::function<void(std::span<const Message>)>& visit) {

@@ -102,7 +102,6 @@ class Engine::Impl final : public Transport {
  private:
   StoreOptions store_options() {
     return {.block_cache_bytes = job_.budget.block_cache,
-            .memtable_bytes = job_.budget.memtable,
             .checkpoint_bytes = job_.budget.checkpoint,
             .env = job_.options.env,
             .on_checkpoint =

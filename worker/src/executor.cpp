@@ -87,7 +87,7 @@ void Executor::begin() {
   now = batch_.now;
   closing = batch_.cut.closing;
   held_bytes = late_records = tombstones = 0;
-  for (std::string& sent : batch_.shuffled[thread]) sent.clear();
+  for (Buffer& sent : batch_.shuffled[thread]) sent.clear();
 
   std::size_t cached = 0;
   for (const auto& cache : caches_) {
@@ -203,7 +203,7 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
 
 std::size_t Executor::batch_bytes() const {
   std::size_t bytes = held_bytes;
-  for (const std::string& sent : batch_.shuffled[thread]) bytes += sent.size();
+  for (const Buffer& sent : batch_.shuffled[thread]) bytes += sent.size();
   for (const OutboxWriter& writer : outboxes_) bytes += writer.bytes();
   return bytes;
 }
@@ -293,12 +293,12 @@ void Executor::threw(std::size_t node, const Meta& origin) {
   if (stage_ > 0) throw Abandoned();
 }
 
-std::span<std::string> Executor::outgoing(std::size_t node) {
+std::span<Buffer> Executor::outgoing(std::size_t node) {
   return std::span(batch_.shuffled[thread]).subspan(node * threads, threads);
 }
 
 std::string_view Executor::incoming(std::size_t node, std::size_t from) {
-  return batch_.shuffled[from][node * threads + thread];
+  return batch_.shuffled[from][node * threads + thread].view();
 }
 
 Time Executor::watermark(std::size_t node) {

@@ -13,10 +13,9 @@ namespace tine::detail {
 /// What the executors share while they process one batch. Stages end at a barrier, and each part
 /// has one writer between two barriers.
 struct SharedBatch {
-  explicit SharedBatch(const Job& job)
-      : inputs(*job.plan),
-        shuffled(job.options.threads,
-                 std::vector<std::string>(job.plan->nodes.size() * job.options.threads)) {}
+  explicit SharedBatch(const Job& job) : inputs(*job.plan), shuffled(job.options.threads) {
+    for (auto& sent : shuffled) sent.resize(job.plan->nodes.size() * job.options.threads);
+  }
 
   Cut cut;
   Time now;
@@ -28,7 +27,7 @@ struct SharedBatch {
   /// By source, once the sources have been read.
   std::vector<Time> watermarks;
   /// By sender, then by node and receiver.
-  std::vector<std::vector<std::string>> shuffled;
+  std::vector<std::vector<Buffer>> shuffled;
 };
 
 /// An executor's failure, before the record that caused it is put into words.
@@ -73,7 +72,7 @@ class Executor final : public Context {
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
   RowCache& rows(std::size_t state) override { return *caches_[state]; }
   OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
-  std::span<std::string> outgoing(std::size_t node) override;
+  std::span<Buffer> outgoing(std::size_t node) override;
   std::string_view incoming(std::size_t node, std::size_t from) override;
   Time watermark(std::size_t node) override;
   Time watermark_before(std::size_t node) override;

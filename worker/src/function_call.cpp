@@ -50,9 +50,9 @@ class CallContext final : public Context {
     return *caches_[state];
   }
 
-  std::span<std::string> outgoing(std::size_t node) override { return {&shuffled_[node], 1}; }
+  std::span<Buffer> outgoing(std::size_t node) override { return {&shuffled_[node], 1}; }
   std::string_view incoming(std::size_t node, std::size_t /*from*/) override {
-    return shuffled_[node];
+    return shuffled_[node].view();
   }
 
   // Plan::refuse_in_function keeps the operators that need these out of a function.
@@ -70,7 +70,7 @@ class CallContext final : public Context {
   const View& view_;
   std::chrono::steady_clock::time_point deadline_;
   std::vector<std::unique_ptr<RowCache>> caches_;
-  std::vector<std::string> shuffled_;
+  std::vector<Buffer> shuffled_;
   std::string failure_;
 };
 

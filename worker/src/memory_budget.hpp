@@ -16,8 +16,7 @@ struct MemoryBudget {
     block_cache = shared / 8;
     prefetch = std::min(shared / 6, 128 * kMiB);
     checkpoint = options.checkpoint_bytes != 0 ? options.checkpoint_bytes
-                                               : std::min(shared / 14, 128 * kMiB);
-    memtable = std::min(shared / 64, 16 * kMiB);
+                                               : std::min(shared / 10, 128 * kMiB);
     batch = std::min(shared / 48, 16 * kMiB);
     outboxes = std::min(shared / 24, 64 * kMiB);
   }
@@ -27,8 +26,6 @@ struct MemoryBudget {
   std::size_t prefetch;
   /// Two generations, and their indexes if they are read.
   std::size_t checkpoint;
-  /// Two of them.
-  std::size_t memtable;
   /// What one batch may shuffle and output. Its delta is held until it commits.
   std::size_t batch;
   /// Committed output that waits for the sinks, and as much again inside them.

@@ -19,10 +19,12 @@ inline void put_varint(std::string& out, std::uint64_t value) {
   out.push_back(static_cast<char>(value));
 }
 
-inline void put_signed(std::string& out, std::int64_t value) {
-  put_varint(out,
-             (static_cast<std::uint64_t>(value) << 1) ^ static_cast<std::uint64_t>(value >> 63));
+/// Makes numbers near zero small, whatever their sign.
+inline std::uint64_t zigzag(std::int64_t value) {
+  return (static_cast<std::uint64_t>(value) << 1) ^ static_cast<std::uint64_t>(value >> 63);
 }
+
+inline void put_signed(std::string& out, std::int64_t value) { put_varint(out, zigzag(value)); }
 
 inline void put_sized(std::string& out, std::string_view bytes) {
   put_varint(out, bytes.size());
@@ -59,9 +61,11 @@ class ByteReader {
     return static_cast<std::uint8_t>(*at_++);
   }
 
-  std::uint64_t varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+  [[gnu::always_inline]] std::uint64_t varint() {
+    std::uint64_t value = byte();
+    if (value < 0x80) return value;
+    value &= 0x7f;
+    for (int shift = 7; shift < 64; shift += 7) {
       const std::uint64_t next = byte();
       value |= (next & 0x7f) << shift;
       if (next < 0x80) return value;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "tine/detail/buffer.hpp"
 #include "tine/detail/view.hpp"
 
 // The bytes of Delta::changes: any number of sections, each the changed rows of one state in one
@@ -21,10 +22,39 @@ struct Change {
   Time was_due = kNotDue;
 };
 
-void put_change(std::string& rows, const Change& change);
-void put_section(std::string& changes, StateId state, Shard shard, std::string_view rows);
+inline constexpr unsigned kErased = 1;
+inline constexpr unsigned kExisted = 2;
+inline constexpr unsigned kDue = 4;
+inline constexpr unsigned kWasDue = 8;
 
-Change read_change(ByteReader& rows);
+/// A change is its key, the flags above, the due times that it has, and its value unless erased.
+inline void put_change(Buffer& rows, const Change& change) {
+  const auto& [key, value, due] = change.row;
+  const unsigned flags = (change.erased ? kErased : 0) | (change.existed ? kExisted : 0) |
+                         (due != kNotDue ? kDue : 0) | (change.was_due != kNotDue ? kWasDue : 0);
+  char* at = rows.room(key.size() + value.size() + 5 * kMaxVarintBytes);
+  at = write_bytes(write_varint(at, key.size()), key);
+  *at++ = static_cast<char>(flags);
+  for (const Time time : {due, change.was_due}) {
+    if (time != kNotDue) at = write_varint(at, zigzag(time.time_since_epoch().count()));
+  }
+  if (!change.erased) at = write_bytes(write_varint(at, value.size()), value);
+  rows.end_at(at);
+}
+
+inline Change read_change(ByteReader& rows) {
+  Change change;
+  change.row.key = rows.sized();
+  const unsigned flags = rows.byte();
+  change.erased = (flags & kErased) != 0;
+  change.existed = (flags & kExisted) != 0;
+  if ((flags & kDue) != 0) decode_value(rows, change.row.due);
+  if ((flags & kWasDue) != 0) decode_value(rows, change.was_due);
+  if (!change.erased) change.row.value = rows.sized();
+  return change;
+}
+
+void put_section(std::string& changes, StateId state, Shard shard, std::string_view rows);
 void for_each_section(std::string_view changes,
                       const std::function<void(StateId, Shard, std::string_view rows)>& visit);
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "tine/detail/buffer.hpp"
 #include "tine/detail/view.hpp"
 
 namespace tine::detail {
@@ -145,7 +146,8 @@ class RowCache {
   std::vector<Dirty> dirty_;
   /// Rows that were missed in this batch while the cache was complete.
   std::vector<Row*> missed_;
-  std::vector<std::string> sections_;
+  std::size_t unwritten_misses_ = 0;
+  std::vector<Buffer> sections_;
 
   /// A binary heap of the cached rows that are due.
   std::vector<Row*> heap_;

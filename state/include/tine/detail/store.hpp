@@ -16,7 +16,6 @@ namespace tine::detail {
 
 struct StoreOptions {
   std::size_t block_cache_bytes = std::size_t{32} << 20;
-  std::size_t memtable_bytes = std::size_t{8} << 20;
   /// The bytes of deltas that set off a checkpoint. Twice as many may be in memory.
   std::size_t checkpoint_bytes = std::size_t{32} << 20;
   rocksdb::Env* env = nullptr;

@@ -48,7 +48,7 @@ class Groups {
 class ChunkKeys {
  public:
   void start(std::size_t count) {
-    views_.assign(count, {});
+    views_.resize(count);
     ends_.clear();
     bytes_.clear();
   }
@@ -147,12 +147,16 @@ class Combining : public Shuffling {
       }
     }
     if (failed) return;
-    const std::uint32_t* number = groups_.number(keys_.views()).data();
+    const std::uint32_t* const numbers = groups_.number(keys_.views()).data();
     const TxId txid = context().txid;
-    for (const Item<T>& item : items) {
-      State& state = groups_.state(*number++);
-      guarded(*item.meta,
-              [&] { add_to(aggregator_, state, item.value, stamp_of(*item.meta, txid)); });
+    for (std::size_t at = 0; at < items.size(); ++at) {
+      const auto& [value, meta] = items[at];
+      try {
+        check_wanted();
+        add_to(aggregator_, groups_.state(numbers[at]), value, stamp_of(*meta, txid));
+      } catch (...) {
+        context().threw(node_id(), *meta);
+      }
     }
     combined_ += items.size();
   }

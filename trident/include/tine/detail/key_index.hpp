@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tine/detail/buffer.hpp"
+
 namespace tine::detail {
 
 /// Numbers the distinct keys of a batch from 0, in order of first sight. A known key costs no
@@ -20,7 +22,7 @@ class KeyIndex {
   std::size_t size() const { return keys_.size(); }
   std::string_view key(std::size_t number) const {
     const std::size_t start = number == 0 ? 0 : keys_[number - 1].end;
-    return {bytes_.data() + start, keys_[number].end - start};
+    return {bytes_.view().data() + start, keys_[number].end - start};
   }
   std::size_t key_bytes() const { return bytes_.size(); }
 
@@ -30,8 +32,8 @@ class KeyIndex {
  private:
   /// Up to 12 bytes of key, or else the key's hash; its length; and its number plus 1.
   struct Slot {
-    std::uint64_t low = 0;
-    std::uint64_t high = 0;
+    std::uint64_t low;
+    std::uint64_t high;
   };
   struct Key {
     std::size_t end;
@@ -39,12 +41,13 @@ class KeyIndex {
   };
 
   static Slot packed(std::string_view key);
-  std::size_t home(const Slot& slot) const;
+  static std::size_t home(const Slot& slot, int shift);
+  std::uint32_t find_or_add(std::string_view given, Slot wanted, std::size_t at);
   void grow(std::size_t more);
 
   std::vector<Slot> slots_;
   std::vector<Key> keys_;
-  std::string bytes_;
+  Buffer bytes_;
 };
 
 }  // namespace tine::detail

@@ -22,9 +22,10 @@ class Shuffling : public Operator {
       : Operator(setup), outgoing_(setup.context.outgoing(setup.node)) {}
 
  protected:
-  /// The bytes of `key`, valid until the next call.
+  /// The bytes of `key`, valid while it is and until the next call.
   template <class K>
   std::string_view key_bytes(const K& key) {
+    if constexpr (Text<K>) return key;
     key_scratch_.clear();
     encode_key(key, key_scratch_);
     return key_scratch_;
@@ -50,7 +51,8 @@ class Shuffling : public Operator {
   void send_by_key(Chunk<T> items, KeyFn& key_of, std::size_t port = 0,
                    const StateSpec* state = nullptr) {
     each(items, [&](const Item<T>& item) {
-      const RowKey key = hashed(key_bytes(std::invoke(key_of, item.value)), state);
+      const auto& typed = std::invoke(key_of, item.value);
+      const RowKey key = hashed(key_bytes(typed), state);
       send_to(owner(key.shard), key, item.meta, port, item.value);
     });
   }
@@ -74,7 +76,7 @@ class Shuffling : public Operator {
   void post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port);
   std::span<Row* const> load_rows(RowCache& cache, std::span<const Message> messages);
 
-  std::span<std::string> outgoing_;
+  std::span<Buffer> outgoing_;
   std::string key_scratch_;
   std::string payload_scratch_;
   std::vector<RowKey> row_keys_;

@@ -56,7 +56,7 @@ class Context {
   virtual RowCache& rows(std::size_t state) = 0;
   virtual OutboxWriter& outbox(std::size_t sink) = 0;
   /// By receiving thread, the bytes that this thread's operator of `node` sends it in this batch.
-  virtual std::span<std::string> outgoing(std::size_t node) = 0;
+  virtual std::span<Buffer> outgoing(std::size_t node) = 0;
   virtual std::string_view incoming(std::size_t node, std::size_t from) = 0;
 
   /// The event time before which no more input can reach `node` on time, after this batch.

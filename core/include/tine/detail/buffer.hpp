@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <string_view>
+
+namespace tine::detail {
+
+/// Bytes for the hottest loops, which write through a pointer: std::string would make a call and
+/// check its capacity for each piece.
+class Buffer {
+ public:
+  /// Where up to `more` bytes may be written. Then call `end_at` with where they ended.
+  char* room(std::size_t more) {
+    if (capacity_ - size_ < more) [[unlikely]] {
+      capacity_ = std::max(size_ + more, capacity_ + capacity_ / 2);
+      auto grown = std::make_unique_for_overwrite<char[]>(capacity_);
+      std::copy_n(bytes_.get(), size_, grown.get());
+      bytes_ = std::move(grown);
+    }
+    return bytes_.get() + size_;
+  }
+  void end_at(const char* end) { size_ = static_cast<std::size_t>(end - bytes_.get()); }
+
+  std::string_view view() const { return {bytes_.get(), size_}; }
+  std::size_t size() const { return size_; }
+  void clear() { size_ = 0; }
+
+ private:
+  std::unique_ptr<char[]> bytes_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+inline constexpr std::size_t kMaxVarintBytes = 10;
+
+// Each returns the end of what it wrote.
+
+inline char* write_varint(char* at, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
+  *at++ = static_cast<char>(value);
+  return at;
+}
+
+inline char* write_bytes(char* at, std::string_view bytes) {
+  const std::size_t size = bytes.size();
+  const char* const from = bytes.data();
+  // Most keys and values are too short to be worth a call.
+  if (size > 16) {
+    std::memcpy(at, from, size);
+  } else if (size >= 8) {
+    std::memcpy(at, from, 8);
+    std::memcpy(at + size - 8, from + size - 8, 8);
+  } else if (size >= 4) {
+    std::memcpy(at, from, 4);
+    std::memcpy(at + size - 4, from + size - 4, 4);
+  } else if (size > 0) {
+    at[0] = from[0];
+    at[size / 2] = from[size / 2];
+    at[size - 1] = from[size - 1];
+  }
+  return at + size;
+}
+
+}  // namespace tine::detail

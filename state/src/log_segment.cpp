@@ -1,0 +1,121 @@
+#include "log_segment.hpp"
+
+#include <fmt/core.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <charconv>
+
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kDigits = 20;
+constexpr std::size_t kCheckedHeaderBytes = 17;
+constexpr std::size_t kHeaderBytes = kCheckedHeaderBytes + 8;
+
+using DeltaSizes = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
+
+std::string file_name(SegmentName name) {
+  return fmt::format("{0:0{2}}-{1:0{2}}.log", name.first, name.epoch, kDigits);
+}
+
+/// False if the file ends first.
+bool read_exactly(const Database& database, rocksdb::SequentialFile& file, std::size_t size,
+                  std::string& bytes) {
+  bytes.resize(size);
+  rocksdb::Slice read;
+  database.check(file.Read(size, &read, bytes.data()));
+  if (read.data() != bytes.data()) bytes = read.ToString();
+  return read.size() == size;
+}
+
+}  // namespace
+
+std::string log_directory(const Database& database) { return database.directory() / "log"; }
+
+std::string segment_path(const Database& database, SegmentName name) {
+  return log_directory(database) + "/" + file_name(name);
+}
+
+std::optional<SegmentName> parse_segment_name(const std::string& file) {
+  SegmentName name;
+  if (file.size() != file_name(name).size()) return std::nullopt;
+  std::from_chars(file.data(), file.data() + kDigits, name.first);
+  std::from_chars(file.data() + kDigits + 1, file.data() + 2 * kDigits + 1, name.epoch);
+  return file_name(name) == file ? std::optional(name) : std::nullopt;
+}
+
+std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
+                        const LedgerEntry& entry, std::span<const Delta> deltas) {
+  std::string index = encoded(entry);
+  DeltaSizes sizes;
+  for (const Delta& delta : deltas) sizes.emplace_back(delta.changes->size(), delta.outbox->size());
+  encode_value(sizes, index);
+  std::vector<std::string_view> body{index};
+  for (const Delta& delta : deltas) body.insert(body.end(), {*delta.changes, *delta.outbox});
+
+  XXH3_state_t hash;
+  XXH3_INITSTATE(&hash);
+  XXH3_64bits_reset(&hash);
+  std::uint64_t size = 0;
+  for (const std::string_view part : body) {
+    XXH3_64bits_update(&hash, part.data(), part.size());
+    size += part.size();
+  }
+  std::string pending(1, static_cast<char>(kFormatVersion));
+  put_raw(pending, size);
+  put_raw(pending, XXH3_64bits_digest(&hash));
+  put_raw(pending, stable_hash(pending));
+
+  // Small parts share a system call, and large ones are not copied.
+  constexpr std::size_t kLargePart = std::size_t{64} << 10;
+  for (const std::string_view part : body) {
+    if (part.size() < kLargePart) {
+      pending.append(part);
+      continue;
+    }
+    database.check(file.Append(std::exchange(pending, {})));
+    database.check(file.Append(part));
+  }
+  database.check(file.Append(pending));
+  database.check(file.Flush());
+  database.check(file.Sync());
+  return kHeaderBytes + size;
+}
+
+std::optional<LedgerEntry> read_segment(const Database& database, SegmentName name, TxId after,
+                                        const std::function<void(Delta)>& visit) {
+  std::unique_ptr<rocksdb::SequentialFile> file;
+  database.check(database.env().NewSequentialFile(segment_path(database, name), &file, {}));
+  const auto verify = [&](std::string_view bytes, std::uint64_t hash) {
+    if (stable_hash(bytes) == hash) return;
+    database.throw_damaged(fmt::format("a checksum in log/{} does not match", file_name(name)));
+  };
+
+  std::optional<LedgerEntry> last;
+  std::string header;
+  std::string body;
+  while (read_exactly(database, *file, kHeaderBytes, header)) {
+    verify(std::string_view(header).substr(0, kCheckedHeaderBytes),
+           ByteReader(std::string_view(header).substr(kCheckedHeaderBytes)).raw<std::uint64_t>());
+    ByteReader fields(database.unversioned(header));
+    if (!read_exactly(database, *file, fields.raw<std::uint64_t>(), body)) break;
+    verify(body, fields.raw<std::uint64_t>());
+
+    ByteReader in(body);
+    last = read_value<LedgerEntry>(in);
+    const auto sizes = read_value<DeltaSizes>(in);
+    TxId txid = last->txid - sizes.size();
+    for (const auto& [changes_size, outbox_size] : sizes) {
+      const std::string_view changes = in.take(changes_size);
+      const std::string_view outbox = in.take(outbox_size);
+      if (++txid <= after) continue;
+      visit({txid, std::make_shared<const std::string>(changes),
+             std::make_shared<const std::string>(outbox)});
+    }
+  }
+  return last;
+}
+
+}  // namespace tine::detail

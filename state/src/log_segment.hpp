@@ -1,0 +1,40 @@
+#pragma once
+
+#include <rocksdb/env.h>
+
+#include <compare>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "database.hpp"
+#include "tine/detail/ledger.hpp"
+
+// A file of the embedded log is a run of frames, one for each decision:
+//   header   format version (1), size of the body (8), XXH3 of the body (8), XXH3 of those (8)
+//   body     the LedgerEntry; the count of deltas, which end with the entry's txid; the sizes of
+//            each one's changes and outbox; and then their bytes
+namespace tine::detail {
+
+struct SegmentName {
+  /// No delta in it is earlier, and no delta in an earlier segment is this late.
+  TxId first = 0;
+  Epoch epoch = 0;
+
+  auto operator<=>(const SegmentName&) const = default;
+};
+
+std::string log_directory(const Database& database);
+std::string segment_path(const Database& database, SegmentName name);
+std::optional<SegmentName> parse_segment_name(const std::string& file);
+
+/// Appends a frame and syncs it. Returns its size.
+std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
+                        const LedgerEntry& entry, std::span<const Delta> deltas);
+
+/// Visits the deltas with txids above `after`, and returns the last frame's entry. A frame that
+/// the file's end cuts short was never synced, so it is left out. Any other damage throws.
+std::optional<LedgerEntry> read_segment(const Database& database, SegmentName name, TxId after,
+                                        const std::function<void(Delta)>& visit);
+
+}  // namespace tine::detail
