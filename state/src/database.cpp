@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -31,18 +32,34 @@ constexpr std::string_view kCatalogKey = "catalog";
                                 format, kFormatVersion));
 }
 
+/// RocksDB's own log file aborts the process when the disk fills, in builds with assertions. What
+/// matters in it also comes back as a status.
+class NoLog final : public rocksdb::Logger {
+ public:
+  NoLog() : Logger(rocksdb::FATAL_LEVEL) {}
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+/// A failed write may have landed, so only reopening may go on from it.
+class NoResuming final : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* resume) override {
+    *resume = false;
+  }
+};
+
 rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   rocksdb::DBOptions options;
   options.env = env;
   options.create_if_missing = options.create_missing_column_families = create;
   // The default drops whatever follows damage in mid-log, in silence.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  // A failed write may have landed, so only reopening may go on from it.
+  options.listeners.push_back(std::make_shared<NoResuming>());
   options.max_bgerror_resume_count = 0;
   options.allow_fallocate = false;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.keep_log_file_num = 2;
-  options.max_log_file_size = std::size_t{1} << 20;
+  options.info_log = std::make_shared<NoLog>();
   options.max_manifest_file_size = std::size_t{4} << 20;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
   options.max_open_files = 512;

@@ -49,7 +49,7 @@ std::size_t RowCache::slot_of(std::string_view key, std::uint64_t hash) const {
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
     const Slot& slot = slots_[at];
-    if (slot.row == nullptr || (slot.hash == hash && slot.row->key() == key)) return at;
+    if (slot.row == nullptr || (slot.hash == hash && same_bytes(slot.row->key(), key))) return at;
   }
 }
 
@@ -113,7 +113,10 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
   for (const RowKey& key : keys) {
     std::size_t at = key.hash & mask;
     while (slots_[at].row != nullptr && slots_[at].hash != key.hash) at = (at + 1) & mask;
-    __builtin_prefetch(slots_[at].row);
+    // A row need not start a cache line, and its key and value may reach into the next.
+    const auto row = reinterpret_cast<std::uintptr_t>(slots_[at].row);
+    __builtin_prefetch(reinterpret_cast<const void*>(row));
+    __builtin_prefetch(reinterpret_cast<const void*>(row + sizeof(Row) + key.key.size()));
   }
 
   std::vector<KeyRef> unread;

@@ -47,7 +47,7 @@ class Coalescer {
     for (; slots_[at].entry != 0; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at].tag != tag) continue;
       NetChange& known = entries_[slots_[at].entry - 1].change;
-      if (key_at(known.newest) != key) continue;
+      if (!same_bytes(key_at(known.newest), key)) continue;
       known.newest = change;
       return;
     }

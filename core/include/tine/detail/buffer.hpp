@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <string_view>
@@ -32,6 +33,19 @@ class Buffer {
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };
+
+/// Like ==, with no call for a short key.
+inline bool same_bytes(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size != right.size()) return false;
+  const auto same_ends = [&](auto word) {
+    constexpr std::size_t kWord = sizeof word;
+    return std::memcmp(left.data(), right.data(), kWord) == 0 &&
+           std::memcmp(left.data() + size - kWord, right.data() + size - kWord, kWord) == 0;
+  };
+  if (size > 16 || size < 4) return left == right;
+  return size >= 8 ? same_ends(std::uint64_t{}) : same_ends(std::uint32_t{});
+}
 
 inline constexpr std::size_t kMaxVarintBytes = 10;
 
