@@ -43,7 +43,20 @@ void RowCache::begin(TxId txid, const View& view) {
   }
   txid_ = txid;
   view_ = &view;
+  if (!complete_) erased_.clear();
+  std::erase_if(erased_, [&](Row* row) {
+    if (!row->exists_ && !is_revealed(*row)) return false;
+    row->listed_ = false;
+    if (!row->exists_) forget(row);
+    return true;
+  });
 }
+
+bool RowCache::is_revealed(const Row& row) const {
+  return static_cast<std::uint32_t>(txid_) - row.written_ >= txid_ - view_->txid();
+}
+
+void RowCache::forget(const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); }
 
 std::size_t RowCache::slot_of(std::string_view key, std::uint64_t hash) const {
   const std::size_t mask = slots_.size() - 1;
@@ -173,7 +186,7 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
 void RowCache::mark_dirty(Row& row) {
   if (row.dirty_) return;
   row.dirty_ = true;
-  if (complete_ && !row.exists_) --unwritten_misses_;
+  if (complete_ && !row.exists_ && !row.listed_) --unwritten_misses_;
   row.written_ = static_cast<std::uint32_t>(txid_);
   dirty_.push_back({&row, row.due_, row.exists_});
 }
@@ -192,7 +205,6 @@ void RowCache::erase(Row& row) {
 }
 
 void RowCache::seal(std::string& changes) {
-  const auto forget = [&](const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); };
   // Mostly all of them were written, and then they need not be visited.
   for (std::size_t at = 0; unwritten_misses_ > 0 && at < missed_.size(); ++at) {
     if (missed_[at]->dirty_) continue;
@@ -214,7 +226,10 @@ void RowCache::seal(std::string& changes) {
                   .existed = existed,
                   .was_due = was_due});
     }
-    if (complete_ && !row->exists_) forget(row);
+    if (complete_ && !row->exists_ && !row->listed_) {
+      row->listed_ = true;
+      erased_.push_back(row);
+    }
   }
   dirty_.clear();
   std::size_t size = changes.size();
@@ -271,13 +286,12 @@ void RowCache::shrink_to(std::size_t limit) {
   // The hand strides, since emptying one end of the table would crowd the other.
   constexpr std::size_t kStride = 0x9e3779b1;
   const std::size_t mask = slots_.size() - 1;
-  const auto unrevealed = static_cast<std::uint32_t>(txid_ - view_->txid());
   for (std::size_t steps = 2 * slots_.size(); steps > 0 && rows_ > 0 && bytes() > limit; --steps) {
     clock_hand_ += kStride;
     __builtin_prefetch(&slots_[(clock_hand_ + 2 * kPrefetchDistance * kStride) & mask]);
     __builtin_prefetch(slots_[(clock_hand_ + kPrefetchDistance * kStride) & mask].row);
     Row* const row = slots_[clock_hand_ & mask].row;
-    if (row == nullptr || static_cast<std::uint32_t>(txid_) - row->written_ < unrevealed) continue;
+    if (row == nullptr || !is_revealed(*row)) continue;
     if (row->used_) {
       row->used_ = false;
       continue;

@@ -50,6 +50,8 @@ class Row {
   bool spilled_ : 1 = false;
   bool dirty_ : 1 = false;
   bool used_ : 1 = false;
+  /// It is in its cache's `erased_`.
+  bool listed_ : 1 = false;
 };
 
 struct RowKey {
@@ -119,6 +121,8 @@ class RowCache {
   Row* create(const RowKey& key, std::size_t slot);
   void reserve(std::size_t more);
   void remove(std::size_t slot);
+  void forget(const Row* row);
+  bool is_revealed(const Row& row) const;
   static void destroy(Row* row);
   void assign(Row& row, std::string_view value, Time due);
   void mark_dirty(Row& row);
@@ -147,6 +151,9 @@ class RowCache {
   /// Rows that were missed in this batch while the cache was complete.
   std::vector<Row*> missed_;
   std::size_t unwritten_misses_ = 0;
+  /// Rows erased while the cache was complete. They stay until that is revealed, since the view
+  /// still has them and an eviction would send reads there.
+  std::vector<Row*> erased_;
   std::vector<Buffer> sections_;
 
   /// A binary heap of the cached rows that are due.
