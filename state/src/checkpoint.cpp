@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "ingestion.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -116,10 +118,7 @@ bool write_checkpoint(const Database& database, Checkpoint from, const Generatio
     if (stop.stop_requested()) return abandon();
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  rocksdb::IngestExternalFileOptions options;
-  options.move_files = true;
-  options.write_global_seqno = false;
-  database.check(database.db().IngestExternalFile(database.tables(), {path}, options));
+  database.check(ingest(database.db(), database.tables(), path));
   return true;
 }
 

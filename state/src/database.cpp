@@ -203,7 +203,7 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   if (!create && env_->FileExists(path + "/CURRENT").IsNotFound()) {
     throw_damaged("db/CURRENT is missing");
   }
-  const rocksdb::DBOptions settings = database_options(env_, create);
+  const rocksdb::DBOptions settings = database_options(db_env_.get(), create);
   rocksdb::DB* opened = nullptr;
   const rocksdb::Status status =
       read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,

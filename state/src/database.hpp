@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "ingestion.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/store.hpp"
 
@@ -74,6 +75,7 @@ class Database {
 
   std::filesystem::path directory_;
   rocksdb::Env* env_;
+  std::unique_ptr<rocksdb::Env> db_env_ = env_for_ingestion(*env_);
   std::unique_ptr<Lock> lock_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
