@@ -104,7 +104,12 @@ void Outputs::start(TxId decided) {
 
 bool Outputs::has_room() const {
   std::size_t bytes = 0;
-  for (const auto& publisher : publishers_) bytes += publisher ? publisher->pending_bytes() : 0;
+  for (const auto& publisher : publishers_) {
+    if (!publisher) continue;
+    // An old copy of the directory could otherwise overtake the cursor that gives it away.
+    if (!publisher->connected()) return false;
+    bytes += publisher->pending_bytes();
+  }
   return bytes < job_.budget.outboxes;
 }
 

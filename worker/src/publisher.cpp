@@ -102,6 +102,11 @@ std::optional<TxId> Publisher::oldest_pending() const {
   return pending_.empty() ? std::nullopt : std::optional(pending_.front().txid());
 }
 
+bool Publisher::connected() const {
+  const std::lock_guard lock(mutex_);
+  return connected_;
+}
+
 bool Publisher::drained() const {
   const std::lock_guard lock(mutex_);
   return connected_ && pending_.empty();

@@ -61,7 +61,9 @@ class Publisher {
   std::size_t pending_bytes() const;
   /// The first txid still to be delivered, if any.
   std::optional<TxId> oldest_pending() const;
-  /// It has checked the sink's cursor, and has nothing left to deliver.
+  /// It has checked the sink's cursor.
+  bool connected() const;
+  /// And it has nothing left to deliver.
   bool drained() const;
 
  private:
