@@ -20,3 +20,7 @@ tine_tests(kafka-jobs DIRECTORY kafka LABEL kafka LINK tine_process_testing)
 # These need Kafka too.
 tine_tests(postgres-jobs DIRECTORY postgres LABEL postgres
     LINK tine_process_testing tine_postgres_testing)
+
+# These run the engine inside the test.
+find_package(RocksDB CONFIG REQUIRED)
+tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)

@@ -1,0 +1,143 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <set>
+
+#include "scratch.hpp"
+#include "tine/detail/committed.hpp"
+#include "tine/detail/store.hpp"
+
+namespace tine::detail {
+namespace {
+
+using test::error_of;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class LogTest : public testing::Test {
+ protected:
+  LogTest() { reopen(); }
+
+  LedgerEntry reopen() {
+    store.reset();
+    store.emplace(data.path(), Catalog{.job = "test"}, StoreOptions{.checkpoint_bytes = 512 << 10});
+    return raise();
+  }
+  LedgerEntry raise() {
+    LedgerEntry entry = store->ledger().raise_epoch();
+    epoch = entry.epoch;
+    return entry;
+  }
+
+  void append(TxId txid, const std::string& outbox, std::optional<Epoch> as = {}) {
+    store->log().append(as.value_or(epoch), {txid, std::make_shared<const std::string>(),
+                                             std::make_shared<const std::string>(outbox)});
+  }
+  void decide(TxId txid) { store->ledger().decide({epoch, txid}); }
+
+  std::vector<std::string> replay(TxId after, TxId through) {
+    std::vector<std::string> outboxes;
+    store->log().replay(after, through, [&](const Delta& it) { outboxes.push_back(*it.outbox); });
+    return outboxes;
+  }
+
+  /// With the newest last.
+  std::set<std::filesystem::path> log_files() const {
+    return {std::filesystem::directory_iterator(data / "log"), {}};
+  }
+  std::uintmax_t log_bytes() const {
+    std::uintmax_t bytes = 0;
+    for (const std::filesystem::path& file : log_files()) bytes += file_size(file);
+    return bytes;
+  }
+
+  test::Scratch data;
+  std::optional<Store> store;
+  Epoch epoch = 0;
+};
+
+TEST_F(LogTest, KeepsWhatWasDecidedAndNothingElse) {
+  append(1, "one");
+  append(2, "two");
+  append(3, "lost");
+  decide(2);
+  const LedgerEntry entry = reopen();
+  EXPECT_EQ(entry.txid, 2U);
+  EXPECT_EQ(entry.epoch, 2U);
+  EXPECT_THAT(error_of([&] { replay(0, 3); }), HasSubstr("lost txid 3"));
+  append(3, "three");
+  decide(3);
+  EXPECT_THAT(replay(0, 3), ElementsAre("one", "two", "three"));
+  EXPECT_THAT(replay(1, 2), ElementsAre("two"));
+}
+
+TEST_F(LogTest, ANewEpochShutsOutTheOld) {
+  const Epoch old = epoch;
+  append(1, "aborted");
+  raise();
+  append(1, "zombie", old);
+  EXPECT_THAT(error_of([&] { decide(1); }), HasSubstr("cannot decide"));
+  append(1, "replayed");
+  EXPECT_THAT(error_of([&] { store->ledger().decide({old, 1}); }), HasSubstr("cannot decide"));
+  decide(1);
+  EXPECT_THAT(replay(0, 1), ElementsAre("replayed"));
+}
+
+TEST_F(LogTest, ACommitThatWasCutShortNeverHappened) {
+  append(1, "one");
+  decide(1);
+  for (std::uintmax_t kept = 1;; kept += 3) {
+    const std::filesystem::path file = *log_files().rbegin();
+    const std::uintmax_t before = file_size(file);
+    append(2, "torn");
+    decide(2);
+    if (before + kept >= file_size(file)) break;
+    resize_file(file, before + kept);
+    ASSERT_EQ(reopen().txid, 1U) << kept << " bytes of it were kept";
+  }
+  EXPECT_EQ(reopen().txid, 2U);
+  EXPECT_THAT(replay(0, 2), ElementsAre("one", "torn"));
+}
+
+TEST_F(LogTest, DamageBeforeTheLastCommitIsRefused) {
+  const std::filesystem::path file = *log_files().rbegin();
+  const auto first = static_cast<std::streamoff>(file_size(file));
+  append(1, "one");
+  decide(1);
+  const auto end = static_cast<std::streamoff>(file_size(file));
+  append(2, "two");
+  decide(2);
+  store.reset();
+
+  const auto flip = [&](std::streamoff at) {
+    std::fstream bytes(file, std::ios::in | std::ios::out | std::ios::binary);
+    const int byte = bytes.seekg(at).get();
+    bytes.seekp(at).put(static_cast<char>(byte ^ 0x10));
+  };
+  for (std::streamoff at = first; at < end; ++at) {
+    flip(at);
+    ASSERT_THAT(error_of([&] { read_data_directory(data.path()); }), HasSubstr("damaged")) << at;
+    flip(at);
+  }
+  EXPECT_EQ(reopen().txid, 2U);
+}
+
+TEST_F(LogTest, TrimmingFreesTheDiskAndKeepsTheRest) {
+  const std::string rows(64 << 10, 'x');
+  for (TxId txid = 1; txid <= 60; ++txid) {
+    append(txid, rows);
+    decide(txid);
+  }
+  ASSERT_GE(log_bytes(), 60 * rows.size());
+  store->log().trim(55);
+  EXPECT_LT(log_bytes(), 10 * rows.size());
+  EXPECT_EQ(reopen().txid, 60U);
+  EXPECT_EQ(store->trimmed(), 55U);
+  EXPECT_TRUE(replay(55, 60) == std::vector(5, rows));
+
+  store->log().trim(60);
+  EXPECT_EQ(reopen().txid, 60U) << "the ledger outlives every delta";
+}
+
+}  // namespace
+}  // namespace tine::detail
