@@ -1,0 +1,222 @@
+// No model here is told where batches were cut.
+#include <numeric>
+
+#include "trial.hpp"
+
+namespace tine::test {
+namespace {
+
+auto summary() { return together(count(), sum(&Event::n), first(&Event::n), last(&Event::n)); }
+
+/// By key, start and end, the records that a window holds.
+using Windows = std::map<std::tuple<std::string, Time, Time>, std::vector<Input>>;
+
+/// The windows feed a second layer: tumbling ones over all keys, which add up their counts.
+constexpr Duration kOuterSize = 70ms;
+
+Time start_of_tumbling(Time time, Duration size) {
+  Time start = ms(0);
+  while (start > time) start -= size;
+  while (start + size <= time) start += size;
+  return start;
+}
+
+template <class Kind>
+void build_windows(Topology& topology, Duration lag, Kind kind) {
+  using Summary = Windowed<std::string, std::tuple<Int, Int, Int, Int>>;
+  const auto windows =
+      timed_events(topology, {.lag = lag, .max_drift = 30ms}).group_by(&Event::key).window(kind);
+  const auto summaries = windows.aggregate("summaries", summary());
+  summaries.sink("summaries", json());
+  summaries.late().sink("late", json());
+  windows.aggregate("trails", Trail()).sink("trails", json());
+  summaries.map(+[](const Summary& inner) { return std::get<0>(inner.value); })
+      .window(tumbling(kOuterSize))
+      .aggregate("outer", sum())
+      .sink("outer", json());
+}
+
+/// Expects the results of the windows that end by `closed`.
+void expect_windows(const TestDriver& driver, const Windows& windows, Time closed) {
+  Texts summaries;
+  Texts trail_lines;
+  std::map<Time, Int> outer_counts;
+  for (auto [window, inputs] : windows) {
+    const auto& [key, start, end] = window;
+    if (end > closed) continue;
+    std::ranges::sort(inputs, {}, [](const Input& input) {
+      return std::tuple(input.event.at, input.partition, input.event.n);
+    });
+    Ints trail;
+    for (const Input& input : inputs) trail.push_back(input.event.n);
+    const Ints parts{std::ssize(trail), std::reduce(trail.begin(), trail.end()), trail.front(),
+                     trail.back()};
+    summaries.push_back(json_of(Windowed<std::string, Ints>{key, start, end, parts}));
+    trail_lines.push_back(json_of(Windowed<std::string, Ints>{key, start, end, trail}));
+    outer_counts[start_of_tumbling(end - 1ms, kOuterSize)] += std::ssize(trail);
+  }
+  Texts outer;
+  for (const auto& [start, total] : outer_counts) {
+    if (start + kOuterSize > closed) continue;
+    outer.push_back(json_of(Windowed<std::monostate, Int>{{}, start, start + kOuterSize, total}));
+  }
+  EXPECT_TRUE(same_lines(driver.sink("summaries"), summaries));
+  EXPECT_TRUE(same_lines(driver.sink("trails"), trail_lines));
+  EXPECT_TRUE(same_lines(driver.sink("outer"), outer));
+}
+
+void check_windows(Trial& trial, const Build& build, const std::vector<Input>& inputs,
+                   Time closed_at_end, const Windows& windows, const Texts& late) {
+  TestDriver driver = trial.start(build, {"in"}, Trial::Cuts::unknown);
+  trial.feed(driver, inputs);
+  expect_windows(driver, windows, closed_at_end);
+  driver.close_windows();
+  expect_windows(driver, windows, Time::max());
+  EXPECT_TRUE(same_lines(driver.sink("late"), late));
+  EXPECT_EQ(driver.counter("late"), 2 * late.size()) << "each of two operators counts it";
+}
+
+void check_time_windows(Trial& trial, Duration size, Duration slide) {
+  const Duration lag = trial.span(0, 40);
+  const Duration grace = trial.one_in(2) ? 0ms : trial.span(1, 40);
+  const std::vector<Input> inputs = trial.disordered({"in"}, 300);
+
+  Windows windows;
+  Texts late;
+  for (const Input& input : inputs) {
+    bool taken = false;
+    for (Time end = input.event.at + 1ms; end <= input.event.at + size; end += 1ms) {
+      if (end.time_since_epoch() % slide != 0ms || input.had_reached(end + grace, lag)) continue;
+      windows[{input.event.key, end - size, end}].push_back(input);
+      taken = true;
+    }
+    if (!taken) late.push_back(json_of(input.event));
+  }
+  check_windows(
+      trial,
+      [&](Topology& topology) {
+        build_windows(topology, lag, sliding(size, slide, {.grace = grace}));
+      },
+      inputs, trial.watermark(inputs, lag + grace), windows, late);
+}
+
+TEST(EventTimeProperty, TumblingWindowsMatchTheModel) {
+  for_each_seed(10, [](Trial& trial) {
+    const Duration size = trial.span(1, 60);
+    check_time_windows(trial, size, size);
+  });
+}
+
+TEST(EventTimeProperty, SlidingWindowsMatchTheModel) {
+  for_each_seed(15, [](Trial& trial) {
+    const Duration slide = trial.span(5, 30);
+    check_time_windows(trial, slide * trial.between(1, 4) + trial.span(0, 1) * trial.between(1, 20),
+                       slide);
+  });
+}
+
+TEST(EventTimeProperty, SessionsMatchTheModel) {
+  for_each_seed(15, [](Trial& trial) {
+    const Duration lag = trial.span(0, 40);
+    const Duration grace = trial.one_in(2) ? 0ms : trial.span(1, 40);
+    const Duration gap = trial.span(1, 30);
+    const std::vector<Input> inputs = trial.disordered({"in"}, 300);
+
+    std::map<std::string, std::multimap<Time, Input>> on_time;
+    Texts late;
+    for (const Input& input : inputs) {
+      if (input.had_reached(input.event.at + grace + 1ms, lag)) {
+        late.push_back(json_of(input.event));
+      } else {
+        on_time[input.event.key].emplace(input.event.at, input);
+      }
+    }
+    Windows windows;
+    for (const auto& [key, by_time] : on_time) {
+      for (auto next = by_time.begin(); next != by_time.end();) {
+        std::vector<Input> run;
+        do {
+          run.push_back(next++->second);
+        } while (next != by_time.end() && next->first < run.back().event.at + gap);
+        windows[{key, run.front().event.at, run.back().event.at + gap}] = run;
+      }
+    }
+    check_windows(
+        trial,
+        [&](Topology& topology) { build_windows(topology, lag, session(gap, {.grace = grace})); },
+        inputs, trial.watermark(inputs, lag + grace), windows, late);
+  });
+}
+
+TEST(EventTimeProperty, IntervalJoinsOfEveryKindMatchTheModel) {
+  for_each_seed(15, [](Trial& trial) {
+    const Duration lag = trial.span(0, 40);
+    IntervalOptions options{.from = trial.span(-40, 20)};
+    options.to = options.from + trial.span(0, 40);
+    options.grace = trial.one_in(2) ? 0ms : trial.span(1, 40);
+    const Texts sources{"left", "right"};
+    const std::vector<Input> inputs = trial.disordered(sources, 300);
+
+    const auto build = [&](Topology& topology) {
+      const EventTimeOptions timing{.lag = lag, .max_drift = 30ms};
+      const auto left = timed_events(topology, timing, "left").group_by(&Event::key);
+      const auto right = timed_events(topology, timing, "right").group_by(&Event::key);
+      left.interval_join("inner", right, options).sink("inner", json());
+      left.interval_join<Join::left>("left", right, options).sink("left", json());
+      left.interval_join<Join::right>("right", right, options).sink("right", json());
+      const auto full = left.interval_join<Join::full>("full", right, options);
+      full.sink("full", json());
+      full.late_left().sink("late-left", json());
+      full.late_right().sink("late-right", json());
+      full.map([](const auto&) { return Int{1}; })
+          .window(tumbling(kOuterSize))
+          .aggregate("outer", sum())
+          .sink("outer", json());
+    };
+    TestDriver driver = trial.start(build, sources, Trial::Cuts::unknown);
+    trial.feed(driver, inputs);
+    driver.close_windows();
+
+    std::map<std::string, Texts> expected;
+    std::map<std::string, std::vector<Event>> sides;
+    for (const Input& input : inputs) {
+      if (input.had_reached(input.event.at + options.grace + 1ms, lag)) {
+        expected["late-" + input.source].push_back(json_of(input.event));
+      } else {
+        sides[input.source].push_back(input.event);
+      }
+    }
+    using Side = std::optional<Event>;
+    std::map<Time, Int> outer;
+    const auto expect = [&](const Texts& sinks, const Side& left, const Side& right) {
+      const Joined<std::string, Side, Side> joined{(left ? left : right)->key, left, right};
+      for (const std::string& sink : sinks) expected[sink].push_back(json_of(joined));
+      const Time time = std::max(left ? left->at : Time::min(), right ? right->at : Time::min());
+      ++outer[start_of_tumbling(time, kOuterSize)];
+    };
+    std::set<Int> matched;
+    for (const Event& left : sides["left"]) {
+      for (const Event& right : sides["right"]) {
+        const Duration apart = right.at - left.at;
+        if (left.key != right.key || apart < options.from || apart > options.to) continue;
+        expect({"inner", "left", "right", "full"}, left, right);
+        matched.insert({left.n, right.n});
+      }
+      if (!matched.contains(left.n)) expect({"left", "full"}, left, {});
+    }
+    for (const Event& right : sides["right"]) {
+      if (!matched.contains(right.n)) expect({"right", "full"}, {}, right);
+    }
+    for (const auto& [start, total] : outer) {
+      expected["outer"].push_back(
+          json_of(Windowed<std::monostate, Int>{{}, start, start + kOuterSize, total}));
+    }
+    for (const char* sink :
+         {"inner", "left", "right", "full", "late-left", "late-right", "outer"}) {
+      EXPECT_TRUE(same_lines(driver.sink(sink), expected[sink])) << sink;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tine::test
