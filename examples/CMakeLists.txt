@@ -11,5 +11,8 @@ endforeach()
 
 tine_tests(examples LINK tine_core LABEL process)
 if(TARGET examples-tests)
+  set(support ${PROJECT_SOURCE_DIR}/integration-tests/support)
+  target_sources(examples-tests PRIVATE ${support}/process.cpp)
+  target_include_directories(examples-tests PRIVATE ${support})
   add_dependencies(examples-tests tine ${examples})
 endif()
