@@ -87,7 +87,8 @@ void Coordinator::on_decided(Epoch epoch, TxId txid) {
   if (txid >= failed_txid_) back_off_ = 0ms;
   std::erase_if(options_.diversions, [&](const Diversion& diversion) {
     const auto& partitions = last->progress.partitions;
-    return diversion.partition < partitions.size() &&
+    // A record that a person skips may already be held by an operator.
+    return !diversion.thrower.empty() && diversion.partition < partitions.size() &&
            diversion.offset < partitions[diversion.partition].position.offset;
   });
   commands_.emplace_back(Broadcast{Decided{std::move(*last)}});
@@ -199,6 +200,9 @@ void Coordinator::fail(Failure failure, Instant now) {
   open_.reset();
   std::ranges::move(failure.diversions, std::back_inserter(options_.diversions));
   if (failure.kind == Kind::too_large) max_records_ = std::max<std::size_t>(1, max_records_ / 2);
+  if (failure.records > 0) {
+    max_records_ = std::max<std::size_t>(1, std::min(max_records_, failure.records) / 2);
+  }
   if (failure.kind == Kind::retry) {
     failed_txid_ = head_.txid + 1;
     back_off_ = std::clamp(2 * back_off_, options_.back_off, options_.max_back_off);

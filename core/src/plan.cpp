@@ -41,6 +41,7 @@ std::size_t Plan::add(PlanNode node) {
     node.function = upstream.function;
     node.stage = std::max(node.stage, upstream.stage + (node.shuffles ? 1 : 0));
     node.timed = node.timed && upstream.timed;
+    node.summarises |= upstream.summarises;
     for (const auto& [source, trails] : upstream.sources) {
       node.sources[source] = std::max(node.sources[source], trails + upstream.holds_back);
     }

@@ -30,7 +30,9 @@ bool read_address(std::string_view text, std::string& name, First& first, std::i
 
 RecordAddress parse_record_address(std::string_view text) {
   RecordAddress address;
-  if (!read_address(text, address.source, address.partition, address.offset)) {
+  const std::size_t mark = text.find('#', text.rfind('@'));
+  if (!read_address(text.substr(0, mark), address.source, address.partition, address.offset) ||
+      (mark != std::string_view::npos && !read_number(text.substr(mark + 1), address.check))) {
     throw Error(fmt::format("\"{}\" is not SOURCE:PARTITION@OFFSET, such as bids:0@41", text));
   }
   if (const std::size_t slash = address.source.find('/'); slash != std::string::npos) {
@@ -43,7 +45,8 @@ RecordAddress parse_record_address(std::string_view text) {
 std::string record_address(const Progress& progress, std::size_t partition, std::int64_t offset) {
   const PartitionProgress& named = progress.partitions.at(partition);
   const bool one_topic = std::ranges::none_of(progress.partitions, [&](const auto& other) {
-    return !other.retired && other.source == named.source && other.partition.topic != named.partition.topic;
+    return !other.retired && other.source == named.source &&
+           other.partition.topic != named.partition.topic;
   });
   return fmt::format("{}{}:{}@{}", named.source, one_topic ? "" : "/" + named.partition.topic,
                      named.partition.number, offset);

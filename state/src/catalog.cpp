@@ -64,6 +64,16 @@ Catalog reconciled(Catalog stored, const Catalog& wanted) {
       was = *is;  // Enumerators may have been added.
     }
   }
+  const auto is_stored = [&](const std::string& name) {
+    return std::ranges::count(stored.states, name, &StateSpec::name) > 0;
+  };
+  for (const StateSpec& state : wanted.states) {
+    const auto input = std::ranges::find_if(state.derived_from, is_stored);
+    if (is_stored(state.name) || input == state.derived_from.end()) continue;
+    changed +=
+        fmt::format("\n  state \"{}\" is new, and would lack the rows that \"{}\" already has",
+                    state.name, *input);
+  }
   if (!changed.empty()) {
     throw Error(fmt::format(
         "the job no longer fits the stored state:{}\nUndo the change, or start over with a new "
@@ -71,9 +81,7 @@ Catalog reconciled(Catalog stored, const Catalog& wanted) {
         changed));
   }
   for (const StateSpec& state : wanted.states) {
-    if (std::ranges::count(stored.states, state.name, &StateSpec::name) == 0) {
-      stored.states.push_back(state);
-    }
+    if (!is_stored(state.name)) stored.states.push_back(state);
   }
   if (stored.states.size() >= kMaxStates) throw Error("the job has too many states");
   for (const std::string& sink : wanted.sinks) {

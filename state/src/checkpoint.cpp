@@ -77,12 +77,10 @@ class CheckpointFile {
 };
 
 bool compaction_is_behind(const Database& database) {
+  database.check_background();
   std::string files;
-  std::uint64_t errors = 0;
   database.db().GetProperty(database.tables(), "rocksdb.num-files-at-level0", &files);
-  database.db().GetIntProperty(database.tables(), "rocksdb.background-errors", &errors);
-  // A compaction that failed will not catch up. Ingesting reports its error.
-  return errors == 0 && std::stoi(files) >= kMaxLevelZeroFiles;
+  return std::stoi(files) >= kMaxLevelZeroFiles;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <charconv>
+#include <mutex>
 
 #include "tine/detail/storage_failure.hpp"
 
@@ -41,22 +42,12 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-/// A failed write may have landed, so only reopening may go on from it.
-class NoResuming final : public rocksdb::EventListener {
- public:
-  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
-                            bool* resume) override {
-    *resume = false;
-  }
-};
-
 rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   rocksdb::DBOptions options;
   options.env = env;
   options.create_if_missing = options.create_missing_column_families = create;
   // The default drops whatever follows damage in mid-log, in silence.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  options.listeners.push_back(std::make_shared<NoResuming>());
   options.max_bgerror_resume_count = 0;
   options.allow_fallocate = false;
   options.info_log = std::make_shared<NoLog>();
@@ -90,6 +81,29 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
 }
 
 }  // namespace
+
+/// A failed write may have landed, so only reopening may go on from it.
+class Database::Failures final : public rocksdb::EventListener {
+ public:
+  rocksdb::Status first() const {
+    const std::lock_guard lock(mutex_);
+    return first_;
+  }
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
+                         rocksdb::Status* error) override {
+    const std::lock_guard lock(mutex_);
+    if (first_.ok()) first_ = *error;
+  }
+
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* resume) override {
+    *resume = false;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  rocksdb::Status first_;
+};
 
 /// Readers share the directory, and a job has it alone. The lock dies with its process.
 class Database::Lock {
@@ -203,7 +217,9 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   if (!create && env_->FileExists(path + "/CURRENT").IsNotFound()) {
     throw_damaged("db/CURRENT is missing");
   }
-  const rocksdb::DBOptions settings = database_options(db_env_.get(), create);
+  rocksdb::DBOptions settings = database_options(db_env_.get(), create);
+  failures_ = std::make_shared<Failures>();
+  settings.listeners.push_back(failures_);
   rocksdb::DB* opened = nullptr;
   const rocksdb::Status status =
       read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,
@@ -223,6 +239,8 @@ void Database::check(const rocksdb::Status& status) const {
              status.IsNoSpace() ? "the disk is full" : "the disk failed", status.ToString(),
              status.IsNoSpace() ? "free some space" : "check its space, limits and permissions"));
 }
+
+void Database::check_background() const { check(failures_->first()); }
 
 void Database::throw_damaged(std::string_view what) const {
   refuse(directory_, fmt::format("it is damaged ({}); restore it from a backup, or start over with "

@@ -36,6 +36,8 @@ class Database {
 
   /// Throws a failure, with its cause and the way on.
   void check(const rocksdb::Status& status) const;
+  /// The same for a compaction that has failed.
+  void check_background() const;
   [[noreturn]] void throw_damaged(std::string_view what) const;
 
   /// A stored value is the format version and the value's encoding.
@@ -66,6 +68,7 @@ class Database {
   }
 
  private:
+  class Failures;
   class Lock;
 
   bool is_complete() const;
@@ -77,6 +80,7 @@ class Database {
   rocksdb::Env* env_;
   std::unique_ptr<rocksdb::Env> db_env_ = env_for_ingestion(*env_);
   std::unique_ptr<Lock> lock_;
+  std::shared_ptr<Failures> failures_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   Catalog catalog_;

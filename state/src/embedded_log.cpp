@@ -35,6 +35,7 @@ EmbeddedLog::EmbeddedLog(const Database& database, std::size_t segment_bytes)
   if (decided_.epoch == 0 && database.read<TxId>(database.meta(), kTrimmedKey)) {
     database.throw_damaged("its log is missing");
   }
+  entry_bytes_ = encoded(decided_).size();
   if (segments_.empty()) return;
   if (segments_.back().first > decided_.txid + 1) {
     database.throw_damaged(fmt::format("its log has lost txid {}", decided_.txid + 1));
@@ -113,6 +114,7 @@ void EmbeddedLog::decide(const LedgerEntry& entry) {
   file_bytes_ += write_frame(database_, *file_, entry, deltas);
   appended_.erase(appended_.begin(), appended_.begin() + std::ssize(deltas));
   decided_ = entry;
+  entry_bytes_ = encoded(entry).size();
 }
 
 void EmbeddedLog::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <vector>
@@ -24,6 +25,8 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
 
   const LedgerEntry& decided() const { return decided_; }
   TxId trimmed() const;
+  /// The size of the latest entry, which grows with the partitions. Safe on any thread.
+  std::size_t entry_bytes() const { return entry_bytes_; }
 
  private:
   /// Begins a file with the ledger's entry, so that every earlier one can be trimmed.
@@ -37,6 +40,7 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
   /// Null until an epoch is raised.
   std::unique_ptr<rocksdb::WritableFile> file_;
   std::size_t file_bytes_ = 0;
+  std::atomic<std::size_t> entry_bytes_ = 0;
 
   /// Guards the list, and keeps its files in place.
   std::mutex mutex_;

@@ -17,11 +17,12 @@ class Generation {
         changes_(catalog.states.size() * catalog.shards),
         touched_(catalog.states.size()) {}
 
-  void add(const Delta& delta) {
+  /// `entry_bytes` is the size of the ledger entry that is logged with the delta.
+  void add(const Delta& delta, std::size_t entry_bytes = 0) {
     // What a delta and a section cost in bookkeeping, so that tiny ones add up too.
     constexpr std::size_t kDeltaOverhead = 256;
     constexpr std::size_t kSectionOverhead = 32;
-    bytes_ += delta.changes->size() + delta.outbox->size() + kDeltaOverhead;
+    bytes_ += delta.changes->size() + delta.outbox->size() + entry_bytes + kDeltaOverhead;
     last_ = delta.txid;
     if (delta.changes->empty()) return;
     deltas_.push_back(delta.changes);

@@ -27,7 +27,25 @@ bool read_exactly(const Database& database, rocksdb::SequentialFile& file, std::
   rocksdb::Slice read;
   database.check(file.Read(size, &read, bytes.data()));
   if (read.data() != bytes.data()) bytes = read.ToString();
+  bytes.resize(read.size());
   return read.size() == size;
+}
+
+/// A power cut can leave a file its new size without the data, which then reads as zeros. `part`
+/// has failed its checksum, and ends where the file has been read to.
+bool was_never_written(const Database& database, rocksdb::SequentialFile& file,
+                       std::string_view part, std::uint64_t end) {
+  constexpr std::size_t kSector = 512;
+  const auto is_zero = [](std::string_view bytes) {
+    return bytes.find_first_not_of('\0') == std::string_view::npos;
+  };
+  const std::size_t in_last_sector = std::min(part.size(), (end - 1) % kSector + 1);
+  if (!is_zero(part.substr(part.size() - in_last_sector))) return false;
+  for (std::string rest;;) {
+    const bool more = read_exactly(database, file, 128 * kSector, rest);
+    if (!is_zero(rest)) return false;
+    if (!more) return true;
+  }
 }
 
 }  // namespace
@@ -88,8 +106,11 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
                                         const std::function<void(Delta)>& visit) {
   std::unique_ptr<rocksdb::SequentialFile> file;
   database.check(database.env().NewSequentialFile(segment_path(database, name), &file, {}));
-  const auto verify = [&](std::string_view bytes, std::uint64_t hash) {
-    if (stable_hash(bytes) == hash) return;
+  std::uint64_t offset = 0;
+  const auto is_sound = [&](std::string_view part, std::string_view checked, std::uint64_t hash) {
+    offset += part.size();
+    if (stable_hash(checked) == hash) return true;
+    if (was_never_written(database, *file, part, offset)) return false;
     database.throw_damaged(fmt::format("a checksum in log/{} does not match", file_name(name)));
   };
 
@@ -97,11 +118,12 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
   std::string header;
   std::string body;
   while (read_exactly(database, *file, kHeaderBytes, header)) {
-    verify(std::string_view(header).substr(0, kCheckedHeaderBytes),
-           ByteReader(std::string_view(header).substr(kCheckedHeaderBytes)).raw<std::uint64_t>());
-    ByteReader fields(database.unversioned(header));
+    ByteReader parts(header);
+    const std::string_view checked = parts.take(kCheckedHeaderBytes);
+    if (!is_sound(header, checked, parts.raw<std::uint64_t>())) break;
+    ByteReader fields(database.unversioned(checked));
     if (!read_exactly(database, *file, fields.raw<std::uint64_t>(), body)) break;
-    verify(body, fields.raw<std::uint64_t>());
+    if (!is_sound(body, body, fields.raw<std::uint64_t>())) break;
 
     ByteReader in(body);
     last = read_value<LedgerEntry>(in);

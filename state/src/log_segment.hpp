@@ -32,8 +32,8 @@ std::optional<SegmentName> parse_segment_name(const std::string& file);
 std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
                         const LedgerEntry& entry, std::span<const Delta> deltas);
 
-/// Visits the deltas with txids above `after`, and returns the last frame's entry. A frame that
-/// the file's end cuts short was never synced, so it is left out. Any other damage throws.
+/// Visits the deltas with txids above `after`, and returns the last frame's entry. A last frame
+/// that is cut short or ends in zeros was never synced, so it is left out. Other damage throws.
 std::optional<LedgerEntry> read_segment(const Database& database, SegmentName name, TxId after,
                                         const std::function<void(Delta)>& visit);
 

@@ -97,7 +97,7 @@ void Store::reveal(const Delta& delta) {
     impl_->database->throw_damaged(fmt::format(
         "its state is at txid {}, and its log goes on from {}", impl_->revealed, delta.txid));
   }
-  impl_->active->add(delta);
+  impl_->active->add(delta, impl_->log.entry_bytes());
   impl_->revealed = delta.txid;
   if (impl_->checkpoint_is_due()) impl_->grown.notify_one();
 }

@@ -5,7 +5,8 @@
 
 namespace tine::detail {
 
-void Agenda::focus(std::string_view prefix, Shard shard, Time not_before) {
+void Agenda::focus(std::string_view prefix, Shard shard, Time not_before, Time not_after) {
+  not_after_ = not_after;
   prefix_ = prefix;
   shard_ = shard;
   not_before_ = not_before;
@@ -23,7 +24,7 @@ void Agenda::set_timer(std::string_view name, Time at, bool by_clock) {
   RowCache& rows = by_clock ? by_clock_ : by_event_time_;
   Row& row = rows.load(key(Kind::timer, name), shard_);
   const Time due = std::max({at, by_clock ? Time::min() : not_before_, Time::min() + Duration(2)});
-  if (due == kNotDue) {
+  if (due == kNotDue || (!by_clock && due > not_after_)) {
     rows.erase(row);
   } else {
     rows.put(row, encoded(at), due);
@@ -42,9 +43,9 @@ void Agenda::expire_at(Time at) {
   if (!row.exists() || row.due() < at) rows.put(row, {}, at);
 }
 
-void Agenda::hold_record(const Meta& meta, TxId txid, std::string_view payload) {
-  Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, txid), shard_);
-  by_event_time_.put(row, encoded(std::tuple(txid, meta.partition, meta.offset)).append(payload),
+void Agenda::hold_record(const Meta& meta, std::string_view payload) {
+  Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, 0), shard_);
+  by_event_time_.put(row, encoded(std::tuple(meta.partition, meta.offset)).append(payload),
                      meta.time + Duration(1));
 }
 
@@ -62,6 +63,10 @@ std::optional<Agenda::Event> Agenda::take_due(bool by_clock, Time through) {
   Event event{std::string(row->key()), std::string(row->value()), row->due(), row->shard()};
   rows.erase(*row);
   return event;
+}
+
+void Agenda::put_back(const Event& event) {
+  by_event_time_.put(by_event_time_.load(event.key, event.shard), event.value, event.due);
 }
 
 std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& record) {

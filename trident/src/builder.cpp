@@ -35,8 +35,9 @@ void Tap::require_event_time(const std::string& reader) const {
 
 void Tap::set_event_time(const std::string& name, const EventTimeSpec& spec) const {
   plan->refuse_in_function(outlet, "event_time");
-  require(node().stage == 0 && node().sources.size() == 1, name,
-          "watermarks go by source partition, so call it before any shuffle, and before merging "
+  require(node().stage == 0 && !node().summarises && node().sources.size() == 1, name,
+          "watermarks go by source partition, so call it before any shuffle or aggregate, and "
+          "before merging "
           "sources");
   PlanSource& source = plan->sources[node().sources.begin()->first];
   require(!source.event_time, name,

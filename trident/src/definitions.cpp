@@ -64,8 +64,11 @@ std::string define_processor(const Tap& input, const std::string& name,
   if (options.event_time_order) input.require_event_time(name);
   require(is_span(options.grace) && options.expire_after.value_or(Duration(1)) > Duration(0), name,
           "grace must be from zero to 1,000 years, and expire_after above zero");
-  if (!input.node().timed) return "without event time";
-  return options.event_time_order ? "in event-time order" : "in order of arrival";
+  return fmt::format("{}{}",
+                     !input.node().timed        ? "without event time"
+                     : options.event_time_order ? "in event-time order"
+                                                : "in order of arrival",
+                     options.expire_after ? ", with expiry" : "");
 }
 
 std::size_t add_table_state(const Tap& input, const std::string& operator_name, StateSpec spec,
@@ -78,6 +81,7 @@ std::size_t add_table_state(const Tap& input, const std::string& operator_name, 
   require(options.ttl.value_or(Duration(1)) > Duration(0), operator_name,
           "the ttl must be above zero");
   spec.shard_fields = options.shard_fields;
+  if (options.ttl) spec.definition += " with a ttl";
   return input.add_state({std::move(spec)});
 }
 

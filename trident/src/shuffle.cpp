@@ -73,8 +73,14 @@ void Shuffling::receive(bool in_order, const std::function<void(std::span<const 
       const std::string_view rest = in.rest();
       read_message(in, message);
       const Meta& meta = message.meta;
-      places.push_back({meta.partition, meta.partition == kNoPartition ? 0 : meta.offset,
-                        rest.substr(0, rest.size() - in.rest().size())});
+      const std::string_view bytes = rest.substr(0, rest.size() - in.rest().size());
+      if (meta.early) {
+        places.push_back({0, -1, bytes});
+      } else if (meta.recalled || meta.partition == kNoPartition) {
+        places.push_back({kNoPartition, 0, bytes});
+      } else {
+        places.push_back({meta.partition, meta.offset, bytes});
+      }
     }
   }
   const auto origin = [](const Place& place) { return std::pair(place.partition, place.offset); };

@@ -24,6 +24,7 @@ using Clock = std::chrono::steady_clock;
 constexpr Duration kTick = 100ms;
 /// How long a job that is told to stop, or has failed, waits for its sinks.
 constexpr Duration kSinkPatience = 5s;
+constexpr std::size_t kMaxUntrimmedCheckpoints = 2;
 
 }  // namespace
 
@@ -175,11 +176,11 @@ class Engine::Impl final : public Transport {
   void turn(bool ticking) {
     try {
       if (ticking && Clock::now() >= next_tick_) tick(Clock::now());
-      while (advance()) {
-      }
       for (; !checkpoints_.empty() && outputs_->delivered_through(checkpoints_.front());
            checkpoints_.pop_front()) {
         post_write([this, txid = checkpoints_.front()] { store_.log().trim(txid); });
+      }
+      while (advance()) {
       }
       if (finished_ || (!ticking && is_settled())) return;
       watch_cancelled_batch();
@@ -218,7 +219,10 @@ class Engine::Impl final : public Transport {
 
   /// Returns whether either side had anything to do.
   bool advance() {
-    if (worker_.idle() && work_wanted_ && store_.has_room() && outputs_->has_room()) {
+    // One undelivered row keeps the log from being trimmed, however little output there is.
+    const bool log_has_room = checkpoints_.size() <= kMaxUntrimmedCheckpoints;
+    if (worker_.idle() && work_wanted_ && log_has_room && store_.has_room() &&
+        outputs_->has_room()) {
       worker_.on_work();
     }
     auto worker_commands = worker_.advance();

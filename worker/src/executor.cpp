@@ -63,16 +63,18 @@ void Executor::attempt(Action action) {
   }
 }
 
-void Executor::run_stage(std::size_t stage) {
-  stage_ = stage;
-  if (stage == 0) result_ = {};
+void Executor::read() {
+  stage_ = 0;
+  result_ = {};
   attempt([&] {
-    if (stage == 0) {
-      begin();
-      read_sources();
-    }
-    pipeline_->end_stage(stage);
+    begin();
+    read_sources();
   });
+}
+
+void Executor::end_stage(std::size_t stage) {
+  stage_ = stage;
+  attempt([&] { pipeline_->end_stage(stage); });
 }
 
 void Executor::seal() {
@@ -184,18 +186,14 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
   };
   std::size_t next = 0;
   for (std::size_t at = 0; !reader.diversions.empty() && at < records.size(); ++at) {
-    const auto found = reader.diversions.find(records[at].offset);
-    if (found == reader.diversions.end()) continue;
+    const auto [first, last] = reader.diversions.equal_range(records[at].offset);
+    const auto found = std::find_if(first, last, [&](const auto& entry) {
+      const std::uint32_t check = entry.second->check;
+      return check == 0 || check == check_of(reader.partition, entry.first);
+    });
+    if (found == last) continue;
     process(std::exchange(next, at + 1), at);
-    const Diversion& diversion = *found->second;
-    if (diversion.thrower.empty()) {
-      result_.interventions.push_back(
-          fmt::format("txid {}: skipped {}", txid,
-                      record_address(batch_.cut.from, reader.partition, diversion.offset)));
-      divert(reader.partition, records[at], "an operator skipped it");
-    } else {
-      divert(reader.partition, records[at], diversion.thrower + ": " + diversion.cause);
-    }
+    obey(*found->second, records[at]);
   }
   process(next, records.size());
   return records.size();
@@ -208,11 +206,37 @@ std::size_t Executor::batch_bytes() const {
   return bytes;
 }
 
+const Diversion* Executor::held_diversion(const Meta& origin) const {
+  const auto found = std::ranges::find_if(batch_.cut.diversions, [&](const Diversion& diversion) {
+    return diversion.partition == origin.partition && diversion.offset == origin.offset &&
+           diversion.check == 0;
+  });
+  return found == batch_.cut.diversions.end() ? nullptr : &*found;
+}
+
+void Executor::divert_held(const Meta& origin, std::string_view value) {
+  obey(*held_diversion(origin), {.value = value, .offset = origin.offset});
+}
+
+void Executor::obey(const Diversion& diversion, const RawRecord& record) {
+  if (!diversion.thrower.empty()) {
+    return divert(diversion.partition, record, diversion.thrower + ": " + diversion.cause);
+  }
+  result_.interventions.push_back(
+      fmt::format("txid {}: skipped {}", txid,
+                  record_address(batch_.cut.from, diversion.partition, diversion.offset)));
+  divert(diversion.partition, record, "an operator skipped it");
+}
+
 void Executor::divert(std::uint32_t id, const RawRecord& record, const std::string& cause) {
+  const auto where = [&] {
+    const std::string own = place(id, record.offset);
+    return own.empty() ? record_address(batch_.cut.from, id, record.offset) : own;
+  };
   const auto earlier = batch_.cut.from.counters.find("rejected");
   const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
   if (total + result_.rejected++ < kLoggedRejections) {
-    log_warning(fmt::format("rejecting {}: {}", place(id, record.offset), cause));
+    log_warning(fmt::format("rejecting {}: {}", where(), cause));
   }
   if (outboxes_.size() == plan_.sinks.size()) return;
   const PartitionProgress& from = partition(id);
@@ -224,7 +248,7 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, const std::stri
         {{.kind = Kind::fatal,
           .cause = fmt::format("the dead letter for {} cannot be kept: {}. Send dead letters to "
                                "a sink that takes larger records, such as a file",
-                               place(id, record.offset), error.what())}});
+                               where(), error.what())}});
   }
 }
 
@@ -234,6 +258,13 @@ std::string Executor::place(std::uint32_t id, std::int64_t offset) const {
   if (std::string named = reader->records->place(offset); !named.empty()) return named;
   const Partition& from = batch_.cut.from.partitions[id].partition;
   return fmt::format("topic {}, partition {}, offset {}", from.topic, from.number, offset);
+}
+
+std::uint32_t Executor::check_of(std::uint32_t id, std::int64_t offset) const {
+  const auto reader = std::ranges::find(readers_, id, &Reader::partition);
+  if (reader == readers_.end() || offset < batch_.cut.from.partitions[id].position.offset) return 0;
+  const std::string named = reader->records->place(offset);
+  return named.empty() ? 0 : static_cast<std::uint32_t>(stable_hash(named) % 999'999) + 1;
 }
 
 void Executor::abandon(Blame blame) {
@@ -290,7 +321,9 @@ void Executor::threw(std::size_t node, const Meta& origin) {
   result_.blame->failure.diversions.push_back(std::move(record));
   // The batch is lost, but one replay can divert every such record. Once state is involved, what
   // this one left half done could make an innocent record throw.
-  if (stage_ > 0) throw Abandoned();
+  if (stage_ == 0) return;
+  result_.blame->failure.records = 1;
+  throw Abandoned();
 }
 
 std::span<Buffer> Executor::outgoing(std::size_t node) {
@@ -311,6 +344,19 @@ Time Executor::watermark_before(std::size_t node) {
   return input_watermark(plan_, node, [&](std::size_t source) {
     return batch_.cut.from.watermarks.at(plan_.sources[source].name);
   });
+}
+
+Time Executor::latest_time(std::size_t node) {
+  Time latest = Time::min();
+  for (std::size_t id = 0; id < batch_.progress.partitions.size(); ++id) {
+    const std::optional<std::size_t> source = batch_.inputs.partitions[id].source;
+    if (!source || !plan_.nodes[node].sources.contains(*source) ||
+        !plan_.sources[*source].event_time)
+      continue;
+    latest = std::max(latest, shifted(batch_.progress.partitions[id].watermark,
+                                      plan_.sources[*source].event_time->lag));
+  }
+  return latest;
 }
 
 void Executor::closed_through(std::size_t node, Time time) {

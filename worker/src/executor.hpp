@@ -59,23 +59,30 @@ class Executor final : public Context {
  public:
   Executor(const Job& job, SharedBatch& batch, std::size_t index);
 
-  /// Stage 0 reads the sources. A failure is noted in the result, and skips the later steps.
-  void run_stage(std::size_t stage);
+  /// The steps of a batch. A failure is noted in the result, and skips the later ones.
+  void read();
+  void end_stage(std::size_t stage);
   void seal();
 
   ExecutorResult& result() { return result_; }
   /// Names a record of one of this executor's partitions. Empty if it is not one of them.
   std::string place(std::uint32_t partition, std::int64_t offset) const;
 
+  /// For Diversion::check. 0 if it is not one of them.
+  std::uint32_t check_of(std::uint32_t partition, std::int64_t offset) const;
+
   void poll() override { throw Abandoned(); }
   void threw(std::size_t node, const Meta& origin) override;
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
+  bool is_diverted(const Meta& origin) override { return held_diversion(origin) != nullptr; }
+  void divert_held(const Meta& origin, std::string_view value) override;
   RowCache& rows(std::size_t state) override { return *caches_[state]; }
   OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
   std::span<Buffer> outgoing(std::size_t node) override;
   std::string_view incoming(std::size_t node, std::size_t from) override;
   Time watermark(std::size_t node) override;
   Time watermark_before(std::size_t node) override;
+  Time latest_time(std::size_t node) override;
   void closed_through(std::size_t node, Time time) override;
   PartitionProgress& partition(std::uint32_t id) override { return batch_.progress.partitions[id]; }
 
@@ -84,7 +91,7 @@ class Executor final : public Context {
     std::uint32_t partition;
     const PlanSource* source;
     std::unique_ptr<PartitionReader> records;
-    std::map<std::int64_t, const Diversion*> diversions;
+    std::multimap<std::int64_t, const Diversion*> diversions;
   };
 
   template <class Action>
@@ -94,6 +101,8 @@ class Executor final : public Context {
   void read_sources();
   /// Returns how many records it took.
   std::size_t read_chunk(Reader& reader, std::size_t limit);
+  const Diversion* held_diversion(const Meta& origin) const;
+  void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
   std::size_t batch_bytes() const;
   [[noreturn]] void abandon(Blame blame);

@@ -31,7 +31,7 @@ ExecutorPool::ExecutorPool(const Job& job, std::function<void(BatchOutcome)> don
       batch_(job),
       executors_(job.options.threads),
       busy_(job.options.threads),
-      stage_end_(static_cast<std::ptrdiff_t>(job.options.threads), StageEnd{this}) {
+      step_end_(static_cast<std::ptrdiff_t>(job.options.threads), StepEnd{this}) {
   reset();
   for (std::size_t index = 0; index < job.options.threads; ++index) {
     threads_.emplace_back([this, index] { work(index); });
@@ -88,31 +88,35 @@ void ExecutorPool::work(std::size_t index) {
       if (batches_ == seen) return;
     }
     Executor& executor = *executors_[index];
-    for (std::size_t stage = 0; stage < stages_; ++stage) {
+    for (std::size_t step = 0; step <= stages_; ++step) {
       busy_[index] = true;
-      executor.run_stage(stage);
+      if (step == 0) {
+        executor.read();
+      } else {
+        executor.end_stage(step - 1);
+      }
       // Other threads read on, so that one replay diverts their bad records too.
       const std::optional<Blame>& blame = executor.result().blame;
       if (blame && blame->failure.kind != Failure::Kind::divert) cancel();
-      if (stage + 1 == stages_ && !blame) executor.seal();
+      if (step == stages_ && !blame) executor.seal();
       busy_[index] = false;
-      stage_end_.arrive_and_wait();
+      step_end_.arrive_and_wait();
     }
   }
 }
 
-void ExecutorPool::end_stage() {
+void ExecutorPool::end_step() {
   bool has_input = false;
   for (const auto& executor : executors_) {
     has_input |= executor->result().records > 0;
     if (executor->result().blame) cancel();
   }
-  if (stage_ == 0) {
+  if (step_ == 0) {
     for (const auto& executor : executors_) executor->has_input = has_input;
     batch_.watermarks = batch_.inputs.watermarks(batch_.progress, batch_.now);
   }
-  if (++stage_ < stages_) return;
-  stage_ = 0;
+  if (++step_ <= stages_) return;
+  step_ = 0;
   batch_.view.reset();
   BatchOutcome result;
   try {
@@ -137,8 +141,18 @@ std::optional<Failure> ExecutorPool::failure() {
     return std::nullopt;
   }
   Failure& failure = worst->failure;
+  const auto add_check = [&](Diversion& record) {
+    for (const auto& executor : executors_)
+      record.check |= executor->check_of(record.partition, record.offset);
+  };
+  std::ranges::for_each(diversions, add_check);
   failure.diversions = std::move(diversions);
-  if (const std::optional<Diversion>& record = worst->record) {
+  for (const auto& executor : executors_) {
+    if (failure.records > 0)
+      failure.records = std::max(failure.records, executor->result().records);
+  }
+  if (std::optional<Diversion>& record = worst->record) {
+    add_check(*record);
     std::string place;
     for (const auto& executor : executors_) {
       place += executor->place(record->partition, record->offset);
@@ -146,6 +160,7 @@ std::optional<Failure> ExecutorPool::failure() {
     failure.cause = fmt::format("{} failed on {}: {}", record->thrower, place, record->cause);
     failure.remedy = "To skip this record (--on-error sets a policy for all such records)";
     failure.flag = "--skip " + record_address(batch_.progress, record->partition, record->offset);
+    if (record->check != 0) failure.flag += fmt::format("#{}", record->check);
   }
   return std::move(failure);
 }

@@ -35,14 +35,14 @@ class ExecutorPool {
   std::string running() const;
 
  private:
-  struct StageEnd {
+  struct StepEnd {
     ExecutorPool* pool;
-    void operator()() const noexcept { pool->end_stage(); }
+    void operator()() const noexcept { pool->end_step(); }
   };
 
   void work(std::size_t index);
   /// Runs on one thread while the others wait.
-  void end_stage();
+  void end_step();
   BatchOutcome outcome();
   std::optional<Failure> failure();
 
@@ -51,10 +51,10 @@ class ExecutorPool {
   const std::size_t stages_;
   SharedBatch batch_;
   std::vector<std::unique_ptr<Executor>> executors_;
-  /// By thread: whether it is inside a stage.
+  /// By thread: whether it is inside a step: reading, or the end of a stage.
   std::vector<std::atomic<bool>> busy_;
-  std::size_t stage_ = 0;
-  std::barrier<StageEnd> stage_end_;
+  std::size_t step_ = 0;
+  std::barrier<StepEnd> step_end_;
 
   std::mutex mutex_;
   std::condition_variable started_;

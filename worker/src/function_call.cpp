@@ -57,6 +57,9 @@ class CallContext final : public Context {
 
   // Plan::refuse_in_function keeps the operators that need these out of a function.
   void reject(std::size_t, std::uint32_t, const RawRecord&) override { refuse(); }
+  bool is_diverted(const Meta&) override { refuse(); }
+  void divert_held(const Meta&, std::string_view) override { refuse(); }
+  Time latest_time(std::size_t) override { refuse(); }
   OutboxWriter& outbox(std::size_t) override { refuse(); }
   Time watermark(std::size_t) override { refuse(); }
   Time watermark_before(std::size_t) override { refuse(); }

@@ -39,6 +39,13 @@ std::size_t OutboxWriter::begin_row(const RawRecord& record, bool has_value) {
 
 void OutboxWriter::end_row(std::size_t other_bytes, std::size_t value_start) {
   check_size(other_bytes + rows_.size() - value_start);
+  if (!limits_.line_breaks && (rows_.find('\n', value_start) != std::string::npos ||
+                               rows_.find('\r', value_start) != std::string::npos)) {
+    throw Error(
+        fmt::format("an output holds a line break, but sink \"{}\" writes one line for each; "
+                    "tine::json() would escape it",
+                    sink_));
+  }
   const auto size = static_cast<ValueSize>(rows_.size() - value_start);
   std::memcpy(rows_.data() + value_start - sizeof size, &size, sizeof size);
 }
@@ -46,7 +53,7 @@ void OutboxWriter::end_row(std::size_t other_bytes, std::size_t value_start) {
 void OutboxWriter::add_tombstone(const RawRecord& record) { check_size(begin_row(record, false)); }
 
 void OutboxWriter::check_size(std::size_t bytes) const {
-  const std::size_t limit = std::min(max_record_bytes_, kMaxRowBytes);
+  const std::size_t limit = std::min(limits_.record_bytes, kMaxRowBytes);
   if (bytes > limit) {
     throw Error(fmt::format("an output of {} bytes is too large for sink \"{}\", which takes {}",
                             bytes, sink_, limit));

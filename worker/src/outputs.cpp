@@ -32,7 +32,7 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& on_progres
                              },
                          .on_progress = on_progress,
                          .on_failure = on_failure});
-    job.outboxes.emplace_back(name, id, publishers_[id]->max_record_bytes());
+    job.outboxes.emplace_back(name, id, publishers_[id]->limits());
   }
 }
 

@@ -45,7 +45,7 @@ Publisher::Publisher(const SinkFactory& factory, PublisherOptions options)
   options_.sink.cancelled = [this] { return stop_.stop_requested(); };
   try {
     sink_ = factory(options_.sink);
-    max_record_bytes_ = sink_->max_record_bytes();
+    limits_ = {sink_->max_record_bytes(), sink_->takes_line_breaks()};
   } catch (...) {
     throw Error(fmt::format("sink \"{}\": {}", name(), current_cause()));
   }

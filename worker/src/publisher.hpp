@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "tine/detail/messages.hpp"
+#include "tine/detail/outbox.hpp"
 #include "tine/sink.hpp"
 
 namespace tine::detail {
@@ -48,7 +49,7 @@ class Publisher {
   Publisher(const SinkFactory& factory, PublisherOptions options);
 
   const std::string& name() const { return options_.sink.name; }
-  std::size_t max_record_bytes() const { return max_record_bytes_; }
+  SinkLimits limits() const { return limits_; }
 
   /// Call for every decided batch, in order. Those already delivered are passed over.
   void offer(PendingOutput output);
@@ -73,7 +74,7 @@ class Publisher {
 
   PublisherOptions options_;
   std::unique_ptr<Sink> sink_;
-  std::size_t max_record_bytes_ = 0;
+  SinkLimits limits_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any offered_;

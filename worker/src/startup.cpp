@@ -155,13 +155,9 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress) {
   std::vector<Diversion> skips;
   for (const RecordAddress& address : options.skip) {
-    const std::size_t id = find_partition(progress, address);
-    if (address.offset >= progress.partitions[id].position.offset) {
-      skips.push_back({static_cast<std::uint32_t>(id), address.offset});
-    } else {
-      log_info(fmt::format("--skip {} has no effect, since the job is past it",
-                           record_address(progress, id, address.offset)));
-    }
+    skips.push_back({.partition = static_cast<std::uint32_t>(find_partition(progress, address)),
+                     .offset = address.offset,
+                     .check = address.check});
   }
   return skips;
 }

@@ -22,7 +22,7 @@ std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source
 /// Adds new sources and partitions, and applies --accept-loss. Throws if a partition is gone.
 void reconcile_sources(const Job& job, LedgerEntry& entry);
 
-/// The records of --skip that are still to be read.
+/// The records of --skip.
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress);
 
 }  // namespace tine::detail

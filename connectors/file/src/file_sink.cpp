@@ -50,6 +50,8 @@ class FileSink final : public Sink {
     }
   }
 
+  bool takes_line_breaks() const override { return false; }
+
   std::optional<TxId> open() override {
     file_.reset();
     cursor_file_.reset();

@@ -11,6 +11,8 @@ class StdoutSink final : public Sink {
  public:
   explicit StdoutSink(SinkOptions options) : options_(std::move(options)) {}
 
+  bool takes_line_breaks() const override { return false; }
+
   std::optional<TxId> open() override { return std::nullopt; }
 
   void write(std::span<const OutputBatch* const> batches) override {

@@ -9,10 +9,12 @@
 
 namespace tine::detail::kafka {
 
-Feed::Feed(Partition partition, std::int64_t offset, Identity identity)
+Feed::Feed(Partition partition, std::int64_t offset, Identity identity,
+           std::function<bool()> is_compacted)
     : partition_(std::move(partition)),
       offset_(offset),
       identity_(std::move(identity)),
+      is_compacted_(std::move(is_compacted)),
       accepted_(offset) {
   // An operator may have moved the offset back.
   if (identity_.anchor && identity_.anchor->offset >= offset_) identity_.anchor.reset();
@@ -27,7 +29,7 @@ Feed::Verdict Feed::accept(Message message) {
     return accept_notice(*message);
   }
   if (!verified_) [[unlikely]] {
-    if (identity_.anchor && !continues(*identity_.anchor, offset_, *message)) {
+    if (identity_.anchor && !continues(*identity_.anchor, offset_, *message, is_compacted_)) {
       throw InputLost(replaced(partition_, offset_));
     }
     verified_ = true;
@@ -44,7 +46,7 @@ Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
   switch (notice.err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
       // The end is where no more can be fetched, so the job cannot have read a record beyond it.
-      if (!verified_ && identity_.anchor && notice.offset < offset_) {
+      if (!verified_ && identity_.anchor && (notice.offset < offset_ || !is_compacted_())) {
         throw InputLost(replaced(partition_, offset_));
       }
       verified_ = true;

@@ -13,7 +13,9 @@ namespace tine::detail::kafka {
 /// at any time; what comes out is in order, complete, and from the partition that was read before.
 class Feed {
  public:
-  Feed(Partition partition, std::int64_t offset, Identity identity);
+  /// `is_compacted` is asked only if the last record that the job read is missing.
+  Feed(Partition partition, std::int64_t offset, Identity identity,
+       std::function<bool()> is_compacted);
 
   const Partition& partition() const { return partition_; }
   /// Just after what `hand_over` has given.
@@ -50,6 +52,7 @@ class Feed {
   Partition partition_;
   std::int64_t offset_;
   Identity identity_;
+  std::function<bool()> is_compacted_;
   std::int64_t accepted_;
   bool verified_ = false;
   bool at_end_ = false;

@@ -13,8 +13,10 @@ Extent extent_of(Client& client, const Partition& partition, const Patience& pat
           client.offsets_at({{partition, RD_KAFKA_OFFSET_END}}, patience).at(partition)};
 }
 
-bool continues(const Anchor& anchor, std::int64_t next, const rd_kafka_message_t& first) {
-  return first.offset >= next || anchor_of(first) == anchor;
+bool continues(const Anchor& anchor, std::int64_t next, const rd_kafka_message_t& first,
+               const std::function<bool()>& is_compacted) {
+  // Without compaction, a gap there is a marker or an aborted record of another topic.
+  return first.offset >= next ? is_compacted() : anchor_of(first) == anchor;
 }
 
 std::string other_cluster(const Partition& partition, std::int64_t next, const std::string& was,

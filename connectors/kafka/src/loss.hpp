@@ -22,7 +22,8 @@ Extent extent_of(Client& client, const Partition& partition, const Patience& pat
 
 /// Whether `first`, the first record found at or after the anchor, is what a job that goes on at
 /// `next` must find. The anchor itself may have been compacted away.
-bool continues(const Anchor& anchor, std::int64_t next, const rd_kafka_message_t& first);
+bool continues(const Anchor& anchor, std::int64_t next, const rd_kafka_message_t& first,
+               const std::function<bool()>& is_compacted);
 
 std::string other_cluster(const Partition& partition, std::int64_t next, const std::string& was,
                           const std::string& is);

@@ -81,6 +81,10 @@ std::string objection(const std::string& name, const std::string& value) {
       reserved != kReserved.end() && (value.empty() || value != reserved->harmless)) {
     return fmt::format("{} cannot be set, because {}; remove the line", name, reserved->reason);
   }
+  if (bare == "partitioner" && value == "random") {
+    return fmt::format(
+        "{} cannot be random, because a key's records must stay in order; remove the line", name);
+  }
   const Config trial(rd_kafka_conf_new());
   ErrorText unshown{};
   switch (

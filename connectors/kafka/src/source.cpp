@@ -52,9 +52,10 @@ class KafkaSource final : public Source {
     identity.cluster = monitor_.cluster_id();
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    return std::make_unique<Reader>(*prefetchers_.at(thread),
-                                    Feed(partition, position.offset, std::move(identity)),
-                                    extent->end, options_.headers);
+    return std::make_unique<Reader>(
+        *prefetchers_.at(thread),
+        Feed(partition, position.offset, std::move(identity), compaction_of(partition)),
+        extent->end, options_.headers);
   }
 
   Position recover(const Partition& partition, const Position& position) override {
@@ -114,6 +115,21 @@ class KafkaSource final : public Source {
     for (auto& prefetcher : connecting) prefetchers_.push_back(prefetcher.get());
   }
 
+  /// Asks whether the topic is compacted. If that cannot be learnt, it is taken to be.
+  std::function<bool()> compaction_of(const Partition& partition) {
+    return [brokers = monitor_.client().brokers(), this, topic = partition.topic] {
+      try {
+        Consumer consumer(brokers, properties_);
+        const auto patience = within(std::chrono::seconds(3));
+        consumer.partition_count(topic, patience);
+        const auto policy = topic_setting(consumer, topic, "cleanup.policy", patience);
+        return !policy || policy->find("compact") != std::string::npos;
+      } catch (const Retry&) {
+        return true;
+      }
+    };
+  }
+
   Position fresh(std::int64_t offset) const {
     return {offset, to_token({.cluster = monitor_.cluster_id()})};
   }
@@ -153,11 +169,11 @@ class KafkaSource final : public Source {
     if (!identity.anchor || identity.anchor->offset < extent.low) return true;
     Fetch fetch(monitor_.client(), partition, identity.anchor->offset);
     const auto first = fetch.await(patience);
-    if (first->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return true;
+    if (first->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return compaction_of(partition)();
     if (first->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
       monitor_.client().fail(first->err, "read " + name_of(partition));
     }
-    return continues(*identity.anchor, position.offset, *first);
+    return continues(*identity.anchor, position.offset, *first, compaction_of(partition));
   }
 
   SourceOptions options_;

@@ -50,8 +50,8 @@ struct SinkOptions {
   std::function<bool()> cancelled = [] { return false; };
 };
 
-/// Exactly-once output, used from one thread. After `open` or `write` throws Retry, `open` is called
-/// again with a back-off. Any other exception stops the job.
+/// Exactly-once output, used from one thread. After `open` or `write` throws Retry, `open` is
+/// called again with a back-off. Any other exception stops the job.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -60,12 +60,16 @@ class Sink {
   /// With no cursor, output resumes after what the job itself noted as delivered.
   virtual std::optional<TxId> open() = 0;
 
-  /// Writes the batches, which are in txid order, atomically with the last one's txid as the cursor.
+  /// Writes the batches, which are in txid order, atomically with the last one's txid as the
+  /// cursor.
   virtual void write(std::span<const OutputBatch* const> batches) = 0;
 
   /// The most bytes of key, value and headers in a record. A larger one is a bad record, found
   /// before its batch commits. Called once, before `open`.
   virtual std::size_t max_record_bytes() const { return std::numeric_limits<std::size_t>::max(); }
+
+  /// If false, so is a record whose value holds a line break.
+  virtual bool takes_line_breaks() const { return true; }
 };
 
 using SinkFactory = std::function<std::unique_ptr<Sink>(const SinkOptions&)>;

@@ -21,7 +21,7 @@ namespace tine {
 
 constexpr detail::Count count() { return {}; }
 
-/// Integers add up in 64 bits, and an overflow is an error.
+/// Integers add up in 64 bits, and floating-point numbers exactly. An overflow is an error.
 template <class F = std::identity>
 auto sum(F pick = {}) {
   return detail::Picking<detail::Sum, F>{std::move(pick)};

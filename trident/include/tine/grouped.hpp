@@ -272,6 +272,7 @@ class Grouped {
                    .make = detail::maker<Op>(key_of_, detail::bound_to<T>(given)),
                    .shuffles = shuffles});
     results.node().timed = false;
+    results.node().summarises = true;
     return detail::stream_at<typename Op::Out>(results);
   }
 

@@ -31,14 +31,15 @@ Stream<Out> transformed(const Stream<T>& input, std::string name, F function) {
       {.name = std::move(name), .make = maker<Transform<T, Out, F>>(std::move(function))}));
 }
 
+// With a deduced return type, these fail at the call, before the errors that would follow from it.
 template <class F, class T>
-constexpr void require_callable() {
+constexpr auto require_callable() {
   static_assert(std::invocable<F&, const T&>,
                 "tine: this function cannot be called with this stream's values (as const T&)");
 }
 
 template <class F, class T>
-constexpr void require_many() {
+constexpr auto require_many() {
   require_callable<F, T>();
   static_assert(
       std::ranges::input_range<ResultOf<F, T>> || Optional<ResultOf<F, T>>,
@@ -46,7 +47,7 @@ constexpr void require_many() {
 }
 
 template <class F, class T, class K>
-constexpr void require_key() {
+constexpr auto require_key() {
   require_callable<F, T>();
   static_assert(std::same_as<KeyOf<F, T>, K>,
                 "tine: the keys of the two sides must have the same type");
@@ -170,9 +171,15 @@ class Stream {
   auto merge(const Others&... others) const {
     static_assert((std::derived_from<Others, Stream> && ...),
                   "tine: merged streams must have the same type; map them to one first");
-    return detail::stream_at<T>(tap_.then({.name = "merge",
-                                           .inputs = {detail::Access::tap(others).outlet...},
-                                           .make = detail::maker<detail::Relay>()}));
+    const detail::Tap merged = tap_.then({.name = "merge",
+                                          .inputs = {detail::Access::tap(others).outlet...},
+                                          .make = detail::maker<detail::Relay>()});
+    // Values with a time would always count as later than those without.
+    if (!merged.node().timed &&
+        (tap_.node().timed || ... || detail::Access::tap(others).node().timed)) {
+      merged.node().make = detail::maker<detail::WithoutTime<T>>();
+    }
+    return detail::stream_at<T>(merged);
   }
 
   // Moving values between threads. A thread's share of a batch is what Trident calls a partition.

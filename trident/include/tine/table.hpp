@@ -20,6 +20,15 @@ decltype(auto) of_row(F& function, const K& key, const V& value) {
 template <class F, class K, class V>
 using RowKeyOf = Owned<decltype(of_row(std::declval<F&>(), std::declval<K>(), std::declval<V>()))>;
 
+/// Notes in the catalog that `table` cannot be added to a job that already has these states.
+template <class Derived>
+Derived derived_from(std::initializer_list<std::size_t> inputs, Derived table) {
+  std::vector<PlanState>& states = Access::tap(table).plan->states;
+  for (const std::size_t input : inputs)
+    states[Access::state(table)].spec.derived_from.push_back(states[input].spec.name);
+  return table;
+}
+
 /// Ends a table-table join: `sides` has each key that may have changed, with both of its rows.
 template <Join kJoin, class K, class L, class R, class F>
 auto joined_table(const Stream<Found<Found<K, L>, R>>& sides, const std::string& name, F combine,
@@ -59,14 +68,18 @@ class RegroupedTable {
     static_assert(detail::Retractable<Bound, V>,
                   "tine: rows leave a regrouped table's groups, so its aggregator needs retract; "
                   "count, sum, mean and distinct_count have it");
-    return rows_.group_by(&detail::Membership<K, V>::key)
-        .persistent_aggregate(name, detail::Retracting<Bound>{detail::bound_to<V>(given)}, {},
-                              here);
+    return detail::derived_from(
+        {input_}, rows_.group_by(&detail::Membership<K, V>::key)
+                      .persistent_aggregate(
+                          name, detail::Retracting<Bound>{detail::bound_to<V>(given)}, {}, here));
   }
 
  private:
   friend detail::Access;
-  explicit RegroupedTable(Stream<detail::Membership<K, V>> rows) : rows_(rows) {}
+  RegroupedTable(std::size_t input, Stream<detail::Membership<K, V>> rows)
+      : input_(input), rows_(rows) {}
+
+  std::size_t input_;
 
   Stream<detail::Membership<K, V>> rows_;
 };
@@ -96,12 +109,14 @@ class Table {
   auto group_by(F key_of, Here here = {}) const {
     using Group = detail::RowKeyOf<F, K, V>;
     using Row = detail::Membership<Group, V>;
-    return detail::Access::make<RegroupedTable<Group, V>>(detail::transformed<Row>(
-        changes(), here("group_by"), [key_of](const Change<K, V>& change, auto emit) mutable {
-          const auto& [key, before, after] = change;
-          if (before) emit(Row{Group(detail::of_row(key_of, key, *before)), *before, true});
-          if (after) emit(Row{Group(detail::of_row(key_of, key, *after)), *after, false});
-        }));
+    return detail::Access::make<RegroupedTable<Group, V>>(
+        state_,
+        detail::transformed<Row>(
+            changes(), here("group_by"), [key_of](const Change<K, V>& change, auto emit) mutable {
+              const auto& [key, before, after] = change;
+              if (before) emit(Row{Group(detail::of_row(key_of, key, *before)), *before, true});
+              if (after) emit(Row{Group(detail::of_row(key_of, key, *after)), *after, false});
+            }));
   }
 
   /// A table of `combine(left, right)` for each key, kept up to date as either side changes.
@@ -115,7 +130,8 @@ class Table {
                            .merge(right.changed_keys(here))
                            .state_query(*this, {}, here)
                            .state_query(right, &Found<K, V>::input, here);
-    return detail::joined_table<kJoin>(sides, name, std::move(combine), here);
+    return detail::derived_from({state_, right.state_},
+                                detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }
 
   /// The same for each row of this table and the row of `right` that `foreign_key` names.
@@ -153,7 +169,8 @@ class Table {
                            .merge(affected)
                            .state_query(*this, {}, here)
                            .state_query(right, right_key, here);
-    return detail::joined_table<kJoin>(sides, name, std::move(combine), here);
+    return detail::derived_from({state_, right.state_},
+                                detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }
 
  private:

@@ -17,6 +17,8 @@ struct Diversion {
   /// The operator that threw on it. Empty if a person ordered the skip.
   std::string thrower;
   std::string cause;
+  /// As in RecordAddress.
+  std::uint32_t check = 0;
 };
 
 /// Drop everything after `decided`, and make it the committed txid.
@@ -88,6 +90,8 @@ struct Failure {
   /// If one more flag gets past a fatal failure: what it does, and the flag.
   std::string remedy;
   std::string flag;
+  /// If each bad record costs a replay of its own, the most records that a thread had read.
+  std::size_t records = 0;
 };
 
 struct Failed {

@@ -46,6 +46,8 @@ struct PlanNode {
   std::map<std::size_t, Duration> sources;
   /// Whether its output has event times.
   bool timed = false;
+  /// Whether it, or a node upstream, gives results that no single record caused.
+  bool summarises = false;
   /// The query function that it belongs to, if any.
   std::optional<std::size_t> function;
 

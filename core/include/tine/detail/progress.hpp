@@ -19,7 +19,8 @@ struct PartitionProgress {
   bool retired = false;
 
   bool operator==(const PartitionProgress&) const = default;
-  BOOST_DESCRIBE_CLASS(PartitionProgress, (), (source, partition, position, watermark, retired), (), ())
+  BOOST_DESCRIBE_CLASS(PartitionProgress, (), (source, partition, position, watermark, retired), (),
+                       ())
 };
 
 /// A row of a sink's committed output.
@@ -58,6 +59,10 @@ struct RecordAddress {
   std::string topic;
   std::int32_t partition = 0;
   std::int64_t offset = 0;
+  /// Written as #CHECK after the offset, or 0. It is a hash of PartitionReader::place, since a
+  /// source that names places, as of files, may number its uncommitted records differently next
+  /// time.
+  std::uint32_t check = 0;
 };
 
 RecordAddress parse_record_address(std::string_view text);

@@ -23,9 +23,13 @@ struct StateSpec {
   std::uint32_t shard_fields = 0;
   /// An operator's bookkeeping, which is not offered to queries.
   bool internal = false;
+  /// The tables whose every change it must have seen.
+  std::vector<std::string> derived_from;
 
   BOOST_DESCRIBE_CLASS(StateSpec, (),
-                       (name, kind, definition, key, value, hidden, shard_fields, internal), (), ())
+                       (name, kind, definition, key, value, hidden, shard_fields, internal,
+                        derived_from),
+                       (), ())
 };
 
 }  // namespace tine::detail

@@ -26,19 +26,22 @@ class Agenda {
   Agenda(RowCache& by_event_time, RowCache& by_clock, bool timed)
       : by_event_time_(by_event_time), by_clock_(by_clock), timed_(timed) {}
 
-  /// Later calls are about this key. No event-time timer will be due before `not_before`, and none
-  /// is set at all if that is kNotDue.
-  void focus(std::string_view prefix, Shard shard, Time not_before);
+  /// Later calls are about this key. An event-time timer will not be due before `not_before`, and
+  /// is not set if it would be due after `not_after`.
+  void focus(std::string_view prefix, Shard shard, Time not_before = Time::min(),
+             Time not_after = kNotDue);
 
   void set_timer(std::string_view name, Time at, bool by_clock);
   void cancel_timer(std::string_view name);
   /// Never brings the key's expiry forward.
   void expire_at(Time at);
-  void hold_record(const Meta& meta, TxId txid, std::string_view payload);
+  void hold_record(const Meta& meta, std::string_view payload);
   /// Drops the key's timers and expiry.
   void forget();
 
   std::optional<Event> take_due(bool by_clock, Time through);
+  /// For one that was due by event time.
+  void put_back(const Event& event);
 
  private:
   std::string key(Kind kind, std::string_view rest = {}) const;
@@ -49,6 +52,7 @@ class Agenda {
   std::string prefix_;
   Shard shard_ = 0;
   Time not_before_;
+  Time not_after_;
 };
 
 /// Declares the states of an agenda. Returns the first; the second follows it.

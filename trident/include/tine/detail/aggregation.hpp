@@ -21,12 +21,14 @@ struct Stamp {
 inline Stamp stamp_of(const Meta& meta, TxId txid) {
   const std::int64_t time = meta.time == Time::min() ? static_cast<std::int64_t>(txid)
                                                      : meta.time.time_since_epoch().count();
+  if (meta.early) return {time, 0, -1};
   if (meta.rank != 0) return {time, kNoPartition, meta.rank};
   return {time, meta.partition, meta.offset};
 }
 
+/// For Meta::rank.
 inline std::uint32_t rank_of(std::string_view bytes) {
-  return static_cast<std::uint32_t>(stable_hash(bytes)) | 1;
+  return static_cast<std::uint32_t>(stable_hash(bytes) >> 34) | 1;
 }
 
 template <class A, class T>

@@ -4,6 +4,7 @@
 
 #include "tine/detail/aggregation.hpp"
 #include "tine/detail/sketch.hpp"
+#include "tine/exact_sum.hpp"
 
 // Each takes the stream's type T and a function F that picks what to aggregate from a T.
 namespace tine::detail {
@@ -11,9 +12,9 @@ namespace tine::detail {
 [[noreturn]] void throw_overflow();
 
 template <class Total, class Number>
-void add_checked(Total& total, Number number) {
-  if constexpr (std::floating_point<Total>) {
-    total += number;
+void add_checked(Total& total, const Number& number) {
+  if constexpr (std::same_as<Total, ExactSum>) {
+    total.add(number);
   } else {
     Total sum = 0;
     if (__builtin_add_overflow(total, +number, &sum)) throw_overflow();
@@ -23,8 +24,8 @@ void add_checked(Total& total, Number number) {
 
 template <class Total, class Number>
 void subtract_checked(Total& total, Number number) {
-  if constexpr (std::floating_point<Total>) {
-    total -= number;
+  if constexpr (std::same_as<Total, ExactSum>) {
+    total.remove(number);
   } else if (__builtin_sub_overflow(total, +number, &total)) {
     throw_overflow();
   }
@@ -59,14 +60,19 @@ struct Sum {
   static_assert(std::is_arithmetic_v<Number>,
                 "tine: sum and mean need numbers; pick one, as in tine::sum(&Bid::price)");
   using State =
-      std::conditional_t<std::floating_point<Number>, double,
+      std::conditional_t<std::floating_point<Number>, ExactSum,
                          std::conditional_t<std::unsigned_integral<Number> && sizeof(Number) == 8,
                                             std::uint64_t, std::int64_t>>;
   static constexpr std::string_view name = "sum";
   F pick;
 
   void add(State& sum, const T& value) { add_checked(sum, std::invoke(pick, value)); }
-  static void merge(State& sum, State other) { add_checked(sum, other); }
+  static void merge(State& sum, const State& other) { add_checked(sum, other); }
+  static double result(const State& sum)
+    requires std::floating_point<Number>
+  {
+    return sum.value();
+  }
   void retract(State& sum, const T& value) { subtract_checked(sum, std::invoke(pick, value)); }
 };
 
@@ -90,7 +96,11 @@ struct Mean {
   }
   static bool is_empty(const State& state) { return state.second == 0; }
   static double result(const State& state) {
-    return static_cast<double>(state.first) / static_cast<double>(state.second);
+    if constexpr (std::floating_point<ResultOf<F, T>>) {
+      return state.first.value() / static_cast<double>(state.second);
+    } else {
+      return static_cast<double>(state.first) / static_cast<double>(state.second);
+    }
   }
 };
 

@@ -85,6 +85,7 @@ class IntervalJoin final : public Shuffling {
       Meta meta = message.meta;
       meta.time = std::max(time, decoded_key<Time>(other->key().substr(others.size())));
       meta.watermark = Time::min();
+      meta.early = false;
       meta.rank = (rank_of(own.key()) + rank_of(other->key())) | 1;
       out_.add_copying(Out{key, decoded<Owned<L>>(is_left ? message.payload : stored),
                            decoded<Owned<R>>(is_left ? stored : message.payload)},

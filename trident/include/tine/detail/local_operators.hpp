@@ -70,6 +70,23 @@ class Relay final : public Operator {
   }
 };
 
+template <class T>
+class WithoutTime final : public Operator {
+ public:
+  using Operator::Operator;
+  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+    for (const Item<T>& item : chunk<T>(items, count)) {
+      Meta meta = *item.meta;
+      meta.time = Time::min();
+      out_.add_copying(item.value, meta);
+    }
+    out_.flush();
+  }
+
+ private:
+  Output<T> out_{*this};
+};
+
 /// What `flat_map` gets from one result of its function.
 template <class Many>
 struct Flattening {

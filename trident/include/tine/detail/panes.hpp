@@ -82,9 +82,9 @@ struct Panes {
   /// The aggregate of the sliding window [start, end).
   State within(A& aggregator, Time start, Time end) {
     State total{};
-    for (Pane& pane : all) {
-      if (pane.start >= end) break;
-      if (pane.start >= start && pane.end <= end) aggregator.merge(total, pane.state);
+    auto pane = std::ranges::lower_bound(all, start, {}, &Pane::start);
+    for (; pane != all.end() && pane->start < end; ++pane) {
+      if (pane->end <= end) aggregator.merge(total, pane->state);
     }
     return total;
   }
@@ -92,12 +92,21 @@ struct Panes {
   /// Calls `fire(start, end, state)` for each sliding window that ends by `through`, and drops it.
   template <class Fire>
   void fire_sliding(A& aggregator, Duration size, Duration slide, Time through, Fire fire) {
-    for (Time end = first_end(); end != kNotDue && end <= through; end = first_end()) {
+    auto open = all.begin();
+    Time next = Time::min();
+    while (open != all.end()) {
+      Time end = kNotDue;
+      for (auto pane = open; pane != all.end() && pane->start < end && end > next; ++pane) {
+        end = std::min(end, std::max(pane->end, next));
+      }
+      if (end > through) break;
       fire(end - size, end, within(aggregator, end - size, end));
-      const Time next = end + slide;
-      std::erase_if(all, [&](const Pane& pane) { return pane.start + size < next; });
-      for (Pane& pane : all) pane.end = std::max(pane.end, next);
+      next = end + slide;
+      while (open != all.end() && open->start + size < next) ++open;
     }
+    all.erase(all.begin(), open);
+    for (auto pane = all.begin(); pane != all.end() && pane->start < next; ++pane)
+      pane->end = std::max(pane->end, next);
   }
 };
 

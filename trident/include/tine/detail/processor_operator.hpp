@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/agenda.hpp"
+#include "tine/detail/json_write.hpp"
 #include "tine/detail/shuffle.hpp"
 #include "tine/processor.hpp"
 
@@ -163,11 +164,14 @@ class Processing final : public Shuffling {
   }
 
   void finish() override {
-    run_due(true, context().now);
+    // The end of input runs what is pending. But time does not go on, so no timer may set itself
+    // again for ever, and no key expires that was not due to.
+    horizon_ = context().closing ? shifted(context().latest_time(node_id()), Duration(1)) : kNotDue;
+    run_due(true, context().now, true);
     receive_with_rows(true, objects_, [&](const Message& message, Row& row) {
       if (options_.event_time_order) {
-        agenda_.focus(encoded_key(decoded_key<K>(row.key()), false), row.shard(), Time::min());
-        agenda_.hold_record(message.meta, context().txid, message.payload);
+        agenda_.focus(encoded_key(decoded_key<K>(row.key()), false), row.shard());
+        agenda_.hold_record(message.meta, message.payload);
       } else {
         outputs_.meta = message.meta;
         on_record(object_of(row), message.payload, Time::min());
@@ -237,44 +241,59 @@ class Processing final : public Shuffling {
     call(object, time, [&](Scope<P>& scope) { object.user.on_record(decoded<T>(payload), scope); });
   }
 
-  void run_due(bool by_clock, Time through) {
-    while (const std::optional<Agenda::Event> event = agenda_.take_due(by_clock, through)) {
+  void run_due(bool by_clock, Time through, bool early = false) {
+    const Time horizon = by_clock ? kNotDue : horizon_;
+    std::vector<Agenda::Event> not_expiring;
+    while (std::optional<Agenda::Event> event = agenda_.take_due(by_clock, through)) {
       ByteReader in(event->key);
       K key{};
       decode_key(in, key, false);
-      Object& object = object_of(objects_.load(encoded_key(key), event->shard));
       const auto kind = static_cast<Agenda::Kind>(in.byte());
-      const bool closing = !by_clock && context().closing;
-      if (closing) context().closed_through(node_id(), shifted(event->due, options_.grace));
-
-      // What a wall-clock timer emits is as early as it can be without being late.
-      const Time emitted_at = by_clock
-                                  ? shifted(context().watermark_before(node_id()), -options_.grace)
-                                  : shifted(event->due, Duration(-1));
-      outputs_.meta = {.time = emitted_at, .rank = rank_of(event->key)};
-      ByteReader value(event->value);
-      if (kind == Agenda::Kind::record) {
-        // Only a record that this batch read can be diverted by replaying it.
-        Meta origin;
-        const bool is_new = value.varint() == context().txid;
-        decode_value(value, origin.partition);
-        decode_value(value, origin.offset);
-        guarded(is_new ? origin : kNoOrigin, [&] { on_record(object, value.rest(), event->due); });
+      if (kind == Agenda::Kind::expiry && event->due > horizon) {
+        not_expiring.push_back(std::move(*event));
         continue;
       }
-      // A timer that sets itself again would keep the end of input from ever coming.
-      agenda_.focus(object.prefix, object.shard,
-                    closing    ? kNotDue
-                    : by_clock ? Time::min()
-                               : event->due);
+      if (horizon != kNotDue) {
+        context().closed_through(node_id(), shifted(std::min(event->due, horizon), options_.grace));
+      }
+      Object& object = object_of(objects_.load(encoded_key(key), event->shard));
+      if (kind == Agenda::Kind::record) {
+        recall(object, *event, decoded_key<Stamp>(in.rest()));
+        continue;
+      }
+      agenda_.focus(object.prefix, object.shard, by_clock ? Time::min() : event->due, horizon);
       if (kind == Agenda::Kind::expiry) {
         forget(object);
       } else if constexpr (requires(Scope<P>& scope) { object.user.on_timer(Timer(), scope); }) {
-        const Timer timer{std::string(in.rest()), read_value<Time>(value), by_clock};
+        outputs_.meta = {.rank = rank_of(event->key), .early = early};
+        if (node().timed) {
+          // What a wall-clock timer emits is as early as it can be without being late.
+          outputs_.meta.time = by_clock
+                                   ? shifted(context().watermark_before(node_id()), -options_.grace)
+                                   : shifted(event->due, Duration(-1));
+        }
+        const Timer timer{std::string(in.rest()), decoded<Time>(event->value), by_clock};
         check_wanted();
         call(object, timer.at, [&](Scope<P>& scope) { object.user.on_timer(timer, scope); });
       }
     }
+    for (const Agenda::Event& expiry : not_expiring) agenda_.put_back(expiry);
+  }
+
+  /// Delivers a record that was held for event-time order.
+  void recall(Object& object, const Agenda::Event& event, const Stamp& stamp) {
+    ByteReader value(event.value);
+    Meta origin{.time = Time(Duration(stamp.time)), .recalled = true};
+    decode_value(value, origin.partition);
+    decode_value(value, origin.offset);
+    if (stamp.partition == kNoPartition) origin.rank = static_cast<std::uint32_t>(stamp.offset);
+    if (context().is_diverted(origin)) {
+      std::string shown;
+      dump_json(decoded<T>(value.rest()), shown);
+      return context().divert_held(origin, shown);
+    }
+    outputs_.meta = origin;
+    guarded(origin, [&] { on_record(object, value.rest(), event.due); });
   }
 
   KeyFn key_of_;
@@ -285,6 +304,8 @@ class Processing final : public Shuffling {
   Agenda agenda_;
   ProcessorOutputs<P> outputs_;
   WorkingSet<Object> objects_in_use_;
+  /// While closing, just after the latest event time.
+  Time horizon_ = kNotDue;
   /// The prototype's bytes.
   std::string untouched_;
   std::string value_;

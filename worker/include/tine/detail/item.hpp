@@ -18,7 +18,11 @@ struct Meta {
   std::int64_t offset = 0;
   std::uint32_t partition = kNoPartition;
   /// If not 0, it orders values of equal time in place of the origin, which may depend on the cuts.
-  std::uint32_t rank = 0;
+  std::uint32_t rank : 30 = 0;
+  /// It has no origin, and comes before the batch's records, not after them.
+  bool early : 1 = false;
+  /// An operator held its record back, so it keeps the place that it is emitted in.
+  bool recalled : 1 = false;
 };
 
 inline constexpr Meta kNoOrigin{};

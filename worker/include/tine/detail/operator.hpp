@@ -53,6 +53,11 @@ class Context {
   /// A source's operator could not decode `record`. Returns only if the policy gets past it.
   virtual void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) = 0;
 
+  /// Whether a record that an operator has held since an earlier batch must be dropped.
+  virtual bool is_diverted(const Meta& origin) = 0;
+  /// Counts such a record as rejected, with `value` in its dead letter.
+  virtual void divert_held(const Meta& origin, std::string_view value) = 0;
+
   virtual RowCache& rows(std::size_t state) = 0;
   virtual OutboxWriter& outbox(std::size_t sink) = 0;
   /// By receiving thread, the bytes that this thread's operator of `node` sends it in this batch.
@@ -63,6 +68,8 @@ class Context {
   virtual Time watermark(std::size_t node) = 0;
   /// The same before this batch. It is behind every partition's, unless one was idle or is new.
   virtual Time watermark_before(std::size_t node) = 0;
+  /// The latest event time that the sources of `node` have given.
+  virtual Time latest_time(std::size_t node) = 0;
   /// While closing, `node` has acted on this event time, so input before it is late from now on.
   virtual void closed_through(std::size_t node, Time time) = 0;
   /// One of this thread's partitions. Operators may advance its watermark.

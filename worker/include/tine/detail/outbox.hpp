@@ -11,13 +11,18 @@
 // the catalog. The log entry around them carries the format version.
 namespace tine::detail {
 
+struct SinkLimits {
+  std::size_t record_bytes = 0;
+  bool line_breaks = true;
+};
+
 class OutboxWriter {
  public:
-  OutboxWriter(std::string sink, std::size_t id, std::size_t max_record_bytes)
-      : sink_(std::move(sink)), id_(id), max_record_bytes_(max_record_bytes) {}
+  OutboxWriter(std::string sink, std::size_t id, SinkLimits limits)
+      : sink_(std::move(sink)), id_(id), limits_(limits) {}
 
   /// Adds `record`, but with the value that `encode` appends to the string that it is given.
-  /// Throws if the row is too large for the sink.
+  /// Throws if the row is beyond the sink's limits.
   template <class Encode>
   void add(const RawRecord& record, Encode encode) {
     const std::size_t size = begin_row(record, true);
@@ -39,7 +44,7 @@ class OutboxWriter {
 
   std::string sink_;
   std::size_t id_;
-  std::size_t max_record_bytes_;
+  SinkLimits limits_;
   std::string rows_;
 };
 
