@@ -1,0 +1,34 @@
+# scripts/bench builds tine-bench and runs it. It shares the tests' helpers for Kafka.
+if(NOT TINE_TESTS)
+  return()
+endif()
+
+find_package(benchmark CONFIG REQUIRED)
+
+add_library(nexmark_queries STATIC nexmark/queries.cpp)
+target_include_directories(nexmark_queries PUBLIC nexmark)
+target_link_libraries(nexmark_queries PUBLIC tine_trident)
+tine_tests(nexmark LINK nexmark_queries)
+
+add_executable(nexmark nexmark/main.cpp)
+target_link_libraries(nexmark PRIVATE nexmark_queries Tine::tine)
+
+add_executable(hot-paths hot_paths.cpp)
+target_include_directories(hot-paths PRIVATE ${PROJECT_SOURCE_DIR}/core/tests/support)
+target_link_libraries(hot-paths PRIVATE Tine::tine benchmark::benchmark fmt::fmt)
+
+add_executable(bare-reader bare_reader.cpp)
+target_link_libraries(bare-reader PRIVATE PkgConfig::rdkafka Threads::Threads)
+# The allocator that jobs have.
+if(NOT TINE_SANITIZE)
+  find_package(mimalloc CONFIG REQUIRED)
+  target_link_libraries(bare-reader PRIVATE mimalloc)
+  target_link_options(bare-reader PRIVATE LINKER:--no-as-needed)
+endif()
+
+file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
+add_executable(tine-bench ${driver})
+target_include_directories(tine-bench PRIVATE nexmark)
+target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
+target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+add_dependencies(tine-bench bare-reader hot-paths nexmark tine word-count spend hot-items relay)

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "workloads.hpp"
+
+namespace tine::bench {
+
+struct Figure {
+  std::string name;
+  std::vector<std::pair<std::string, double>> values;
+  /// What it should be, in words. It may be empty.
+  std::string target;
+};
+using Figures = std::vector<Figure>;
+
+inline double percentile(std::vector<double> values, std::size_t percent) {
+  if (values.empty()) throw std::runtime_error("nothing was measured; give more --records");
+  std::ranges::sort(values);
+  return values[values.size() * percent / 100];
+}
+
+/// Runs workloads over topics that it fills once. Benchmarks of one round share their runs.
+class Session {
+ public:
+  explicit Session(std::int64_t usual_records) : records(usual_records) {}
+
+  void next_round() { runs_.clear(); }
+
+  const test::KafkaTopic& topic(const Input& input, std::int64_t size);
+  /// A run from launch to exit, whose result is checked. With no `memory`, flags are the defaults.
+  Usage run(const Workload& workload, std::int64_t size, const std::string& memory = "");
+  /// Of that run, in records a second.
+  double rate(const Workload& workload, std::int64_t size, const std::string& memory = "");
+  /// Throws unless the job's result is the model's.
+  void check(const Job& job, const Workload& workload, std::int64_t size);
+
+  const std::int64_t records;
+
+ private:
+  std::map<std::pair<const Input*, std::int64_t>, test::KafkaTopic> topics_;
+  std::map<std::pair<const Workload*, std::int64_t>, Digest> expected_;
+  std::map<std::tuple<const Workload*, std::int64_t, std::string>, Usage> runs_;
+};
+
+// Jobs that read a backlog and exit.
+Figures throughput(const Workload& workload, Session& session);
+Figures memory(Session& session);
+Figures ten_times(Session& session);
+Figures beyond_memory(Session& session);
+Figures nexmark_queries(Session& session);
+
+// Jobs that are watched while they run.
+Figures queryable(Session& session);
+Figures latency(Session& session);
+Figures query_cost(Session& session);
+Figures idle(Session& session);
+Figures restart(Session& session);
+
+}  // namespace tine::bench

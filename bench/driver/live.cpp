@@ -1,0 +1,296 @@
+#include <fmt/core.h>
+
+#include <charconv>
+#include <future>
+
+#include "bare_consumer.hpp"
+#include "benchmarks.hpp"
+#include "inputs.hpp"
+#include "tine/detail/query_client.hpp"
+
+namespace tine::bench {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::QueryClient;
+using test::KafkaTopic;
+
+constexpr auto kWarmUp = 3s;
+constexpr auto kMeasured = 6s;
+constexpr auto kPatience = 2min;
+
+/// A job that listens, with a client. It gets SIGKILL when this object goes.
+struct Listening {
+  explicit Listening(const Job& job, Words flags = {})
+      : child([&] {
+          flags.push_back("--listen=0");
+          return job.command(flags);
+        }()),
+        client(detail::parse_endpoint(child.await_address())) {}
+
+  Child child;
+  QueryClient client;
+};
+
+/// The address of the record that was sent as number `index`, with partitions taking turns.
+std::string sentence_address(std::int64_t index) {
+  return fmt::format("sentences:{}@{}", index % kPartitions, index / kPartitions);
+}
+
+/// Returns once the first `records` that were sent so have committed.
+void await_sentences(QueryClient& client, std::int64_t records) {
+  detail::ReadOptions options{.timeout = 1h};
+  for (int back = 1; back <= kPartitions; ++back) {
+    options.after.push_back(sentence_address(records - back));
+  }
+  client.describe(options);
+}
+
+/// Records at a steady rate, with partitions taking turns. Every `stride`th is a probe.
+struct Load {
+  std::int64_t rate;
+  std::int64_t stride;
+  std::function<std::string_view(std::int64_t index)> value;
+
+  std::int64_t records() const { return rate * (kWarmUp + kMeasured).count(); }
+  std::size_t probes() const { return static_cast<std::size_t>((records() - 1) / stride + 1); }
+};
+
+/// When each probe was sent, or seen.
+using Times = std::vector<Clock::time_point>;
+
+struct Delays {
+  double p50_ms;
+  double p99_ms;
+  /// It is below the load's rate if the producer could not keep up.
+  double sent_per_s;
+};
+
+Times send(const Load& load, const KafkaTopic& topic) {
+  test::KafkaProducer producer(topic, {{"linger.ms", "1"},
+                                       {"socket.nagle.disable", "true"},
+                                       {"delivery.report.only.error", "true"}});
+  Times sent;
+  const auto start = Clock::now();
+  for (std::int64_t index = 0; index < load.records();) {
+    std::this_thread::sleep_for(200us);
+    const auto due = static_cast<std::int64_t>(seconds(Clock::now() - start) * load.rate);
+    for (; index < std::min(due, load.records()); ++index) {
+      if (index % load.stride == 0) sent.push_back(Clock::now());
+      producer.send(
+          {.value = load.value(index), .partition = static_cast<int>(index % kPartitions)});
+    }
+  }
+  producer.flush();
+  return sent;
+}
+
+Delays measure(const Load& load, const KafkaTopic& topic, const std::function<Times()>& watch) {
+  auto watching = std::async(std::launch::async, watch);
+  const Times sent = send(load, topic);
+  const Times seen = watching.get();
+  std::vector<double> delays;
+  for (std::size_t probe = 0; probe < sent.size(); ++probe) {
+    if (sent[probe] - sent[0] >= kWarmUp)
+      delays.push_back(seconds(seen[probe] - sent[probe]) * 1e3);
+  }
+  return {percentile(delays, 50), percentile(delays, 99),
+          load.records() / seconds(sent.back() - sent.front())};
+}
+
+/// Watches a topic with a bare consumer. `index_of` tells which record of the load a message is.
+Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
+  BareConsumer consumer(topic.broker(), topic.name());
+  Times seen(load.probes());
+  std::int64_t records = 0;
+  for (const auto deadline = Clock::now() + kPatience;
+       records < load.records() && Clock::now() < deadline;) {
+    consumer.poll([&](const rd_kafka_message_t& message) {
+      ++records;
+      const std::int64_t index = index_of(message);
+      const auto probe = static_cast<std::size_t>(index / load.stride);
+      if (index % load.stride == 0 && probe < seen.size()) seen[probe] = Clock::now();
+    });
+  }
+  if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
+    throw std::runtime_error(fmt::format("{} records were sent, but the {} that came are not those",
+                                         load.records(), records));
+  }
+  return seen;
+}
+
+/// With no job in between.
+Delays bare_delays(const Load& load) {
+  const KafkaTopic topic(kPartitions);
+  return measure(load, topic, [&] {
+    return consume(load, topic, [](const rd_kafka_message_t& message) {
+      return message.offset * kPartitions + message.partition;
+    });
+  });
+}
+
+Figure compared(std::string name, const Delays& job, const Delays& bare, std::string target = "") {
+  return {std::move(name),
+          {{"p99_times_bare", job.p99_ms / bare.p99_ms},
+           {"p50_ms", job.p50_ms},
+           {"p99_ms", job.p99_ms},
+           {"bare_p50_ms", bare.p50_ms},
+           {"bare_p99_ms", bare.p99_ms},
+           {"sent_per_s", job.sent_per_s},
+           {"bare_sent_per_s", bare.sent_per_s}},
+          std::move(target)};
+}
+
+/// Asks for one word after another until the job stops. Returns each query's time in ms.
+std::vector<double> query_flat_out(QueryClient& client, Sentences& words) {
+  std::vector<double> times;
+  try {
+    while (true) {
+      const std::vector<std::string> keys{words.next_word()};
+      const auto start = Clock::now();
+      client.get("counts", keys, {});
+      times.push_back(seconds(Clock::now() - start) * 1e3);
+    }
+  } catch (const detail::Unreachable&) {
+    return times;
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("stopping") == std::string_view::npos) throw;
+    return times;
+  }
+}
+
+struct Recovery {
+  double seconds;
+  double disk_mib;
+};
+
+/// From launch to the commit of a new record, for a job that was killed with that many keys.
+Recovery recover(std::int64_t keys) {
+  const KafkaTopic topic(kPartitions);
+  kLongWords.fill(topic, keys);
+  const Job job(kWords, topic);
+  {
+    Listening killed(job);
+    await_sentences(killed.client, keys);
+  }
+  const double disk_mib = job.disk_mib();
+  topic.append({"again"}, static_cast<int>(keys % kPartitions));
+
+  const auto start = Clock::now();
+  Listening restarted(job);
+  const auto reply = restarted.client.get(
+      "counts", {"again"}, {.after = {sentence_address(keys)}, .timeout = kPatience});
+  if (reply.rows != Words{"1"}) throw std::runtime_error("the count is wrong after a restart");
+  return {seconds(Clock::now() - start), disk_mib};
+}
+
+}  // namespace
+
+Figures queryable(Session& session) {
+  const auto rate = static_cast<std::int64_t>(session.rate(kWords, session.records) / 2);
+  // Made beforehand, to leave the cores to the job.
+  std::vector<std::string> pool(1 << 18);
+  std::ranges::generate(pool, [sentences = Sentences()]() mutable { return sentences.next(); });
+  // About 200 probes a second. An odd stride visits every partition.
+  const Load load{rate, rate / 200 | 1, [&](std::int64_t index) -> std::string_view {
+                    return pool[static_cast<std::size_t>(index) % pool.size()];
+                  }};
+  const Delays bare = bare_delays(load);
+
+  const KafkaTopic topic(kPartitions);
+  const Job job(kWords, topic);
+  Listening live(job);
+  const Delays delays = measure(load, topic, [&] {
+    Times seen;
+    for (std::int64_t index = 0; index < load.records(); index += load.stride) {
+      const std::string_view sentence = load.value(index);
+      const std::string word(sentence.substr(0, sentence.find(' ')));
+      const auto reply = live.client.get(
+          "counts", {word}, {.after = {sentence_address(index)}, .timeout = kPatience});
+      seen.push_back(Clock::now());
+      if (reply.rows.at(0) == "null") throw std::runtime_error("a committed word has no count");
+    }
+    return seen;
+  });
+  Figure figure = compared("queryable", delays, bare, "p99_times_bare at most 5");
+  figure.values.emplace_back("wanted_per_s", rate);
+  return {figure};
+}
+
+Figures latency(Session& /*session*/) {
+  std::string text;
+  // A bid's auction is its index, and it leads the JSON that comes out.
+  const Load load{2000, 1, [&](std::int64_t index) -> std::string_view {
+                    return text = Bid{.auction = index, .bidder = index, .price = 9000}.json();
+                  }};
+  const auto auction_of = [](const rd_kafka_message_t& message) {
+    const std::string_view row = value_of(message);
+    std::int64_t auction = -1;
+    std::from_chars(row.data() + (row.find(':') + 1), row.data() + row.size(), auction);
+    return auction;
+  };
+  const Delays bare = bare_delays(load);
+
+  const KafkaTopic topic(kPartitions);
+  const Job job(kRelay, topic);
+  const Listening live(job);
+  const auto watch = [&] { return consume(load, job.output(), auction_of); };
+  return {compared("latency", measure(load, topic, watch), bare)};
+}
+
+Figures query_cost(Session& session) {
+  const double alone = session.rate(kWords, session.records);
+  const Job job(kWords, session.topic(kSentences, session.records));
+  Sentences words;
+  Listening live(job, {"--until-caught-up", "--close-windows"});
+  auto querying =
+      std::async(std::launch::async, [&] { return query_flat_out(live.client, words); });
+  const Usage usage = live.child.wait();
+  const std::vector<double> times = querying.get();
+  session.check(job, kWords, session.records);
+  const double rate = session.records / usage.seconds;
+  return {{"query-cost",
+           {{"share_lost", 1 - rate / alone},
+            {"records_per_s", rate},
+            {"queries_per_s", times.size() / usage.seconds},
+            {"query_p50_ms", percentile(times, 50)},
+            {"query_p99_ms", percentile(times, 99)}},
+           "share_lost under 0.25"}};
+}
+
+Figures idle(Session& session) {
+  constexpr std::int64_t kRecords = 100'000;
+  const Job counting(kWords, session.topic(kSentences, kRecords));
+  const Job relaying(kRelay, session.topic(kBids, kRecords));
+  Listening counter(counting);
+  Listening relay(relaying);
+  // A job that is still busy after the wait shows in the figures.
+  await_sentences(counter.client, kRecords);
+  std::this_thread::sleep_for(kWarmUp);
+
+  const auto watch = [](const char* name, const Child& child) {
+    const double cpu = child.cpu_seconds();
+    const double written = child.bytes_written_to_disk();
+    std::this_thread::sleep_for(kMeasured);
+    return Figure{name,
+                  {{"percent_of_core", (child.cpu_seconds() - cpu) / seconds(kMeasured) * 100},
+                   {"bytes_written", child.bytes_written_to_disk() - written}},
+                  "percent_of_core under 1, bytes_written 0"};
+  };
+  auto other = std::async(std::launch::async, [&] { return watch("idle/relay", relay.child); });
+  return {watch("idle/words", counter.child), other.get()};
+}
+
+Figures restart(Session& session) {
+  const Recovery small = recover(session.records / 5);
+  const Recovery large = recover(session.records * 2);
+  return {{"restart",
+           {{"large_times_small", large.seconds / small.seconds},
+            {"small_ms", small.seconds * 1e3},
+            {"large_ms", large.seconds * 1e3},
+            {"small_disk_mib", small.disk_mib},
+            {"large_disk_mib", large.disk_mib}},
+           "large_times_small about 1"}};
+}
+
+}  // namespace tine::bench
