@@ -12,7 +12,5 @@ foreach(folder IN ITEMS
     core coordinator state worker trident
     connectors/kafka connectors/file connectors/postgres
     thrift runtime cli examples integration-tests bench)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
