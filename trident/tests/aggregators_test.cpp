@@ -167,5 +167,50 @@ TEST(Aggregators, SketchesAndAUsersCodecSurviveShufflesAndRestarts) {
               testing::FieldsAre("abcde", 3));
 }
 
+TEST(Aggregators, FloatingPointSumsDoNotDependOnTheOrderOrTheCuts) {
+  std::vector<double> numbers{-1e17, 0.25, 1.25, 1e17};
+  do {
+    TestDriver driver([](Topology& topology) {
+      topology.source("in", json<double>()).persistent_aggregate("t", together(sum(), mean()));
+    });
+    for (const double number : numbers) {
+      driver.push("in", number);
+      if (number == 0.25) driver.commit();
+    }
+    driver.commit();
+    EXPECT_THAT((driver.table<std::monostate, std::tuple<double, double>>("t").at({})),
+                testing::FieldsAre(1.5, 0.375));
+  } while (std::ranges::next_permutation(numbers).found);
+}
+
+TEST(Aggregators, RetractingARowLeavesNoTraceOfIt) {
+  TestDriver driver([](Topology& topology) {
+    topology.source("in", records(json<double>()))
+        .to_table("rows")
+        .group_by([](double) { return true; })
+        .persistent_aggregate("t", together(sum(), mean(), distinct_count()));
+  });
+  for (const Record<double>& record :
+       {Record<double>{"a", 0.5}, {"b", 1e17}, {"c", 0.5}, {"d", 0.5}, {"b", 2.0}, {"d", {}}}) {
+    driver.push("in", record);
+    driver.commit();
+  }
+  EXPECT_THAT((driver.table<bool, std::tuple<double, double, Int>>("t").at(true)),
+              testing::FieldsAre(3.0, 1.0, 2));
+}
+
+TEST(Aggregators, MergedWithAnUntimedStreamLastGoesByArrival) {
+  TestDriver driver([](Topology& topology) {
+    timed_events(topology)
+        .merge(events(topology, "untimed"))
+        .persistent_aggregate("t", last(&Event::n));
+  });
+  push_times(driver, {1000});
+  driver.commit();
+  driver.push("untimed", Event{"k", 2});
+  driver.commit();
+  EXPECT_EQ((driver.table<std::monostate, Int>("t").at({})), 2);
+}
+
 }  // namespace
 }  // namespace tine::test

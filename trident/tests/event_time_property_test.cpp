@@ -70,7 +70,7 @@ void check_windows(Trial& trial, const Build& build, const std::vector<Input>& i
   TestDriver driver = trial.start(build, {"in"}, Trial::Cuts::unknown);
   trial.feed(driver, inputs);
   expect_windows(driver, windows, closed_at_end);
-  driver.close_windows();
+  trial.close_windows(driver);
   expect_windows(driver, windows, Time::max());
   EXPECT_TRUE(same_lines(driver.sink("late"), late));
   EXPECT_EQ(driver.counter("late"), 2 * late.size()) << "each of two operators counts it";
@@ -175,7 +175,7 @@ TEST(EventTimeProperty, IntervalJoinsOfEveryKindMatchTheModel) {
     };
     TestDriver driver = trial.start(build, sources, Trial::Cuts::unknown);
     trial.feed(driver, inputs);
-    driver.close_windows();
+    trial.close_windows(driver);
 
     std::map<std::string, Texts> expected;
     std::map<std::string, std::vector<Event>> sides;
@@ -215,6 +215,77 @@ TEST(EventTimeProperty, IntervalJoinsOfEveryKindMatchTheModel) {
          {"inner", "left", "right", "full", "late-left", "late-right", "outer"}) {
       EXPECT_TRUE(same_lines(driver.sink(sink), expected[sink])) << sink;
     }
+  });
+}
+
+/// Folds all that it is given into a number that depends on the order.
+struct Digest {
+  using Key = std::string;
+  using Output = Event;
+
+  Int digest = 0;
+
+  void on_record(const Event& event, Scope<Digest>& scope) {
+    digest = (31 * digest + event.n) % 1'000'003;
+    scope.emit({"all", digest});
+    if (event.n % 3 == 0) scope.set_timer("echo", scope.time() + 7ms);
+  }
+  void on_timer(const Timer& /*timer*/, Scope<Digest>& scope) const {
+    scope.emit({"all", digest + 1});
+  }
+};
+BOOST_DESCRIBE_STRUCT(Digest, (), (digest))
+
+// Each layer is sensitive to the order of the results of the one before, even at equal times.
+TEST(EventTimeProperty, ABackfillGivesTheLiveAnswerThroughLayersOfOperators) {
+  for_each_seed(10, [](Trial& trial) {
+    const Duration lag = trial.span(0, 40);
+    const Duration grace = trial.span(0, 20);
+    const auto build = [&](Topology& topology) {
+      const EventTimeOptions timing{.lag = lag, .max_drift = 30ms};
+      const auto left = timed_events(topology, timing, "left");
+      const auto right = timed_events(topology, timing, "right");
+      const auto fold = +[](const Windowed<std::string, Ints>& window) {
+        Int digest = 0;
+        for (const Int n : window.value) digest = (31 * digest + n) % 1'000'003;
+        return Event{std::string(window.key.size() % 2, 'k'), digest};
+      };
+      const auto sessions = left.shuffle()
+                                .group_by(&Event::key)
+                                .window(session(9ms, {.grace = grace}))
+                                .aggregate("sessions", Trail())
+                                .map(fold);
+      const auto slides = right.group_by(&Event::key)
+                              .window(sliding(20ms, 10ms))
+                              .aggregate("slides", Trail())
+                              .map(fold);
+      sessions.group_by(&Event::key)
+          .interval_join<Join::full>("join", slides.group_by(&Event::key), {-5ms, 10ms})
+          .map([](const auto& joined) {
+            return Event{joined.key,
+                         joined.left.value_or(Event()).n + 7 * joined.right.value_or(Event()).n};
+          })
+          .merge(left)
+          .group_by(&Event::key)
+          .process<Digest>("digest", {.event_time_order = true, .grace = grace})
+          .group_by(&Event::key)
+          .window(tumbling(kOuterSize))
+          .aggregate("outer", Trail())
+          .sink("out", json());
+    };
+    const Texts sources{"left", "right"};
+    const std::vector<Input> inputs = trial.disordered(sources, 300);
+    TestDriver live = trial.start(build, sources, Trial::Cuts::unknown);
+    trial.feed(live, inputs);
+    trial.close_windows(live);
+
+    TestDriver backfill(build,
+                        {.partitions = {{"left", trial.partitions}, {"right", trial.partitions}}});
+    for (const Input& input : inputs) backfill.push(input.source, input.event, input.partition);
+    backfill.close_windows();
+    EXPECT_GT(backfill.sink("out").size(), 1U);
+    EXPECT_TRUE(same_lines(live.sink("out"), backfill.sink("out")));
+    EXPECT_EQ(live.counter("late"), backfill.counter("late"));
   });
 }
 

@@ -52,6 +52,9 @@ TEST(Windows, ProcessingTimeSessionsEndByTheClock) {
     driver.advance_clock(Duration(wait));
   }
   EXPECT_THAT(trails(driver), ElementsAre("0-19 [9,10]"));
+  push_numbers(driver, {1});
+  driver.close_windows();
+  EXPECT_THAT(trails(driver), ElementsAre("0-19 [9,10]", "19-29 [1]"));
 }
 
 TEST(Windows, ClosingFiresOnceAndMakesTheirRecordsLate) {

@@ -287,6 +287,21 @@ TEST(AsyncMap, AThrowIsBlamedOnItsRecord) {
               ElementsAre(testing::AllOf(HasSubstr("no such user"), HasSubstr("\"offset\":1"))));
 }
 
+TEST(AsyncMap, WorksOnViewsAfterAShuffleAndInAFunction) {
+  const auto twice = [](std::string_view word) { return std::string(word).append(word); };
+  TestDriver driver(
+      [&](Topology& topology) {
+        const auto words = topology.source("lines").flat_map(split_words);
+        words.shuffle().async_map(twice).global().sink("out", text());
+        topology.drpc("twice").flat_map(split_words).async_map(twice);
+      },
+      {.threads = 3});
+  for (const char* line : {"a", "b", "c", "d"}) driver.push("lines", line);
+  driver.commit();
+  EXPECT_THAT(driver.sink("out"), ElementsAre("aa", "bb", "cc", "dd"));
+  EXPECT_THAT(driver.call("twice", "x y"), ElementsAre("\"xx\"", "\"yy\""));
+}
+
 TEST(SplitWords, AgreesWithAStringStream) {
   constexpr std::string_view kLetters("ab\0\x08\x0e\x1f!\x80\x89\xa0\xff", 11);
   constexpr std::string_view kSpaces = " \t\n\v\f\r";

@@ -281,5 +281,69 @@ TEST(Processors, ARecordThatThrowsLeavesNeitherStateNorOutput) {
   }
 }
 
+TEST(Processors, AHeldRecordThatThrowsInALaterBatchIsStillADeadLetter) {
+  TestDriver driver(ticker_job(true, {.event_time_order = true}), {.dead_letters = true});
+  driver.push("in", Event{"k", -1, ms(5)});
+  driver.commit();
+  driver.restart();
+  push_times(driver, {6, 7});
+  driver.commit();
+  EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(1));
+  EXPECT_THAT(driver.dead_letters(), ElementsAre(HasSubstr("negative")));
+}
+
+TEST(Processors, TheEndOfInputExpiresNoKeyBeforeItsTime) {
+  TestDriver driver(ticker_job(true, {.grace = 1h, .expire_after = 10ms}));
+  driver.push("in", Event{"old", 0, ms(0)});
+  driver.push("in", Event{"new", 0, ms(50)});
+  driver.close_windows();
+  driver.push("in", Event{"old", 0, ms(55)});
+  driver.push("in", Event{"new", 0, ms(55)});
+  driver.commit();
+  EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(1, 1, 1, 2));
+}
+
+struct Place {
+  Int floor = 0;
+  std::string room;
+};
+BOOST_DESCRIBE_STRUCT(Place, (), (floor, room))
+
+/// Has no state but its timers. It gives a record's number, and 0 when a timer rings.
+struct Alarm {
+  using Key = Place;
+  using Output = Event;
+
+  static void on_record(const Event& event, Scope<Alarm>& scope) {
+    scope.emit(event);
+    scope.set_clock_timer("ring", scope.now() + Duration(event.n));
+  }
+  static void on_timer(const Timer& /*timer*/, Scope<Alarm>& scope) {
+    scope.emit({scope.key().room});
+  }
+};
+BOOST_DESCRIBE_STRUCT(Alarm, (), ())
+
+TEST(Processors, WhatATimerGaveBeforeABatchsRecordsStaysBeforeThem) {
+  Time clock = ms(0);
+  TestDriver driver = adjusted_driver(
+      [](Topology& topology) {
+        events(topology)
+            .group_by([](const Event& event) {
+              return Place{1, event.key};
+            })
+            .process<Alarm>("alarm")
+            .group_by(&Event::key)
+            .persistent_aggregate("trails", Trail());
+      },
+      {.threads = 2}, [&](detail::EngineOptions& engine) { engine.clock = [&] { return clock; }; });
+  push_numbers(driver, {5});
+  driver.commit();
+  clock += 5ms;
+  push_numbers(driver, {7, -1});
+  driver.commit();
+  EXPECT_THAT((driver.table<std::string, Ints>("trails").at("k")), ElementsAre(5, 0, 7, -1, 0));
+}
+
 }  // namespace
 }  // namespace tine::test

@@ -216,5 +216,60 @@ TEST(Tables, AGlobalTableCanTakeItsKeysFromCsvRows) {
   EXPECT_THAT(driver.sink("out"), ElementsAre("2"));
 }
 
+struct Visit {
+  std::string site;
+  std::string page;
+  Int user = 0;
+};
+BOOST_DESCRIBE_STRUCT(Visit, (), (site, page, user))
+
+TEST(Tables, APrefixOfSeveralFieldsFindsOnlyItsOwnRows) {
+  TestDriver driver(
+      [](Topology& topology) {
+        const auto visits = topology.source("in", json<Visit>())
+                                .group_by()
+                                .persistent_aggregate("visits", count(), {.shard_fields = 2});
+        topology.drpc("users")
+            .state_scan(visits,
+                        [](std::string_view page) {
+                          return std::pair<std::string_view, std::string_view>("a", page);
+                        })
+            .map([](const auto& row) { return row.second.key.user; });
+      },
+      {.threads = 3});
+  for (const Visit& visit :
+       {Visit{"a", "b", 2}, {"a", "b", -1}, {"a", "bc", 3}, {"ab", "", 4}, {"a", "", 5}}) {
+    driver.push("in", visit);
+  }
+  driver.commit();
+  EXPECT_THAT(driver.call<Int>("users", "b"), ElementsAre(-1, 2));
+  EXPECT_THAT(driver.call<Int>("users", ""), ElementsAre(5));
+}
+
+TEST(Tables, AChangeThatWouldMissStoredRowsIsRefusedAtStart) {
+  const auto error_after_change = [](const Build& changed) {
+    const Scratch data;
+    const auto start = [&](const Build& build) {
+      return adjusted_driver(build, {}, [&](auto& engine) { engine.data = data / "data"; });
+    };
+    {
+      TestDriver driver = start([](Topology& topology) { table_of(topology, "in"); });
+      driver.push("in", Record<Int>{"a", 1});
+      driver.commit();
+    }
+    return error_of([&] { start(changed); });
+  };
+  EXPECT_THAT(error_after_change([](Topology& topology) {
+                topology.source("in", records(json<Int>())).to_table("in", {.ttl = 1s});
+              }),
+              HasSubstr("with a ttl"));
+  EXPECT_THAT(error_after_change([](Topology& topology) {
+                table_of(topology, "in")
+                    .group_by(&foreign_key)
+                    .persistent_aggregate("groups", together(count(), sum()));
+              }),
+              HasSubstr("\"groups\""));
+}
+
 }  // namespace
 }  // namespace tine::test

@@ -117,6 +117,8 @@ TEST(Building, RefusesWhatNeedsEventTimeWithoutIt) {
               needs_it);
   EXPECT_THAT(refusal([](auto in) { in.shuffle().event_time(&Event::at); }),
               HasSubstr("before any shuffle"));
+  EXPECT_THAT(refusal([](auto in) { in.max_by(&Event::n).event_time(&Event::at); }),
+              HasSubstr("or aggregate"));
   EXPECT_THAT(refusal([](auto in) { in.event_time(&Event::at); }, true),
               HasSubstr("already has its event time"));
 }

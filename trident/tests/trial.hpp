@@ -83,6 +83,11 @@ class Trial {
     driver.commit();
   }
 
+  void close_windows(TestDriver& driver) {
+    if (one_in(3)) driver.fail_next_batch();
+    driver.close_windows();
+  }
+
   /// Pushes the inputs in random batches, and calls `committed` with the bounds of each.
   void feed(TestDriver& driver, const std::vector<Input>& inputs,
             const std::function<void(std::size_t from, std::size_t to)>& committed = {}) {
