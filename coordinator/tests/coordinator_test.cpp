@@ -278,7 +278,8 @@ TEST_F(CoordinatorTest, FullQuickBatchesGrowAndSlowOnesShrink) {
 TEST_F(CoordinatorTest, ADiversionRidesOnEachCutUntilItsRecordCommits) {
   start();
   work();
-  ASSERT_EQ(failed({.kind = Kind::divert, .diversions = {{.offset = 7}}}), "raise");
+  ASSERT_EQ(failed({.kind = Kind::divert, .diversions = {{.offset = 7, .thrower = "map"}}}),
+            "raise");
   raised();
   process(1, read_to(7));
   commit(1);
@@ -288,6 +289,30 @@ TEST_F(CoordinatorTest, ADiversionRidesOnEachCutUntilItsRecordCommits) {
   commit(2);
   work();
   EXPECT_TRUE(cut.diversions.empty());
+}
+
+TEST_F(CoordinatorTest, AnOrderedSkipOutlivesItsBatchSinceTheRecordMayBeHeld) {
+  start({.diversions = {{.offset = 7}}});
+  process(1, read_to(8));
+  commit(1);
+  work();
+  ASSERT_EQ(cut.diversions.size(), 1U);
+  EXPECT_EQ(cut.diversions[0].offset, 7);
+}
+
+TEST_F(CoordinatorTest, HalvesABatchOnlyIfEachBadRecordCostsAReplay) {
+  start({.first_records = 1000});
+  work();
+  const auto budget_after = [&](std::size_t records) {
+    EXPECT_EQ(failed({.kind = Kind::divert, .records = records}), "raise");
+    raised();
+    EXPECT_EQ(work(), "cut 1");
+    return cut.max_records;
+  };
+  EXPECT_EQ(budget_after(0), 1000U);
+  EXPECT_EQ(budget_after(1000), 500U);
+  EXPECT_EQ(budget_after(40), 20U) << "half of what was read, if that is less than the budget";
+  EXPECT_EQ(budget_after(1), 1U);
 }
 
 TEST_F(CoordinatorTest, ANewPartitionKeepsItsIdAndStartThroughAReplay) {

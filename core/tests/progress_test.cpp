@@ -38,10 +38,18 @@ TEST(RecordAddress, SaysWhyItNamesNoPartition) {
   EXPECT_THAT(error("logs:0@1"), HasSubstr("write logs/TOPIC:0@1"));
   EXPECT_THAT(error("bids:2@1"), HasSubstr("no partition 2"));
   EXPECT_THAT(error("asks:0@1"), HasSubstr("no source \"asks\""));
-  for (const char* text : {"", "bids", "bids:0", "bids@1", ":0@1", "bids:@1", "bids:0@",
-                           "bids:-1@1", "bids:0@-1", "bids:0@1x", "bids:0@99999999999999999999"}) {
+  for (const char* text :
+       {"", "bids", "bids:0", "bids@1", ":0@1", "bids:@1", "bids:0@", "bids:-1@1", "bids:0@-1",
+        "bids:0@1x", "bids:0@1#", "bids:0@1#x", "bids:0@99999999999999999999"}) {
     EXPECT_THAT(error(text), HasSubstr("is not SOURCE:PARTITION@OFFSET")) << text;
   }
+}
+
+TEST(RecordAddress, MayCarryACheck) {
+  const RecordAddress address = parse_record_address("bids:1@41#977");
+  EXPECT_EQ(address.offset, 41);
+  EXPECT_EQ(address.check, 977U);
+  EXPECT_EQ(parse_record_address("bids:1@41").check, 0U);
 }
 
 TEST(RowAddress, Parses) {

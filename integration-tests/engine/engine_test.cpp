@@ -37,6 +37,18 @@ class EngineTest : public testing::Test {
         .call("difference", "", detail::kMaxCallRows, {.timeout = 5min});
   }
 
+  /// Returns how many records have committed once a running engine, past `least`, reads no more.
+  std::int64_t await_standstill(std::int64_t least) const {
+    std::int64_t read = 0;
+    EXPECT_TRUE(eventually([&] {
+      read = lottery.committed_records();
+      const std::int64_t polls = lottery.polls;
+      return eventually([&] { return lottery.polls > polls + 2; }) && read >= least &&
+             lottery.committed_records() == read;
+    }));
+    return read;
+  }
+
   /// Leaves a data directory that is several txids behind the sink.
   void restore_an_old_copy() {
     lottery.finish();
@@ -106,9 +118,25 @@ TEST_F(EngineTest, AnExceptionNamesOperatorAndRecordAndLeavesStateIntact) {
 
 TEST_F(EngineTest, ACheckpointWhoseLastSyncFailsLeavesADirectoryThatOpens) {
   lottery.length = 1'000'000;
+  // The first checkpoint begins a new manifest, which counts only once it is synced.
+  lottery.options.on_step = [&](detail::Step step, TxId /*txid*/) {
+    if (step == detail::Step::checkpointed)
+      lottery.disk.set(FaultyDisk::Fault::manifest_sync_fails);
+  };
+  EXPECT_THAT(error_of([&] { lottery.start().run(); }), HasSubstr("the disk failed"));
+  lottery.witness();
+  lottery.engine.reset();
+  lottery.options.on_step = nullptr;
+  lottery.disk.set(FaultyDisk::Fault::none);
+  lottery.finish();
+}
+
+TEST_F(EngineTest, ACompactionThatFailsStopsTheJobWithItsCause) {
+  lottery.length = 1'000'000;
   lottery.start();
-  lottery.disk.set(FaultyDisk::Fault::manifest_sync_fails);
-  EXPECT_THAT(error_of([&] { lottery.engine->run(); }), HasSubstr("the disk failed"));
+  lottery.disk.set(FaultyDisk::Fault::compaction_fails);
+  EXPECT_THAT(error_of([&] { lottery.engine->run(); }),
+              AllOf(HasSubstr("the disk failed"), HasSubstr("injected")));
   lottery.witness();
   lottery.engine.reset();
   lottery.disk.set(FaultyDisk::Fault::none);
@@ -116,6 +144,7 @@ TEST_F(EngineTest, ACheckpointWhoseLastSyncFailsLeavesADirectoryThatOpens) {
 }
 
 TEST_F(EngineTest, ASinkThatIsAwayStopsReadingButNotQueries) {
+  lottery.options.checkpoint_bytes = 0;
   lottery.padding = 8 << 10;
   lottery.length = 10;
   lottery.start().settle();
@@ -124,13 +153,7 @@ TEST_F(EngineTest, ASinkThatIsAwayStopsReadingButNotQueries) {
   lottery.length = 500;
   {
     const Running running(*lottery.engine);
-    std::int64_t read = 0;
-    do {
-      read = lottery.committed_records();
-      const std::int64_t polls = lottery.polls;
-      ASSERT_TRUE(eventually([&] { return lottery.polls > polls + 2; }));
-    } while (read < 100 || lottery.committed_records() != read);
-    EXPECT_LT(read, 750);
+    EXPECT_LT(await_standstill(100), 750);
     EXPECT_GT(lottery.sink_failures, 0);
     EXPECT_EQ(lottery.delivered_records(), 30);
     EXPECT_THAT(difference().rows, testing::ElementsAre("0"));
@@ -142,16 +165,44 @@ TEST_F(EngineTest, ASinkThatIsAwayStopsReadingButNotQueries) {
   lottery.finish();
 }
 
-TEST_F(EngineTest, OutputThatWaitsForASinkSurvivesCheckpointsAndARestart) {
+TEST_F(EngineTest, ASinkThatIsAwayBoundsTheLogHoweverLittleOutputWaits) {
   lottery.length = 10;
   lottery.start().settle();
+  lottery.sink_away = true;
+  // All of this output fits in memory. Its log would take over 200 KiB.
+  lottery.length = 1000;
+  {
+    const Running running(*lottery.engine);
+    EXPECT_LT(await_standstill(31), 1500);
+    std::uintmax_t log_bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(scratch / "data/log")) {
+      log_bytes += file.file_size();
+    }
+    EXPECT_LT(log_bytes, 100U << 10);
+
+    lottery.sink_away = false;
+    EXPECT_TRUE(eventually([&] { return lottery.delivered_records() == 3000; }));
+  }
+  lottery.finish();
+}
+
+TEST_F(EngineTest, OutputThatWaitsForASinkSurvivesCheckpointsAndARestart) {
+  std::atomic<TxId> checkpointed = 0;
+  lottery.options.on_step = [&](detail::Step step, TxId txid) {
+    if (step == detail::Step::checkpointed) checkpointed = txid;
+  };
+  lottery.length = 10;
+  lottery.start().settle();
+  const TxId delivered = lottery.engine->latest().get().view->txid();
   lottery.sink_away = true;
   lottery.length = 300;
   {
     const Running running(*lottery.engine);
-    ASSERT_TRUE(eventually([&] { return lottery.committed_records() == 900; }));
+    EXPECT_TRUE(eventually([&] { return checkpointed > delivered + 1; }));
   }
   EXPECT_EQ(lottery.delivered_records(), 30);
+  lottery.engine.reset();
+  lottery.options.on_step = nullptr;
   lottery.sink_away = false;
   lottery.finish();
 }

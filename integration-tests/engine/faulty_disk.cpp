@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <deque>
+#include <filesystem>
 #include <mutex>
 
 namespace tine::test {
@@ -49,17 +50,20 @@ class FaultyDisk::Files final : public rocksdb::FileSystemWrapper {
  private:
   class File final : public rocksdb::FSWritableFileOwnerWrapper {
    public:
-    File(FilePointer file, Files& disk, Durable& synced, bool is_manifest)
+    File(FilePointer file, Files& disk, Durable& synced, const std::filesystem::path& path)
         : FSWritableFileOwnerWrapper(std::move(file)),
           disk_(disk),
           synced_(synced),
-          is_manifest_(is_manifest) {}
+          is_manifest_(path.filename().string().starts_with("MANIFEST-")),
+          is_table_(path.extension() == ".sst" && path.parent_path().filename() == "db") {}
 
     IOStatus Append(const Slice& data, const IOOptions& options, IODebugContext* debug) override {
       const std::lock_guard lock(disk_.mutex);
       ++disk_.operations;
       const Fault now = disk_.fault;
-      if (now == Fault::write_fails) return IOStatus::IOError("injected");
+      if (now == Fault::write_fails || (now == Fault::compaction_fails && is_table_)) {
+        return IOStatus::IOError("injected");
+      }
       if (now != Fault::full) return target()->Append(data, options, debug);
       target()->Append({data.data(), data.size() / 2}, options, debug).PermitUncheckedError();
       // As RocksDB reports ENOSPC.
@@ -90,6 +94,7 @@ class FaultyDisk::Files final : public rocksdb::FileSystemWrapper {
     Files& disk_;
     Durable& synced_;
     bool is_manifest_;
+    bool is_table_;
   };
 
   IOStatus track(IOStatus opened, const std::string& path, FilePointer& file) {
@@ -98,8 +103,7 @@ class FaultyDisk::Files final : public rocksdb::FileSystemWrapper {
     if (descriptor < 0) return IOStatus::IOError("the test cannot open " + path);
     const std::lock_guard lock(mutex);
     durable.push_back({descriptor, lseek(descriptor, 0, SEEK_END)});
-    file = std::make_unique<File>(std::move(file), *this, durable.back(),
-                                  path.find("/MANIFEST-") != std::string::npos);
+    file = std::make_unique<File>(std::move(file), *this, durable.back(), path);
     return opened;
   }
 };

@@ -20,6 +20,8 @@ class FaultyDisk {
     sync_fails,
     /// The same, only for the file in which RocksDB lists its tables.
     manifest_sync_fails,
+    /// Nothing is written to the table files that RocksDB itself makes.
+    compaction_fails,
     /// Half of each write lands.
     full,
   };

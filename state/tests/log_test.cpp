@@ -99,6 +99,41 @@ TEST_F(LogTest, ACommitThatWasCutShortNeverHappened) {
   EXPECT_THAT(replay(0, 2), ElementsAre("one", "torn"));
 }
 
+// A power cut can leave a file its new size, with zeros for the sectors that were not written.
+TEST_F(LogTest, ACommitThatEndsInZerosNeverHappened) {
+  append(1, "one");
+  decide(1);
+  for (const std::uintmax_t sectors : {0, 1, 2, 3}) {
+    const std::filesystem::path file = *log_files().rbegin();
+    const std::uintmax_t before = file_size(file);
+    append(2, std::string(2000, 'x'));
+    decide(2);
+    const std::uintmax_t after = file_size(file);
+    resize_file(file, std::max(before, 512 * (before / 512 + sectors)));
+    resize_file(file, after);
+    ASSERT_EQ(reopen().txid, 1U) << sectors << " sectors of it were written";
+  }
+  append(2, "two");
+  decide(2);
+  const std::filesystem::path file = *log_files().rbegin();
+  resize_file(file, file_size(file) + (100 << 10));
+  EXPECT_EQ(reopen().txid, 2U) << "zeros after a whole commit do not undo it";
+  EXPECT_THAT(replay(0, 2), ElementsAre("one", "two"));
+}
+
+TEST_F(LogTest, ZerosBeforeTheLastCommitAreRefused) {
+  const std::filesystem::path file = *log_files().rbegin();
+  const std::uintmax_t first = file_size(file);
+  append(1, std::string(2000, 'x'));
+  decide(1);
+  const std::string zeros(file_size(file) - first, '\0');
+  append(2, "two");
+  decide(2);
+  store.reset();
+  std::fstream(file).seekp(static_cast<std::streamoff>(first)) << zeros;
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("damaged"));
+}
+
 TEST_F(LogTest, DamageBeforeTheLastCommitIsRefused) {
   const std::filesystem::path file = *log_files().rbegin();
   const auto first = static_cast<std::streamoff>(file_size(file));
