@@ -168,6 +168,10 @@ void Producer::note_failure(ErrorCode code, std::size_t tag) {
 const std::vector<Producer::Refusal>& Producer::flush() {
   enqueue_staged();
   while (rd_kafka_flush(client_.get(), next_wait()) == RD_KAFKA_RESP_ERR__TIMED_OUT) {
+    // A failed transaction sends nothing more, so what is queued would wait for its timeout.
+    if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE);
+    }
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR && refusals_.empty()) {
     ErrorText text{};

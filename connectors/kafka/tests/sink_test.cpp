@@ -141,7 +141,11 @@ TEST(KafkaSink, ATransactionThatTimesOutLosesNothing) {
 TEST(KafkaSink, NamesTheRowThatTheTopicRefuses) {
   const KafkaTopic topic(
       {.config = {{"cleanup.policy", "compact"}, {"max.message.bytes", "20000"}}});
-  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
+  const Scratch scratch;
+  // Longer than the test may take, so a refusal that waits for it cannot pass.
+  std::ofstream(scratch / "kafka.properties") << "transaction.timeout.ms=900000";
+  const auto sink =
+      make_kafka_sink(topic.address(), new_sink_options(), {scratch / "kafka.properties"});
   const std::vector<std::pair<KafkaRecord, std::string>> cases = {
       {{.value = "no key"}, "a compacted topic needs a key"},
       {{.key = "k", .value = noise(30'000)}, "max.message.bytes"},
