@@ -51,6 +51,10 @@ void rows(tine::Topology& topology) {
   in.map(obey).partition_by(&Row::key).sink("out", tine::json(), &Row::key);
 }
 
+void texts(tine::Topology& topology) {
+  topology.source("in", tine::json<Row>()).map(&Row::text).sink("out", tine::text());
+}
+
 void bank(tine::Topology& topology) {
   topology.source("in", tine::json<Transfer>())
       .flat_map([](const Transfer& moved) {
@@ -77,7 +81,7 @@ void shapes(tine::Topology& topology) {
 
 void build(tine::Topology& topology) {
   const std::map<std::string, void (*)(tine::Topology&)> jobs{
-      {"rows", rows}, {"bank", bank}, {"shapes", shapes}};
+      {"rows", rows}, {"texts", texts}, {"bank", bank}, {"shapes", shapes}};
   jobs.at(topology.param<std::string>("job"))(topology);
 }
 

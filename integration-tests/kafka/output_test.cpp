@@ -106,7 +106,7 @@ TEST_F(KafkaOutput, ThatIsTooLargeIsABadRecord) {
   const KafkaTopic out({.config = {{"max.message.bytes", "10000"}}});
   const std::string in = input({row(0, "a"), row(1, "a", std::string(20'000, 'x')), row(2, "a")});
   const Outcome stopped = run(rows_job(in, out.address()) + Words{"--until-caught-up"});
-  expect_failure(stopped, {"bytes", "--skip in:0@1"});
+  expect_failure(stopped, {"bytes", "--skip 'in:0@1#"});
   output_of(offered_command(stopped));
   EXPECT_THAT(out.values(), ElementsAre(row(0, "a"), row(2, "a")));
   EXPECT_EQ(dump("seen"), (Totals{{"a", 2}}));

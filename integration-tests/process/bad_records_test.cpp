@@ -30,7 +30,7 @@ TEST_F(BadRecords, StopTheJobWhichPrintsTheCommandThatGetsPast) {
   Outcome outcome = run(job_with_bad_records() + Words{"--until-caught-up"});
   std::string causes;
   for (int bad = 0; bad < 3; ++bad) {
-    expect_failure(outcome, {"--skip in:0@"});
+    expect_failure(outcome, {"--skip 'in:0@"});
     causes += outcome.err;
     outcome = run(offered_command(outcome));
   }
@@ -61,6 +61,39 @@ TEST_F(BadRecords, BecomeDeadLettersExactlyOnce) {
                   AllOf(HasSubstr(R"("offset":1)"), HasSubstr("JSON"), HasSubstr(R"({\"id\":1,)")),
                   AllOf(HasSubstr(R"("offset":3)"), HasSubstr("told to throw")),
                   AllOf(HasSubstr(R"("offset":4)"), HasSubstr("UTF-8"))));
+}
+
+TEST_F(BadRecords, ASkipNeverHitsAnotherLineOfADirectoryThatHasGrown) {
+  const std::filesystem::path directory = scratch / "in";
+  std::filesystem::create_directory(directory);
+  append_file(directory / "b", "not JSON\n" + row(5, "a") + "\n");
+  Outcome outcome =
+      run(rows_job("file:" + directory.string(), "file:" + out) + Words{"--until-caught-up"});
+  expect_failure(outcome, {"in:0@0#"});
+
+  // These lines sort first, and take the offset that was to be skipped.
+  append_file(directory / "a", row(0, "a") + "\n" + row(2, "b") + "\n");
+  outcome = run(offered_command(outcome));
+  expect_failure(outcome, {"in:0@2#"});
+  outcome = run(offered_command(outcome));
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  expect_only_good_records();
+  EXPECT_THAT(describe().interventions, ElementsAre(HasSubstr("in:0@2")));
+}
+
+TEST_F(BadRecords, IncludeALineBreakForASinkThatWritesLines) {
+  const std::string in =
+      input({row(0, "a", "one"), row(1, "a", "x\\ny"), row(2, "a", "x\\ry"), row(3, "a", "two")});
+  for (const std::string& sink : Words{"file:" + out, "stdout:"}) {
+    SCOPED_TRACE(sink);
+    std::filesystem::remove_all(data);
+    const Words command = test_job("texts", in) + Words{"--sink", "out=" + sink};
+    const Outcome stopped = run(command + Words{"--until-caught-up"});
+    expect_failure(stopped, {"line break", "sink \"out\"", "in:0@1"});
+    const Outcome skipped = catch_up(command + Words{"--on-error", "skip"});
+    EXPECT_EQ(sink == "stdout:" ? stopped.out + skipped.out : read_file(out), "one\ntwo\n");
+    EXPECT_EQ(describe().counters["rejected"], 2);
+  }
 }
 
 using UserCode = JobTest;

@@ -1,5 +1,3 @@
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include <fstream>
@@ -105,19 +103,21 @@ TEST_F(DataDirectory, PastAFileSizeLimitLosesNothing) {
 }
 
 TEST_F(DataDirectory, OnAFullDiskLosesNothing) {
-  fs::create_directory(data);
-  // The mount is private to this process and its children.
-  if (unshare(CLONE_NEWNS) != 0 || mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
-      mount("none", data.c_str(), "tmpfs", 0, "size=1m") != 0) {
-    GTEST_SKIP() << "this user may not mount; PastAFileSizeLimitLosesNothing stands in";
-  }
-  catch_up(word_count(add_words(100)));
-  add_words(100'000);
-  expect_failure(count_words(), {data, "disk is full", "free some space"});
-  expect_failure(count_words(), {data, "disk is full", "free some space"});
-  EXPECT_EQ(mount("none", data.c_str(), "tmpfs", MS_REMOUNT, "size=256m"), 0);
-  expect_nothing_lost();
-  umount(data.c_str());
+  const auto fill_the_disk = [&] {
+    add_words(100'000);
+    for (const char* room : {"0", "20", "300", "3000", "30000", "300000"}) {
+      SCOPED_TRACE(room);
+      Process job(word_count(input({})) + Words{"--until-caught-up"}, [&] {
+        setenv("LD_PRELOAD", TINE_BIN_DIR "/../tests/libfull-disk.so", 1);
+        setenv("FULL_DISK_DIRECTORY", fs::weakly_canonical(data).c_str(), 1);
+        setenv("FULL_DISK_ROOM", room, 1);
+      });
+      expect_failure(job.wait(), {data, "disk is full", "free some space"});
+    }
+    expect_nothing_lost();
+  };
+  fill_the_disk();  // while the directory is being created
+  fill_the_disk();  // once it holds state
 }
 
 }  // namespace

@@ -63,6 +63,28 @@ TEST(KafkaLoss, ARecreatedTopicIsNoticedWhateverItsLength) {
   }
 }
 
+// Where the last record was, the new topic has a gap, just as compaction would leave.
+TEST(KafkaLoss, ARecreatedTransactionalTopicDoesNotPassForACompactedOne) {
+  const KafkaTopic topic;
+  topic.append(numbered("old", 0, 10));
+  const auto saved = read_through(topic);
+  topic.recreate();
+  KafkaProducer producer(topic, {{"transactional.id", unique_name("writer")}});
+  producer.begin();
+  for (const auto& value : numbered("new", 0, 9)) producer.send({.value = value});
+  producer.commit();  // Its marker takes offset 9.
+  ASSERT_TRUE(eventually([&] { return topic.values().size() == 9; }));
+
+  for (const int length : {9, 15}) {
+    SCOPED_TRACE(length);
+    topic.append(numbered("new", 9, length));
+    Reading reading(topic.address(), {.from = saved});
+    EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+    EXPECT_EQ(reading.count, 0U);
+    EXPECT_EQ(after_recovery(topic, saved), numbered("new", 0, length));
+  }
+}
+
 TEST(KafkaLoss, ATopicRecreatedUnderARunningJobGivesNoRecord) {
   const KafkaTopic topic;
   topic.append(numbered("old", 0, 10));

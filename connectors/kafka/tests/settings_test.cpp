@@ -71,6 +71,14 @@ TEST(KafkaPropertiesFile, RefusesWhatWouldBreakAPromise) {
   }
 }
 
+TEST(KafkaPropertiesFile, RefusesAPartitionerThatScattersAKey) {
+  for (const char* line : {"partitioner=random", "topic.partitioner = random"}) {
+    EXPECT_THAT(refusal_of(line), AllOf(HasSubstr("line 1"), HasSubstr("must stay in order")));
+  }
+  EXPECT_EQ(properties_in("partitioner=consistent_random"),
+            (Properties{{"partitioner", "consistent_random"}}));
+}
+
 TEST(KafkaPropertiesFile, NamesTheLineButNoValue) {
   for (const char* line :
        {"hunter2", "hunter2==", "sasl.pasword=hunter2", "security.protocol=hunter2"}) {
