@@ -292,6 +292,22 @@ TEST(Processors, AHeldRecordThatThrowsInALaterBatchIsStillADeadLetter) {
   EXPECT_THAT(driver.dead_letters(), ElementsAre(HasSubstr("negative")));
 }
 
+TEST(Processors, AHeldRecordThatStopsTheJobCanBeSkipped) {
+  std::vector<detail::RecordAddress> skip;
+  TestDriver driver = adjusted_driver(ticker_job(true, {.event_time_order = true}), {},
+                                      [&](detail::EngineOptions& engine) { engine.skip = skip; });
+  driver.push("in", Event{"k", -1, ms(5)});
+  driver.commit();
+  push_times(driver, {6, 7});
+  EXPECT_THAT(error_of([&] { driver.commit(); }),
+              testing::AllOf(HasSubstr("negative"), HasSubstr("offset 0")));
+  skip = {detail::parse_record_address("in:0@0")};
+  driver.restart();
+  driver.commit();
+  EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(1));
+  EXPECT_EQ(driver.counter("rejected"), 1U);
+}
+
 TEST(Processors, TheEndOfInputExpiresNoKeyBeforeItsTime) {
   TestDriver driver(ticker_job(true, {.grace = 1h, .expire_after = 10ms}));
   driver.push("in", Event{"old", 0, ms(0)});
