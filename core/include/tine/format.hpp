@@ -20,9 +20,8 @@ concept SourceFormat = std::copy_constructible<F> && requires(F format, const Ra
 /// How values become a sink's bytes. Each thread has its own copy. `encode` appends to `out`; if it
 /// throws, the record that the value came from is a bad record.
 template <class F, class T>
-concept SinkFormat = std::copy_constructible<F> &&
-                     requires(F format, const T& value, std::string& out) {
-                       format.encode(value, out);
-                     };
+concept SinkFormat =
+    std::copy_constructible<F> &&
+    requires(F format, const T& value, std::string& out) { format.encode(value, out); };
 
 }  // namespace tine

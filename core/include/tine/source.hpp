@@ -105,7 +105,8 @@ class Source {
   virtual std::unique_ptr<PartitionReader> open(const Partition& partition,
                                                 const Position& position, std::size_t thread) = 0;
 
-  /// `position` if it still holds, or else the nearest that does. For an operator who accepts a loss.
+  /// `position` if it still holds, or else the nearest that does. For an operator who accepts a
+  /// loss.
   virtual Position recover(const Partition& /*partition*/, const Position& position) {
     return position;
   }
