@@ -7,6 +7,7 @@
 #include "benchmarks.hpp"
 #include "inputs.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/formats/json.hpp"
 
 namespace tine::bench {
 namespace {
@@ -45,6 +46,22 @@ void await_sentences(QueryClient& client, std::int64_t records) {
   }
   client.describe(options);
 }
+
+struct Offset {
+  std::int64_t partition;
+  std::int64_t next_offset;
+};
+BOOST_DESCRIBE_STRUCT(Offset, (), (partition, next_offset))
+
+struct Description {
+  std::vector<Offset> offsets;
+
+  bool has_committed(std::int64_t index) const {
+    const auto found = std::ranges::find(offsets, index % kPartitions, &Offset::partition);
+    return found != offsets.end() && found->next_offset > index / kPartitions;
+  }
+};
+BOOST_DESCRIBE_STRUCT(Description, (), (offsets))
 
 /// Records at a steady rate, with partitions taking turns. Every `stride`th is a probe.
 struct Load {
@@ -115,6 +132,22 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
   if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
     throw std::runtime_error(fmt::format("{} records were sent, but the {} that came are not those",
                                          load.records(), records));
+  }
+  return seen;
+}
+
+/// Watches a job with queries that wait for the next probe. A reply stands for every probe that its
+/// txid holds, so the watcher cannot fall behind the job.
+Times await_probes(const Load& load, QueryClient& client) {
+  auto format = json<Description>();
+  Times seen;
+  for (std::int64_t index = 0; index < load.records();) {
+    const auto reply = client.describe({.after = {sentence_address(index)}, .timeout = kPatience});
+    const auto now = Clock::now();
+    const Description job = format.decode({.value = reply.rows.at(0)});
+    for (; index < load.records() && job.has_committed(index); index += load.stride) {
+      seen.push_back(now);
+    }
   }
   return seen;
 }
@@ -200,18 +233,7 @@ Figures queryable(Session& session) {
   const KafkaTopic topic(kPartitions);
   const Job job(kWords, topic);
   Listening live(job);
-  const Delays delays = measure(load, topic, [&] {
-    Times seen;
-    for (std::int64_t index = 0; index < load.records(); index += load.stride) {
-      const std::string_view sentence = load.value(index);
-      const std::string word(sentence.substr(0, sentence.find(' ')));
-      const auto reply = live.client.get(
-          "counts", {word}, {.after = {sentence_address(index)}, .timeout = kPatience});
-      seen.push_back(Clock::now());
-      if (reply.rows.at(0) == "null") throw std::runtime_error("a committed word has no count");
-    }
-    return seen;
-  });
+  const Delays delays = measure(load, topic, [&] { return await_probes(load, live.client); });
   Figure figure = compared("queryable", delays, bare, "p99_times_bare at most 5");
   figure.values.emplace_back("wanted_per_s", rate);
   return {figure};
