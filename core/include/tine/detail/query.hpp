@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tine/error.hpp"
 #include "tine/time.hpp"
 #include "tine/txid.hpp"
 
@@ -56,6 +57,11 @@ class QueryService {
                           std::uint32_t row_limit, const ReadOptions& options) = 0;
   /// One row: the job's name, states, functions, offsets, counters and interventions.
   virtual QueryReply describe(const ReadOptions& options) = 0;
+
+  /// Returns one row, once the layout with this many workers is in the ledger. Safe to repeat.
+  virtual QueryReply rescale(std::uint32_t /*workers*/, const ReadOptions& /*options*/) {
+    throw Error("the job is not a cluster, so it has no workers to rescale; see --threads");
+  }
 };
 
 }  // namespace tine::detail
