@@ -14,6 +14,8 @@ class Env;
 
 namespace tine::detail {
 
+class Database;
+
 struct StoreOptions {
   std::size_t block_cache_bytes = std::size_t{32} << 20;
   /// The bytes of deltas that set off a checkpoint. Twice as many may be in memory.
@@ -35,11 +37,13 @@ class Store {
   ~Store();
 
   const Catalog& catalog() const;
+
+  // A worker's store has none of these three.
   Ledger& ledger();
   DeltaLog& log();
-
   /// The txid through which the log has been trimmed.
   TxId trimmed() const;
+
   /// The txid that RocksDB's tables are at.
   TxId checkpointed() const;
 
@@ -50,12 +54,25 @@ class Store {
   /// False while checkpoints are behind.
   bool has_room() const;
 
+  /// Checkpoints all that is revealed, in the background, then calls `on_checkpoint`, even if
+  /// there was nothing new.
+  void checkpoint_now();
+  /// Only from `on_checkpoint` of a worker's store. Writes a synced copy of the tables into the new
+  /// directory `to`, which appears whole or not at all, and is kept if it exists. Files that the
+  /// snapshot `previous` holds too are hard links to those; it may be empty or gone. The store is
+  /// unharmed if this throws: Error if the copy failed, and Retry if the store is closing.
+  void snapshot(const std::filesystem::path& to, const std::filesystem::path& previous);
+
   /// The last txid known to have reached the sink. After a crash it may be too low.
   TxId delivered(const std::string& sink) const;
   void note_delivered(const std::string& sink, TxId txid);
 
  private:
+  friend class WorkerDirectory;
   class Impl;
+
+  Store(std::shared_ptr<const Database> database, StoreOptions options);
+
   std::unique_ptr<Impl> impl_;
 };
 

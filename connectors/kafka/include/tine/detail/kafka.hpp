@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "tine/detail/cluster_services.hpp"
 #include "tine/sink.hpp"
 #include "tine/source.hpp"
 
@@ -26,5 +27,9 @@ std::unique_ptr<Source> make_kafka_source(std::string_view address, const Source
 /// wrong.
 std::unique_ptr<Sink> make_kafka_sink(std::string_view address, const SinkOptions& options,
                                       const KafkaSettings& settings);
+
+/// A cluster's delta log. `address` is kafka://HOST:PORT[,HOST:PORT]. Throws Error if it or the
+/// properties are wrong. Neither this nor the factory waits for a broker.
+LogFactory kafka_log(std::string_view address, const KafkaSettings& settings);
 
 }  // namespace tine::detail
