@@ -91,9 +91,10 @@ void CsvDecoder::decode(const RawRecord& record, void* target) {
   if (fields.size() < layout_->named || fields.size() > layout_->width ||
       filled_width(fields) > layout_->named) {
     throw Error(fmt::format(
-        "the CSV row {} has {} fields, but its header names {}; give every row all its fields, "
+        "the CSV row {} has {} field{}, but its header names {}; give every row all its fields, "
         "and quote any that holds {:?}",
-        excerpt(*record.value), fields.size(), layout_->named, separator));
+        excerpt(*record.value), fields.size(), fields.size() == 1 ? "" : "s", layout_->named,
+        separator));
   }
   for (const auto& [column, index] : layout_->sources) {
     try {

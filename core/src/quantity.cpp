@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
@@ -13,6 +14,14 @@
 
 namespace tine::detail {
 namespace {
+
+struct TimeUnit {
+  const char* name;
+  std::int64_t millis;
+};
+
+constexpr TimeUnit kTimeUnits[] = {
+    {"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}};
 
 std::optional<double> scaled(std::string_view text, const std::map<std::string, double>& units,
                              double most) {
@@ -39,15 +48,22 @@ std::uint64_t parse_bytes(std::string_view text) {
   return static_cast<std::uint64_t>(*bytes);
 }
 
-Duration parse_duration(std::string_view text) {
-  constexpr double kYear = 365 * 24 * 3600e3;
-  const auto millis = scaled(
-      text, {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}}, kYear);
-  if (!millis || *millis == 0) {
-    throw Error(
-        fmt::format("\"{}\" is not a time from 1 ms to a year, such as 250ms, 30s or 5m", text));
+Duration parse_duration(std::string_view text, Duration least) {
+  std::map<std::string, double> units{{"", 1e3}, {"min", 60e3}};
+  for (const auto& [unit, millis] : kTimeUnits) units[unit] = static_cast<double>(millis);
+  const auto millis = scaled(text, units, 365 * units["d"]);
+  if (!millis || *millis < static_cast<double>(least.count())) {
+    throw Error(fmt::format("\"{}\" is not a time from {} ms to a year, such as 250ms, 30s or 5m",
+                            text, least.count()));
   }
   return Duration(static_cast<Duration::rep>(*millis));
+}
+
+std::string duration_text(Duration duration) {
+  if (duration == Duration(0)) return "0s";
+  const auto* const unit = std::ranges::find_if(
+      kTimeUnits, [&](const TimeUnit& one) { return duration.count() % one.millis == 0; });
+  return fmt::format("{}{}", duration.count() / unit->millis, unit->name);
 }
 
 std::uint32_t parse_count(std::string_view text, std::uint32_t least, std::uint32_t most) {

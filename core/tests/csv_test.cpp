@@ -58,7 +58,7 @@ TEST(Csv, RefusesRowsThatDoNotFitTheHeader) {
   const auto refusal = [](const char* row) {
     return error_of([&] { read<Sale>("order_id,note", row); });
   };
-  EXPECT_THAT(refusal("1"), HasSubstr("has 1 fields, but its header names 2"));
+  EXPECT_THAT(refusal("1"), HasSubstr("has 1 field, but its header names 2"));
   EXPECT_THAT(refusal("1,a,b"), HasSubstr("has 3 fields"));
   EXPECT_THAT(refusal("1,\"a"), HasSubstr("quote"));
   EXPECT_THAT(refusal("1,\"a\"b"), HasSubstr("quote"));

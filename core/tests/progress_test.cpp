@@ -67,6 +67,14 @@ TEST(Quantity, ReadsWhatPeopleType) {
   EXPECT_EQ(parse_count("010", 1, 10), 10U);
 }
 
+TEST(Quantity, ADurationIsWrittenAsItIsRead) {
+  for (const char* text : {"0s", "1500ms", "90s", "5m", "36h", "7d"}) {
+    EXPECT_EQ(duration_text(parse_duration(text, 0s)), text);
+  }
+  EXPECT_EQ(parse_duration("7d"), 168h);
+  EXPECT_THAT(error_of([] { parse_duration("0s"); }), HasSubstr("from 1 ms"));
+}
+
 TEST(Quantity, RefusesTheRest) {
   for (const char* text : {"", "G", "-1", "1,5", "1x", "nan", "inf", "1e30"}) {
     EXPECT_THAT(error_of([&] { parse_bytes(text); }), HasSubstr("such as 512M")) << text;

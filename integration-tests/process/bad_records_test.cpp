@@ -77,6 +77,7 @@ TEST_F(BadRecords, ASkipNeverHitsAnotherLineOfADirectoryThatHasGrown) {
   expect_failure(outcome, {"in:0@2#"});
   outcome = run(offered_command(outcome));
   EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("b line 1: --skip names it"));
   expect_only_good_records();
   EXPECT_THAT(describe().interventions, ElementsAre(HasSubstr("in:0@2")));
 }

@@ -42,6 +42,7 @@ TEST_F(CommandLine, HelpNamesTheJobsOwnParts) {
   EXPECT_THAT(help, HasSubstr("run --data DIR --source bids=ADDRESS --sink large=ADDRESS"));
   EXPECT_THAT(help, HasSubstr("kafka://HOST:PORT/TOPIC"));
   EXPECT_THAT(help, HasSubstr("--accept-loss NAME"));
+  EXPECT_THAT(help, ContainsRegex("--param least=INTEGER +Default: 5000"));
   EXPECT_EQ(output_of({"relay", "run", "-h"}), help);
   expect_failure(run({"relay"}), {help}, 2);
   EXPECT_THAT(output_of({"test-job", "--help"}), HasSubstr("needs --param job="));
@@ -54,9 +55,11 @@ TEST_F(CommandLine, AMistakeIsFoundBeforeAnythingIsWritten) {
   expect_failure(run(word_count("kafak://127.0.0.1:1/t")), {"kafak", "kafka:", "--help"}, 2);
   expect_failure(run(word_count("file:" + data + ".txt")), {data + ".txt"}, 2);
   expect_failure(run(word_count(in) + Words{"--param", "flor=1"}), {"flor"}, 2);
-  expect_failure(run({"word-count", "run", "--data", data}), {"--source sentences="});
-  expect_failure(run(word_count(in) + Words{"--source", "more=" + in}), {"more", "sentences"});
-  expect_failure(run(test_job("rows", in)), {"--sink out="});
+  expect_failure(run({"word-count", "run", "--data", data}), {"--source sentences="}, 2);
+  expect_failure(run(word_count(in) + Words{"--source", "more=" + in}), {"more", "sentences"}, 2);
+  expect_failure(run(test_job("rows", in)), {"--sink out="}, 2);
+  expect_failure(run(word_count(in) + Words{"--skip", "words:0@1"}), {"words", "sentences"}, 2);
+  expect_failure(run(word_count(in) + Words{"--accept-loss", "words"}), {"words"}, 2);
   EXPECT_FALSE(std::filesystem::exists(data));
 }
 

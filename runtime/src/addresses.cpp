@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
 #include <set>
 
 #include "tine/detail/file.hpp"
@@ -52,8 +53,15 @@ Connectors built_in(const KafkaSettings& kafka) {
 }
 
 std::string unknown_scheme(const std::string& address, const auto& own, const auto& standard) {
-  if (address == "stdout" || address == "-") return "did you mean stdout:, with its colon?";
+  if (address == "stdout" || address == "-") {
+    return standard.contains("stdout")
+               ? "did you mean stdout:, with its colon?"
+               : "a source must be readable again after a failure; save it and give file:PATH";
+  }
   if (scheme_of(address).empty()) return fmt::format("did you mean file:{}?", address);
+  const auto after_colon = static_cast<unsigned char>(address[scheme_of(address).size() + 1]);
+  if (std::isdigit(after_colon) != 0)
+    return "the address has no scheme; write kafka://HOST:PORT/TOPIC";
   std::set<std::string> schemes;
   for (const auto& [scheme, make] : own) schemes.insert(scheme + ":");
   for (const auto& [scheme, make] : standard) schemes.insert(scheme + ":");

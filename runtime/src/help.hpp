@@ -1,13 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "tine/detail/plan.hpp"
 #include "tine/run.hpp"
 
 namespace tine::detail {
 
-/// What --help prints for a job that was started as `program`.
-std::string job_help(const std::string& program, const Plan& plan, const Connectors& own);
+/// What --help prints for the job `name` that was started with `command`, whose --param flags can
+/// change the job's shape.
+std::string job_help(const std::string& name, const std::function<void(Topology&)>& build,
+                     const std::vector<std::string>& command, const Connectors& own);
 
 }  // namespace tine::detail

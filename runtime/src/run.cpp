@@ -96,17 +96,6 @@ bool wants_help(const Words& command) {
          std::ranges::any_of(command, [](auto& word) { return word == "--help" || word == "-h"; });
 }
 
-std::string help_text(const std::string& name, const Build& build, const Words& command,
-                      const Connectors& own) {
-  try {
-    // The job's shape may depend on its parameters.
-    return job_help(command[0], *build_plan(name, build, params_among(command)), own);
-  } catch (const std::exception& error) {
-    return job_help(command[0], {.job = name}, own) +
-           fmt::format("\nThe job's sources and sinks cannot be listed: {}\n", error.what());
-  }
-}
-
 Launch understand(const std::string& name, const Build& build, const Words& command,
                   const Connectors& own) {
   if (command[1] != "run") {
@@ -114,14 +103,16 @@ Launch understand(const std::string& name, const Build& build, const Words& comm
                             shell_command({command[0]})));
   }
   const Flags flags = parse_flags({command.begin() + 2, command.end()});
-  return {build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen};
+  Launch launch{build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen};
+  check_options(*launch.plan, launch.options);
+  return launch;
 }
 
 int run_command(const std::string& name, const Build& build, const Words& command,
                 const Connectors& own) {
   if (wants_help(command)) {
     const bool asked = command.size() > 1;
-    fmt::print(asked ? stdout : stderr, "{}", help_text(name, build, command, own));
+    fmt::print(asked ? stdout : stderr, "{}", job_help(name, build, command, own));
     return asked ? 0 : kMisused;
   }
 

@@ -148,6 +148,8 @@ TEST_F(FlagsTest, AMistakeOnTheCommandLineNamesItsFlag) {
            {{"--param", "a=1", "--param", "a=2"}, "a is given twice"},
            {{"--source", "file:x"}, "expected NAME=ADDRESS"},
            {{"--source", "a=words.txt"}, "did you mean file:words.txt?"},
+           {{"--source", "a=-"}, "save it and give file:PATH"},
+           {{"--source", "a=broker-1:9092/t"}, "no scheme; write kafka://"},
            {{"--source", "a=stdout:"}, "one of file: kafka:"},
            {{"--source", "a=kafka://127.0.0.1:1"}, "names no topic"},
            {{"--sink", "a=stdout"}, "with its colon"},

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
@@ -23,7 +25,9 @@ bool read_number(const std::string& text, Number& number) {
 }  // namespace
 
 void parse_param(const std::string& text, std::string& value) { value = text; }
-void parse_param(const std::string& text, Duration& value) { value = parse_duration(text); }
+void parse_param(const std::string& text, Duration& value) {
+  value = parse_duration(text, Duration(0));
+}
 void parse_param(const std::string& text, Time& value) { value = parse_time(text); }
 
 void parse_param(const std::string& text, bool& value) {
@@ -48,20 +52,43 @@ std::int64_t parse_integer(const std::string& text, std::int64_t least, std::uin
   throw Error(fmt::format("expected a whole number from {} to {}", least, most));
 }
 
+Param describe_param(const std::string& name, const std::string& otherwise) {
+  return {name, "TEXT", fmt::format("\"{}\"", otherwise)};
+}
+
+Param describe_param(const std::string& name, bool otherwise) {
+  return {name, "true|false", fmt::to_string(otherwise)};
+}
+
+Param describe_param(const std::string& name, double otherwise) {
+  return {name, "NUMBER", fmt::to_string(otherwise)};
+}
+
+Param describe_param(const std::string& name, Duration otherwise) {
+  return {name, "DURATION", duration_text(otherwise)};
+}
+
+Param describe_param(const std::string& name, Time otherwise) {
+  return {name, "TIMESTAMP", fmt::to_string(otherwise.time_since_epoch().count())};
+}
+
 std::shared_ptr<const Plan> build_plan(const std::string& job,
                                        const std::function<void(Topology&)>& build,
-                                       const std::map<std::string, std::string>& params) {
+                                       const std::map<std::string, std::string>& params,
+                                       std::vector<Param>* declared) {
+  std::vector<Param> unwanted;
+  if (declared == nullptr) declared = &unwanted;
   auto plan = std::make_shared<Plan>();
   plan->job = job;
-  Topology topology(*plan, params);
+  Topology topology(*plan, params, *declared);
   build(topology);
 
-  const std::set<std::string>& declared = topology.declared_params_;
+  std::set<std::string> names;
+  for (const Param& param : *declared) names.insert(param.name);
   for (const auto& [name, value] : params) {
-    if (declared.contains(name)) continue;
-    throw Error(
-        fmt::format("the job has no parameter \"{}\"; its parameters are: {}", name,
-                    declared.empty() ? "none" : fmt::format("{}", fmt::join(declared, ", "))));
+    if (names.contains(name)) continue;
+    throw Error(fmt::format("the job has no parameter \"{}\"; its parameters are: {}", name,
+                            names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
   }
   for (const PlanFunction& function : plan->functions) {
     if (function.make_reply) continue;
@@ -81,10 +108,16 @@ Stream<std::string> Topology::drpc(const std::string& name) {
   return detail::stream_at<std::string>({&plan_, {plan_.functions[index].request}});
 }
 
-void Topology::read_param(const std::string& name,
+void Topology::read_param(const detail::Param& param,
                           const std::function<void(const std::string&)>& parse) {
-  declared_params_.insert(name);
+  const std::string& name = param.name;
+  if (std::ranges::count(declared_params_, name, &detail::Param::name) == 0) {
+    declared_params_.push_back(param);
+  }
   const auto given = params_.find(name);
+  if (given == params_.end() && !param.otherwise) {
+    throw Error(fmt::format("the job needs --param {}={}", name, param.shape));
+  }
   try {
     if (given != params_.end()) parse(given->second);
   } catch (const Error& error) {

@@ -176,7 +176,7 @@ TEST(Params, AreReadByTypeAndChecked) {
                   {"gap", "2m"},
                   {"since", "1970-01-01T00:00:01Z"}}),
             R"(["",-32768,2.5,true,120000,1000])");
-  EXPECT_THAT(with({}), HasSubstr("needs --param name=VALUE"));
+  EXPECT_THAT(with({}), HasSubstr("needs --param name=TEXT"));
   EXPECT_THAT(with({{"name", "a"}, {"sise", "1"}}), HasSubstr("gap, name, on, rate, since, size"));
   for (const auto& [name, text] : std::vector<std::pair<std::string, std::string>>{
            {"size", "32768"}, {"size", "1.5"}, {"rate", "nan"}, {"on", "maybe"}, {"gap", "soon"}}) {

@@ -225,7 +225,7 @@ void Executor::obey(const Diversion& diversion, const RawRecord& record) {
   result_.interventions.push_back(
       fmt::format("txid {}: skipped {}", txid,
                   record_address(batch_.cut.from, diversion.partition, diversion.offset)));
-  divert(diversion.partition, record, "an operator skipped it");
+  divert(diversion.partition, record, "--skip names it");
 }
 
 void Executor::divert(std::uint32_t id, const RawRecord& record, const std::string& cause) {

@@ -81,7 +81,7 @@ std::string Outputs::divert_rows(LedgerEntry& entry) {
         found = true;
         if (!dead_letters || row.sink == kDeadLetterSink) return;
         add_dead_letter(*dead_letters, {.sink = row.sink, .txid = row.txid}, record,
-                        "an operator diverted it");
+                        "--divert names it");
       });
     }
     if (!found) throw Error(fmt::format("--divert {}: no such row is waiting for a sink", address));

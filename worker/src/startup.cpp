@@ -6,6 +6,7 @@
 #include <set>
 
 #include "exceptions.hpp"
+#include "tine/detail/engine.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -69,6 +70,11 @@ void check_options(const Plan& plan, const EngineOptions& options) {
                        [](const PlanSink& sink) { return !sink.factory; });
   check_bindings("sink", addressed, options.sinks,
                  "kafka://HOST:PORT/TOPIC, postgresql://..., file:PATH or stdout:");
+  for (const RecordAddress& record : options.skip) {
+    if (options.sources.contains(record.source)) continue;
+    throw Error(fmt::format("--skip: the job has no source \"{}\"; its sources are: {}",
+                            record.source, names_of(plan.sources)));
+  }
   for (const std::string& name : options.accept_loss) {
     if (options.sources.contains(name) ||
         std::ranges::count(plan.sinks, name, &PlanSink::name) > 0 || name == kDeadLetterSink) {

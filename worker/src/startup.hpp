@@ -6,9 +6,6 @@
 // Fits the job's flags and sources to what the ledger holds, before anything is read.
 namespace tine::detail {
 
-/// Throws if the options are out of range, or bind other sources and sinks than the plan has.
-void check_options(const Plan& plan, const EngineOptions& options);
-
 /// What the data directory must hold for this job.
 Catalog wanted_catalog(const Plan& plan, const EngineOptions& options);
 

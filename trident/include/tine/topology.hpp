@@ -3,8 +3,9 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <set>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "tine/formats/text.hpp"
 #include "tine/table.hpp"
@@ -15,10 +16,21 @@ class Topology;
 
 namespace detail {
 
+/// A parameter as --help shows it.
+struct Param {
+  std::string name;
+  /// What to write for it, such as INTEGER.
+  std::string_view shape;
+  /// Its default, as it would be typed. Empty if it is required.
+  std::optional<std::string> otherwise;
+};
+
 /// Throws tine::Error if the job is malformed, or a parameter is unknown, missing or malformed.
+/// `declared` gets the parameters that `build` asked for, up to any failure.
 std::shared_ptr<const Plan> build_plan(const std::string& job,
                                        const std::function<void(Topology&)>& build,
-                                       const std::map<std::string, std::string>& params);
+                                       const std::map<std::string, std::string>& params,
+                                       std::vector<Param>* declared = nullptr);
 
 // Each throws tine::Error, saying what it expected.
 void parse_param(const std::string& text, std::string& value);
@@ -32,6 +44,16 @@ template <std::integral T>
 void parse_param(const std::string& text, T& value) {
   value = static_cast<T>(
       parse_integer(text, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+Param describe_param(const std::string& name, const std::string& otherwise);
+Param describe_param(const std::string& name, bool otherwise);
+Param describe_param(const std::string& name, double otherwise);
+Param describe_param(const std::string& name, Duration otherwise);
+Param describe_param(const std::string& name, Time otherwise);
+
+Param describe_param(const std::string& name, std::integral auto otherwise) {
+  return {name, "INTEGER", std::to_string(otherwise)};
 }
 
 }  // namespace detail
@@ -83,24 +105,28 @@ class Topology {
   /// The value of `--param NAME=VALUE`: a string, bool, integer, double, Duration or Time.
   template <class T>
   T param(const std::string& name, std::type_identity_t<T> otherwise) {
-    read_param(name, [&](const std::string& text) { detail::parse_param(text, otherwise); });
+    read_param(detail::describe_param(name, otherwise),
+               [&](const std::string& text) { detail::parse_param(text, otherwise); });
     return otherwise;
   }
 
   /// One that must be given.
   template <class T>
   T param(const std::string& name) {
-    if (!params_.contains(name)) throw Error("the job needs --param " + name + "=VALUE");
-    return param<T>(name, T{});
+    T value{};
+    read_param({name, detail::describe_param(name, value).shape},
+               [&](const std::string& text) { detail::parse_param(text, value); });
+    return value;
   }
 
  private:
   friend std::shared_ptr<const detail::Plan> detail::build_plan(
       const std::string&, const std::function<void(Topology&)>&,
-      const std::map<std::string, std::string>&);
+      const std::map<std::string, std::string>&, std::vector<detail::Param>*);
 
-  Topology(detail::Plan& plan, const std::map<std::string, std::string>& params)
-      : plan_(plan), params_(params) {}
+  Topology(detail::Plan& plan, const std::map<std::string, std::string>& params,
+           std::vector<detail::Param>& declared)
+      : plan_(plan), params_(params), declared_params_(declared) {}
 
   template <bool kWhole, class Format>
   auto add_source(const std::string& name, Format format, Here here) {
@@ -118,11 +144,11 @@ class Topology {
     return detail::stream_at<typename Op::Value>({&plan_, {plan_.sources[index].node}});
   }
 
-  void read_param(const std::string& name, const std::function<void(const std::string&)>& parse);
+  void read_param(const detail::Param& param, const std::function<void(const std::string&)>& parse);
 
   detail::Plan& plan_;
   const std::map<std::string, std::string>& params_;
-  std::set<std::string> declared_params_;
+  std::vector<detail::Param>& declared_params_;
 };
 
 }  // namespace tine

@@ -24,6 +24,9 @@ class Obstacle : public Error {
   std::string flag_;
 };
 
+/// Throws if the options are out of range, or bind other sources and sinks than the plan has.
+void check_options(const Plan& plan, const EngineOptions& options);
+
 /// A whole job in one process and one directory.
 class Engine {
  public:
