@@ -18,7 +18,11 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
   BatchReport all{.caught_up = true};
   for (auto& [worker, report] : reports) {
     all.partitions.merge(report.partitions);
-    all.watermarks.merge(report.watermarks);
+    for (const auto& [source, time] : report.watermarks) {
+      Time& latest = all.watermarks.try_emplace(source, time).first->second;
+      latest = std::max(latest, time);
+    }
+    std::ranges::move(report.diverted_rows, std::back_inserter(all.diverted_rows));
     for (const auto& [name, count] : report.counters) all.counters[name] += count;
     std::ranges::move(report.interventions, std::back_inserter(all.interventions));
     all.wrote |= report.wrote;
@@ -34,6 +38,7 @@ void apply_report(const BatchReport& report, Progress& progress) {
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
   for (const auto& [name, count] : report.counters) progress.counters[name] += count;
   std::ranges::copy(report.interventions, std::back_inserter(progress.interventions));
+  std::ranges::copy(report.diverted_rows, std::back_inserter(progress.diverted_rows));
 }
 
 }  // namespace
@@ -47,9 +52,13 @@ void Coordinator::on_message(WorkerId from, ToCoordinator message, Instant now) 
   const Epoch epoch = std::visit([](const auto& any) { return any.epoch; }, message);
   if (epoch != head_.epoch || phase_ == Phase::raising || phase_ == Phase::finished) return;
   std::visit(Overloaded{
-                 [&](WorkAvailable) { work_ = true; },
+                 [&](Ready ready) {
+                   if (ready.after != attempt_) return;
+                   ready_.insert(from);
+                   work_ |= ready.work;
+                 },
                  [&](Processed& processed) {
-                   if (!open_ || processed.txid != head_.txid + 1) return;
+                   if (!open_ || processed.attempt != attempt_) return;
                    open_->reports.emplace(from, std::move(processed.report));
                    if (open_->reports.size() == options_.workers) close_batch(now);
                  },
@@ -58,9 +67,15 @@ void Coordinator::on_message(WorkerId from, ToCoordinator message, Instant now) 
                      if (batch.entry.txid == prepared.txid) batch.prepared.insert(from);
                    }
                  },
-                 [&](Failed& failed) { fail(std::move(failed.failure), now); },
+                 [&](Failed& failed) { on_failed(std::move(failed), now); },
              },
              message);
+}
+
+void Coordinator::on_failed(Failed failed, Instant now) {
+  std::erase_if(pending_,
+                [&](const PendingBatch& batch) { return batch.entry.txid >= failed.txid; });
+  fail(std::move(failed.failure), now);
 }
 
 void Coordinator::on_epoch_raised(LedgerEntry decided) {
@@ -73,6 +88,8 @@ void Coordinator::on_epoch_raised(LedgerEntry decided) {
   }
   head_ = std::move(decided);
   phase_ = Phase::running;
+  attempt_ = 0;
+  ready_.clear();
   work_ = must_close_ = input_done_ = false;
 }
 
@@ -109,13 +126,22 @@ bool Coordinator::settled() const {
   return phase_ == Phase::running && !open_ && pending_.empty() && !work_ && commands_.empty();
 }
 
-std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
+void Coordinator::check_deadlines(Instant now) {
   if (open_ && now >= open_->cut_at + options_.batch_timeout) {
     max_records_ = std::max<std::size_t>(1, max_records_ / 4);
     fail({.cause = fmt::format("it outlasted the batch timeout of {} ms",
                                options_.batch_timeout.count())},
          now);
   }
+  if (phase_ == Phase::running && !pending_.empty() &&
+      pending_.front().prepared.size() < options_.workers &&
+      now >= pending_.front().closed_at + options_.batch_timeout) {
+    on_failure({.cause = "a worker did not log its part within the batch timeout"}, now);
+  }
+}
+
+std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
+  check_deadlines(now);
   // Earlier batches may commit first, so that a batch that keeps failing cannot starve them.
   if (phase_ == Phase::draining && (pending_.empty() || now >= drain_deadline_)) {
     pending_.clear();
@@ -127,9 +153,8 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
   decide_prepared();
   if (phase_ == Phase::running && !open_) {
     if (!ending()) {
-      if ((work_ || must_close_) && pending_.size() < options_.max_pending && now >= next_cut_) {
-        cut(now);
-      }
+      const bool room = ready_.size() == options_.workers && pending_.size() < options_.max_pending;
+      if ((work_ || must_close_) && room && now >= next_cut_) cut(now);
     } else if (pending_.empty()) {
       phase_ = Phase::finished;
       commands_.emplace_back(Finish{fatal_});
@@ -140,9 +165,11 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
 
 void Coordinator::cut(Instant now) {
   work_ = false;
+  ready_.clear();
   open_ = OpenBatch{.cut_at = now, .closing = must_close_};
   commands_.emplace_back(Broadcast{Cut{.epoch = head_.epoch,
                                        .txid = head_.txid + 1,
+                                       .attempt = ++attempt_,
                                        .from = head_.progress,
                                        .max_records = must_close_ ? 0 : max_records_,
                                        .closing = must_close_,
@@ -157,8 +184,8 @@ void Coordinator::close_batch(Instant now) {
   // With no work there is no batch and no write, and the txid is used again.
   if (report.wrote || !report.partitions.empty()) {
     ++head_.txid;
-    pending_.push_back({.entry = head_});
-    commands_.emplace_back(Broadcast{Prepare{head_.epoch, head_.txid}});
+    pending_.push_back({.entry = head_, .closed_at = now});
+    commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }
   if (options_.until_caught_up && (report.caught_up || batch.closing)) {
     must_close_ = options_.close_windows && !batch.closing;

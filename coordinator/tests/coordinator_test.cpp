@@ -20,6 +20,7 @@ class CoordinatorTest : public testing::Test {
  protected:
   void start(CoordinatorOptions options = {}) {
     ledger = {.epoch = 1, .progress = {.partitions = {{.source = "in"}, {.source = "in"}}}};
+    workers = options.workers;
     coordinator.emplace(std::move(options), ledger);
     ASSERT_EQ(advance(), "reset 0");
   }
@@ -38,9 +39,14 @@ class CoordinatorTest : public testing::Test {
     coordinator->on_message(from, std::move(message), now);
     return advance();
   }
-  std::string work() { return tell(WorkAvailable{ledger.epoch}); }
+  std::string work() {
+    for (WorkerId from = 1; from < workers; ++from)
+      tell(Ready{ledger.epoch, attempt(), false}, from);
+    return tell(Ready{ledger.epoch, attempt(), true});
+  }
+  Attempt attempt() const { return cut.epoch == ledger.epoch ? cut.attempt : 0; }
   std::string processed(BatchReport report, WorkerId from = 0) {
-    return tell(Processed{ledger.epoch, cut.txid, std::move(report)}, from);
+    return tell(Processed{ledger.epoch, cut.attempt, std::move(report)}, from);
   }
   std::string prepared(TxId txid, WorkerId from = 0) {
     return tell(Prepared{ledger.epoch, txid}, from);
@@ -71,6 +77,7 @@ class CoordinatorTest : public testing::Test {
 
   std::optional<Coordinator> coordinator;
   Coordinator::Instant now = Coordinator::Instant() + 1h;
+  std::size_t workers = 1;
   LedgerEntry ledger;
   // The latest of each command.
   Cut cut;
@@ -83,7 +90,9 @@ class CoordinatorTest : public testing::Test {
         Overloaded{
             [](const Reset& reset) { return fmt::format("reset {}", reset.decided.txid); },
             [&](const Cut& given) { return fmt::format("cut {}", (cut = given).txid); },
-            [](const Prepare& prepare) { return fmt::format("prepare {}", prepare.txid); },
+            [&](const Prepare& prepare) {
+              return fmt::format("prepare {}", prepare.attempt == cut.attempt ? cut.txid : 0);
+            },
             [](const Decided& done) { return fmt::format("decided {}", done.entry.txid); },
         },
         broadcast.message);
@@ -105,6 +114,22 @@ TEST_F(CoordinatorTest, CutsNothingWithoutWork) {
   start();
   EXPECT_EQ(advance(24h), "");
   EXPECT_TRUE(coordinator->settled());
+}
+
+TEST_F(CoordinatorTest, CutsOnlyOnceEveryWorkerHasRoom) {
+  start({.workers = 2});
+  EXPECT_EQ(tell(Ready{1, 0, true}, 0), "");
+  EXPECT_EQ(tell(Ready{1, 0, false}, 1), "cut 1");
+  EXPECT_EQ(processed({}, 0) + processed({}, 1), "");
+  EXPECT_EQ(tell(Ready{1, 1, true}, 0), "");
+  EXPECT_EQ(tell(Ready{1, 0, false}, 1), "") << "that room was for the attempt before";
+  EXPECT_EQ(tell(Ready{1, 1, false}, 1), "cut 1");
+}
+
+TEST_F(CoordinatorTest, DoesNotWaitForABatchThatAWorkerCouldNotLog) {
+  start();
+  process(1, read_to(10));
+  EXPECT_EQ(tell(Failed{1, {.cause = "the log is away"}, 1}), "warn, raise");
 }
 
 TEST_F(CoordinatorTest, AnEmptyBatchTakesNoTxidAndNoWrite) {
@@ -235,7 +260,7 @@ TEST_F(CoordinatorTest, IgnoresWhateverCarriesAnOlderEpoch) {
   work();
   failed({});
   raised();
-  EXPECT_EQ(tell(WorkAvailable{1}), "");
+  EXPECT_EQ(tell(Ready{1, 0, true}), "");
   EXPECT_EQ(work(), "cut 1");
   EXPECT_EQ(tell(Processed{1, 1, read_to(99)}), "");
   EXPECT_EQ(tell(Failed{1, {.kind = Kind::fatal}}), "");
@@ -384,7 +409,8 @@ TEST_F(CoordinatorTest, ClosesWindowsInALastBatchThatReadsNothing) {
   start({.back_off = 0ms, .until_caught_up = true, .close_windows = true});
   work();
   EXPECT_FALSE(cut.closing);
-  EXPECT_EQ(processed({.wrote = true, .caught_up = true}), "prepare 1, cut 2");
+  EXPECT_EQ(processed({.wrote = true, .caught_up = true}), "prepare 1");
+  EXPECT_EQ(tell(Ready{1, attempt(), false}), "cut 2");
   EXPECT_TRUE(cut.closing);
   EXPECT_EQ(cut.max_records, 0U);
   commit(1);
@@ -393,7 +419,8 @@ TEST_F(CoordinatorTest, ClosesWindowsInALastBatchThatReadsNothing) {
   failed({});
   raised();
   work();
-  EXPECT_EQ(processed({.caught_up = true}), "cut 2");
+  EXPECT_EQ(processed({.caught_up = true}), "");
+  EXPECT_EQ(tell(Ready{2, attempt(), false}), "cut 2");
   EXPECT_TRUE(cut.closing);
   EXPECT_EQ(processed({.wrote = true}), "prepare 2");
   EXPECT_EQ(prepared(2), "decide 2");

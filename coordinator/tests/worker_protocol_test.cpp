@@ -8,12 +8,14 @@ namespace {
 
 using Worker = WorkerProtocol;
 
-// An attempt is written EPOCH:TXID.
+// Each is written EPOCH:TXID, but EPOCH:ATTEMPT for room, work and processed.
 std::string words(const Worker::Send& send) {
   return std::visit(
       Overloaded{
-          [](const WorkAvailable& it) { return fmt::format("work {}", it.epoch); },
-          [](const Processed& it) { return fmt::format("processed {}:{}", it.epoch, it.txid); },
+          [](const Ready& it) {
+            return fmt::format("{} {}:{}", it.work ? "work" : "room", it.epoch, it.after);
+          },
+          [](const Processed& it) { return fmt::format("processed {}:{}", it.epoch, it.attempt); },
           [](const Prepared& it) { return fmt::format("prepared {}:{}", it.epoch, it.txid); },
           [](const Failed& it) { return fmt::format("failed {}, {}", it.epoch, it.failure.cause); },
       },
@@ -48,6 +50,10 @@ class WorkerProtocolTest : public testing::Test {
     worker.on_message(std::move(message));
     return advance();
   }
+  std::string room(bool work) {
+    worker.on_room(work);
+    return advance();
+  }
   std::string processed() {
     worker.on_processed({});
     return advance();
@@ -58,55 +64,70 @@ class WorkerProtocolTest : public testing::Test {
 
 TEST_F(WorkerProtocolTest, TakesABatchFromWorkToReveal) {
   EXPECT_TRUE(worker.idle());
-  worker.on_work();
-  EXPECT_EQ(advance(), "work 2");
+  EXPECT_EQ(room(true), "work 2:0");
+  EXPECT_EQ(tell(Cut{2, 5, 1}), "process 2:5");
   EXPECT_FALSE(worker.idle());
-  EXPECT_EQ(tell(Cut{2, 5}), "process 2:5");
-  EXPECT_FALSE(worker.idle());
-  EXPECT_EQ(processed(), "processed 2:5");
+  EXPECT_EQ(room(true), "");
+  EXPECT_EQ(processed(), "processed 2:1");
   EXPECT_TRUE(worker.idle());
-  EXPECT_EQ(tell(Prepare{2, 5}), "append 2:5");
-  EXPECT_EQ(tell(Cut{2, 6}), "process 2:6") << "the next is processed while this one commits";
+  EXPECT_EQ(tell(Prepare{2, 1}), "append 2:5");
+  EXPECT_EQ(tell(Cut{2, 6, 2}), "process 2:6") << "the next is processed while this one commits";
   worker.on_appended(2, 5);
   EXPECT_EQ(advance(), "prepared 2:5");
   EXPECT_EQ(tell(Decided{{2, 5}}), "reveal 5");
 }
 
+TEST_F(WorkerProtocolTest, SaysOnlyWhatIsNewUnlessReminded) {
+  EXPECT_EQ(room(false), "room 2:0");
+  EXPECT_EQ(room(false), "");
+  EXPECT_EQ(room(true), "work 2:0");
+  EXPECT_EQ(room(true) + room(false), "");
+  worker.remind();
+  EXPECT_EQ(room(true), "work 2:0");
+}
+
 TEST_F(WorkerProtocolTest, ProcessesTheTxidOfAnEmptyBatchAgain) {
-  tell(Cut{2, 5});
+  tell(Cut{2, 5, 1});
   processed();
-  EXPECT_EQ(tell(Cut{2, 5}), "process 2:5");
+  EXPECT_EQ(tell(Cut{2, 5, 1}), "") << "a repeated message is no new attempt";
+  EXPECT_EQ(tell(Cut{2, 5, 2}), "process 2:5");
 }
 
 TEST_F(WorkerProtocolTest, ReportsAFailure) {
-  tell(Cut{2, 5});
+  tell(Cut{2, 5, 1});
   worker.on_failed({.cause = "away"});
   EXPECT_EQ(advance(), "failed 2, away");
+  EXPECT_EQ(tell(Prepare{2, 1}), "");
 }
 
 TEST_F(WorkerProtocolTest, IgnoresOtherEpochsRepeatsAndGaps) {
   for (const ToWorker& message : std::initializer_list<ToWorker>{
-           Reset{{1, 9}}, Reset{{2, 4}}, Cut{1, 5}, Cut{3, 5}, Cut{2, 4}, Cut{2, 6}, Prepare{1, 5},
-           Prepare{2, 4}, Prepare{2, 6}, Decided{{1, 5}}, Decided{{2, 4}}}) {
+           Reset{{1, 9}}, Reset{{2, 4}}, Cut{1, 5, 1}, Cut{3, 5, 1}, Cut{2, 4, 1}, Cut{2, 6, 1},
+           Cut{2, 5, 2}, Prepare{1, 1}, Prepare{2, 0}, Prepare{2, 1}, Decided{{1, 5}},
+           Decided{{2, 4}}}) {
     EXPECT_EQ(tell(message), "");
   }
   worker.on_appended(1, 5);
+  worker.on_append_failed(1, 5, "away");
   EXPECT_EQ(advance(), "");
-  EXPECT_EQ(tell(Cut{2, 5}), "process 2:5");
+  EXPECT_EQ(tell(Cut{2, 5, 1}), "process 2:5");
+  processed();
+  EXPECT_EQ(tell(Prepare{2, 1}), "append 2:5");
+  EXPECT_EQ(tell(Prepare{2, 1}), "");
 }
 
 TEST_F(WorkerProtocolTest, RecoversOnlyOnceTheCancelledBatchHasEnded) {
-  tell(Cut{2, 5});
+  tell(Cut{2, 5, 1});
   EXPECT_EQ(tell(Reset{{3, 4}}), "cancel");
-  EXPECT_EQ(tell(Cut{3, 5}), "");
+  EXPECT_EQ(tell(Cut{3, 5, 1}), "");
   EXPECT_EQ(processed(), "recover 4, process 3:5") << "the cancelled result is not sent";
-  EXPECT_EQ(processed(), "processed 3:5");
+  EXPECT_EQ(processed(), "processed 3:1");
 }
 
 TEST_F(WorkerProtocolTest, ALaterResetReplacesWhatWasWaiting) {
-  tell(Cut{2, 5});
+  tell(Cut{2, 5, 1});
   tell(Reset{{3, 4}});
-  tell(Cut{3, 5});
+  tell(Cut{3, 5, 1});
   tell(Reset{{4, 4}});
   worker.on_failed({.cause = "cancelled"});
   EXPECT_EQ(advance(), "recover 4");
@@ -114,18 +135,17 @@ TEST_F(WorkerProtocolTest, ALaterResetReplacesWhatWasWaiting) {
 }
 
 TEST_F(WorkerProtocolTest, AResetRollsForwardWhatWasDecidedAndDropsTheRest) {
-  for (const TxId txid : {5U, 6U}) {
-    tell(Cut{2, txid});
+  for (const Attempt attempt : {1U, 2U}) {
+    tell(Cut{2, 4 + attempt, attempt});
     processed();
-    tell(Prepare{2, txid});
+    tell(Prepare{2, attempt});
   }
-  worker.on_work();
-  advance();
+  room(true);
   EXPECT_EQ(tell(Reset{{3, 5}}), "recover 5");
-  EXPECT_TRUE(worker.idle()) << "it must ask for work again";
+  EXPECT_EQ(room(true), "work 3:0") << "it must ask for work again";
   worker.on_appended(2, 6);
   EXPECT_EQ(advance(), "");
-  EXPECT_EQ(tell(Cut{3, 6}), "process 3:6");
+  EXPECT_EQ(tell(Cut{3, 6, 1}), "process 3:6");
 }
 
 }  // namespace

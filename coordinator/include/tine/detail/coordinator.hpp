@@ -66,6 +66,8 @@ class Coordinator {
   const Progress& progress() const { return head_.progress; }
   /// Nothing is in flight or waiting to be cut.
   bool settled() const;
+  /// With `until_caught_up`: the input has ended, and its windows have closed if asked.
+  bool input_done() const { return input_done_; }
 
  private:
   struct OpenBatch {
@@ -75,10 +77,13 @@ class Coordinator {
   };
   struct PendingBatch {
     LedgerEntry entry;
+    Instant closed_at;
     std::set<WorkerId> prepared;
   };
   enum class Phase { running, draining, raising, finished };
 
+  void on_failed(Failed failed, Instant now);
+  void check_deadlines(Instant now);
   void cut(Instant now);
   void close_batch(Instant now);
   void decide_prepared();
@@ -91,6 +96,9 @@ class Coordinator {
   LedgerEntry head_;
   /// Partitions found while running, by id, at their first position.
   std::map<std::size_t, PartitionProgress> found_;
+  Attempt attempt_ = 0;
+  /// The workers that have room for the next attempt.
+  std::set<WorkerId> ready_;
   std::optional<OpenBatch> open_;
   std::deque<PendingBatch> pending_;
   bool deciding_ = false;

@@ -8,7 +8,10 @@
 // What the coordinator and the workers say to each other.
 namespace tine::detail {
 
+/// A worker's slot.
 using WorkerId = std::uint32_t;
+/// Counts an epoch's cuts from 1. A txid cannot, since that of an empty batch is used again.
+using Attempt = std::uint64_t;
 
 /// A record that the batch which reads it must reject, unprocessed.
 struct Diversion {
@@ -19,6 +22,8 @@ struct Diversion {
   std::string cause;
   /// As in RecordAddress.
   std::uint32_t check = 0;
+
+  BOOST_DESCRIBE_CLASS(Diversion, (), (partition, offset, thrower, cause, check), (), ())
 };
 
 /// Drop everything after `decided`, and make it the committed txid.
@@ -29,6 +34,9 @@ struct Reset {
 struct Cut {
   Epoch epoch = 0;
   TxId txid = 0;
+  Attempt attempt = 0;
+  /// The wall clock, which the driver fills in.
+  Time now;
   /// As of the batch before, decided or not.
   Progress from;
   /// The most that each thread reads.
@@ -36,11 +44,16 @@ struct Cut {
   /// The input has ended: fire whatever waits for event time.
   bool closing = false;
   std::vector<Diversion> diversions;
+
+  BOOST_DESCRIBE_CLASS(Cut, (), (epoch, txid, attempt, now, from, max_records, closing, diversions),
+                       (), ())
 };
 
 struct Prepare {
   Epoch epoch = 0;
-  TxId txid = 0;
+  Attempt attempt = 0;
+
+  BOOST_DESCRIBE_CLASS(Prepare, (), (epoch, attempt), (), ())
 };
 
 struct Decided {
@@ -49,8 +62,14 @@ struct Decided {
 
 using ToWorker = std::variant<Reset, Cut, Prepare, Decided>;
 
-struct WorkAvailable {
+/// The worker has room for the batch after this attempt.
+struct Ready {
   Epoch epoch = 0;
+  Attempt after = 0;
+  /// It may have work for it, too.
+  bool work = false;
+
+  BOOST_DESCRIBE_CLASS(Ready, (), (epoch, after, work), (), ())
 };
 
 struct BatchReport {
@@ -60,6 +79,7 @@ struct BatchReport {
   /// Increments.
   std::map<std::string, std::uint64_t> counters;
   std::vector<std::string> interventions;
+  std::vector<RowAddress> diverted_rows;
   /// The delta holds something.
   bool wrote = false;
   /// A thread read all the records that it was allowed.
@@ -68,17 +88,26 @@ struct BatchReport {
   bool oversized = false;
   /// Every partition has reached the end that it had at start.
   bool caught_up = false;
+
+  BOOST_DESCRIBE_CLASS(BatchReport, (),
+                       (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
+                        oversized, caught_up),
+                       (), ())
 };
 
 struct Processed {
   Epoch epoch = 0;
-  TxId txid = 0;
+  Attempt attempt = 0;
   BatchReport report;
+
+  BOOST_DESCRIBE_CLASS(Processed, (), (epoch, attempt, report), (), ())
 };
 
 struct Prepared {
   Epoch epoch = 0;
   TxId txid = 0;
+
+  BOOST_DESCRIBE_CLASS(Prepared, (), (epoch, txid), (), ())
 };
 
 struct Failure {
@@ -92,22 +121,20 @@ struct Failure {
   std::string flag;
   /// If each bad record costs a replay of its own, the most records that a thread had read.
   std::size_t records = 0;
+
+  BOOST_DESCRIBE_CLASS(Failure, (), (kind, cause, diversions, remedy, flag, records), (), ())
 };
 
 struct Failed {
   Epoch epoch = 0;
   Failure failure;
+  /// The first txid that the worker will not prepare.
+  TxId txid = ~TxId{0};
+
+  BOOST_DESCRIBE_CLASS(Failed, (), (epoch, failure, txid), (), ())
 };
 
-using ToCoordinator = std::variant<WorkAvailable, Processed, Prepared, Failed>;
-
-/// Carries messages, in order between any two parties. Calls do not block.
-class Transport {
- public:
-  virtual ~Transport() = default;
-  virtual void send(WorkerId to, ToWorker message) = 0;
-  virtual void send(WorkerId from, ToCoordinator message) = 0;
-};
+using ToCoordinator = std::variant<Ready, Processed, Prepared, Failed>;
 
 /// Makes one visitor of several lambdas.
 template <class... Cases>

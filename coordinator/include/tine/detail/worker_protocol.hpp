@@ -19,7 +19,8 @@ class WorkerProtocol {
   };
   /// Hurry the batch being processed to its end. Nobody wants its result.
   struct Cancel {};
-  /// Log the delta of the batch just processed, then answer with `on_appended`.
+  /// Log the delta of the batch just processed, then answer with `on_appended` or
+  /// `on_append_failed`.
   struct Append {
     Epoch epoch = 0;
     TxId txid = 0;
@@ -35,31 +36,35 @@ class WorkerProtocol {
   using Command = std::variant<Send, Process, Cancel, Append, Reveal, Recover>;
 
   void on_message(ToWorker message);
-  /// There may be work, and there is room for it.
-  void on_work();
+  /// There is room for a batch. Call as often as that is so: only news is sent.
+  void on_room(bool work);
+  /// Has `on_room` say again what it has said, which may have been lost.
+  void remind() { said_.reset(); }
   void on_processed(BatchReport report);
   void on_failed(Failure failure);
   void on_appended(Epoch epoch, TxId txid);
+  void on_append_failed(Epoch epoch, TxId txid, std::string cause);
 
   std::vector<Command> advance();
 
-  /// It has no batch, and has not asked for one.
-  bool idle() const { return epoch_ != 0 && !processing_ && !reset_ && !cut_ && !asked_; }
+  /// It has no batch.
+  bool idle() const { return epoch_ != 0 && !processing_ && !reset_ && !cut_; }
 
  private:
-  struct Attempt {
-    Epoch epoch = 0;
-    TxId txid = 0;
-  };
-
-  /// Ends the attempt, and returns its txid if it still counts.
-  std::optional<TxId> end_attempt();
+  /// Ends the batch being processed, and returns whether it still counts.
+  bool end_attempt();
 
   Epoch epoch_ = 0;
   TxId appended_ = 0;
   TxId revealed_ = 0;
-  bool asked_ = false;
-  std::optional<Attempt> processing_;
+  /// The latest cut of this epoch.
+  Attempt attempt_ = 0;
+  /// Its delta waits for a Prepare.
+  bool processed_ = false;
+  /// The `work` of the last Ready since that cut.
+  std::optional<bool> said_;
+  /// The epoch of the batch being processed.
+  std::optional<Epoch> processing_;
   // These wait for a cancelled batch to end.
   std::optional<LedgerEntry> reset_;
   std::optional<Cut> cut_;
