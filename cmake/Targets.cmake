@@ -9,7 +9,7 @@ endif()
 # tine_library(NAME PUBLIC targets... PRIVATE targets...) builds src/ into tine_NAME.
 function(tine_library name)
   cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tine_${name} STATIC ${sources})
   target_include_directories(tine_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_compile_features(tine_${name} PUBLIC cxx_std_20)

@@ -29,6 +29,11 @@ Failure current_fatal_failure() {
   }
 }
 
+void throw_failure(const Failure& failure) {
+  if (failure.flag.empty()) throw Error(failure.cause);
+  throw Obstacle(failure.cause, failure.remedy, failure.flag);
+}
+
 void throw_loss(std::string_view kind, const std::string& name, std::string_view cause) {
   throw Obstacle(fmt::format("{} \"{}\": {}", kind, name, cause),
                  "To accept the loss and go on with what there is", "--accept-loss " + name);

@@ -12,6 +12,9 @@ std::string current_cause();
 /// The exception being handled, as a failure that stops the job.
 Failure current_fatal_failure();
 
+/// Throws it as an Obstacle or an Error.
+[[noreturn]] void throw_failure(const Failure& failure);
+
 /// Throws a failure of source or sink `name` that --accept-loss gets past.
 [[noreturn]] void throw_loss(std::string_view kind, const std::string& name,
                              std::string_view cause);

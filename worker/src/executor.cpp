@@ -41,9 +41,13 @@ Time input_watermark(const Plan& plan, std::size_t node, OfSource of_source) {
 }  // namespace
 
 Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
-    : job_(job), plan_(*job.plan), batch_(batch), outboxes_(job.outboxes) {
-  thread = index;
-  threads = job.options.threads;
+    : job_(job),
+      plan_(*job.plan),
+      batch_(batch),
+      sent_(batch.shuffled[index]),
+      outboxes_(job.outboxes) {
+  thread = job.first_thread() + index;
+  threads = job.all_threads();
   shards = job.catalog.shards;
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
@@ -86,17 +90,17 @@ void Executor::seal() {
 
 void Executor::begin() {
   txid = batch_.cut.txid;
-  now = batch_.now;
+  now = batch_.cut.now;
   closing = batch_.cut.closing;
   held_bytes = late_records = tombstones = 0;
-  for (Buffer& sent : batch_.shuffled[thread]) sent.clear();
+  for (Buffer& sent : sent_) sent.clear();
 
   std::size_t cached = 0;
   for (const auto& cache : caches_) {
     cache->begin(txid, *batch_.view);
     cached += cache->bytes();
   }
-  if (const std::size_t limit = job_.budget.row_caches / threads; cached > limit) {
+  if (const std::size_t limit = job_.budget.row_caches / job_.options.threads; cached > limit) {
     const double keep = static_cast<double>(limit) / static_cast<double>(cached);
     for (const auto& cache : caches_) {
       cache->shrink_to(static_cast<std::size_t>(keep * static_cast<double>(cache->bytes())));
@@ -112,11 +116,12 @@ void Executor::open_readers() {
     const std::optional<std::size_t> index = batch_.inputs.partitions[id].source;
     if (!index) continue;
     const PlanSource& source = plan_.sources[*index];
-    if (id % plan_.nodes[source.node].threads_of(threads) != thread) continue;
+    if (job_.reader_of(id, source) != thread) continue;
     running = source.node;
     readers_.push_back({id, &source, ask_source(source.name, [&] {
                           return job_.sources[*index]->open(partition(id).partition,
-                                                            partition(id).position, thread);
+                                                            partition(id).position,
+                                                            thread - job_.first_thread());
                         })});
   }
   for (Reader& reader : readers_) {
@@ -154,8 +159,8 @@ void Executor::read_sources() {
       last_read = Clock::now();
       result_.full = result_.records >= max_records;
       result_.more =
-          result_.full ||
-          (!whole && (last_read >= deadline || batch_bytes() >= job_.budget.batch / threads));
+          result_.full || (!whole && (last_read >= deadline ||
+                                      batch_bytes() >= job_.budget.batch / job_.options.threads));
       if (result_.more) break;
     } else if (++empty_reads >= readers_.size()) {
       const auto patience = std::min(deadline, last_read + kFetchWait);
@@ -201,7 +206,7 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
 
 std::size_t Executor::batch_bytes() const {
   std::size_t bytes = held_bytes;
-  for (const Buffer& sent : batch_.shuffled[thread]) bytes += sent.size();
+  for (const Buffer& sent : sent_) bytes += sent.size();
   for (const OutboxWriter& writer : outboxes_) bytes += writer.bytes();
   return bytes;
 }
@@ -327,11 +332,11 @@ void Executor::threw(std::size_t node, const Meta& origin) {
 }
 
 std::span<Buffer> Executor::outgoing(std::size_t node) {
-  return std::span(batch_.shuffled[thread]).subspan(node * threads, threads);
+  return std::span(sent_).subspan(node * threads, threads);
 }
 
 std::string_view Executor::incoming(std::size_t node, std::size_t from) {
-  return batch_.shuffled[from][node * threads + thread].view();
+  return batch_.incoming(node, from, thread);
 }
 
 Time Executor::watermark(std::size_t node) {

@@ -3,32 +3,10 @@
 #include <chrono>
 #include <map>
 
-#include "inputs.hpp"
-#include "job.hpp"
 #include "pipeline.hpp"
-#include "tine/detail/messages.hpp"
+#include "shared_batch.hpp"
 
 namespace tine::detail {
-
-/// What the executors share while they process one batch. Stages end at a barrier, and each part
-/// has one writer between two barriers.
-struct SharedBatch {
-  explicit SharedBatch(const Job& job) : inputs(*job.plan), shuffled(job.options.threads) {
-    for (auto& sent : shuffled) sent.resize(job.plan->nodes.size() * job.options.threads);
-  }
-
-  Cut cut;
-  Time now;
-  std::chrono::steady_clock::time_point started;
-  std::shared_ptr<const View> view;
-  Inputs inputs;
-  /// The cut's progress, moved on by what has been read.
-  Progress progress;
-  /// By source, once the sources have been read.
-  std::vector<Time> watermarks;
-  /// By sender, then by node and receiver.
-  std::vector<std::vector<Buffer>> shuffled;
-};
 
 /// An executor's failure, before the record that caused it is put into words.
 struct Blame {
@@ -57,6 +35,7 @@ struct ExecutorResult {
 /// After a failed batch it is destroyed and made anew, which leaves no trace of the attempt.
 class Executor final : public Context {
  public:
+  /// `index` counts this worker's executors.
   Executor(const Job& job, SharedBatch& batch, std::size_t index);
 
   /// The steps of a batch. A failure is noted in the result, and skips the later ones.
@@ -110,6 +89,7 @@ class Executor final : public Context {
   const Job& job_;
   const Plan& plan_;
   SharedBatch& batch_;
+  std::vector<Buffer>& sent_;
   std::vector<std::unique_ptr<RowCache>> caches_;
   std::vector<OutboxWriter> outboxes_;
   std::vector<Reader> readers_;

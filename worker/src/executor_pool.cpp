@@ -24,8 +24,10 @@ std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Exec
 
 }  // namespace
 
-ExecutorPool::ExecutorPool(const Job& job, std::function<void(BatchOutcome)> done)
+ExecutorPool::ExecutorPool(const Job& job, Exchange* exchange,
+                           std::function<void(BatchOutcome)> done)
     : job_(job),
+      exchange_(exchange),
       done_(std::move(done)),
       stages_(Pipeline::stages(*job.plan, std::nullopt)),
       batch_(job),
@@ -57,9 +59,9 @@ void ExecutorPool::process(Cut cut, std::shared_ptr<const View> view) {
   batch_.cut = std::move(cut);
   batch_.progress = batch_.cut.from;
   batch_.view = std::move(view);
-  batch_.now = job_.options.clock();
+
   batch_.started = std::chrono::steady_clock::now();
-  batch_.inputs.begin(batch_.progress, batch_.now, !job_.options.whole_batches);
+  batch_.inputs.begin(batch_.progress, batch_.cut.now, !job_.options.whole_batches);
   {
     const std::lock_guard lock(mutex_);
     ++batches_;
@@ -105,19 +107,35 @@ void ExecutorPool::work(std::size_t index) {
   }
 }
 
-void ExecutorPool::end_step() {
-  bool has_input = false;
-  for (const auto& executor : executors_) {
-    has_input |= executor->result().records > 0;
-    if (executor->result().blame) cancel();
-  }
+void ExecutorPool::share_step() {
   if (step_ == 0) {
-    for (const auto& executor : executors_) executor->has_input = has_input;
-    batch_.watermarks = batch_.inputs.watermarks(batch_.progress, batch_.now);
+    batch_.has_input =
+        std::ranges::any_of(executors_, [](const auto& one) { return one->result().records > 0; });
+  }
+  if (exchange_ != nullptr && batch_.has_parcels(step_)) {
+    auto parcels =
+        exchange_->swap(batch_.cut, step_, batch_.pack(step_), executors_.front()->interrupted);
+    if (!parcels) return;
+    batch_.unpack(step_, std::move(*parcels));
+  }
+  if (step_ > 0) return;
+  for (const auto& executor : executors_) executor->has_input = batch_.has_input;
+  batch_.watermarks = batch_.inputs.watermarks(batch_.progress, batch_.cut.now);
+}
+
+void ExecutorPool::end_step() {
+  if (std::ranges::any_of(executors_,
+                          [](const auto& one) { return one->result().blame.has_value(); }))
+    cancel();
+  try {
+    if (!executors_.front()->interrupted) share_step();
+  } catch (...) {
+    executors_.front()->result().blame = {current_fatal_failure()};
+    cancel();
   }
   if (++step_ <= stages_) return;
   step_ = 0;
-  batch_.view.reset();
+  batch_.release();
   BatchOutcome result;
   try {
     result = outcome();
@@ -157,6 +175,8 @@ std::optional<Failure> ExecutorPool::failure() {
     for (const auto& executor : executors_) {
       place += executor->place(record->partition, record->offset);
     }
+    // Another worker may have read it.
+    if (place.empty()) place = record_address(batch_.progress, record->partition, record->offset);
     failure.cause = fmt::format("{} failed on {}: {}", record->thrower, place, record->cause);
     failure.remedy = "To skip this record (--on-error sets a policy for all such records)";
     failure.flag = "--skip " + record_address(batch_.progress, record->partition, record->offset);
@@ -206,7 +226,8 @@ BatchOutcome ExecutorPool::outcome() {
     report.caught_up &= status.caught_up;
     outcome.lag += status.lag;
     const PartitionProgress& after = batch_.progress.partitions[id];
-    if (after != batch_.cut.from.partitions[id]) report.partitions.emplace(id, after);
+    if (batch_.reads(id) && after != batch_.cut.from.partitions[id])
+      report.partitions.emplace(id, after);
   }
   return outcome;
 }

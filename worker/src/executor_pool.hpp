@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include "exchange.hpp"
 #include "executor.hpp"
 
 namespace tine::detail {
@@ -22,7 +23,8 @@ struct BatchOutcome {
 class ExecutorPool {
  public:
   /// `done` is called on an executor thread, once for each call of `process`.
-  ExecutorPool(const Job& job, std::function<void(BatchOutcome)> done);
+  /// `exchange` is null in a job of one worker.
+  ExecutorPool(const Job& job, Exchange* exchange, std::function<void(BatchOutcome)> done);
   ~ExecutorPool();
 
   void process(Cut cut, std::shared_ptr<const View> view);
@@ -43,10 +45,13 @@ class ExecutorPool {
   void work(std::size_t index);
   /// Runs on one thread while the others wait.
   void end_step();
+  /// Shares the step's results among the threads of all workers.
+  void share_step();
   BatchOutcome outcome();
   std::optional<Failure> failure();
 
   const Job& job_;
+  Exchange* const exchange_;
   const std::function<void(BatchOutcome)> done_;
   const std::size_t stages_;
   SharedBatch batch_;

@@ -17,19 +17,17 @@ Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()) {
 }
 
 void Inputs::reset() {
-  for (PartitionStatus& status : partitions) {
-    status.lag = 1;
-    status.caught_up = false;
-  }
+  known_ = 0;
+  for (PartitionStatus& status : partitions) status = {.active_at = status.active_at};
 }
 
 void Inputs::begin(const Progress& progress, Time now, bool drift) {
-  for (std::size_t id = partitions.size(); id < progress.partitions.size(); ++id) {
-    const PartitionProgress& known = progress.partitions[id];
+  partitions.resize(progress.partitions.size(), {.active_at = now});
+  for (; known_ < partitions.size(); ++known_) {
+    const PartitionProgress& known = progress.partitions[known_];
     const auto source = std::ranges::find(plan_.sources, known.source, &PlanSource::name);
-    PartitionStatus& status = partitions.emplace_back(PartitionStatus{.active_at = now});
     if (source != plan_.sources.end() && !known.retired) {
-      status.source = source - plan_.sources.begin();
+      partitions[known_].source = source - plan_.sources.begin();
     }
   }
 

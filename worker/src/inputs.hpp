@@ -39,6 +39,8 @@ class Inputs {
 
  private:
   const Plan& plan_;
+  /// How many partitions have their source worked out. Undecided ones may change with the epoch.
+  std::size_t known_ = 0;
   /// By source. Sources that meet in some operator are in one group.
   std::vector<std::size_t> groups_;
 };

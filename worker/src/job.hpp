@@ -8,6 +8,7 @@
 #include "memory_budget.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/outbox.hpp"
+#include "tine/detail/placement.hpp"
 #include "tine/detail/plan.hpp"
 
 namespace tine::detail {
@@ -48,8 +49,22 @@ struct Job {
   Job(std::shared_ptr<const Plan> built, EngineOptions given)
       : plan(std::move(built)), options(std::move(given)), budget(options) {}
 
+  // Operators number the threads of all workers together, worker by worker.
+  std::size_t all_threads() const { return placement.workers * options.threads; }
+  std::size_t first_thread() const { return placement.slot * options.threads; }
+
+  /// The thread that reads a partition of this source.
+  std::size_t reader_of(std::uint32_t partition, const PlanSource& source) const {
+    const std::size_t readers = plan->nodes[source.node].threads_of(all_threads());
+    if (readers < all_threads()) return partition % readers;
+    // Each worker gets a partition before any gets two.
+    return partition % placement.workers * options.threads +
+           partition / placement.workers % options.threads;
+  }
+
   std::shared_ptr<const Plan> plan;
   EngineOptions options;
+  Placement placement;
   MemoryBudget budget;
   Catalog catalog;
   mutable InputSignal input;

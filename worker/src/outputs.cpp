@@ -9,9 +9,11 @@
 
 namespace tine::detail {
 
-Outputs::Outputs(Job& job, Store& store, const std::function<void()>& on_progress,
+Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_open,
+                 const std::function<void()>& on_progress,
                  const std::function<void(Failure)>& on_failure)
     : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
+  job.outboxes.clear();
   std::vector<PlanSink> sinks = job.plan->sinks;
   if (job.options.dead_letters) sinks.push_back({kDeadLetterSink, job.options.dead_letters});
   for (const auto& [name, factory] : sinks) {
@@ -22,9 +24,11 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& on_progres
         PublisherOptions{.sink = {.job = job.catalog.job,
                                   .name = name,
                                   .job_uuid = job.catalog.uuid,
+                                  .slot = job.placement.slot,
                                   .buffer_bytes = job.budget.outboxes / sinks.size()},
                          .delivered = store.delivered(name),
                          .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,
+                         .before_open = before_open,
                          .on_delivered =
                              [&job, &store, sink = name](TxId txid) {
                                if (job.options.on_step) job.options.on_step(Step::published, txid);
@@ -38,7 +42,7 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& on_progres
 
 void Outputs::offer(const Delta& delta) {
   for (std::size_t id = 0; id < publishers_.size(); ++id) {
-    PendingOutput output(delta, id);
+    PendingOutput output(delta, id, job_.placement.slot);
     const std::string& name = job_.catalog.sinks[id];
     if (publishers_[id]) {
       publishers_[id]->offer(std::move(output));
@@ -58,20 +62,24 @@ Publisher* Outputs::named(const std::string& sink) const {
   return nullptr;
 }
 
-std::string Outputs::divert_rows(LedgerEntry& entry) {
+DivertedRows Outputs::divert_rows(const LedgerEntry& entry) {
   const auto pending = [&](const RowAddress& row) {
     Publisher* const publisher = named(row.sink);
     return publisher != nullptr ? publisher->find(row.txid) : nullptr;
   };
-  std::vector<RowAddress>& diverted = entry.progress.diverted_rows;
+  const std::vector<RowAddress>& diverted = entry.progress.diverted_rows;
   for (const RowAddress& row : diverted) {
     if (PendingOutput* const output = pending(row)) output->divert(row.row);
   }
 
+  DivertedRows ordered;
   std::optional<OutboxWriter> dead_letters;
   if (job_.options.dead_letters) dead_letters = job_.outboxes.back();
   for (const RowAddress& row : job_.options.divert) {
-    if (std::ranges::count(diverted, row) > 0) continue;
+    if (std::ranges::count(diverted, row) > 0 || std::ranges::count(ordered.rows, row) > 0)
+      continue;
+    const auto [layout, slot, workers] = job_.placement;
+    if (std::clamp<std::int64_t>(row.row / kRowsPerSlot, 0, workers - 1) != slot) continue;
     const std::string address = fmt::format("{}:{}@{}", row.sink, row.txid, row.row);
     PendingOutput* const output = pending(row);
     bool found = false;
@@ -86,14 +94,12 @@ std::string Outputs::divert_rows(LedgerEntry& entry) {
     }
     if (!found) throw Error(fmt::format("--divert {}: no such row is waiting for a sink", address));
     output->divert(row.row);
-    diverted.push_back(row);
-    entry.progress.interventions.push_back(
-        fmt::format("txid {}: diverted {}", entry.txid, address));
-    log_warning(entry.progress.interventions.back());
+    ordered.rows.push_back(row);
+    ordered.interventions.push_back(fmt::format("txid {}: diverted {}", entry.txid, address));
+    log_warning(ordered.interventions.back());
   }
-  std::string outbox;
-  if (dead_letters) dead_letters->seal(outbox);
-  return outbox;
+  if (dead_letters) dead_letters->seal(ordered.outbox);
+  return ordered;
 }
 
 void Outputs::start(TxId decided) {

@@ -6,19 +6,26 @@
 
 namespace tine::detail {
 
-/// All of a job's publishers. One thread drives it.
+struct DivertedRows {
+  std::vector<RowAddress> rows;
+  std::vector<std::string> interventions;
+  /// Their dead letters.
+  std::string outbox;
+};
+
+/// All of a worker's publishers. One thread drives it.
 class Outputs {
  public:
-  /// Makes the sinks, and fills in `job.outboxes`. The callbacks come on the publishers' threads.
-  Outputs(Job& job, Store& store, const std::function<void()>& on_progress,
-          const std::function<void(Failure)>& on_failure);
+  /// Makes the sinks, and fills in `job.outboxes`. The callbacks are as in PublisherOptions.
+  Outputs(Job& job, Store& store, const std::function<void()>& before_open,
+          const std::function<void()>& on_progress, const std::function<void(Failure)>& on_failure);
 
   /// Takes each decided delta that the log still holds, in order.
   void offer(const Delta& delta);
 
-  /// Before `start`: leaves out the rows that were diverted before and those of --divert, which it
-  /// records in `entry`. Returns an outbox with their dead letters, for the next txid.
-  std::string divert_rows(LedgerEntry& entry);
+  /// Before `start`: leaves out the rows that were diverted before, and those of --divert. Returns
+  /// the latter, which must commit before `start`.
+  DivertedRows divert_rows(const LedgerEntry& entry);
 
   void start(TxId decided);
 

@@ -21,8 +21,8 @@ constexpr std::size_t kBatchOverhead = 256;
 
 }  // namespace
 
-PendingOutput::PendingOutput(const Delta& delta, std::size_t sink)
-    : txid_(delta.txid), outbox_(delta.outbox) {
+PendingOutput::PendingOutput(const Delta& delta, std::size_t sink, WorkerId slot)
+    : txid_(delta.txid), first_row_(slot * kRowsPerSlot), outbox_(delta.outbox) {
   for_each_outbox_section(*outbox_, [&](std::size_t id, std::string_view rows) {
     if (id == sink) sections_.push_back(rows);
   });
@@ -34,7 +34,7 @@ void PendingOutput::for_each(const std::function<void(const RawRecord&)>& visit)
   const std::function<void(const RawRecord&)> unless_diverted = [&](const RawRecord& record) {
     if (std::ranges::count(diverted_, record.offset) == 0) visit(record);
   };
-  std::int64_t next = 0;
+  std::int64_t next = first_row_;
   for (const std::string_view rows : sections_) {
     for_each_outbox_row(rows, next, diverted_.empty() ? visit : unless_diverted);
   }
@@ -143,6 +143,7 @@ void Publisher::deliver(const std::stop_token& stop) {
 }
 
 void Publisher::connect() {
+  options_.before_open();
   const std::optional<TxId> cursor = sink_->open();
   std::unique_lock lock(mutex_);
   if (cursor > decided_) {

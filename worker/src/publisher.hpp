@@ -11,10 +11,13 @@
 
 namespace tine::detail {
 
+/// Each slot numbers its rows from a multiple of this, so that a number names one row of a txid.
+inline constexpr std::int64_t kRowsPerSlot = 10'000'000'000;
+
 /// One decided batch's rows for one sink.
 class PendingOutput final : public OutputBatch {
  public:
-  PendingOutput(const Delta& delta, std::size_t sink);
+  PendingOutput(const Delta& delta, std::size_t sink, WorkerId slot);
 
   TxId txid() const override { return txid_; }
   void for_each(const std::function<void(const RawRecord&)>& visit) const override;
@@ -25,6 +28,7 @@ class PendingOutput final : public OutputBatch {
 
  private:
   TxId txid_;
+  std::int64_t first_row_;
   std::shared_ptr<const std::string> outbox_;
   std::vector<std::string_view> sections_;
   std::size_t bytes_ = 0;
@@ -38,6 +42,8 @@ struct PublisherOptions {
   /// Go on even if the sink's cursor is behind that.
   bool accept_loss = false;
   // These are called on the publisher's thread.
+  /// It throws Retry unless this process may open the sink.
+  std::function<void()> before_open;
   std::function<void(TxId)> on_delivered;
   std::function<void()> on_progress;
   std::function<void(Failure)> on_failure;

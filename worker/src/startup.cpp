@@ -93,6 +93,7 @@ Catalog wanted_catalog(const Plan& plan, const EngineOptions& options) {
 }
 
 void connect_sources(Job& job, const std::function<void()>& wake) {
+  job.sources.clear();
   for (const PlanSource& source : job.plan->sources) {
     SourceOptions options{.job = job.plan->job,
                           .name = source.name,
@@ -156,6 +157,14 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
     if (least != job.options.watermarks.end())
       known.watermark = std::max(known.watermark, least->second);
   }
+}
+
+CoordinatorOptions coordinator_options(const EngineOptions& options) {
+  CoordinatorOptions made{.batch_timeout = options.batch_timeout,
+                          .until_caught_up = options.until_caught_up,
+                          .close_windows = options.close_windows};
+  if (options.whole_batches) made.back_off = Duration(0);
+  return made;
 }
 
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress) {

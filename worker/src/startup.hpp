@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job.hpp"
+#include "tine/detail/coordinator.hpp"
 #include "tine/detail/messages.hpp"
 
 // Fits the job's flags and sources to what the ledger holds, before anything is read.
@@ -21,5 +22,8 @@ void reconcile_sources(const Job& job, LedgerEntry& entry);
 
 /// The records of --skip.
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress);
+
+/// All but the diversions.
+CoordinatorOptions coordinator_options(const EngineOptions& options);
 
 }  // namespace tine::detail

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace tine::detail {
@@ -12,6 +13,7 @@ namespace tine::detail {
 class TaskQueue {
  public:
   using Task = std::function<void()>;
+  static constexpr std::chrono::steady_clock::time_point kNoWait{};
 
   void post(Task task) {
     {
@@ -26,7 +28,7 @@ class TaskQueue {
     std::vector<Task> tasks;
     {
       std::unique_lock lock(mutex_);
-      posted_.wait_until(lock, deadline, [&] { return !tasks_.empty(); });
+      if (deadline != kNoWait) posted_.wait_until(lock, deadline, [&] { return !tasks_.empty(); });
       tasks.swap(tasks_);
     }
     for (const Task& task : tasks) task();
@@ -36,6 +38,28 @@ class TaskQueue {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<Task> tasks_;
+};
+
+/// A thread that runs tasks in order. Those that have not begun when it is destroyed are dropped.
+class TaskThread {
+ public:
+  explicit TaskThread(const char* name)
+      : thread_([this, name](const std::stop_token& stop) {
+          pthread_setname_np(pthread_self(), name);
+          const std::stop_callback interrupt(stop, [this] { tasks_.post([] {}); });
+          while (!stop.stop_requested())
+            tasks_.run(std::chrono::steady_clock::now() + std::chrono::hours(1));
+        }) {}
+
+  void post(TaskQueue::Task task) {
+    tasks_.post([stop = thread_.get_stop_token(), run = std::move(task)] {
+      if (!stop.stop_requested()) run();
+    });
+  }
+
+ private:
+  TaskQueue tasks_;
+  std::jthread thread_;
 };
 
 }  // namespace tine::detail

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tine/error.hpp"
 #include "tine/txid.hpp"
 
 // What a cluster needs of the outside world. Calls block. Each throws Retry if its server does not

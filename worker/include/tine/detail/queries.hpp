@@ -42,11 +42,11 @@ class Queries final : public QueryService {
   /// Fails the queries that are waiting or scanning, now and from now on.
   void cancel() { cancelled_ = true; }
 
- private:
   using Deadline = std::chrono::steady_clock::time_point;
-
   /// The latest commit, once it is as new as `options` ask.
   Committed await(const ReadOptions& options, Deadline deadline) const;
+
+ private:
   void check_time(Deadline deadline) const;
 
   const LatestCommit& latest_;

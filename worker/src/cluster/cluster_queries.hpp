@@ -1,0 +1,43 @@
+#pragma once
+
+#include "node.hpp"
+#include "tine/detail/queries.hpp"
+
+namespace tine::detail {
+
+/// Answers for the whole job, from one txid no older than the ledger's when the query came.
+class ClusterQueries final : public QueryService {
+ public:
+  explicit ClusterQueries(Node& node) : node_(node), waiting_(node.latest, node.plan) {}
+
+  QueryReply get(const std::string& state, const std::vector<std::string>& keys,
+                 const ReadOptions& options) override;
+  QueryReply scan(const std::string& state, const ScanRange& range,
+                  const ReadOptions& options) override;
+  QueryReply top(const std::string& state, std::uint32_t count, const std::string& field,
+                 const ReadOptions& options) override;
+  QueryReply call(const std::string& function, const std::string& arguments,
+                  std::uint32_t row_limit, const ReadOptions& options) override;
+  /// With the layout, the coordinator, and who has each slot.
+  QueryReply describe(const ReadOptions& options) override;
+  QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
+
+  void cancel() {
+    cancelled_ = true;
+    waiting_.cancel();
+  }
+
+ private:
+  using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
+
+  /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.
+  QueryReply persist(std::string_view what, Duration timeout,
+                     const std::function<QueryReply(Membership&, Duration)>& attempt);
+  QueryReply answer(const ReadOptions& options, const Query& query);
+
+  Node& node_;
+  Queries waiting_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace tine::detail

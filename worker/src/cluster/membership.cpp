@@ -1,0 +1,244 @@
+#include "membership.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <thread>
+
+#include "../startup.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/value_codec.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using Terms = std::map<std::string, std::uint64_t>;
+
+/// The first byte of each value in the registry.
+constexpr char kFormat = 1;
+const std::string kCatalog = "catalog";
+const std::string kLedger = "ledger";
+/// An older member that differs may itself be about to be refused.
+constexpr auto kElderPatience = 2s;
+
+template <class T>
+std::string versioned(const T& value) {
+  return kFormat + encoded(value);
+}
+
+template <class T>
+T unversioned(const std::string& name, std::string_view bytes) {
+  if (!bytes.empty() && bytes.front() > kFormat) {
+    throw Error(fmt::format(
+        "the {} in ZooKeeper has a newer format; run the newer Tine that wrote it", name));
+  }
+  try {
+    ByteReader in(bytes);
+    if (in.byte() != kFormat) throw_damaged("it names no format");
+    return read_value<T>(in);
+  } catch (const Error& error) {
+    throw Error(fmt::format("the {} in ZooKeeper cannot be read ({}); check the path of --cluster",
+                            name, error.what()));
+  }
+}
+
+Terms terms_of(const Node& node) {
+  std::string plan;
+  for (const PlanNode& step : node.plan->nodes) {
+    encode_value(std::tie(step.name, step.shuffles, step.stage, step.parallelism, step.holds_back),
+                 plan);
+    for (const Outlet input : step.inputs) encode_value(std::tie(input.node, input.output), plan);
+  }
+  for (const PlanSource& source : node.plan->sources) {
+    const EventTimeSpec time = source.event_time.value_or(EventTimeSpec{});
+    encode_value(std::tie(source.name, source.preload, time.lag, time.idle, time.max_drift), plan);
+  }
+  for (const PlanState& state : node.plan->states) encode_value(state.spec, plan);
+  for (const PlanSink& sink : node.plan->sinks) encode_value(sink.name, plan);
+  return {{"plan", stable_hash(plan)},
+          {"--param", stable_hash(encoded(node.cluster.params))},
+          {"--on-error", static_cast<std::uint64_t>(node.options.on_error)},
+          {"--until-caught-up", node.options.until_caught_up},
+          {"--close-windows", node.options.close_windows}};
+}
+
+struct Enrolment {
+  Terms terms;
+  Candidate candidate;
+
+  BOOST_DESCRIBE_CLASS(Enrolment, (), (terms, candidate), (), ())
+};
+
+/// With no terms if another version of Tine wrote it.
+Enrolment enrolment_in(std::string_view bytes) {
+  return bytes.starts_with(kFormat) ? unversioned<Enrolment>("list of members", bytes)
+                                    : Enrolment{};
+}
+
+[[noreturn]] void refuse_wiped(const Node& node, const fs::path& witness, std::string_view uuid) {
+  throw Error(fmt::format(
+      "{} belongs to the job {}, whose ledger is not in ZooKeeper at {}. ZooKeeper was wiped, or "
+      "--cluster is wrong: restore or correct it. To start the job over, give it new --data and "
+      "--snapshots directories",
+      witness.string(), uuid, node.cluster.path));
+}
+
+}  // namespace
+
+Membership::Membership(Node& node, std::function<void()> changed)
+    : node_(node), terms_(terms_of(node)) {
+  const std::optional<WorkerDisk> disk = node.directory.held();
+  registry_ = node.cluster.registry(std::move(changed));
+  open_job(disk);
+
+  self_ = {.address = node.cluster.network->address(),
+           .threads = static_cast<std::uint32_t>(node.options.threads)};
+  if (disk) self_.disk = {disk->placement, disk->checkpointed};
+  const ClusterRecord record = read_ledger().first;
+  can_reuse(record, 0, self_.disk);
+  log_->check(record.layout.workers());
+  if (node.cluster.workers != record.layout.workers() && record.layout.number == 1) {
+    log_warning(
+        fmt::format("the job's first run gave it {} workers, so --workers is ignored; `tine "
+                    "rescale` changes that",
+                    record.layout.workers()));
+  }
+  self_.id = registry_->join(versioned(Enrolment{terms_, self_}));
+  check_elders();
+  update_catalog();
+}
+
+/// A first run makes the catalog, the snapshots' folder, the log and the ledger, in that order, and
+/// any process finishes what another began. So a later one without an earlier one means a loss.
+void Membership::open_job(const std::optional<WorkerDisk>& disk) {
+  const fs::path home =
+      SnapshotShelf::home(node_.cluster.snapshots, node_.plan->job, node_.cluster.path);
+  std::optional<fs::path> folder;
+  if (fs::exists(home)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(home)) {
+      if (entry.is_directory()) folder = entry.path();
+    }
+  }
+  const bool has_snapshots = folder && !fs::is_empty(*folder);
+
+  std::optional<Registry::Value> stored = registry_->read(kCatalog);
+  if (!stored && !disk && !folder) {
+    const Catalog wanted = wanted_catalog(*node_.plan, node_.options);
+    const Catalog first = fitted({.job = wanted.job,
+                                  .uuid = to_string(boost::uuids::random_generator()()),
+                                  .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards});
+    if (node_.cluster.workers > first.shards) {
+      throw Error(fmt::format("--workers must be at most the number of shards, {}", first.shards));
+    }
+    registry_->write(kCatalog, versioned(first), std::nullopt);
+    stored = registry_->read(kCatalog);
+  }
+  if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
+  const bool has_ledger = registry_->read(kLedger).has_value();
+  if (disk && (disk->uuid != catalog_.uuid || !has_ledger))
+    refuse_wiped(node_, node_.options.data, disk->uuid);
+  if (folder && (folder->filename() != catalog_.uuid || (has_snapshots && !has_ledger))) {
+    refuse_wiped(node_, *folder, folder->filename().string());
+  }
+  if (!stored) throw Retry("the catalog is not in ZooKeeper yet");
+
+  const fs::path root = home / catalog_.uuid;
+  shelf_.emplace(root);
+  log_ = node_.cluster.log(catalog_.job, catalog_.uuid);
+  if (has_ledger) {
+    if (fs::exists(root)) return;
+    throw Error(
+        fmt::format("the job keeps its snapshots in {}, which is missing. Restore it, or give "
+                    "every process the same "
+                    "shared directory as --snapshots",
+                    root.string()));
+  }
+  std::error_code error;
+  fs::create_directories(root, error);
+  if (error)
+    throw Error(
+        fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.message()));
+  log_->provide(node_.cluster.workers);
+  ClusterRecord first;
+  first.layout.snapshots.resize(node_.cluster.workers);
+  registry_->write(kLedger, versioned(first), std::nullopt);
+}
+
+void Membership::check_elders() const {
+  const auto deadline = std::chrono::steady_clock::now() + kElderPatience;
+  while (true) {
+    std::optional<Enrolment> other;
+    for (const auto& [id, bytes] : registry_->members()) {
+      if (id >= self_.id) break;
+      if (Enrolment elder = enrolment_in(bytes); elder.terms != terms_) other = std::move(elder);
+    }
+    if (!other) return;
+    if (std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(100ms);
+      continue;
+    }
+    std::vector<std::string> differences;
+    for (const auto& [name, value] : other->terms) {
+      if (!terms_.contains(name) || terms_.at(name) != value) differences.push_back(name);
+    }
+    if (differences.empty()) differences.emplace_back("version of Tine");
+    throw Error(
+        fmt::format("the process at {} runs this job with another {}. Start every process with the "
+                    "same executable and "
+                    "flags; to change them, first stop all, and let the sessions of any that were "
+                    "killed time out",
+                    other->candidate.address, fmt::join(differences, " and another ")));
+  }
+}
+
+/// Only now is it certain that no other plan is running.
+void Membership::update_catalog() {
+  while (const std::optional<Registry::Value> stored = registry_->read(kCatalog)) {
+    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
+    const std::string bytes = versioned(catalog_);
+    if (bytes == stored->bytes || registry_->write(kCatalog, bytes, stored->version)) return;
+  }
+  throw Retry("the catalog has gone from ZooKeeper");
+}
+
+Catalog Membership::fitted(const Catalog& stored) const {
+  if (stored.job != node_.plan->job) {
+    throw Error(fmt::format(
+        "the cluster {} runs the job \"{}\", not \"{}\"; give each job its own path in --cluster",
+        node_.cluster.path, stored.job, node_.plan->job));
+  }
+  try {
+    return reconciled(stored, wanted_catalog(*node_.plan, node_.options));
+  } catch (const Error& misfit) {
+    throw Error(
+        fmt::format("this plan cannot join the cluster {}: {}", node_.cluster.path, misfit.what()));
+  }
+}
+
+std::vector<Candidate> Membership::candidates() const {
+  std::vector<Candidate> all;
+  for (const auto& [id, bytes] : registry_->members()) {
+    Enrolment member = enrolment_in(bytes);
+    member.candidate.id = id;
+    if (member.terms == terms_) all.push_back(std::move(member.candidate));
+  }
+  return all;
+}
+
+std::pair<ClusterRecord, Registry::Version> Membership::read_ledger() const {
+  const std::optional<Registry::Value> stored = registry_->read(kLedger);
+  if (!stored)
+    throw Error(fmt::format("the job's ledger has gone from ZooKeeper at {}; restore it",
+                            node_.cluster.path));
+  return {unversioned<ClusterRecord>(kLedger, stored->bytes), stored->version};
+}
+
+std::optional<Registry::Version> Membership::write_ledger(const ClusterRecord& record,
+                                                          Registry::Version version) const {
+  return registry_->write(kLedger, versioned(record), version);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "node.hpp"
+#include "snapshot_shelf.hpp"
+#include "tine/detail/cluster_messages.hpp"
+
+namespace tine::detail {
+
+/// One session with the registry, as a member of this job. Safe on any thread. Calls block, and
+/// throw Retry if the registry does not answer.
+class Membership {
+ public:
+  /// Creates what a first run needs, checks that this process fits the rest, and joins. A misfit
+  /// throws Error. `changed` is as for RegistryFactory.
+  Membership(Node& node, std::function<void()> changed);
+
+  const Candidate& self() const { return self_; }
+  const Catalog& catalog() const { return catalog_; }
+  LogService& log() const { return *log_; }
+  const SnapshotShelf& shelf() const { return *shelf_; }
+  bool expired() const { return registry_->expired(); }
+
+  /// Those who run the same job in the same way, the oldest first.
+  std::vector<Candidate> candidates() const;
+
+  std::pair<ClusterRecord, Registry::Version> read_ledger() const;
+  /// Nothing if the ledger is no longer at `version`.
+  std::optional<Registry::Version> write_ledger(const ClusterRecord& record,
+                                                Registry::Version version) const;
+
+ private:
+  /// By what it is called in a message, what all members must agree on.
+  using Terms = std::map<std::string, std::uint64_t>;
+
+  void open_job(const std::optional<WorkerDisk>& disk);
+  void check_elders() const;
+  void update_catalog();
+  Catalog fitted(const Catalog& stored) const;
+
+  const Node& node_;
+  const Terms terms_;
+  std::unique_ptr<Registry> registry_;
+  std::unique_ptr<LogService> log_;
+  std::optional<SnapshotShelf> shelf_;
+  Catalog catalog_;
+  Candidate self_;
+};
+
+}  // namespace tine::detail

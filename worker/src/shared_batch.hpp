@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+
+#include "exchange.hpp"
+#include "inputs.hpp"
+#include "job.hpp"
+#include "tine/detail/buffer.hpp"
+#include "tine/detail/view.hpp"
+
+namespace tine::detail {
+
+/// What a worker's executors share while they process one batch. Step 0 reads the sources, and step
+/// N ends stage N - 1. Steps end at a barrier, and each part has one writer between two barriers.
+class SharedBatch {
+ public:
+  explicit SharedBatch(const Job& job);
+
+  /// What thread `from`, of any worker, has sent this worker's thread `to` for a node.
+  std::string_view incoming(std::size_t node, std::size_t from, std::size_t to) const;
+  /// Whether this worker reads the partition.
+  bool reads(std::uint32_t partition) const;
+
+  /// Whether workers have anything for each other after this step.
+  bool has_parcels(std::size_t step) const;
+  /// After step 0, how far its partitions have come. After a later one, what it has shuffled.
+  Parcels pack(std::size_t step) const;
+  void unpack(std::size_t step, Parcels parcels);
+
+  /// Lets go of what only this batch needed.
+  void release();
+
+  Cut cut;
+  std::chrono::steady_clock::time_point started;
+  std::shared_ptr<const View> view;
+  Inputs inputs;
+  /// The cut's progress, moved on by what has been read.
+  Progress progress;
+  // Both are known once the sources have been read.
+  bool has_input = false;
+  /// By source.
+  std::vector<Time> watermarks;
+  /// By this worker's sender, then by node and receiver.
+  std::vector<std::vector<Buffer>> shuffled;
+
+ private:
+  /// Calls `visit(node, from, to)`, with threads counted within their workers, in a parcel's order.
+  template <class Visit>
+  void for_each_route(std::size_t step, Visit visit) const;
+  std::size_t received_at(std::size_t node, std::size_t from, std::size_t to) const;
+
+  const Job& job_;
+  /// By stage, the nodes that take their input from every thread.
+  std::vector<std::vector<std::size_t>> shuffling_;
+  std::deque<Parcels> parcels_;
+  /// Views into those.
+  std::vector<std::string_view> received_;
+};
+
+}  // namespace tine::detail

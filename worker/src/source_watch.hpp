@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+#include "job.hpp"
+#include "tine/detail/committed.hpp"
+#include "tine/detail/coordinator.hpp"
+
+namespace tine::detail {
+
+/// How often sources are polled, and deadlines and wall-clock timers are checked.
+inline constexpr Duration kTick{100};
+
+/// What the process with the coordinator does for the sources.
+class SourceWatch {
+ public:
+  explicit SourceWatch(const Job& job) : job_(job) {}
+
+  /// Finds new partitions, and now and then reports.
+  void tick(Coordinator& coordinator, const Committed& committed);
+  /// Tells each source what has committed.
+  void report(const Committed& committed);
+
+ private:
+  const Job& job_;
+  std::chrono::steady_clock::time_point next_report_;
+  TxId reported_ = 0;
+};
+
+}  // namespace tine::detail

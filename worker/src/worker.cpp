@@ -1,0 +1,262 @@
+#include "worker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "exceptions.hpp"
+#include "source_watch.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+namespace {
+
+constexpr std::size_t kMaxUnreleasedCheckpoints = 2;
+/// How long after the coordinator's sources a worker's may take to find a partition.
+constexpr std::chrono::seconds kListingPatience(10);
+
+}  // namespace
+
+Worker::Worker(Job& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
+    : job_(job), host_(host), work_wanted_(work_wanted), store_(host.open_store(store_options())) {
+  job_.catalog = store_->catalog();
+  outputs_.emplace(
+      job_, *store_, [this] { host_.before_open(); }, [this] { host_.wake(); },
+      [this](Failure failure) { post_failure(std::move(failure), true); });
+  executors_.emplace(job_, exchange, [this](BatchOutcome outcome) {
+    post([this, done = std::move(outcome)]() mutable { on_batch_end(std::move(done)); });
+  });
+}
+
+Worker::~Worker() { halt(); }
+
+StoreOptions Worker::store_options() {
+  return {.block_cache_bytes = job_.budget.block_cache,
+          .checkpoint_bytes = job_.budget.checkpoint,
+          .env = job_.options.env,
+          .on_checkpoint =
+              [this](TxId txid) {
+                step(Step::checkpointed, txid);
+                post([this] {
+                  // The view that queries start from must let go of the deltas.
+                  if (progress_) host_.revealed({store_->view(), progress_});
+                });
+                host_.checkpointed(txid);
+                post([this, txid] { checkpoints_.push_back(txid); });
+              },
+          .on_failure =
+              [this](const std::exception_ptr& error) {
+                try {
+                  std::rethrow_exception(error);
+                } catch (...) {
+                  post_failure(current_fatal_failure(), false);
+                }
+              }};
+}
+
+void Worker::start(DeltaLog& log, const LedgerEntry& entry, TxId delivered) {
+  log_ = &log;
+  revealed_ = store_->checkpointed();
+  log.replay(std::min(delivered, revealed_), entry.txid, [&](const Delta& delta) {
+    if (delta.txid > revealed_) store_->reveal(delta);
+    if (delta.txid > delivered) outputs_->offer(delta);
+  });
+  revealed_ = entry.txid;
+  diverting_ = outputs_->divert_rows(entry);
+  open_to_queries(entry.progress);
+}
+
+void Worker::step(Step reached, TxId txid) const {
+  if (job_.options.on_step) job_.options.on_step(reached, txid);
+}
+
+void Worker::post(TaskQueue::Task task) {
+  tasks_.post(std::move(task));
+  host_.wake();
+}
+
+void Worker::post_failure(Failure failure, bool of_sink) {
+  post([this, failed = std::move(failure), of_sink] { host_.failed(failed, of_sink); });
+}
+
+void Worker::post_write(std::function<void()> write) {
+  writer_.post([this, action = std::move(write)] {
+    try {
+      if (!write_failed_) action();
+    } catch (...) {
+      write_failed_ = true;
+      post_failure(current_fatal_failure(), false);
+    }
+  });
+}
+
+bool Worker::has_room() const {
+  if (diverting_) return !diversion_sent_;
+  // One undelivered row keeps the log from being trimmed, however little output there is.
+  return checkpoints_.size() <= kMaxUnreleasedCheckpoints && store_->has_room() &&
+         outputs_->has_room();
+}
+
+bool Worker::advance() {
+  tasks_.run(TaskQueue::kNoWait);
+  if (halted_) return false;
+  for (; !checkpoints_.empty() && outputs_->delivered_through(checkpoints_.front());
+       checkpoints_.pop_front()) {
+    host_.released(checkpoints_.front());
+  }
+  if (wanted_checkpoint_ && revealed_ >= *wanted_checkpoint_) {
+    wanted_checkpoint_.reset();
+    store_->checkpoint_now();
+  }
+  if (waiting_) begin_batch();
+  if (protocol_.idle() && has_room()) protocol_.on_room(work_wanted_);
+  auto commands = protocol_.advance();
+  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  watch_cancelled_batch();
+  return !commands.empty();
+}
+
+void Worker::obey(WorkerProtocol::Process& process) {
+  work_wanted_ = false;
+  if (injects_retry(Step::cut, process.cut.txid)) return;
+  waiting_ = std::move(process.cut);
+  wait_until_ = Clock::now() + kListingPatience;
+  begin_batch();
+}
+
+void Worker::begin_batch() {
+  if (!sources_list(waiting_->from) && Clock::now() < wait_until_) return;
+  listed_partitions_ = waiting_->from.partitions.size();
+  if (diverting_) waiting_->max_records = 0;
+  processing_ = true;
+  executors_->process(*std::exchange(waiting_, std::nullopt), store_->view());
+}
+
+bool Worker::sources_list(const Progress& progress) {
+  if (listed_partitions_ >= progress.partitions.size()) return true;
+  for (std::size_t source = 0; source < job_.sources.size(); ++source) {
+    const std::string& name = job_.plan->sources[source].name;
+    const auto listed = ask_source(name, [&] { return job_.sources[source]->partitions(); });
+    for (const PartitionProgress& known :
+         std::span(progress.partitions).subspan(listed_partitions_)) {
+      if (known.source != name || known.retired) continue;
+      if (std::ranges::find(listed, known.partition) == listed.end()) return false;
+    }
+  }
+  return true;
+}
+
+void Worker::obey(WorkerProtocol::Cancel /*cancel*/) {
+  if (std::exchange(waiting_, std::nullopt)) protocol_.on_failed({});
+  if (!processing_) return;
+  executors_->cancel();
+  if (!cancelled_at_) cancelled_at_ = Clock::now();
+}
+
+void Worker::obey(WorkerProtocol::Append append) {
+  appended_.push_back(std::exchange(processed_, {}));
+  post_write([this, append, delta = appended_.back()] {
+    if (append.epoch != epoch_) return;
+    try {
+      log_->append(append.epoch, delta);
+    } catch (const Retry& retry) {
+      return post([this, append, cause = std::string(retry.what())] {
+        protocol_.on_append_failed(append.epoch, append.txid, cause);
+      });
+    }
+    step(Step::prepared, append.txid);
+    post([this, append] { protocol_.on_appended(append.epoch, append.txid); });
+  });
+}
+
+void Worker::obey(WorkerProtocol::Reveal& command) {
+  for (; revealed_ < command.entry.txid; appended_.pop_front()) reveal(appended_.front());
+  open_to_queries(std::move(command.entry.progress));
+  step(Step::revealed, revealed_);
+}
+
+void Worker::obey(WorkerProtocol::Recover& command) {
+  epoch_ = command.entry.epoch;
+  executors_->reset();
+  appended_.clear();
+  diversion_sent_ = false;
+  listed_partitions_ = 0;
+  log_->replay(revealed_, command.entry.txid, [&](const Delta& delta) { reveal(delta); });
+  open_to_queries(std::move(command.entry.progress));
+  work_wanted_ = true;
+}
+
+void Worker::reveal(const Delta& delta) {
+  store_->reveal(delta);
+  revealed_ = delta.txid;
+  outputs_->offer(delta);
+}
+
+void Worker::open_to_queries(Progress progress) {
+  const auto has_committed = [&](const RowAddress& row) {
+    return std::ranges::count(progress.diverted_rows, row) > 0;
+  };
+  if (diverting_ && std::ranges::all_of(diverting_->rows, has_committed)) {
+    diverting_.reset();
+    outputs_->start(revealed_);
+  }
+  progress_ = std::make_shared<const Progress>(std::move(progress));
+  host_.revealed({store_->view(), progress_});
+}
+
+bool Worker::injects_retry(Step reached, TxId txid) {
+  try {
+    step(reached, txid);
+    return false;
+  } catch (const Retry& retry) {
+    protocol_.on_failed({.cause = retry.what()});
+    return true;
+  }
+}
+
+void Worker::on_batch_end(BatchOutcome outcome) {
+  processing_ = false;
+  cancelled_at_.reset();
+  if (halted_) return;
+  if (outcome.failure) return protocol_.on_failed(std::move(*outcome.failure));
+
+  BatchReport& report = outcome.report;
+  if (diverting_) {
+    diversion_sent_ = report.wrote = outcome.more = true;
+    report.diverted_rows = diverting_->rows;
+    std::ranges::copy(diverting_->interventions, std::back_inserter(report.interventions));
+    outcome.delta.outbox =
+        std::make_shared<const std::string>(*outcome.delta.outbox + diverting_->outbox);
+  }
+  const bool has_work = report.wrote || !report.partitions.empty();
+  if (has_work && injects_retry(Step::processed, outcome.delta.txid)) return;
+  lag_ = outcome.lag;
+  if (outcome.more) work_wanted_ = true;
+  processed_ = std::move(outcome.delta);
+  protocol_.on_processed(std::move(report));
+}
+
+/// A thread cannot be taken back from user code, so the process must go.
+void Worker::watch_cancelled_batch() const {
+  if (!cancelled_at_ || Clock::now() < *cancelled_at_ + job_.options.batch_timeout) return;
+  const std::string running = executors_->running();
+  if (running.empty()) return;
+  host_.before_exit();
+  log_error(fmt::format(
+      "{} has not returned for over {} ms, so the process exits. All that was committed is "
+      "intact. Mend that code, or raise --batch-timeout",
+      running, job_.options.batch_timeout.count()));
+  std::_Exit(1);
+}
+
+void Worker::halt() {
+  halted_ = true;
+  obey(WorkerProtocol::Cancel{});
+  while (processing_) {
+    watch_cancelled_batch();
+    tasks_.run(Clock::now() + kTick);
+  }
+}
+
+}  // namespace tine::detail
