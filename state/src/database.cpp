@@ -1,36 +1,26 @@
 #include "database.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <charconv>
 #include <mutex>
 
-#include "tine/detail/storage_failure.hpp"
-
 namespace tine::detail {
 namespace {
 
-constexpr std::string_view kFormatFile = "FORMAT";
 constexpr std::string_view kFormatPrefix = "tine data directory, format ";
 constexpr std::string_view kCatalogKey = "catalog";
+constexpr std::string_view kPlacementKey = "placement";
 
-[[noreturn]] void refuse(const std::filesystem::path& directory, std::string_view why) {
-  throw StorageFailure(
-      fmt::format("cannot use the data directory {}: {}", directory.string(), why));
-}
-
-[[noreturn]] void refuse_format(const std::filesystem::path& directory, unsigned format) {
-  refuse(directory, fmt::format("it has format {}, newer than this program's {}; run it with the "
-                                "newer Tine that wrote it",
-                                format, kFormatVersion));
+std::string too_new(unsigned format) {
+  return fmt::format(
+      "it has format {}, newer than this program's {}; run it with the newer Tine that wrote it",
+      format, kFormatVersion);
 }
 
 /// RocksDB's own log file aborts the process when the disk fills, in builds with assertions. What
@@ -105,37 +95,16 @@ class Database::Failures final : public rocksdb::EventListener {
   rocksdb::Status first_;
 };
 
-/// Readers share the directory, and a job has it alone. The lock dies with its process.
-class Database::Lock {
- public:
-  Lock(const std::filesystem::path& directory, bool shared)
-      : descriptor_(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    if (descriptor_ < 0)
-      refuse(directory, std::generic_category().message(errno) + "; check --data");
-    if (flock(descriptor_, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
-      ::close(descriptor_);
-      refuse(directory, shared ? "it is locked by a running job; stop the job, or ask it with "
-                                 "`tine query`"
-                               : "it is locked by another process, a running job or `tine dump`; "
-                                 "stop that one, or give another --data");
-    }
-  }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-  ~Lock() { ::close(descriptor_); }
-
- private:
-  int descriptor_;
-};
-
 Database::Database(std::filesystem::path directory, const Catalog& wanted,
                    const StoreOptions& options)
     : directory_(std::move(directory)),
-      env_(options.env != nullptr ? options.env : rocksdb::Env::Default()) {
-  std::error_code error;
-  std::filesystem::create_directories(directory_, error);
-  if (error) refuse(directory_, error.message() + "; check --data");
-  lock_ = std::make_unique<Lock>(directory_, false);
+      env_(options.env != nullptr ? options.env : rocksdb::Env::Default()),
+      lock_(std::make_shared<DirectoryLock>(directory_, false)) {
+  if (is_worker_directory(directory_)) {
+    refuse_directory(directory_,
+                     "it belongs to a worker of a cluster, and holds only a part of the job; run "
+                     "with --cluster, or give another --data");
+  }
   const bool complete = is_complete();
   try {
     open(options, false, !complete);
@@ -148,7 +117,7 @@ Database::Database(std::filesystem::path directory, const Catalog& wanted,
                                   .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards}),
           wanted);
     } catch (const Error& misfit) {
-      refuse(directory_, misfit.what());
+      refuse_directory(directory_, misfit.what());
     }
     if (!stored || encoded(*stored) != encoded(catalog_)) write_meta(kCatalogKey, catalog_, true);
     if (!complete) mark_complete();
@@ -161,17 +130,51 @@ Database::Database(std::filesystem::path directory, const Catalog& wanted,
 Database::Database(std::filesystem::path directory)
     : directory_(std::move(directory)),
       env_(rocksdb::Env::Default()),
-      lock_(std::make_unique<Lock>(directory_, true)) {
-  if (!is_complete()) refuse(directory_, "no job has run in it; check --data");
-  try {
-    open({}, true, false);
-    const auto stored = read<Catalog>(meta(), kCatalogKey);
-    if (!stored) throw_damaged("its catalog is missing");
-    catalog_ = *stored;
-  } catch (...) {
-    close();
-    throw;
+      lock_(std::make_shared<DirectoryLock>(directory_, true)),
+      kind_(is_worker_directory(directory_) ? Kind::worker : Kind::embedded) {
+  if (!is_complete()) refuse_directory(directory_, "no job has run in it; check --data");
+  open_existing({}, true);
+}
+
+Database::Database(std::filesystem::path directory, std::shared_ptr<const DirectoryLock> lock,
+                   Access access, const StoreOptions& options)
+    : directory_(std::move(directory)),
+      env_(options.env != nullptr ? options.env : rocksdb::Env::Default()),
+      lock_(std::move(lock)),
+      kind_(Kind::worker) {
+  if (access == Access::create) {
+    open(options, false, true);
+    return;
   }
+  if (!is_complete()) refuse_directory(directory_, "no state has been restored into it");
+  open_existing(options, access == Access::read);
+}
+
+Database::Database(OfSnapshot /*unused*/, std::filesystem::path directory)
+    : directory_(std::move(directory)), env_(rocksdb::Env::Default()), kind_(Kind::snapshot) {
+  open_existing({}, true);
+}
+
+void Database::open_existing(const StoreOptions& options, bool read_only) try {
+  open(options, read_only, false);
+  const auto stored = read<Catalog>(meta(), kCatalogKey);
+  if (!stored) throw_damaged("its catalog is missing");
+  catalog_ = *stored;
+  placement_ = read<Placement>(meta(), kPlacementKey);
+  if (kind_ != Kind::embedded && !placement_) throw_damaged("its placement is missing");
+} catch (...) {
+  close();
+  throw;
+}
+
+void Database::assign(const Catalog& catalog, Placement placement) {
+  if (placement_ == placement && encoded(catalog) == encoded(catalog_)) return;
+  rocksdb::WriteBatch batch;
+  check(batch.Put(meta(), kCatalogKey, versioned(catalog)));
+  check(batch.Put(meta(), kPlacementKey, versioned(placement)));
+  write(batch, true);
+  catalog_ = catalog;
+  placement_ = placement;
 }
 
 Database::~Database() { close(); }
@@ -194,7 +197,7 @@ bool Database::is_complete() const {
     std::from_chars(text.data() + kFormatPrefix.size(), text.data() + text.size(), format);
   }
   if (format == 0) throw_damaged("its FORMAT file names no format");
-  if (format > kFormatVersion) refuse_format(directory_, format);
+  if (format > kFormatVersion) throw StorageFailure(refusal(too_new(format)));
   return true;
 }
 
@@ -233,25 +236,35 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
 void Database::check(const rocksdb::Status& status) const {
   if (status.ok()) return;
   if (status.IsCorruption()) throw_damaged(status.ToString());
-  refuse(directory_,
-         fmt::format(
-             "{} ({}). All that was committed is intact: {}, then run again",
-             status.IsNoSpace() ? "the disk is full" : "the disk failed", status.ToString(),
-             status.IsNoSpace() ? "free some space" : "check its space, limits and permissions"));
+  if (kind_ == Kind::snapshot) throw StorageFailure(refusal(status.ToString()));
+  refuse_directory(
+      directory_,
+      fmt::format(
+          "{} ({}). All that was committed is intact: {}, then run again",
+          status.IsNoSpace() ? "the disk is full" : "the disk failed", status.ToString(),
+          status.IsNoSpace() ? "free some space" : "check its space, limits and permissions"));
 }
 
 void Database::check_background() const { check(failures_->first()); }
 
+std::string Database::refusal(std::string_view why) const {
+  return fmt::format("cannot use the {} {}: {}",
+                     kind_ == Kind::snapshot ? "snapshot" : "data directory", directory_.string(),
+                     why);
+}
+
 void Database::throw_damaged(std::string_view what) const {
-  refuse(directory_, fmt::format("it is damaged ({}); restore it from a backup, or start over with "
-                                 "a new --data directory",
-                                 what));
+  std::string_view way_on = "restore it from a backup";
+  if (kind_ == Kind::worker) way_on = "once it is emptied, the worker restores its shards";
+  throw Damaged(refusal(
+      fmt::format("it is damaged ({}); {}{}", what, way_on,
+                  kind_ == Kind::embedded ? ", or start over with a new --data directory" : "")));
 }
 
 std::string_view Database::unversioned(std::string_view stored) const {
   const unsigned format = stored.empty() ? 0 : static_cast<std::uint8_t>(stored.front());
   if (format == 0) throw_damaged("a value names no format");
-  if (format > kFormatVersion) refuse_format(directory_, format);
+  if (format > kFormatVersion) throw StorageFailure(refusal(too_new(format)));
   return stored.substr(1);
 }
 

@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 
+#include "directory.hpp"
 #include "ingestion.hpp"
 #include "tine/detail/catalog.hpp"
+#include "tine/detail/placement.hpp"
 #include "tine/detail/store.hpp"
 
 namespace tine::detail {
@@ -19,10 +21,18 @@ inline constexpr std::uint8_t kFormatVersion = 1;
 /// column families: small named `meta` values, and the state `tables`.
 class Database {
  public:
-  /// For a running job.
+  enum class Access { read, write, create };
+
+  /// For an embedded job.
   Database(std::filesystem::path directory, const Catalog& wanted, const StoreOptions& options);
   /// For reading only.
   explicit Database(std::filesystem::path directory);
+  /// For a worker, which holds the lock. A new one has no catalog until it is given one.
+  Database(std::filesystem::path directory, std::shared_ptr<const DirectoryLock> lock,
+           Access access, const StoreOptions& options);
+  /// For reading a snapshot, which takes no lock.
+  struct OfSnapshot {};
+  Database(OfSnapshot, std::filesystem::path directory);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
@@ -33,6 +43,13 @@ class Database {
   rocksdb::ColumnFamilyHandle* tables() const { return families_[1]; }
   const Catalog& catalog() const { return catalog_; }
   const std::filesystem::path& directory() const { return directory_; }
+
+  /// Nothing for an embedded job.
+  const std::optional<Placement>& placement() const { return placement_; }
+
+  /// Stores what a worker's tables hold.
+  void assign(const Catalog& catalog, Placement placement);
+  void mark_complete() const;
 
   /// Throws a failure, with its cause and the way on.
   void check(const rocksdb::Status& status) const;
@@ -69,21 +86,24 @@ class Database {
 
  private:
   class Failures;
-  class Lock;
+  enum class Kind { embedded, worker, snapshot };
 
   bool is_complete() const;
-  void mark_complete() const;
+  std::string refusal(std::string_view why) const;
+  void open_existing(const StoreOptions& options, bool read_only);
   void open(const StoreOptions& options, bool read_only, bool create);
   void close() noexcept;
 
   std::filesystem::path directory_;
   rocksdb::Env* env_;
   std::unique_ptr<rocksdb::Env> db_env_ = env_for_ingestion(*env_);
-  std::unique_ptr<Lock> lock_;
+  std::shared_ptr<const DirectoryLock> lock_;
+  Kind kind_ = Kind::embedded;
   std::shared_ptr<Failures> failures_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   Catalog catalog_;
+  std::optional<Placement> placement_;
 };
 
 }  // namespace tine::detail

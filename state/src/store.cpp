@@ -9,7 +9,9 @@
 #include "checkpoint.hpp"
 #include "embedded_log.hpp"
 #include "layered_view.hpp"
+#include "snapshot.hpp"
 #include "tine/detail/committed.hpp"
+#include "tine/detail/log.hpp"
 
 namespace tine::detail {
 namespace {
@@ -20,15 +22,18 @@ std::string delivered_key(const std::string& sink) { return "delivered/" + sink;
 
 class Store::Impl {
  public:
-  Impl(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions settings)
+  Impl(std::shared_ptr<const Database> opened, StoreOptions settings)
       : options(std::move(settings)),
-        database(std::make_shared<const Database>(directory, wanted, options)),
-        log(*database, options.checkpoint_bytes / 4),
+        database(std::move(opened)),
+        log(database->placement()
+                ? nullptr
+                : std::make_unique<EmbeddedLog>(*database, options.checkpoint_bytes / 4)),
         tables(std::make_shared<const TablesSnapshot>(database)),
         active(std::make_shared<Generation>(database->catalog())),
         revealed(tables->checkpoint().txid),
         checkpointer_([this](const std::stop_token& stop) { write_checkpoints(stop); }) {
-    if (const TxId decided = log.decided().txid; decided < revealed) {
+    if (!log) return;
+    if (const TxId decided = log->decided().txid; decided < revealed) {
       database->throw_damaged(
           fmt::format("its state is at txid {}, ahead of its ledger at {}", revealed, decided));
     }
@@ -36,9 +41,14 @@ class Store::Impl {
 
   bool checkpoint_is_due() const { return active->bytes() >= options.checkpoint_bytes; }
 
+  EmbeddedLog& embedded_log() const {
+    if (!log) throw Error("a worker's store has no ledger or log of its own");
+    return *log;
+  }
+
   const StoreOptions options;
   const std::shared_ptr<const Database> database;
-  EmbeddedLog log;
+  const std::unique_ptr<EmbeddedLog> log;
 
   mutable std::mutex mutex;
   std::condition_variable_any grown;
@@ -47,14 +57,27 @@ class Store::Impl {
   std::shared_ptr<const Generation> frozen;
   std::shared_ptr<Generation> active;
   TxId revealed;
+  bool checkpoint_requested = false;
+  /// No checkpoint can begin meanwhile.
+  bool snapshotting = false;
+  /// Only for the store's own thread.
+  std::stop_token closing;
 
  private:
   void write_checkpoints(const std::stop_token& stop) try {
     pthread_setname_np(pthread_self(), "tine-checkpoint");
+    closing = stop;
     while (true) {
       auto fresh = std::make_shared<Generation>(database->catalog());
       std::unique_lock lock(mutex);
-      if (!grown.wait(lock, stop, [&] { return checkpoint_is_due(); })) return;
+      if (!grown.wait(lock, stop, [&] { return checkpoint_requested || checkpoint_is_due(); }))
+        return;
+      checkpoint_requested = false;
+      if (const TxId txid = revealed; txid == tables->checkpoint().txid) {
+        lock.unlock();
+        options.on_checkpoint(txid);
+        continue;
+      }
       frozen = std::exchange(active, std::move(fresh));
       // Only this thread changes them. The copies free their memory outside the lock.
       const auto generation = frozen;
@@ -70,21 +93,26 @@ class Store::Impl {
       options.on_checkpoint(generation->last());
     }
   } catch (const std::exception&) {
-    options.on_failure(std::current_exception());
+    if (!stop.stop_requested()) options.on_failure(std::current_exception());
   }
 
   std::jthread checkpointer_;
 };
 
-Store::Store(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions options)
-    : impl_(std::make_unique<Impl>(directory, wanted, std::move(options))) {}
+Store::Store(const std::filesystem::path& directory, const Catalog& wanted, StoreOptions options) {
+  auto database = std::make_shared<const Database>(directory, wanted, options);
+  impl_ = std::make_unique<Impl>(std::move(database), std::move(options));
+}
+
+Store::Store(std::shared_ptr<const Database> database, StoreOptions options)
+    : impl_(std::make_unique<Impl>(std::move(database), std::move(options))) {}
 
 Store::~Store() = default;
 
 const Catalog& Store::catalog() const { return impl_->database->catalog(); }
-Ledger& Store::ledger() { return impl_->log; }
-DeltaLog& Store::log() { return impl_->log; }
-TxId Store::trimmed() const { return impl_->log.trimmed(); }
+Ledger& Store::ledger() { return impl_->embedded_log(); }
+DeltaLog& Store::log() { return impl_->embedded_log(); }
+TxId Store::trimmed() const { return impl_->embedded_log().trimmed(); }
 
 TxId Store::checkpointed() const {
   const std::lock_guard lock(impl_->mutex);
@@ -97,7 +125,7 @@ void Store::reveal(const Delta& delta) {
     impl_->database->throw_damaged(fmt::format(
         "its state is at txid {}, and its log goes on from {}", impl_->revealed, delta.txid));
   }
-  impl_->active->add(delta, impl_->log.entry_bytes());
+  impl_->active->add(delta, impl_->log ? impl_->log->entry_bytes() : 0);
   impl_->revealed = delta.txid;
   if (impl_->checkpoint_is_due()) impl_->grown.notify_one();
 }
@@ -111,7 +139,29 @@ std::shared_ptr<const View> Store::view() const {
 
 bool Store::has_room() const {
   const std::lock_guard lock(impl_->mutex);
-  return !impl_->frozen || !impl_->checkpoint_is_due();
+  return !(impl_->frozen || impl_->snapshotting) || !impl_->checkpoint_is_due();
+}
+
+void Store::checkpoint_now() {
+  const std::lock_guard lock(impl_->mutex);
+  impl_->checkpoint_requested = true;
+  impl_->grown.notify_one();
+}
+
+void Store::snapshot(const std::filesystem::path& to, const std::filesystem::path& previous) {
+  const auto set_snapshotting = [&](bool is) {
+    const std::lock_guard lock(impl_->mutex);
+    impl_->snapshotting = is;
+  };
+  set_snapshotting(true);
+  try {
+    write_snapshot(*impl_->database, checkpointed(), to, previous,
+                   [&] { return impl_->closing.stop_requested(); });
+  } catch (...) {
+    set_snapshotting(false);
+    throw;
+  }
+  set_snapshotting(false);
 }
 
 TxId Store::delivered(const std::string& sink) const {
@@ -127,6 +177,16 @@ Committed read_data_directory(const std::filesystem::path& directory) {
   const auto database = std::make_shared<const Database>(directory);
   auto tables = std::make_shared<const TablesSnapshot>(database);
   auto generation = std::make_shared<Generation>(database->catalog());
+  if (const auto& placement = database->placement()) {
+    const TxId txid = tables->checkpoint().txid;
+    const auto [first, end] = shards_of(*placement, database->catalog().shards);
+    log_warning(fmt::format(
+        "{} belongs to one worker of a cluster (slot {} of {}): it holds only shards {} to {} of "
+        "{}, as of its checkpoint at txid {}. Ask the running job for the whole, current state",
+        directory.string(), placement->slot, placement->workers, first, end - 1,
+        database->catalog().shards, txid));
+    return {layered_view(std::move(tables), {}, txid), std::make_shared<const Progress>()};
+  }
   EmbeddedLog log(*database, 0);
   LedgerEntry decided = log.decided();
   log.replay(tables->checkpoint().txid, decided.txid,

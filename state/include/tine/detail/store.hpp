@@ -51,7 +51,7 @@ class Store {
   void reveal(const Delta& delta);
   /// As of the last delta revealed.
   std::shared_ptr<const View> view() const;
-  /// False while checkpoints are behind.
+  /// False while checkpoints are behind, as they may be until `snapshot` returns.
   bool has_room() const;
 
   /// Checkpoints all that is revealed, in the background, then calls `on_checkpoint`, even if

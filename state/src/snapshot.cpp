@@ -1,0 +1,197 @@
+#include "snapshot.hpp"
+
+#include <fmt/core.h>
+#include <rocksdb/sst_file_reader.h>
+#include <rocksdb/unique_id.h>
+
+#include <algorithm>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
+#include "files.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kIndexFile = "SNAPSHOT";
+
+/// Keeps compactions from deleting the files that they replace.
+class KeptFiles {
+ public:
+  explicit KeptFiles(const Database& database) : db_(database.db()) {
+    database.check(db_.DisableFileDeletions());
+  }
+  KeptFiles(const KeptFiles&) = delete;
+  KeptFiles& operator=(const KeptFiles&) = delete;
+  ~KeptFiles() { db_.EnableFileDeletions(false).PermitUncheckedError(); }
+
+ private:
+  rocksdb::DB& db_;
+};
+
+/// Fills a new directory with a snapshot.
+class SnapshotWriter {
+ public:
+  SnapshotWriter(const Database& database, const fs::path& directory, const fs::path& previous,
+                 const Cancelled& cancelled)
+      : database_(database), directory_(directory), previous_(previous), cancelled_(cancelled) {
+    try {
+      if (!previous.empty()) reusable_ = Snapshot(previous).index().files;
+    } catch (const Error&) {
+      reusable_.clear();  // It would only have saved some copying.
+    }
+  }
+
+  void write(TxId txid) const {
+    SnapshotIndex index{database_.catalog(), database_.placement().value(), txid};
+    create_synced_folders(directory_ / "db");
+    const KeptFiles kept(database_);
+    // This flushes, so the write-ahead log holds nothing that a snapshot needs.
+    std::vector<rocksdb::LiveFileStorageInfo> files;
+    database_.check(database_.db().GetLiveFilesStorageInfo({}, &files));
+    for (const auto& live : files) {
+      if (live.file_type == rocksdb::kWalFile || live.file_type == rocksdb::kOptionsFile) continue;
+      index.files.push_back(add(live));
+    }
+    sync_folder(directory_ / "db");
+    std::string bytes = Database::versioned(index);
+    put_raw(bytes, stable_hash(bytes));
+    write_synced_file(directory_ / kIndexFile, bytes);
+    sync_folder(directory_);
+  }
+
+ private:
+  SnapshotFile add(const rocksdb::LiveFileStorageInfo& live) const {
+    SnapshotFile file{.name = live.relative_filename, .size = live.size};
+    const fs::path from = fs::path(live.directory) / file.name;
+    const fs::path to = directory_ / "db" / file.name;
+    if (!live.replacement_contents.empty()) {
+      write_synced_file(to, live.replacement_contents);
+      file.checksum = stable_hash(live.replacement_contents);
+      return file;
+    }
+    if (live.file_type == rocksdb::kTableFile) {
+      rocksdb::SstFileReader table{rocksdb::Options()};
+      database_.check(table.Open(from));
+      database_.check(
+          rocksdb::GetUniqueIdFromTableProperties(*table.GetTableProperties(), &file.identity));
+      if (link(file, to)) return file;
+      // Damage must not spread to the copy that would mend it.
+      database_.check(table.VerifyChecksum());
+    }
+    file.checksum = checksum_file(from, file.size, to, cancelled_);
+    return file;
+  }
+
+  bool link(SnapshotFile& file, const fs::path& to) const {
+    const auto same = std::ranges::find(reusable_, file.identity, &SnapshotFile::identity);
+    if (same == reusable_.end()) return false;
+    const fs::path from = previous_ / "db" / same->name;
+    std::error_code error;
+    if (fs::file_size(from, error) != file.size) return false;
+    fs::create_hard_link(from, to, error);
+    file.checksum = same->checksum;
+    return !error;
+  }
+
+  const Database& database_;
+  const fs::path& directory_;
+  const fs::path& previous_;
+  const Cancelled& cancelled_;
+  std::vector<SnapshotFile> reusable_;
+};
+
+}  // namespace
+
+void write_snapshot(const Database& database, TxId txid, const fs::path& to,
+                    const fs::path& previous, const Cancelled& cancelled) {
+  // A former owner of the slot may be writing the same snapshot.
+  const fs::path partial =
+      to.string() + ".partial-" + to_string(boost::uuids::random_generator()());
+  std::error_code ignored;
+  try {
+    if (!fs::exists(to, ignored)) {
+      SnapshotWriter(database, partial, previous, cancelled).write(txid);
+      std::error_code error;
+      fs::rename(partial, to, error);
+      if (error && !fs::exists(to, ignored)) throw StorageFailure(error.message());
+      fs::remove_all(partial, ignored);
+    }
+    sync_folder(fs::absolute(to).parent_path());
+  } catch (const Error& failure) {
+    fs::remove_all(partial, ignored);
+    throw StorageFailure(
+        fmt::format("cannot write the snapshot {}: {}", to.string(), failure.what()));
+  } catch (...) {
+    fs::remove_all(partial, ignored);
+    throw;
+  }
+}
+
+Snapshot::Snapshot(fs::path directory) : directory_(std::move(directory)) {
+  std::error_code error;
+  if (!fs::exists(directory_, error) && !error) {
+    refuse(
+        "it is missing; check that --snapshots names the same shared directory for every process");
+  }
+  std::string bytes;
+  if (const auto status =
+          rocksdb::ReadFileToString(rocksdb::Env::Default(), directory_ / kIndexFile, &bytes);
+      !status.ok()) {
+    refuse(status.ToString());
+  }
+  constexpr std::size_t kSumBytes = sizeof(std::uint64_t);
+  if (bytes.size() <= kSumBytes) throw_damaged("its SNAPSHOT file ends early");
+  ByteReader in(bytes);
+  const std::string_view body = in.take(bytes.size() - kSumBytes);
+  if (in.raw<std::uint64_t>() != stable_hash(body)) {
+    throw_damaged("its SNAPSHOT file fails its checksum");
+  }
+  if (const unsigned format = static_cast<std::uint8_t>(body.front()); format != kFormatVersion) {
+    refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
+                       format, kFormatVersion));
+  }
+  index_ = decoded<SnapshotIndex>(body.substr(1));
+}
+
+void Snapshot::check_files(const Cancelled& cancelled) const {
+  for (const SnapshotFile& file : index_.files) read_file(file, {}, cancelled);
+}
+
+void Snapshot::copy_files(const fs::path& folder, const Cancelled& cancelled) const {
+  create_synced_folders(folder);
+  for (const SnapshotFile& file : index_.files) read_file(file, folder / file.name, cancelled);
+  sync_folder(folder);
+}
+
+void Snapshot::read_file(const SnapshotFile& file, const fs::path& copy,
+                         const Cancelled& cancelled) const {
+  const fs::path path = directory_ / "db" / file.name;
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  if (error) throw_damaged(fmt::format("db/{}: {}", file.name, error.message()));
+  if (size != file.size) {
+    throw_damaged(fmt::format("db/{} has {} bytes, not {}", file.name, size, file.size));
+  }
+  if (copy.empty() && !file.identity.empty()) return;
+  std::uint64_t checksum = 0;
+  try {
+    checksum = checksum_file(path, size, copy, cancelled);
+  } catch (const StorageFailure& failure) {
+    throw StorageFailure(
+        fmt::format("cannot load the snapshot {}: {}", directory_.string(), failure.what()));
+  }
+  if (checksum != file.checksum) throw_damaged(fmt::format("db/{} fails its checksum", file.name));
+}
+
+void Snapshot::refuse(std::string_view why) const {
+  throw StorageFailure(fmt::format("cannot use the snapshot {}: {}", directory_.string(), why));
+}
+
+void Snapshot::throw_damaged(std::string_view what) const {
+  refuse(fmt::format("it is damaged ({}); restore it from a backup", what));
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,134 @@
+#include "tine/detail/worker_directory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "files.hpp"
+#include "reshard.hpp"
+#include "tables.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Why rows stored under one catalog cannot be read under the cluster's, or nothing.
+std::string misfit(const Catalog& stored, const Catalog& cluster) {
+  if (stored.uuid != cluster.uuid) {
+    return fmt::format(R"(it belongs to job "{}" with UUID {}, not to "{}" with UUID {})",
+                       stored.job, stored.uuid, cluster.job, cluster.uuid);
+  }
+  if (stored.shards != cluster.shards) {
+    return fmt::format("it has {} shards, and the cluster {}", stored.shards, cluster.shards);
+  }
+  const auto other =
+      std::ranges::mismatch(stored.states, cluster.states, {}, &StateSpec::name, &StateSpec::name)
+          .in1;
+  if (other == stored.states.end()) return {};
+  return fmt::format("the cluster's catalog does not have its state \"{}\" in the same place",
+                     other->name);
+}
+
+/// Where each of the wanted shards comes from, in order.
+std::vector<SnapshotPart> parts_of(const std::vector<Snapshot>& snapshots, ShardRange wanted) {
+  std::vector<SnapshotPart> parts;
+  if (snapshots.empty()) return parts;
+  const auto range_of = [](const Snapshot& snapshot) {
+    return shards_of(snapshot.index().placement, snapshot.index().catalog.shards);
+  };
+  for (std::uint32_t next = wanted.first; next < wanted.end; next = parts.back().shards.end) {
+    const auto holder = std::ranges::find_if(snapshots, [&](const Snapshot& snapshot) {
+      return range_of(snapshot).first <= next && next < range_of(snapshot).end;
+    });
+    if (holder == snapshots.end()) {
+      snapshots.front().refuse(fmt::format("neither it nor another one holds shard {}", next));
+    }
+    parts.push_back({&*holder, {next, std::min(wanted.end, range_of(*holder).end)}});
+  }
+  return parts;
+}
+
+void remove_synced(const fs::path& directory, std::string_view name) {
+  std::error_code error;
+  fs::remove_all(directory / name, error);
+  if (error)
+    refuse_directory(directory, fmt::format("cannot remove {}: {}", name, error.message()));
+  sync_folder(directory);
+}
+
+}  // namespace
+
+WorkerDirectory::WorkerDirectory(fs::path directory)
+    : directory_(std::move(directory)), lock_(std::make_shared<DirectoryLock>(directory_, false)) {
+  if (is_worker_directory(directory_)) return;
+  if (fs::exists(directory_ / kFormatFile)) {
+    refuse_directory(directory_,
+                     "it holds a job that ran without --cluster; run that as before, or give this "
+                     "worker another --data");
+  }
+  for (const auto& entry : fs::directory_iterator(directory_)) {
+    if (entry.path().filename() == "lost+found") continue;
+    refuse_directory(directory_, fmt::format("it holds other files, such as {}; give this worker "
+                                             "a new or empty --data directory",
+                                             entry.path().filename().string()));
+  }
+  try {
+    write_synced_file(directory_ / kWorkerFile,
+                      "the data directory of a worker in a Tine cluster\n");
+    sync_folder(directory_);
+  } catch (const StorageFailure& failure) {
+    refuse_directory(directory_, fmt::format("{}; check --data", failure.what()));
+  }
+}
+
+std::optional<WorkerDisk> WorkerDirectory::held() const {
+  if (!fs::exists(directory_ / kFormatFile)) return std::nullopt;
+  try {
+    const Database database(directory_, lock_, Database::Access::read, {});
+    const auto mark = database.read<Checkpoint>(database.tables(), kCheckpointKey);
+    if (!mark) database.throw_damaged("it has no checkpoint");
+    return WorkerDisk{database.catalog().uuid, *database.placement(), mark->txid};
+  } catch (const Damaged& damage) {
+    log_warning(damage.what());
+    return std::nullopt;
+  }
+}
+
+void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId at,
+                              const std::vector<fs::path>& snapshots,
+                              const std::function<bool()>& cancelled) {
+  const std::vector<Snapshot> sources(snapshots.begin(), snapshots.end());
+  for (const Snapshot& source : sources) {
+    if (const auto why = misfit(source.index().catalog, catalog); !why.empty()) source.refuse(why);
+    if (source.index().txid != at) {
+      source.refuse(fmt::format("it is at txid {}, not {}", source.index().txid, at));
+    }
+  }
+  const ShardRange wanted = shards_of(placement, catalog.shards);
+  const auto parts = parts_of(sources, wanted);
+  if (cancelled()) throw Retry("the job no longer waits for a restore");
+
+  for (const std::string_view name : {kFormatFile, {"db"}, {"checkpoint.sst"}}) {
+    remove_synced(directory_, name);
+  }
+  const bool whole = parts.size() == 1 && parts[0].snapshot->index().placement == placement;
+  if (whole) parts[0].snapshot->copy_files(directory_ / "db", cancelled);
+  Database database(directory_, lock_, Database::Access::create, {});
+  if (!whole) rewrite_shards(database, at, parts, cancelled);
+  database.assign(catalog, placement);
+  sync_folder(directory_);
+  database.mark_complete();
+}
+
+std::unique_ptr<Store> WorkerDirectory::open(const Catalog& catalog, StoreOptions options) {
+  auto database = std::make_shared<Database>(directory_, lock_, Database::Access::write, options);
+  if (const auto why = misfit(database->catalog(), catalog); !why.empty()) {
+    refuse_directory(directory_, why + "; give this worker another --data");
+  }
+  database->assign(catalog, *database->placement());
+  return std::unique_ptr<Store>(new Store(std::move(database), std::move(options)));
+}
+
+}  // namespace tine::detail
