@@ -10,7 +10,7 @@ include(cmake/Targets.cmake)
 # A folder depends only on the folders before it.
 foreach(folder IN ITEMS
     core coordinator state worker trident
-    connectors/kafka connectors/file connectors/postgres
+    connectors/kafka connectors/file connectors/postgres connectors/zookeeper
     thrift runtime cli examples integration-tests bench)
   add_subdirectory(${folder})
 endforeach()

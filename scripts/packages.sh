@@ -4,11 +4,12 @@ build_packages=(
   g++ cmake ninja-build ccache mold pkg-config
   libboost1.81-dev libboost-json1.81-dev libcli11-dev libcsv-dev libevent-dev libfmt-dev
   libhowardhinnant-date-dev libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev
-  libsimdjson-dev libspdlog-dev libthrift-dev thrift-compiler libxxhash-dev
+  libsimdjson-dev libspdlog-dev libssl-dev libthrift-dev thrift-compiler libxxhash-dev libzookeeper-mt-dev
 )
 kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
+  zookeeper
 )
 lint_packages=(git clang-format-16 clang-tidy-16)
 

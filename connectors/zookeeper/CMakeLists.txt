@@ -1,0 +1,15 @@
+find_library(TINE_LIBZOOKEEPER zookeeper_mt REQUIRED)
+
+tine_library(zookeeper PUBLIC tine_coordinator PRIVATE ${TINE_LIBZOOKEEPER})
+target_compile_definitions(tine_zookeeper PRIVATE THREADED)
+
+if(TINE_TESTS)
+  add_library(tine_zookeeper_testing STATIC testing/zookeeper_testing.cpp)
+  target_include_directories(tine_zookeeper_testing
+      PUBLIC testing ${PROJECT_SOURCE_DIR}/core/tests/support)
+  target_link_libraries(tine_zookeeper_testing PUBLIC tine_zookeeper PRIVATE fmt::fmt)
+  target_compile_definitions(tine_zookeeper_testing
+      PUBLIC THREADED PRIVATE TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endif()
+
+tine_tests(zookeeper LINK tine_zookeeper_testing LABEL zookeeper)
