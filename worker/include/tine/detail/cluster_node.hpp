@@ -1,0 +1,49 @@
+#pragma once
+
+#include "tine/detail/cluster_services.hpp"
+#include "tine/detail/engine.hpp"
+#include "tine/detail/query.hpp"
+
+namespace tine::detail {
+
+struct ClusterOptions {
+  /// The PATH of zk://, which names the cluster.
+  std::string path;
+  RegistryFactory registry;
+  LogFactory log;
+  /// A directory that every process reaches.
+  std::filesystem::path snapshots;
+  std::shared_ptr<Network> network;
+  /// For the first run.
+  std::uint32_t workers = 1;
+  /// All processes must have the same.
+  std::map<std::string, std::string> params;
+};
+
+/// One process of a job that runs on several: a worker or a standby, and maybe the coordinator too.
+class ClusterNode {
+ public:
+  /// Locks the directory.
+  ClusterNode(std::shared_ptr<const Plan> plan, EngineOptions options, ClusterOptions cluster);
+  ~ClusterNode();
+
+  /// Takes part until it is stopped or the job ends. A failure throws, as from Engine::run.
+  void run();
+  /// Has `run` leave the cluster and return. Safe on any thread.
+  void stop();
+
+  /// Of the whole job. Its view is null until the cluster has formed.
+  const LatestCommit& latest() const;
+  /// As of this process's latest batch. Safe on any thread.
+  std::int64_t lag() const;
+
+  QueryService& queries();
+  /// Fails the queries that are waiting, now and from now on.
+  void cancel_queries();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tine::detail
