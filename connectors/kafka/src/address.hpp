@@ -8,6 +8,8 @@ namespace tine::detail::kafka {
 
 /// The topics in which sinks keep their cursors. No pattern matches them.
 inline constexpr std::string_view kCursorTopicPrefix = "tine-cursor-";
+/// Nor the delta logs of clusters.
+inline constexpr std::string_view kLogTopicPrefix = "tine-log-";
 
 /// kafka://HOST:PORT[,HOST:PORT]/TOPIC[,TOPIC] or kafka://HOST:PORT[,HOST:PORT]/^PATTERN
 struct Address {

@@ -22,11 +22,11 @@ Offsets offsets_of(const Client& client, const rd_kafka_group_result_t* group,
 }  // namespace
 
 void create_topic(Client& client, const std::string& name, int partitions, const Properties& config,
-                  const Patience& patience) {
+                  const Patience& patience, int replicas) {
   const auto action = fmt::format("create Kafka topic '{}'", name);
   ErrorText text{};
   const Owner<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
-      rd_kafka_NewTopic_new(name.c_str(), partitions, -1, text.data(), text.size()));
+      rd_kafka_NewTopic_new(name.c_str(), partitions, replicas, text.data(), text.size()));
   if (!topic) throw Error(fmt::format("cannot {}: {}", action, text.data()));
   for (const auto& [key, value] : config) {
     rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());

@@ -28,7 +28,8 @@ std::regex compile(const std::string& pattern) {
 }
 
 bool is_internal(const std::string& topic) {
-  return topic.starts_with("__") || topic.starts_with(kCursorTopicPrefix);
+  return topic.starts_with("__") || topic.starts_with(kCursorTopicPrefix) ||
+         topic.starts_with(kLogTopicPrefix);
 }
 
 }  // namespace
