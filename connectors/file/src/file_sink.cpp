@@ -2,6 +2,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "open_file.hpp"
 #include "output_lines.hpp"
@@ -12,6 +13,11 @@
 // Lines are synced first and the cursor second, so a crash can leave bytes beyond the cursor. The
 // job then offers the same output again. The sink checks those bytes against it and carries on
 // from where they end: it never truncates, and whoever follows the file sees no line twice.
+//
+// Each `open` raises the cursor's `writer`. Every write to either file locks the cursor and checks
+// that number, so a former owner of the slot that wakes changes nothing. The lock is not held over
+// syncs, where a process is most likely to be paused. One that is paused with it is waited for,
+// since nothing could stop the write that it is about to make.
 namespace tine::detail {
 namespace {
 
@@ -33,15 +39,23 @@ struct Cursor {
   std::optional<TxId> txid;
   std::uint64_t bytes = 0;
   std::uint64_t fingerprint = 0;
+  std::optional<std::uint64_t> writer;
 };
-BOOST_DESCRIBE_STRUCT(Cursor, (), (version, owner, txid, bytes, fingerprint))
+BOOST_DESCRIBE_STRUCT(Cursor, (), (version, owner, txid, bytes, fingerprint, writer))
+
+fs::path path_of_slot(fs::path path, std::uint32_t slot) {
+  if (slot == 0 || !path.has_filename()) return path;
+  return path.replace_filename(
+      fmt::format("{}.{}{}", path.stem().string(), slot, path.extension().string()));
+}
 
 class FileSink final : public Sink {
  public:
-  FileSink(const fs::path& path, SinkOptions options)
-      : path_(fs::absolute(path)),
+  FileSink(const fs::path& path, SinkOptions options, bool clustered)
+      : path_(fs::absolute(path_of_slot(path, options.slot))),
         cursor_path_(path_.parent_path() / ("." + path_.filename().string() + ".tine-cursor")),
-        options_(std::move(options)) {
+        options_(std::move(options)),
+        clustered_(clustered) {
     const auto name = fmt::format("{}/{}/{}", options_.job_uuid, options_.slot, options_.name);
     owner_ = XXH3_64bits(name.data(), name.size());
     if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
@@ -59,18 +73,20 @@ class FileSink final : public Sink {
     std::error_code ignored;
     fs::create_directories(path_.parent_path(), ignored);
     OpenFile file = OpenFile::for_writing(path_);
-    const bool locked = file.try_lock();
+    const bool locked =
+        file.try_lock(clustered_ ? OpenFile::Lock::shared : OpenFile::Lock::exclusive);
+    if ((!locked || file.size() > 0) && !fs::exists(cursor_path_)) refuse_foreign_file();
+
+    cursor_file_.emplace(OpenFile::for_writing(cursor_path_));
+    auto lock = lock_cursor();
+    if (!file.in_place()) throw Retry(path_.string() + " was moved");
     const std::optional<Cursor> saved = load_cursor();
     const bool ours = saved && saved->owner == owner_;
-    if (!ours && (!locked || file.size() > 0)) {
-      throw Error(fmt::format(
-          "{} holds what this job's sink did not write, or is in use; move it away or choose "
-          "another path",
-          path_.string()));
-    }
+    if (!ours && (!locked || file.size() > 0)) refuse_foreign_file();
     if (!locked) throw Retry(path_.string() + " is locked by an earlier run of this job");
 
     cursor_ = ours ? *saved : Cursor{.owner = owner_};
+    cursor_.writer = cursor_.writer.value_or(0) + 1;
     if (cursor_.bytes > 0 && file.size() == 0) {
       log_warning(fmt::format("{} was moved away or emptied; it starts again with new output only",
                               path_.string()));
@@ -80,8 +96,7 @@ class FileSink final : public Sink {
       refuse_changed_file();
     }
     file_.emplace(std::move(file));
-    cursor_file_.emplace(OpenFile::for_writing(cursor_path_));
-    save_cursor();
+    save_cursor(std::move(lock));
     if (const auto directory = OpenFile::for_reading(path_.parent_path())) directory->sync();
     return cursor_.txid;
   }
@@ -94,6 +109,7 @@ class FileSink final : public Sink {
     }
     std::uint64_t end = cursor_.bytes;
     write_lines(batches, options_, [&](std::string_view lines) {
+      const auto lock = lock_as_writer();
       // A power cut leaves zeros where writes had not reached the disk.
       const std::string left = end < size ? file_->read(end, lines.size()) : std::string();
       if (!std::equal(left.begin(), left.end(), lines.begin(),
@@ -106,13 +122,30 @@ class FileSink final : public Sink {
     file_->sync();
     cursor_.txid = batches.back()->txid();
     cursor_.bytes = end;
-    save_cursor();
+    save_cursor(lock_as_writer());
   }
 
  private:
+  using CursorLock = std::unique_lock<const OpenFile>;
+
+  CursorLock lock_cursor() const {
+    CursorLock lock(*cursor_file_, std::try_to_lock);
+    if (lock) return lock;
+    throw Retry(
+        fmt::format("another process of this job is in the middle of a write to {}; if it is "
+                    "paused, resume or kill it",
+                    path_.string()));
+  }
+
+  CursorLock lock_as_writer() const {
+    CursorLock lock = lock_cursor();
+    const std::optional<Cursor> saved = load_cursor();
+    if (saved && saved->owner == owner_ && saved->writer == cursor_.writer) return lock;
+    throw Retry("another process has taken over " + path_.string());
+  }
+
   std::optional<Cursor> load_cursor() const {
-    const auto file = OpenFile::for_reading(cursor_path_);
-    const std::string text = file ? file->read(0, 4096) : std::string();
+    const std::string text = cursor_file_->read(0, 4096);
     if (text.empty()) return std::nullopt;
     try {
       JsonParser parser;
@@ -128,13 +161,21 @@ class FileSink final : public Sink {
                             cursor_path_.string()));
   }
 
-  void save_cursor() {
+  void save_cursor(CursorLock lock) {
     cursor_.fingerprint = file_->fingerprint_up_to(cursor_.bytes);
     std::string text;
     write_json(cursor_, text);
     text.resize(Cursor::kBytes - 1, ' ');
     cursor_file_->write(0, text + '\n');
+    lock.unlock();
     cursor_file_->sync();
+  }
+
+  [[noreturn]] void refuse_foreign_file() const {
+    throw Error(fmt::format(
+        "{} holds what this job's sink did not write, or is in use; move it away or choose "
+        "another path",
+        path_.string()));
   }
 
   [[noreturn]] void refuse_changed_file() const {
@@ -147,6 +188,7 @@ class FileSink final : public Sink {
   fs::path path_;
   fs::path cursor_path_;
   SinkOptions options_;
+  bool clustered_;
   std::uint64_t owner_ = 0;
   std::optional<OpenFile> file_;
   std::optional<OpenFile> cursor_file_;
@@ -155,8 +197,9 @@ class FileSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_file_sink(const fs::path& path, const SinkOptions& options) {
-  return std::make_unique<FileSink>(path, options);
+std::unique_ptr<Sink> make_file_sink(const fs::path& path, const SinkOptions& options,
+                                     bool clustered) {
+  return std::make_unique<FileSink>(path, options, clustered);
 }
 
 }  // namespace tine::detail

@@ -92,10 +92,12 @@ void OpenFile::sync() const {
   if (::fdatasync(descriptor_) != 0) throw_file_error("sync", path_);
 }
 
-bool OpenFile::try_lock() const {
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+bool OpenFile::try_lock(Lock kind) const {
+  if (::flock(descriptor_, (kind == Lock::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return true;
   if (errno == EWOULDBLOCK) return false;
   throw_file_error("lock", path_);
 }
+
+void OpenFile::unlock() const { ::flock(descriptor_, LOCK_UN); }
 
 }  // namespace tine::detail

@@ -41,8 +41,11 @@ class OpenFile {
 
   void write(std::uint64_t offset, std::string_view bytes) const;
   void sync() const;
-  /// False if another holds the lock. It lasts as long as this object.
-  bool try_lock() const;
+
+  enum class Lock { exclusive, shared };
+  /// False if another holds the lock. It lasts until `unlock`, or as long as this object.
+  bool try_lock(Lock kind = Lock::exclusive) const;
+  void unlock() const;
 
  private:
   OpenFile(std::filesystem::path path, int descriptor)

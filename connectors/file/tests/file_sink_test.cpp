@@ -22,6 +22,11 @@ class FileSink : public testing::Test {
     return detail::make_file_sink(path, {.name = "out", .job_uuid = job, .buffer_bytes = 1000});
   }
 
+  std::unique_ptr<Sink> of_slot(std::uint32_t slot) {
+    return detail::make_file_sink(
+        path, {.name = "out", .job_uuid = "job", .slot = slot, .buffer_bytes = 2}, true);
+  }
+
   std::optional<TxId> run(TxId txid, std::vector<ListedRow> rows) {
     const auto writer = sink();
     const auto cursor = writer->open();
@@ -123,6 +128,79 @@ TEST_F(FileSink, SurvivesKills) {
   std::string expected;
   for (TxId txid = 1; txid <= last; ++txid) {
     for (const ListedRow& row : rows_of(txid)) expected += *row.value + "\n";
+  }
+  EXPECT_TRUE(contents(path) == expected);
+}
+
+TEST_F(FileSink, EachSlotHasItsOwnFileAndCursor) {
+  for (const std::uint32_t slot : {0, 1, 12}) {
+    const auto writer = of_slot(slot);
+    EXPECT_EQ(writer->open(), std::nullopt);
+    write_rows(*writer, slot + 1, {{std::to_string(slot)}});
+  }
+  EXPECT_EQ(of_slot(1)->open(), 2);
+  EXPECT_EQ(contents(path), "0\n");
+  EXPECT_EQ(contents(scratch / "new/out.1.jsonl"), "1\n");
+  EXPECT_EQ(contents(scratch / "new/out.12.jsonl"), "12\n");
+}
+
+TEST_F(FileSink, AFormerOwnerThatWakesChangesNothing) {
+  const std::vector<ListedRow> rows{{"a"}, {"b"}, {"c"}};
+  // The rows are visited twice: to be checked, and to be written.
+  for (int paused_at = 0; paused_at < 6; ++paused_at) {
+    fs::remove_all(path.parent_path());
+    const auto former = of_slot(0);
+    const auto owner = of_slot(0);
+    former->open();
+    const PausingBatch batch(1, rows, [&](int visit) {
+      if (visit != paused_at) return;
+      EXPECT_EQ(owner->open(), std::nullopt);
+      write_rows(*owner, 1, rows);
+      fs::resize_file(path, 0);
+      owner->open();
+      write_rows(*owner, 2, {{"after a rotation"}});
+    });
+    EXPECT_THROW(batch.write_to(*former), Retry);
+    EXPECT_EQ(contents(path), "after a rotation\n");
+    EXPECT_EQ(former->open(), 2);
+    EXPECT_THROW(write_rows(*owner, 3, {{"d"}}), Retry);
+    EXPECT_EQ(owner->open(), 2);
+  }
+}
+
+TEST_F(FileSink, SurvivesPausedOwners) {
+  const auto line_of = [](TxId txid) { return std::to_string(txid) + std::string(200, 'x'); };
+  const auto write_some = [&](TxId batches) {
+    const auto writer = of_slot(0);
+    const TxId cursor = writer->open().value_or(0);
+    for (TxId txid = cursor + 1; txid <= cursor + batches; ++txid) {
+      write_rows(*writer, txid, std::vector<ListedRow>(3, {line_of(txid)}));
+    }
+  };
+  write_some(1);
+  std::mt19937 random(1);
+  for (int round = 0; round < 30; ++round) {
+    const auto goal = fs::file_size(path) + 1 + random() % 3000;
+    const pid_t child = fork();
+    if (child == 0) _exit(error_of([&] { write_some(UINT32_MAX); }).starts_with("another") ? 0 : 1);
+    while (fs::file_size(path) < goal) ASSERT_EQ(waitpid(child, nullptr, WNOHANG), 0);
+    // It is resumed and paused anew for as long as it is caught with the lock.
+    EXPECT_TRUE(eventually([&] {
+      siginfo_t state{};
+      kill(child, SIGSTOP);
+      waitid(P_PID, child, &state, WSTOPPED | WEXITED | WNOWAIT);
+      const std::string failure = error_of([&] { write_some(2); });
+      kill(child, SIGCONT);
+      EXPECT_THAT(failure, testing::AnyOf("no error", HasSubstr("resume or kill it")));
+      return failure == "no error";
+    }));
+    int status = 0;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
+  std::string expected;
+  for (TxId txid = 1, last = of_slot(0)->open().value(); txid <= last; ++txid) {
+    for (int row = 0; row < 3; ++row) expected += line_of(txid) + "\n";
   }
   EXPECT_TRUE(contents(path) == expected);
 }

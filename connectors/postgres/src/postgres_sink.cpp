@@ -4,6 +4,7 @@
 #include "connection.hpp"
 #include "row_writer.hpp"
 #include "target_table.hpp"
+#include "tine/detail/log.hpp"
 #include "tine/detail/postgres.hpp"
 
 namespace tine::detail {
@@ -21,14 +22,24 @@ constexpr const char* kSettings = R"(
          CASE WHEN current_setting('synchronous_commit') = 'off'
               THEN set_config('synchronous_commit', 'on', false) END)";
 
+// Every session of a slot holds one advisory lock, shared, only so that it can be found. Of two
+// that open at once, the later one therefore sees the earlier.
+constexpr const char* kMarkSession = "SELECT pg_advisory_lock_shared(hashtextextended($1, 0))";
+constexpr const char* kEndOtherSessions = R"(
+  SELECT pg_terminate_backend(pid) FROM pg_locks
+  WHERE locktype = 'advisory' AND objsubid = 1 AND pid <> pg_backend_pid()
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    AND (classid::bigint << 32 | objid::bigint) = hashtextextended($1, 0))";
+
 /// Its cursor is a row of tine_cursors, in the table's schema. Each `open` raises the row's
 /// `writer`, and a write that finds another number there has been shut out.
 class PostgresSink final : public Sink {
  public:
-  PostgresSink(std::string_view address, SinkOptions options)
+  PostgresSink(std::string_view address, SinkOptions options, bool clustered)
       : address_(parse_postgres_address(address)),
         options_(std::move(options)),
-        slot_(std::to_string(options_.slot)) {}
+        slot_(std::to_string(options_.slot)),
+        clustered_(clustered) {}
 
   std::optional<TxId> open() override {
     return guarded([&] {
@@ -36,6 +47,7 @@ class PostgresSink final : public Sink {
       connection_->run(kSettings);
       table_ = TargetTable::load(*connection_, address_);
       cursors_ = table_.quoted_schema + ".tine_cursors";
+      if (clustered_) end_former_owners();
       create_cursor_table();
       return claim_cursor();
     });
@@ -77,6 +89,21 @@ class PostgresSink final : public Sink {
     }
   }
 
+  /// A paused process keeps its locks. No timeout ends them if it was sending a statement.
+  void end_former_owners() {
+    const std::string slot =
+        fmt::format("{}/{}/{}/{}", cursors_, options_.job_uuid, slot_, options_.name);
+    connection_->run(kMarkSession, {slot.c_str()});
+    try {
+      connection_->run(kEndOtherSessions, {slot.c_str()});
+    } catch (const SqlError& error) {
+      log_warning(
+          fmt::format("sink \"{}\" cannot end the session of its slot's former owner, and may have "
+                      "to wait for it: {}",
+                      options_.name, error.what()));
+    }
+  }
+
   void create_cursor_table() {
     // Asking first lets a user who may not create tables use one that was made for it.
     if (connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0]) return;
@@ -90,6 +117,8 @@ class PostgresSink final : public Sink {
           "NOT NULL, writer bigint NOT NULL, txid bigint, PRIMARY KEY (job_uuid, sink, slot))",
           cursors_));
     } catch (const SqlError& error) {
+      // It was created meanwhile by someone who did not take the lock.
+      if (error.state() == "23505" || error.state() == "42P07") throw Retry(error.what());
       throw Error(fmt::format(
           "cannot create {}, which holds the sink's cursor: {}; grant CREATE on the schema, or "
           "create the table as the manual shows",
@@ -126,6 +155,7 @@ class PostgresSink final : public Sink {
         {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str(), writer_.c_str(),
          std::to_string(txid).c_str()});
     if (!moved.empty()) return;
+    if (clustered_) throw Retry("another process has taken over the cursor in " + cursors_);
     throw Error(fmt::format(
         "another run of this job has taken over the cursor in {}; run only one copy of a job",
         cursors_));
@@ -134,6 +164,7 @@ class PostgresSink final : public Sink {
   PostgresAddress address_;
   SinkOptions options_;
   std::string slot_;
+  bool clustered_;
   std::optional<Connection> connection_;
   TargetTable table_;
   std::string cursors_;
@@ -142,8 +173,9 @@ class PostgresSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options) {
-  return std::make_unique<PostgresSink>(address, options);
+std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options,
+                                         bool clustered) {
+  return std::make_unique<PostgresSink>(address, options, clustered);
 }
 
 }  // namespace tine::detail

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <future>
+#include <latch>
 #include <map>
 #include <random>
 
@@ -32,6 +33,13 @@ class PostgresSink : public testing::Test {
     auto sink = sink_at(db.address("t", mode));
     sink->open();
     return sink;
+  }
+
+  /// It sends each row in a statement of its own.
+  std::unique_ptr<Sink> of_slot(std::uint32_t slot, const std::string& mode = "append") {
+    return detail::make_postgres_sink(
+        db.address("t", mode), {.name = "out", .job_uuid = "job", .slot = slot, .buffer_bytes = 1},
+        true);
   }
 
   /// "ROW: cause" of the refusal.
@@ -161,6 +169,74 @@ TEST_F(PostgresSink, SinksMayStartAtOnce) {
   }
   for (auto& start : starts) start.get();
   EXPECT_THAT(db.run("SELECT count(*) FROM tine_cursors"), ElementsAre("4"));
+}
+
+TEST_F(PostgresSink, SlotsStartAtOnceAndKeepTheirOwnCursors) {
+  db.run("CREATE TABLE t (k int)");
+  std::vector<std::future<void>> slots;
+  for (const std::uint32_t slot : {0, 1, 2, 3}) {
+    slots.push_back(std::async(std::launch::async, [&, slot] {
+      const auto sink = of_slot(slot);
+      sink->open();
+      write_rows(*sink, slot + 5, {{R"({"k":1})"}});
+    }));
+  }
+  for (auto& slot : slots) slot.get();
+  EXPECT_THAT(db.run("SELECT slot, txid FROM tine_cursors ORDER BY slot"),
+              ElementsAre("0|5", "1|6", "2|7", "3|8"));
+}
+
+TEST_F(PostgresSink, ANewOwnerEndsThePausedTransactionOfTheFormerOne) {
+  db.run("CREATE TABLE t (k int PRIMARY KEY)");
+  const std::vector<ListedRow> rows{{R"({"k":1})"}, {R"({"k":2})"}};
+  const auto former = of_slot(1);
+  const auto owner = of_slot(1);
+  const auto neighbour = of_slot(0);
+  former->open();
+  neighbour->open();
+  const PausingBatch paused(1, rows, [&](int visit) {
+    if (visit != 1) return;
+    EXPECT_EQ(owner->open(), std::nullopt);
+    write_rows(*owner, 1, rows);
+  });
+  // The server's idle timeout would give another cause.
+  EXPECT_THAT([&] { paused.write_to(*former); },
+              testing::ThrowsMessage<Retry>(Not(HasSubstr("idle"))));
+  write_rows(*neighbour, 1, {{R"({"k":3})"}});
+
+  EXPECT_EQ(former->open(), 1);
+  EXPECT_THROW(write_rows(*owner, 2, {{R"({"k":4})"}}), Retry);
+  EXPECT_EQ(owner->open(), 1);
+  db.run("UPDATE tine_cursors SET writer = writer + 1");
+  EXPECT_THROW(write_rows(*owner, 2, {{R"({"k":4})"}}), Retry);
+  EXPECT_THAT(db.run("SELECT k FROM t ORDER BY k"), ElementsAre("1", "2", "3"));
+}
+
+TEST_F(PostgresSink, ADeadlockBetweenSlotsIsRetried) {
+  db.run("CREATE TABLE t (k int PRIMARY KEY)");
+  std::latch both_hold_a_row(2);
+  const auto retries_of = [&](std::uint32_t slot) {
+    const std::vector<ListedRow> rows{{fmt::format(R"({{"k":{}}})", slot)},
+                                      {fmt::format(R"({{"k":{}}})", 1 - slot)}};
+    const PausingBatch batch(1, rows, [&](int visit) {
+      if (visit == 1) both_hold_a_row.arrive_and_wait();
+    });
+    const auto sink = of_slot(slot, "upsert");
+    for (int retries = 0;; ++retries) {
+      try {
+        sink->open();
+        batch.write_to(*sink);
+        return retries;
+      } catch (const Retry& retry) {
+        EXPECT_THAT(retry.what(), HasSubstr("deadlock"));
+      }
+    }
+  };
+  auto other = std::async(std::launch::async, retries_of, 1);
+  const int own = retries_of(0);
+  EXPECT_GE(own + other.get(), 1);
+  EXPECT_THAT(db.run("SELECT txid FROM tine_cursors"), ElementsAre("1", "1"));
+  EXPECT_THAT(db.run("SELECT k FROM t ORDER BY k"), ElementsAre("0", "1"));
 }
 
 TEST_F(PostgresSink, AWaitEndsWhenTheJobCancels) {

@@ -24,6 +24,9 @@ struct Versioned {
 /// A store for `partition_persist`. It is copied once and used from one thread. Each key must be
 /// written atomically, but a `multi_put` may fail halfway. Throw tine::Retry while the store is
 /// away.
+///
+/// In a cluster, a paused process can finish an old `multi_put` after its successor's newer ones.
+/// There, the write of a key must do nothing unless its txid is above the stored one.
 template <class M, class K, class S>
 concept BackingMap =
     std::copy_constructible<M> &&

@@ -9,6 +9,10 @@ namespace tine::detail {
 
 /// Writes JSON objects as rows, exactly once. `address` is
 /// postgresql://USER@HOST:PORT/DB?table=NAME[&mode=append|upsert]. It connects only in `open`.
-std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options);
+///
+/// If `clustered`, the slot moves between processes: `open` ends the session of any former owner,
+/// whose next write throws Retry. Otherwise that write throws Error.
+std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options,
+                                         bool clustered = false);
 
 }  // namespace tine::detail
