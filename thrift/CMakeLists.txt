@@ -1,16 +1,27 @@
 pkg_check_modules(thrift REQUIRED IMPORTED_TARGET GLOBAL thrift)
+find_package(OpenSSL 3 REQUIRED)
 find_program(TINE_THRIFT_COMPILER thrift REQUIRED)
 
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(generated_sources ${generated}/Query.cpp ${generated}/query_types.cpp)
-file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-    OUTPUT ${generated_sources} ${generated}/Query.h ${generated}/query_types.h
-    COMMAND ${TINE_THRIFT_COMPILER} --gen cpp:no_skeleton -out ${generated}
-            ${CMAKE_CURRENT_SOURCE_DIR}/query.thrift
-    DEPENDS query.thrift)
+tine_library(thrift PUBLIC tine_core tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
 
-tine_library(thrift PUBLIC tine_core PRIVATE PkgConfig::thrift)
-target_sources(tine_thrift PRIVATE ${generated_sources})
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
 target_include_directories(tine_thrift SYSTEM PRIVATE ${generated})
-tine_tests(thrift LINK tine_thrift PkgConfig::thrift)
+
+# tine_idl(FILE parts...) compiles FILE.thrift, which gives PART.cpp and PART.h for each part.
+function(tine_idl file)
+  list(TRANSFORM ARGN PREPEND ${generated}/)
+  list(TRANSFORM ARGN APPEND .cpp OUTPUT_VARIABLE sources)
+  list(TRANSFORM ARGN APPEND .h OUTPUT_VARIABLE headers)
+  add_custom_command(
+      OUTPUT ${sources} ${headers}
+      COMMAND ${TINE_THRIFT_COMPILER} --gen cpp:no_skeleton -out ${generated}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${file}.thrift
+      DEPENDS ${file}.thrift)
+  target_sources(tine_thrift PRIVATE ${sources})
+endfunction()
+
+tine_idl(query Query query_types)
+tine_idl(peer Peer peer_types peer_constants)
+
+tine_tests(thrift LINK tine_thrift PkgConfig::thrift OpenSSL::SSL)

@@ -1,9 +1,10 @@
 /**
  * Committed reads of a running Tine job, at its --listen address: the binary protocol over the
- * framed transport. docs/queries.md has the limits.
+ * framed transport, inside mutual TLS if the job has --tls-cert.
+ * docs/queries.md has the limits.
  *
  * Keys are text: a string key is its own bytes, and any other key is JSON. Rows are JSON.
- * Every call only reads, so it is safe to repeat. The server may close an idle connection.
+ * Every call is safe to repeat. The server may close an idle connection.
  */
 
 namespace cpp tine.wire
@@ -64,4 +65,10 @@ service Query {
 
   /** One row: the job's name, states, functions, offsets, counters and interventions. */
   Reply describe(1: ReadOptions options) throws (1: Refused refused)
+
+  /**
+   * Spreads a cluster's shards over this many workers. Gives one row, once the new layout is in
+   * the ledger.
+   */
+  Reply rescale(1: i32 workers, 2: ReadOptions options) throws (1: Refused refused)
 }

@@ -6,17 +6,19 @@
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/tls.hpp"
 
 namespace tine::cli {
 
 /// One run of `tine`, as its command line asks.
 struct Command {
-  enum class Verb { dump, query, call, describe };
+  enum class Verb { dump, query, call, describe, rescale };
 
   Verb verb = Verb::describe;
   /// One of these two says where the job is.
   std::string data;
   std::optional<detail::Endpoint> connect;
+  detail::Tls tls;
 
   /// The state or function. A dump with none describes the directory.
   std::string name;
@@ -27,6 +29,7 @@ struct Command {
   std::uint32_t top = 0;
   std::string by;
   std::uint32_t row_limit = 100'000;
+  std::uint32_t workers = 0;
   detail::ReadOptions read;
 };
 

@@ -9,6 +9,7 @@
 #include "command.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/queries.hpp"
+#include "tine/detail/shard.hpp"
 
 namespace tine::cli {
 namespace {
@@ -25,6 +26,7 @@ A job that is running, with --listen HOST:PORT:
   tine query --connect HOST:PORT STATE --top N     the rows with the largest values
   tine call --connect HOST:PORT FUNCTION ARGS      the result of a DRPC function
   tine describe --connect HOST:PORT                its states, functions, offsets and counters
+  tine rescale --connect HOST:PORT --workers N     spreads a cluster over N workers
 
 A job that has stopped:
   tine dump --data DIR STATE [--top N]             a line for each key
@@ -43,6 +45,10 @@ const std::map<std::string, std::pair<Command::Verb, const char*>> kVerbs{
     {"describe",
      {describe,
       "--connect HOST:PORT | --data DIR\n\nPrints a job's states, offsets and counters."}},
+    {"rescale",
+     {rescale,
+      "--connect HOST:PORT --workers N\n\nSpreads a cluster's state over N workers, and waits "
+      "until that has committed."}},
 };
 
 std::string page_from_hex(const std::string& text) {
@@ -65,6 +71,12 @@ class Parser {
     if (verb == dump || verb == describe) {
       add("--data", "DIR", "The data directory of a job that has stopped.",
           [this](const auto& text) { command_.data = text; });
+    }
+    if (verb == rescale) {
+      command_.read.timeout = std::chrono::minutes(5);
+      add("--workers", "N", "How many processes share the work.", [this](const auto& text) {
+        command_.workers = detail::parse_count(text, 1, detail::kMaxShards);
+      });
     }
     if (verb == query) add_range();
     if (verb == query || verb == dump) add_top();
@@ -91,6 +103,7 @@ class Parser {
       if (word.starts_with("--")) throw Error("there is no flag " + word + " for this command");
     }
     if (end_of_flags != words.end()) words.erase(end_of_flags);
+    command_.tls = detail::load_tls(tls_);
     return words;
   }
 
@@ -117,14 +130,24 @@ class Parser {
   void add_connection() {
     add("--connect", "[HOST:]PORT", "The job's --listen address.",
         [this](const auto& text) { command_.connect = detail::parse_endpoint(text); });
+    add("--tls-cert", "FILE", "For a job that uses TLS: this client's PEM certificate.",
+        [this](const auto& text) { tls_.certificate = text; });
+    add("--tls-key", "FILE", "The certificate's key.",
+        [this](const auto& text) { tls_.key = text; });
+    add("--tls-ca", "FILE", "The CA that signed the job's certificate.",
+        [this](const auto& text) { tls_.authority = text; });
+    const bool reads = command_.verb != rescale;
+    add("--timeout", "TIME",
+        reads ? "For the whole query, waiting included. Default: 10s."
+              : "How long to wait. Default: 5m.",
+        [this](const auto& text) { command_.read.timeout = detail::parse_duration(text); });
+    if (!reads) return;
     add("--after", "SOURCE:PARTITION@OFFSET", "Wait until this record has committed. Repeatable.",
         [this](const auto& text) {
           detail::parse_record_address(text);
           command_.read.after.push_back(text);
         })
         ->take_all();
-    add("--timeout", "TIME", "For the whole query, waiting included. Default: 10s.",
-        [this](const auto& text) { command_.read.timeout = detail::parse_duration(text); });
   }
 
   void add_range() {
@@ -151,6 +174,7 @@ class Parser {
   detail::ScanRange& range() { return command_.range ? *command_.range : command_.range.emplace(); }
 
   Command& command_;
+  detail::TlsFiles tls_;
   CLI::App app_;
 };
 
@@ -169,6 +193,11 @@ void check(const Command& command) {
       require(command.connect.has_value() == command.data.empty(),
               "give either --connect HOST:PORT or --data DIR");
       require(command.name.empty(), "describe takes only flags");
+      break;
+    case rescale:
+      require(command.connect.has_value(), "say where the job listens, with --connect HOST:PORT");
+      require(command.workers != 0, "say how many workers, with --workers N");
+      require(command.name.empty(), "rescale takes only flags");
       break;
     case query:
     case call:

@@ -49,9 +49,11 @@ void read_directory(const Command& command) {
 }
 
 void ask_job(const Command& command) {
-  detail::QueryClient job(*command.connect);
+  detail::QueryClient job(*command.connect, command.tls);
   if (command.verb == Command::Verb::describe) {
     print_line(job.describe(command.read).rows.at(0));
+  } else if (command.verb == Command::Verb::rescale) {
+    print_line(job.rescale(command.workers, command.read).rows.at(0));
   } else if (command.verb == Command::Verb::call) {
     const std::string arguments = fmt::format("{}", fmt::join(command.words, " "));
     print_reply(job.call(command.name, arguments, command.row_limit, command.read), "rows");

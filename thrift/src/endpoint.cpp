@@ -1,12 +1,30 @@
 #include "tine/detail/endpoint.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <charconv>
+#include <optional>
 
 #include "tine/error.hpp"
 
 namespace tine::detail {
+namespace {
+
+/// In host order. It takes the short forms that a resolver does, such as "0".
+std::optional<std::uint32_t> as_ipv4(const std::string& host) {
+  in_addr address{};
+  if (inet_aton(host.c_str(), &address) == 0) return std::nullopt;
+  return ntohl(address.s_addr);
+}
+
+std::optional<in6_addr> as_ipv6(const std::string& host) {
+  in6_addr address{};
+  if (inet_pton(AF_INET6, host.c_str(), &address) != 1) return std::nullopt;
+  return address;
+}
+
+}  // namespace
 
 Endpoint parse_endpoint(std::string_view text) {
   const std::size_t colon = text.rfind(':');
@@ -27,9 +45,31 @@ Endpoint parse_endpoint(std::string_view text) {
   return endpoint;
 }
 
+Endpoint parse_host_and_optional_port(std::string_view text) {
+  const std::string whole(text);
+  if (as_ipv6(whole)) return {whole, 0};
+  if (whole.starts_with(':') || whole.find_first_not_of("0123456789") == std::string::npos ||
+      whole.find_first_of("/ ") != std::string::npos) {
+    throw Error(fmt::format("\"{}\" is not HOST or HOST:PORT", text));
+  }
+  const bool has_port = whole.find(':') != std::string::npos && !whole.ends_with(']');
+  return parse_endpoint(has_port ? whole : whole + ":0");
+}
+
 std::string to_string(const Endpoint& endpoint) {
   const bool ipv6 = endpoint.host.find(':') != std::string::npos;
   return fmt::format("{}:{}", ipv6 ? "[" + endpoint.host + "]" : endpoint.host, endpoint.port);
+}
+
+bool is_loopback(const Endpoint& endpoint) {
+  if (const auto address = as_ipv4(endpoint.host)) return *address >> 24 == IN_LOOPBACKNET;
+  if (const auto address = as_ipv6(endpoint.host)) return IN6_IS_ADDR_LOOPBACK(&*address);
+  return endpoint.host == "localhost";
+}
+
+bool is_wildcard(const Endpoint& endpoint) {
+  if (const auto address = as_ipv6(endpoint.host)) return IN6_IS_ADDR_UNSPECIFIED(&*address);
+  return as_ipv4(endpoint.host) == INADDR_ANY;
 }
 
 }  // namespace tine::detail

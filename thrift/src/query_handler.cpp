@@ -67,6 +67,14 @@ class Handler final : public wire::QueryIf {
     answer(reply, [&] { return service_.describe(from_wire(options)); });
   }
 
+  void rescale(wire::Reply& reply, std::int32_t workers,
+               const wire::ReadOptions& options) override {
+    answer(reply, [&] {
+      if (workers < 1) throw Error("a cluster needs at least one worker");
+      return service_.rescale(count_of(workers), from_wire(options));
+    });
+  }
+
  private:
   QueryService& service_;
 };

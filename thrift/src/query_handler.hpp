@@ -8,7 +8,7 @@
 
 namespace tine::detail {
 
-/// Turns the calls of query.thrift into calls of `service`. Any number of threads may share it.
+/// Turns the calls of query.thrift into calls of `service`.
 std::unique_ptr<apache::thrift::TProcessor> make_query_processor(QueryService& service);
 
 }  // namespace tine::detail

@@ -2,12 +2,12 @@
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
-#include <thrift/transport/TSocket.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <future>
 
+#include "raw_client.hpp"
 #include "scratch.hpp"
 #include "tine/detail/query_client.hpp"
 
@@ -15,9 +15,7 @@ namespace tine::detail {
 namespace {
 
 using namespace std::string_literals;
-using apache::thrift::transport::TSocket;
-using test::error_of;
-using test::eventually;
+using namespace test;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -52,6 +50,9 @@ class Echo final : public QueryService {
     reply.rows.push_back(std::to_string(options.timeout.count()));
     return reply;
   }
+  QueryReply rescale(std::uint32_t workers, const ReadOptions&) override {
+    return {txid, {std::to_string(workers)}};
+  }
 
   void release() {
     released = true;
@@ -63,16 +64,7 @@ class Echo final : public QueryService {
   std::atomic<bool> released = false;
 };
 
-std::string big_endian(std::uint32_t number) {
-  return {char(number >> 24), char(number >> 16), char(number >> 8), char(number)};
-}
-
-std::string framed(const std::string& bytes) {
-  return big_endian(static_cast<std::uint32_t>(bytes.size())) + bytes;
-}
-
-/// The start of a call of `get`, up to its first field.
-const std::string kGet = "\x80\1\0\1"s + framed("get") + big_endian(0);
+const std::string kGet = call_of("get");
 
 class QueryServerTest : public testing::Test {
  protected:
@@ -81,21 +73,11 @@ class QueryServerTest : public testing::Test {
   QueryServerTest() { server.start(echo); }
 
   std::unique_ptr<TSocket> send_raw(const std::string& bytes) {
-    auto socket = std::make_unique<TSocket>(server.address().host, server.address().port);
-    socket->setRecvTimeout(60'000);
-    socket->open();
-    socket->write(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                  static_cast<std::uint32_t>(bytes.size()));
-    return socket;
-  }
-
-  static bool is_closed_by_peer(TSocket& socket) {
-    std::uint8_t byte = 0;
-    return socket.read(&byte, 1) == 0;
+    return test::send_raw(server.address(), bytes);
   }
 
   Echo echo;
-  QueryServer server{Endpoint(), kConnections};
+  QueryServer server{Endpoint(), nullptr, kConnections};
   QueryClient client{server.address()};
 };
 
@@ -106,6 +88,7 @@ TEST_F(QueryServerTest, CarriesEveryArgument) {
   EXPECT_EQ(page.next_page, "\1\xff");
   EXPECT_EQ(page.txid, 7U);
   EXPECT_THAT(client.call("f", "a b", 9, {}).rows, ElementsAre("f", "a b", "9"));
+  EXPECT_THAT(client.rescale(3, {}).rows, ElementsAre("3"));
   EXPECT_THAT(client.describe({20, {"in:0@1"}, Duration(1500)}).rows,
               ElementsAre("in:0@1", "20", "1500"));
 }
@@ -144,11 +127,7 @@ TEST_F(QueryServerTest, OneConnectionCarriesMoreThan100MiB) {
   for (int call = 0; call < 120; ++call) {
     socket->write(reinterpret_cast<const std::uint8_t*>(request.data()),
                   static_cast<std::uint32_t>(request.size()));
-    std::uint32_t size = 0;
-    socket->readAll(reinterpret_cast<std::uint8_t*>(&size), sizeof size);
-    std::vector<std::uint8_t> reply(__builtin_bswap32(size));
-    socket->readAll(reply.data(), static_cast<std::uint32_t>(reply.size()));
-    ASSERT_GT(reply.size(), key.size());
+    ASSERT_GT(read_frame(*socket).size(), key.size());
     ASSERT_EQ(client.get("s", {key}, {}).rows.at(0).size(), key.size());
   }
   EXPECT_EQ(echo.gets, 240);
@@ -202,6 +181,16 @@ TEST(Endpoint, NoHostMeansLoopback) {
   EXPECT_EQ(parse_endpoint("[::1]:80"), (Endpoint{"::1", 80}));
   for (const char* text : {"", "host", "host:", "host:65536", "host:-1", "::1:80", "http://h:80"}) {
     EXPECT_THAT(error_of([&] { parse_endpoint(text); }), HasSubstr("HOST:PORT")) << text;
+  }
+}
+
+TEST(Endpoint, AnAdvertisedHostNeedsNoPort) {
+  EXPECT_EQ(parse_host_and_optional_port("host"), (Endpoint{"host", 0}));
+  EXPECT_EQ(parse_host_and_optional_port("10.0.0.1:5"), (Endpoint{"10.0.0.1", 5}));
+  EXPECT_EQ(parse_host_and_optional_port("::1"), (Endpoint{"::1", 0}));
+  EXPECT_EQ(parse_host_and_optional_port("[::1]"), (Endpoint{"::1", 0}));
+  for (const char* text : {"", "7000", ":7000", "host:", "a b", "tcp://h"}) {
+    EXPECT_THROW(parse_host_and_optional_port(text), Error) << text;
   }
 }
 

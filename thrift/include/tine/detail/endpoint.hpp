@@ -16,6 +16,13 @@ struct Endpoint {
 /// HOST:PORT or [IPV6]:PORT. PORT and :PORT mean loopback.
 Endpoint parse_endpoint(std::string_view text);
 
+/// HOST, IPV6, HOST:PORT or [IPV6]:PORT. The port is 0 if there is none.
+Endpoint parse_host_and_optional_port(std::string_view text);
+
 std::string to_string(const Endpoint& endpoint);
+
+/// These look up no name: of names, only "localhost" counts as loopback.
+bool is_loopback(const Endpoint& endpoint);
+bool is_wildcard(const Endpoint& endpoint);
 
 }  // namespace tine::detail

@@ -4,6 +4,7 @@
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/tls.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -18,7 +19,7 @@ class Unreachable : public Error {
 /// highest txid that it has seen, so its replies never go back, even across restarts of the job.
 class QueryClient final : public QueryService {
  public:
-  explicit QueryClient(Endpoint address);
+  explicit QueryClient(Endpoint address, Tls tls = nullptr);
   ~QueryClient() override;
 
   QueryReply get(const std::string& state, const std::vector<std::string>& keys,
@@ -30,6 +31,7 @@ class QueryClient final : public QueryService {
   QueryReply call(const std::string& function, const std::string& arguments,
                   std::uint32_t row_limit, const ReadOptions& options) override;
   QueryReply describe(const ReadOptions& options) override;
+  QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 
  private:
   class Impl;

@@ -4,8 +4,11 @@
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/tls.hpp"
 
 namespace tine::detail {
+
+class FrameServer;
 
 /// A larger request closes its connection.
 inline constexpr std::uint32_t kMaxRequestBytes = std::uint32_t{2} << 20;
@@ -18,7 +21,8 @@ inline constexpr std::size_t kMaxConnections = 128;
 class QueryServer {
  public:
   /// Takes the address, or throws. Clients wait until `start`.
-  explicit QueryServer(const Endpoint& address, std::size_t max_connections = kMaxConnections);
+  explicit QueryServer(const Endpoint& address, Tls tls = nullptr,
+                       std::size_t max_connections = kMaxConnections);
   ~QueryServer();
 
   /// With the real port, if 0 was asked for.
@@ -31,8 +35,7 @@ class QueryServer {
   void stop();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<FrameServer> server_;
 };
 
 }  // namespace tine::detail

@@ -1,0 +1,209 @@
+#include "frame_server.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <thrift/protocol/TBinaryProtocol.h>
+#include <thrift/transport/TServerSocket.h>
+#include <thrift/transport/TSocket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "channel.hpp"
+#include "quiet.hpp"
+#include "tine/error.hpp"
+
+// Thrift's own servers do not fit: the threaded ones stop accepting at their limit, however idle
+// their clients are, and drop a connection after 100 MiB; the non-blocking one has a fixed pool,
+// which waiting queries would fill.
+namespace tine::detail {
+namespace {
+
+using apache::thrift::protocol::TBinaryProtocol;
+using apache::thrift::transport::TServerSocket;
+using apache::thrift::transport::TSocket;
+using Clock = std::chrono::steady_clock;
+
+/// Bounds what a list's stated length can allocate before its elements are read.
+constexpr std::int32_t kMaxListLength = 100'000;
+/// How long a reply that is being sent may hold up the server's end.
+constexpr auto kLastReplies = std::chrono::milliseconds(200);
+constexpr auto kAfterFailedAccept = std::chrono::milliseconds(50);
+
+/// On Linux this affects only the calling thread, and those that it starts.
+void lower_priority(int by) {
+  const auto thread = static_cast<id_t>(gettid());
+  setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + by);
+}
+
+std::shared_ptr<Frame> process(apache::thrift::TProcessor& processor,
+                               const std::shared_ptr<Frame>& request) {
+  auto reply = new_frame();
+  const auto in = std::make_shared<TBinaryProtocol>(request);
+  in->setStringSizeLimit(static_cast<std::int32_t>(request->available_read()));
+  in->setContainerSizeLimit(kMaxListLength);
+  if (!processor.process(in, std::make_shared<TBinaryProtocol>(reply), nullptr)) {
+    throw Error("not a call");
+  }
+  return reply;
+}
+
+}  // namespace
+
+class FrameServer::Impl {
+ public:
+  explicit Impl(FrameServerOptions options)
+      : options_(std::move(options)), listener_(options_.address.host, options_.address.port) {
+    quieten_thrift();
+    listener_.setInterruptableChildren(false);
+    listener_.setKeepAlive(true);
+    try {
+      listener_.listen();
+    } catch (const apache::thrift::TException& error) {
+      throw Error(fmt::format("cannot listen on {} ({}); give {} a free port of this machine",
+                              to_string(address()), error.what(), options_.flag));
+    }
+    options_.address.port = static_cast<std::uint16_t>(listener_.getPort());
+  }
+
+  const Endpoint& address() const { return options_.address; }
+
+  void start(ProcessorFactory make_processor) {
+    make_processor_ = std::move(make_processor);
+    acceptor_ = std::thread([this] { accept_all(); });
+  }
+
+  void stop() {
+    if (!acceptor_.joinable()) return;
+    stopping_ = true;
+    listener_.interrupt();
+    acceptor_.join();
+    listener_.close();
+    std::unique_lock lock(mutex_);
+    for (Connection& connection : connections_) connection.shut(SHUT_RD);
+    ended_.wait_for(lock, kLastReplies,
+                    [&] { return std::ranges::all_of(connections_, &Connection::ended); });
+    for (Connection& connection : connections_) connection.shut(SHUT_RDWR);
+    lock.unlock();
+    connections_.clear();
+  }
+
+ private:
+  struct Connection {
+    /// Null once the thread has ended.
+    std::unique_ptr<Channel> channel;
+    /// Since when it has waited on its client. Empty while it runs a call.
+    std::optional<Clock::time_point> idle_since = Clock::now();
+    /// It has yet to show a certificate that the server wants.
+    bool stranger = false;
+    bool evicted = false;
+    std::jthread thread;
+
+    bool ended() const { return channel == nullptr; }
+    void shut(int how) const {
+      if (channel) channel->shut(how);
+    }
+  };
+
+  void accept_all() {
+    lower_priority(options_.nicer_by);
+    while (!stopping_) {
+      try {
+        admit(std::static_pointer_cast<TSocket>(listener_.accept()));
+      } catch (const std::exception&) {
+        // Out of descriptors or threads, which passes.
+        if (!stopping_) std::this_thread::sleep_for(kAfterFailedAccept);
+      }
+    }
+  }
+
+  void admit(std::shared_ptr<TSocket> socket) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(connections_, [](const Connection& connection) { return connection.ended(); });
+    if (!make_room()) return;
+    std::list<Connection> fresh(1);
+    Connection& connection = fresh.front();
+    connection.channel = std::make_unique<Channel>(std::move(socket));
+    connection.stranger = options_.tls != nullptr;
+    connection.thread = std::jthread([this, &connection] { converse(connection); });
+    connections_.splice(connections_.end(), fresh);
+  }
+
+  bool make_room() {
+    std::size_t open = 0;
+    std::size_t strangers = 0;
+    for (const Connection& connection : connections_) {
+      open += connection.evicted ? 0 : 1;
+      strangers += !connection.evicted && connection.stranger ? 1 : 0;
+    }
+    if (open < options_.max_connections) return true;
+    // Those without a certificate can take only a quarter of the places from those with one.
+    const bool only_strangers = strangers * 4 >= open;
+    Connection* idlest = nullptr;
+    for (Connection& connection : connections_) {
+      if (connection.evicted || !connection.idle_since) continue;
+      if (only_strangers && !connection.stranger) continue;
+      if (!idlest || connection.idle_since < idlest->idle_since) idlest = &connection;
+    }
+    if (idlest == nullptr) return false;
+    idlest->evicted = true;
+    idlest->shut(SHUT_RDWR);
+    return true;
+  }
+
+  void converse(Connection& connection) {
+    const auto set_idle = [&](std::optional<Clock::time_point> since) {
+      const std::lock_guard lock(mutex_);
+      connection.idle_since = since;
+      connection.stranger = false;
+      return !connection.evicted;
+    };
+    try {
+      Channel& channel = *connection.channel;
+      channel.start_as_server(options_.tls);
+      set_idle(Clock::now());
+      const auto processor = make_processor_();
+      while (!stopping_) {
+        const auto request = channel.read(options_.max_request_bytes);
+        if (!set_idle(std::nullopt)) break;
+        const auto reply = process(*processor, request);
+        set_idle(Clock::now());
+        channel.write(*reply);
+      }
+    } catch (...) {
+      // The client left, or sent what is not a request. Either ends only its own connection.
+    }
+    const std::lock_guard lock(mutex_);
+    connection.channel.reset();
+    ended_.notify_all();
+  }
+
+  FrameServerOptions options_;
+  TServerSocket listener_;
+  ProcessorFactory make_processor_;
+  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::list<Connection> connections_;
+  std::thread acceptor_;
+};
+
+FrameServer::FrameServer(FrameServerOptions options)
+    : impl_(std::make_unique<Impl>(std::move(options))) {}
+
+FrameServer::~FrameServer() { stop(); }
+
+const Endpoint& FrameServer::address() const { return impl_->address(); }
+void FrameServer::start(ProcessorFactory make_processor) {
+  impl_->start(std::move(make_processor));
+}
+void FrameServer::stop() { impl_->stop(); }
+
+}  // namespace tine::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <thrift/TProcessor.h>
+
+#include <functional>
+#include <memory>
+
+#include "tine/detail/endpoint.hpp"
+#include "tine/detail/tls.hpp"
+
+namespace tine::detail {
+
+struct FrameServerOptions {
+  Endpoint address;
+  /// The flag that gave the address.
+  const char* flag = "";
+  Tls tls;
+  /// A larger request closes its connection.
+  std::uint32_t max_request_bytes = 0;
+  std::size_t max_connections = 0;
+  /// How far its threads' priority is below the process's.
+  int nicer_by = 0;
+};
+
+/// Serves a Thrift service, with a thread for each connection. At the limit, a new connection
+/// replaces the one that has waited longest on its client. It is closed only if all the others are
+/// inside calls.
+class FrameServer {
+ public:
+  /// Called once for each connection, on its thread.
+  using ProcessorFactory = std::function<std::unique_ptr<apache::thrift::TProcessor>()>;
+
+  /// Takes the address, or throws. Clients wait until `start`.
+  explicit FrameServer(FrameServerOptions options);
+  ~FrameServer();
+
+  /// With the real port, if 0 was asked for.
+  const Endpoint& address() const;
+
+  void start(ProcessorFactory make_processor);
+  /// For good. Waits for the calls that are running, but not for clients.
+  void stop();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tine::detail
