@@ -30,7 +30,7 @@ fs::path path_of(const std::string& address) {
   return path;
 }
 
-Connectors built_in(const KafkaSettings& kafka) {
+Connectors built_in(const KafkaSettings& kafka, bool clustered) {
   Connectors all;
   all.sources["file"] = [](const auto& address, const auto& options) {
     return make_file_source(path_of(address), options);
@@ -38,8 +38,8 @@ Connectors built_in(const KafkaSettings& kafka) {
   all.sources["kafka"] = [kafka](const auto& address, const auto& options) {
     return make_kafka_source(address, options, kafka);
   };
-  all.sinks["file"] = [](const auto& address, const auto& options) {
-    return make_file_sink(path_of(address), options);
+  all.sinks["file"] = [clustered](const auto& address, const auto& options) {
+    return make_file_sink(path_of(address), options, clustered);
   };
   all.sinks["stdout"] = [](const auto& address, const auto& options) {
     if (address != "stdout:") throw Error("nothing may follow stdout:");
@@ -48,7 +48,10 @@ Connectors built_in(const KafkaSettings& kafka) {
   all.sinks["kafka"] = [kafka](const auto& address, const auto& options) {
     return make_kafka_sink(address, options, kafka);
   };
-  all.sinks["postgresql"] = all.sinks["postgres"] = make_postgres_sink;
+  all.sinks["postgresql"] =
+      all.sinks["postgres"] = [clustered](const auto& address, const auto& options) {
+        return make_postgres_sink(address, options, clustered);
+      };
   return all;
 }
 
@@ -113,7 +116,7 @@ void check_files_are_apart(const Flags& flags) {
 }  // namespace
 
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
-  const Connectors standard = built_in({flags.kafka_properties});
+  const Connectors standard = built_in({flags.kafka_properties}, flags.cluster.has_value());
   EngineOptions options = flags.engine;
   for (const auto& [name, address] : flags.sources) {
     options.sources[name] = factory("--source", name, address, own.sources, standard.sources);

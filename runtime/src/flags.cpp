@@ -76,6 +76,8 @@ class FlagParser {
     add_job_flags(flags);
     add_resource_flags(flags.engine);
     add_bad_input_flags(flags);
+    add_security_flags(flags);
+    add_cluster_flags(flags.cluster);
   }
 
   void parse(const std::vector<std::string>& arguments) {
@@ -152,6 +154,45 @@ class FlagParser {
          [&](const auto& text) { flags.engine.accept_loss.push_back(text); });
   }
 
+  void add_security_flags(Flags& flags) {
+    app_.option_defaults()->group("Security");
+    once("--tls-cert", "FILE", "This process's PEM certificate, for mutual TLS on all its ports.",
+         [&](const auto& text) { flags.tls.certificate = text; });
+    once("--tls-key", "FILE", "The certificate's key.",
+         [&](const auto& text) { flags.tls.key = text; });
+    once("--tls-ca", "FILE", "The CA that signs the certificates of clients and peers.",
+         [&](const auto& text) { flags.tls.authority = text; });
+    toggle("--insecure", "Allow listening beyond loopback without TLS.", flags.insecure);
+  }
+
+  void add_cluster_flags(std::optional<ClusterFlags>& cluster) {
+    app_.option_defaults()->group("A cluster");
+    const auto add = [&](const char* name, const char* shape, const char* help, auto take) {
+      once(name, shape, help, [&cluster, take](const std::string& text) {
+        take(cluster ? *cluster : cluster.emplace(), text);
+      });
+    };
+    add("--cluster", "zk://HOST:PORT/PATH", "Join the cluster that this ZooKeeper path names.",
+        [](auto& flags, const auto& text) { flags.address = text; });
+    add("--log", "kafka://HOST:PORT", "The brokers that keep the cluster's log of changes.",
+        [](auto& flags, const auto& text) { flags.log = text; });
+    add("--snapshots", "file:DIR", "A directory that all its processes share.",
+        [](auto& flags, const auto& text) { flags.snapshots = text; });
+    add("--workers", "N", "On the first run: how many share the work. Default: 1.",
+        [](auto& flags, const auto& text) { flags.workers = parse_count(text, 1, kMaxShards); });
+    add("--session-timeout", "TIME", "How soon a silent process is replaced. Default: 10s.",
+        [](auto& flags, const auto& text) { flags.session_timeout = parse_duration(text); });
+    add("--cluster-credentials", "FILE", "Holds USER:PASSWORD, which guards the ZooKeeper path.",
+        [](auto& flags, const auto& text) { flags.credentials = text; });
+    add("--peer-listen", "[HOST:]PORT",
+        "For its peers. Default: a free port on the host of --listen.",
+        [](auto& flags, const auto& text) { flags.peer_listen = parse_endpoint(text); });
+    add("--advertise", "HOST[:PORT]", "What peers dial, if not the --peer-listen address.",
+        [](auto& flags, const auto& text) {
+          flags.advertise = parse_host_and_optional_port(text);
+        });
+  }
+
   void many(const std::string& name, const char* shape, const char* help, const Take& take) {
     const auto take_all = [name, take](const CLI::results_t& texts) {
       for (const std::string& text : texts) {
@@ -218,6 +259,34 @@ void apply_config(const std::string& path, Flags& flags) {
   }
 }
 
+void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& listen) {
+  if (cluster.address.empty()) {
+    throw Error(
+        "--log, --snapshots, --workers, --session-timeout, --cluster-credentials, --peer-listen "
+        "and --advertise need --cluster zk://HOST:PORT/PATH");
+  }
+  if (cluster.log.empty()) throw Error("--cluster needs --log kafka://HOST:PORT");
+  if (!cluster.snapshots.starts_with("file:")) {
+    throw Error("--cluster needs --snapshots file:DIR, a directory that all its processes share");
+  }
+  if (!cluster.peer_listen) cluster.peer_listen = {listen.value_or(Endpoint()).host, 0};
+  if (const Endpoint dialled = cluster.advertise.value_or(*cluster.peer_listen);
+      is_wildcard(dialled)) {
+    throw Error(
+        fmt::format("peers cannot dial {}; give --advertise the name or address by which they "
+                    "reach this machine",
+                    dialled.host));
+  }
+}
+
+void check_exposure(const Flags& flags, const char* flag, const std::optional<Endpoint>& address) {
+  if (!address || is_loopback(*address) || flags.insecure || !flags.tls.certificate.empty()) return;
+  throw Error(
+      fmt::format("{} {} would let anyone who can reach it read or disturb the job; give "
+                  "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust",
+                  flag, to_string(*address)));
+}
+
 }  // namespace
 
 Flags parse_flags(const std::vector<std::string>& arguments) {
@@ -228,6 +297,11 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
   if (flags.engine.data.empty()) throw Error("say where the job keeps its state, with --data DIR");
   if (flags.engine.close_windows && !flags.engine.until_caught_up) {
     throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
+  }
+  check_exposure(flags, "--listen", flags.listen);
+  if (flags.cluster) {
+    complete_cluster(*flags.cluster, flags.listen);
+    check_exposure(flags, "--peer-listen", flags.cluster->peer_listen);
   }
   return flags;
 }

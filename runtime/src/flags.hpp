@@ -7,8 +7,22 @@
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/engine_options.hpp"
+#include "tine/detail/tls.hpp"
 
 namespace tine::detail {
+
+/// --cluster, and the flags that go with it.
+struct ClusterFlags {
+  std::string address;
+  std::string log;
+  std::string snapshots;
+  std::uint32_t workers = 1;
+  Duration session_timeout = std::chrono::seconds(10);
+  std::filesystem::path credentials;
+  /// Always set once the flags are parsed.
+  std::optional<Endpoint> peer_listen;
+  std::optional<Endpoint> advertise;
+};
 
 /// What `JOB run` was told, by its command line and its config file.
 struct Flags {
@@ -20,6 +34,9 @@ struct Flags {
   std::map<std::string, std::string> params;
   std::optional<Endpoint> listen;
   std::filesystem::path kafka_properties;
+  TlsFiles tls;
+  bool insecure = false;
+  std::optional<ClusterFlags> cluster;
 };
 
 /// `arguments` are those after `run`. The command line wins over the config file.

@@ -11,21 +11,27 @@ namespace tine::detail {
 namespace {
 
 constexpr auto kInterval = std::chrono::seconds(2);
+constexpr auto kUntilFormed = std::chrono::milliseconds(20);
 
 using Seconds = std::chrono::duration<double>;
 
 }  // namespace
 
-Reporter::Reporter(const Engine& engine)
-    : engine_(engine), first_(read()), thread_([this](const auto& stop) { report(stop); }) {}
+Reporter::Reporter(const LatestCommit& latest, std::function<std::int64_t()> lag)
+    : latest_(latest),
+      lag_(std::move(lag)),
+      first_(read()),
+      thread_([this](const auto& stop) { report(stop); }) {}
 
 void Reporter::finish(std::string_view outcome) {
   thread_.request_stop();
   thread_.join();
-  const Reading last = read();
-  const std::uint64_t records = last.count("records") - first_.count("records");
+  const std::optional<Reading> reading = read();
+  if (!first_ || !reading) return log_info(std::string(outcome));
+  const Reading& last = *reading;
+  const std::uint64_t records = last.count("records") - first_->count("records");
   log_info(fmt::format("{}: {} record{} in {:.2f} s, {}", outcome, records, records == 1 ? "" : "s",
-                       Seconds(last.at - first_.at).count(), last.since(first_)));
+                       Seconds(last.at - first_->at).count(), last.since(*first_)));
 }
 
 std::uint64_t Reporter::Reading::count(const std::string& counter) const {
@@ -44,20 +50,26 @@ std::string Reporter::Reading::since(const Reading& before) const {
   return line;
 }
 
-Reporter::Reading Reporter::read() const {
-  const Committed latest = engine_.latest().get();
-  return {std::chrono::steady_clock::now(), latest.view->txid(), engine_.lag(),
-          latest.progress->counters};
+std::optional<Reporter::Reading> Reporter::read() const {
+  const Committed latest = latest_.get();
+  if (!latest.view) return std::nullopt;
+  return Reading{std::chrono::steady_clock::now(), latest.view->txid(), lag_(),
+                 latest.progress->counters};
 }
 
-void Reporter::report(const std::stop_token& stop) const {
+void Reporter::report(const std::stop_token& stop) {
   std::mutex mutex;
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex);
-  Reading before = first_;
-  while (!stopped.wait_for(lock, stop, kInterval, [&] { return stop.stop_requested(); })) {
-    Reading now = read();
-    if (now.txid != before.txid || now.lag != before.lag) log_info(now.since(before));
+  const auto wait = [&](auto interval) {
+    return !stopped.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });
+  };
+  while (!first_ && wait(kUntilFormed)) first_ = read();
+  std::optional<Reading> before = first_;
+  while (before && wait(kInterval)) {
+    std::optional<Reading> now = read();
+    if (!now) continue;
+    if (now->txid != before->txid || now->lag != before->lag) log_info(now->since(*before));
     before = std::move(now);
   }
 }

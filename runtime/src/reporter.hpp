@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -12,7 +14,8 @@ namespace tine::detail {
 /// Logs a progress line every few seconds, while there is change.
 class Reporter {
  public:
-  explicit Reporter(const Engine& engine);
+  /// `latest` has no view until a cluster has formed. The run is counted from its first one.
+  Reporter(const LatestCommit& latest, std::function<std::int64_t()> lag);
 
   /// Ends the progress lines with a summary of the run, which `outcome` leads.
   void finish(std::string_view outcome);
@@ -29,11 +32,12 @@ class Reporter {
     std::string since(const Reading& before) const;
   };
 
-  Reading read() const;
-  void report(const std::stop_token& stop) const;
+  std::optional<Reading> read() const;
+  void report(const std::stop_token& stop);
 
-  const Engine& engine_;
-  const Reading first_;
+  const LatestCommit& latest_;
+  std::function<std::int64_t()> lag_;
+  std::optional<Reading> first_;
   std::jthread thread_;
 };
 

@@ -52,13 +52,14 @@ struct Launch {
   std::shared_ptr<const Plan> plan;
   EngineOptions options;
   std::optional<Endpoint> listen;
+  Tls tls;
 };
 
 void execute(const Launch& launch, StopSignals& signals) {
   allow_all_descriptors();
   // A port that is taken is found before anything is written.
   std::optional<QueryServer> server;
-  if (launch.listen) server.emplace(*launch.listen);
+  if (launch.listen) server.emplace(*launch.listen, launch.tls);
 
   std::atomic<bool> told_to_stop = false;
   Engine engine(launch.plan, launch.options);
@@ -79,7 +80,7 @@ void execute(const Launch& launch, StopSignals& signals) {
     server->start(queries);
     log_info("listening for queries on " + to_string(server->address()));
   }
-  Reporter reporter(engine);
+  Reporter reporter(engine.latest(), [&] { return engine.lag(); });
   engine.run();
   reporter.finish(told_to_stop ? "stopped" : "caught up");
 }
@@ -103,7 +104,9 @@ Launch understand(const std::string& name, const Build& build, const Words& comm
                             shell_command({command[0]})));
   }
   const Flags flags = parse_flags({command.begin() + 2, command.end()});
-  Launch launch{build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen};
+  if (flags.cluster) throw Error("--cluster: this build runs jobs in one process only");
+  Launch launch{build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen,
+                load_tls(flags.tls)};
   check_options(*launch.plan, launch.options);
   return launch;
 }
