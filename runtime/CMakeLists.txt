@@ -2,7 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 
 tine_library(runtime
     PUBLIC tine_trident
-    PRIVATE tine_worker tine_thrift tine_kafka tine_file tine_postgres CLI11::CLI11)
+    PRIVATE tine_worker tine_thrift tine_kafka tine_file tine_postgres tine_zookeeper CLI11::CLI11)
 add_library(Tine::tine ALIAS tine_runtime)
 
 # Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
@@ -14,4 +14,4 @@ endif()
 # It runs once, and CLI11 takes long to optimise.
 set_source_files_properties(src/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-tine_tests(runtime LINK tine_runtime tine_thrift)
+tine_tests(runtime LINK tine_runtime tine_thrift tine_worker)

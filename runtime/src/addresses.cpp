@@ -8,6 +8,7 @@
 #include "tine/detail/file.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/postgres.hpp"
+#include "tine/detail/zookeeper.hpp"
 
 namespace tine::detail {
 namespace {
@@ -113,6 +114,21 @@ void check_files_are_apart(const Flags& flags) {
   if (scheme_of(flags.dead_letters) == "file") claim(path_of(flags.dead_letters), "--on-error");
 }
 
+template <class Make>
+auto for_flag(std::string_view flag, Make make) {
+  try {
+    return make();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", flag, error.what()));
+  }
+}
+
+/// Of a valid zk://HOSTS/PATH.
+std::string cluster_path(const std::string& address) {
+  const std::size_t start = address.find('/', address.find("//") + 2);
+  return address.substr(start, address.find_last_not_of('/') + 1 - start);
+}
+
 }  // namespace
 
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
@@ -129,6 +145,18 @@ EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
         factory("--on-error", "dead-letter", flags.dead_letters, own.sinks, standard.sinks);
   }
   if (!own.sources.contains("file") && !own.sinks.contains("file")) check_files_are_apart(flags);
+  return options;
+}
+
+ClusterOptions bind_cluster(const Flags& flags) {
+  const ClusterFlags& cluster = flags.cluster.value();
+  ClusterOptions options{.workers = cluster.workers, .params = flags.params};
+  options.registry = for_flag("--cluster", [&] {
+    return zookeeper_registry(cluster.address, {cluster.session_timeout, cluster.credentials});
+  });
+  options.path = cluster_path(cluster.address);
+  options.log = for_flag("--log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });
+  options.snapshots = for_flag("--snapshots", [&] { return path_of(cluster.snapshots); });
   return options;
 }
 

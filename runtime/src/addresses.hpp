@@ -1,6 +1,7 @@
 #pragma once
 
 #include "flags.hpp"
+#include "tine/detail/cluster_node.hpp"
 #include "tine/run.hpp"
 
 namespace tine::detail {
@@ -8,5 +9,8 @@ namespace tine::detail {
 /// `flags.engine`, with a factory for each address. Throws if an address is wrong; it neither
 /// connects nor writes.
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own);
+
+/// The same for `flags.cluster`, which must be set. The network is left out, since it takes a port.
+ClusterOptions bind_cluster(const Flags& flags);
 
 }  // namespace tine::detail

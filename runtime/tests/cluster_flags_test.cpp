@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "addresses.hpp"
 #include "flags.hpp"
 #include "scratch.hpp"
 
@@ -84,6 +85,23 @@ TEST(ClusterFlags, GoTogether) {
         Words{"--advertise=0.0.0.0"}}) {
     EXPECT_THAT(error_of([&] { clustered(words); }), HasSubstr("give --advertise"));
   }
+}
+
+TEST(ClusterFlags, AddressesAreCheckedBeforeAnythingConnects) {
+  const auto bind = [](const std::string& zk, const std::string& log, const std::string& files) {
+    return bind_cluster(embedded(
+        {"--cluster", zk, "--log", log, "--snapshots", files, "--workers=3", "--param=a=1"}));
+  };
+  const std::string zk = "zk://127.0.0.1:1,127.0.0.1:2/jobs/words";
+  const std::string log = "kafka://127.0.0.1:1";
+  const ClusterOptions options = bind(zk, log, "file:///shared");
+  EXPECT_EQ(options.path, "/jobs/words");
+  EXPECT_EQ(options.snapshots, "/shared");
+  EXPECT_EQ(options.workers, 3U);
+  EXPECT_THAT(options.params, testing::ElementsAre(testing::Pair("a", "1")));
+  EXPECT_THAT(error_of([&] { bind("zk://127.0.0.1:1", log, "file:s"); }), HasSubstr("--cluster: "));
+  EXPECT_THAT(error_of([&] { bind(zk, "file:log", "file:s"); }), HasSubstr("--log: "));
+  EXPECT_THAT(error_of([&] { bind(zk, log, "file:"); }), HasSubstr("--snapshots: "));
 }
 
 TEST(SecurityFlags, ListeningBeyondLoopbackNeedsTlsOrConsent) {
