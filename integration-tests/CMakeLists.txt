@@ -24,6 +24,13 @@ tine_tests(kafka-jobs DIRECTORY kafka LABEL kafka LINK tine_process_testing)
 tine_tests(postgres-jobs DIRECTORY postgres LABEL postgres
     LINK tine_process_testing tine_postgres_testing)
 
+add_executable(every-operator jobs/every_operator.cpp)
+target_link_libraries(every-operator PRIVATE Tine::tine)
+target_compile_options(every-operator PRIVATE -O0)
+tine_tests(cluster DIRECTORY cluster LABEL cluster
+    LINK tine_process_testing tine_postgres_testing tine_zookeeper_testing Boost::json)
+add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attribution cdc-revenue)
+
 # These run the engine inside the test.
 find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)

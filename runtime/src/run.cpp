@@ -16,6 +16,7 @@
 #include "tine/detail/log.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_server.hpp"
+#include "tine/detail/thrift_network.hpp"
 #include "tine/topology.hpp"
 
 namespace tine {
@@ -53,7 +54,33 @@ struct Launch {
   EngineOptions options;
   std::optional<Endpoint> listen;
   Tls tls;
+  std::optional<ClusterOptions> cluster;
+  NetworkOptions network;
 };
+
+/// Runs an Engine or a ClusterNode to its end. `cancel` fails the queries that are waiting.
+template <class Job>
+void drive(Job& job, QueryService& queries, const std::function<void()>& cancel,
+           std::optional<QueryServer>& server, StopSignals& signals) {
+  std::atomic<bool> told_to_stop = false;
+  const AtExit let_go_of_job([&] {
+    signals.on_stop([] {});
+    cancel();
+    server.reset();
+  });
+  signals.on_stop([&] {
+    told_to_stop = true;
+    job.stop();
+  });
+
+  if (server) {
+    server->start(queries);
+    log_info("listening for queries on " + to_string(server->address()));
+  }
+  Reporter reporter(job.latest(), [&] { return job.lag(); });
+  job.run();
+  reporter.finish(told_to_stop ? "stopped" : "caught up");
+}
 
 void execute(const Launch& launch, StopSignals& signals) {
   allow_all_descriptors();
@@ -61,28 +88,22 @@ void execute(const Launch& launch, StopSignals& signals) {
   std::optional<QueryServer> server;
   if (launch.listen) server.emplace(*launch.listen, launch.tls);
 
-  std::atomic<bool> told_to_stop = false;
-  Engine engine(launch.plan, launch.options);
-  Queries queries(engine.latest(), launch.plan);
-  const AtExit let_go_of_engine([&] {
-    signals.on_stop([] {});
-    queries.cancel();
-    server.reset();
-  });
-  signals.on_stop([&] {
-    told_to_stop = true;
-    engine.stop();
-  });
-
-  log_info(fmt::format("{} runs in {} from txid {}", launch.plan->job, launch.options.data.string(),
-                       engine.latest().get().view->txid()));
-  if (server) {
-    server->start(queries);
-    log_info("listening for queries on " + to_string(server->address()));
+  const std::string runs = launch.plan->job + " runs in " + launch.options.data.string();
+  if (launch.cluster) {
+    ClusterOptions cluster = *launch.cluster;
+    cluster.network = thrift_network(launch.network);
+    ClusterNode node(launch.plan, launch.options, cluster);
+    log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
+                         cluster.network->address()));
+    drive(
+        node, node.queries(), [&] { node.cancel_queries(); }, server, signals);
+  } else {
+    Engine engine(launch.plan, launch.options);
+    Queries queries(engine.latest(), launch.plan);
+    log_info(fmt::format("{} from txid {}", runs, engine.latest().get().view->txid()));
+    drive(
+        engine, queries, [&] { queries.cancel(); }, server, signals);
   }
-  Reporter reporter(engine.latest(), [&] { return engine.lag(); });
-  engine.run();
-  reporter.finish(told_to_stop ? "stopped" : "caught up");
 }
 
 std::string way_past(const Obstacle& obstacle, Words command) {
@@ -104,10 +125,13 @@ Launch understand(const std::string& name, const Build& build, const Words& comm
                             shell_command({command[0]})));
   }
   const Flags flags = parse_flags({command.begin() + 2, command.end()});
-  if (flags.cluster) throw Error("--cluster: this build runs jobs in one process only");
   Launch launch{build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen,
                 load_tls(flags.tls)};
   check_options(*launch.plan, launch.options);
+  if (flags.cluster) {
+    launch.cluster = bind_cluster(flags);
+    launch.network = {*flags.cluster->peer_listen, flags.cluster->advertise, launch.tls};
+  }
   return launch;
 }
 

@@ -161,7 +161,10 @@ QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& opt
           if (first_layout) throw Retry(cause);
           throw Error(cause);
         }
-        if (!first_layout) membership.log().provide(workers);
+        if (!first_layout) {
+          membership.log().check(layout.workers());
+          membership.log().provide(workers);
+        }
         first_layout = first_layout.value_or(layout.number);
         node_.cluster.network->connect(members.front().address, membership.catalog().uuid)
             ->deliver(letter_bytes(

@@ -1,18 +1,24 @@
 #include "shuffle_exchange.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <thread>
 #include <utility>
+
+#include "tine/detail/log.hpp"
 
 namespace tine::detail {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 constexpr std::uint32_t kCredit = 1 << 20;
 /// How long a request waits for its step to end, and so how soon a cancelled batch notices.
 constexpr auto kLongPoll = 100ms;
 constexpr auto kPause = 20ms;
+constexpr auto kLongTrouble = 15s;
 
 }  // namespace
 
@@ -55,6 +61,7 @@ std::optional<std::string> ShuffleExchange::fetch(const std::string& address, Sh
   std::unique_ptr<Peer>& peer = peers_[address];
   if (!peer) peer = network_.connect(address, job_);
   std::string parcel;
+  auto warn_at = Clock::now() + kLongTrouble;
   while (!cancelled) {
     try {
       request.offset = parcel.size();
@@ -63,7 +70,12 @@ std::optional<std::string> ShuffleExchange::fetch(const std::string& address, Sh
       if (chunk->last && parcel.empty()) return std::move(chunk->bytes);
       parcel.append(chunk->bytes);
       if (chunk->last) return parcel;
-    } catch (const Retry&) {
+    } catch (const Retry& trouble) {
+      if (Clock::now() >= warn_at) {
+        warn_at = Clock::time_point::max();
+        log_warning(
+            fmt::format("the shuffle waits for the worker at {}: {}", address, trouble.what()));
+      }
       std::this_thread::sleep_for(kPause);
     }
   }

@@ -1,0 +1,120 @@
+// A cluster gives what one process gives, which trident's tests hold against naive models.
+#include <fmt/core.h>
+
+#include <random>
+
+#include "cluster.hpp"
+
+namespace tine::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Words kSinks{"sliding", "sessions", "pairs", "bursts"};
+
+class EveryOperator : public ClusterTest {
+ protected:
+  static constexpr int kPartitions = 3;
+
+  EveryOperator() {
+    for (int key = 0; key < 100; ++key) {
+      append_file(scratch / "labels",
+                  fmt::format(R"({{"key":"k{}","label":"l{}"}})", key, key % 7) + "\n");
+    }
+    job = Words{"every-operator"} + flags("cluster");
+  }
+
+  Words flags(const std::string& output) const {
+    Words all{"--source", "events=" + topic.address(), "--source",
+              "labels=file:" + (scratch / "labels").string()};
+    for (const std::string& sink : kSinks) {
+      fs::create_directories(scratch / output / sink);
+      all = all + Words{"--sink", fmt::format("{}=file:{}", sink,
+                                              (scratch / output / sink / "rows.jsonl").string())};
+    }
+    return all;
+  }
+
+  /// Of every slot's file.
+  Words output(const std::string& name, const std::string& sink) const {
+    Words lines;
+    for (const auto& file : fs::directory_iterator(scratch / name / sink)) {
+      if (file.path().extension() == ".jsonl") lines = lines + lines_of(read_file(file.path()));
+    }
+    return sorted(lines);
+  }
+
+  /// Up to 1.5 s out of order, so some are late. Returns the last one's address.
+  std::string feed(int events) {
+    KafkaProducer producer(topic);
+    for (const std::int64_t end = fed + events; fed < end; ++fed) {
+      const auto key = random() % 150;
+      producer.send({.value = fmt::format(R"({{"id":{},"key":"k{}","at":{}}})", fed, key,
+                                          20 * fed + random() % 1500),
+                     .partition = static_cast<int>(fed % kPartitions)});
+    }
+    producer.flush();
+    return fmt::format("events:{}@{}", (fed - 1) % kPartitions, (fed - 1) / kPartitions);
+  }
+
+  KafkaTopic topic{kPartitions};
+  std::mt19937 random{7};
+  std::int64_t fed = 0;
+};
+
+TEST_F(EveryOperator, GivesTheEmbeddedResultsThroughRescalesAndAFailover) {
+  for (const char* name : {"a", "b", "c", "d"}) start(name);
+  for (const char* wanted : {"4", "1", "3"}) {
+    nodes[3].await_commit(feed(3000));
+    ASSERT_EQ(nodes[3].tine("rescale", {"--workers", wanted}).code, 0);
+  }
+  feed(3000);
+  nodes[0].end(SIGKILL);
+  nodes[3].await_commit(feed(3000));
+  for (const int index : {1, 2, 3}) EXPECT_EQ(nodes[index].end(SIGTERM).code, 0);
+  catch_up({"b", "c", "d"}, {"--close-windows"});
+
+  output_of(Words{"every-operator", "run", "--data", scratch / "one", "--until-caught-up",
+                  "--close-windows"} +
+            flags("embedded"));
+  for (const std::string& sink : kSinks) {
+    EXPECT_GT(output("embedded", sink).size(), 1000U) << sink;
+    EXPECT_TRUE(output("cluster", sink) == output("embedded", sink)) << sink;
+  }
+  for (const char* state : {"counts", "keys-by-count", "by-label", "moved"}) {
+    EXPECT_EQ(dump({"b", "c", "d"}, state), dump({"one"}, state)) << state;
+  }
+  const Words moved = dump({"b", "c", "d"}, "moved");
+  EXPECT_THAT(moved, testing::SizeIs(7));
+  for (const std::string& sum : moved)
+    EXPECT_EQ(number_in(sum, "value"), fed * (fed - 1) / 2) << sum;
+}
+
+/// An example, then its sinks.
+class Examples : public ClusterTest, public testing::WithParamInterface<Words> {};
+
+TEST_P(Examples, PrintWhatTheyPrintEmbedded) {
+  Words flags{"--close-windows"};
+  for (const auto& entry :
+       fs::directory_iterator(fs::path(TINE_SOURCE_DIR) / "examples" / GetParam()[0])) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".cpp")
+      flags = flags + Words{"--source", file.stem().string() + "=file:" + file.string()};
+  }
+  for (const std::string& sink : std::span(GetParam()).subspan(1))
+    flags = flags + Words{"--sink", sink + "=stdout:"};
+  job = {GetParam()[0]};
+  const Words alone = lines_of(
+      output_of(job + Words{"run", "--data", scratch / "one", "--until-caught-up"} + flags));
+  EXPECT_FALSE(alone.empty());
+  EXPECT_EQ(catch_up({"a", "b"}, flags), sorted(alone));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cluster, Examples,
+                         testing::Values(Words{"ohlc-bars", "bars", "late"},
+                                         Words{"fraud-velocity", "alerts"},
+                                         Words{"ad-attribution", "credits"},
+                                         Words{"cdc-revenue", "changes"}));
+
+}  // namespace
+}  // namespace tine::test
