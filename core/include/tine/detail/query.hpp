@@ -58,6 +58,23 @@ class QueryService {
   /// One row: the job's name, states, functions, offsets, counters and interventions.
   virtual QueryReply describe(const ReadOptions& options) = 0;
 
+  /// One row: the plan, its metrics, recent batches, errors and workers, as the console shows them.
+  virtual QueryReply status(const ReadOptions& /*options*/) {
+    throw Error("only a running job has a status");
+  }
+
+  // The rest control the job.
+
+  /// Writes a savepoint into this new directory of the job's machine. Returns one row.
+  virtual QueryReply savepoint(const std::string& /*directory*/, const ReadOptions& /*options*/) {
+    throw Error("only a running job can take a savepoint");
+  }
+
+  /// While any of its processes is not active, a job cuts no batch. Safe to repeat.
+  virtual QueryReply set_active(bool /*active*/, const ReadOptions& /*options*/) {
+    throw Error("only a running job can be activated or deactivated");
+  }
+
   /// Returns one row, once the layout with this many workers is in the ledger. Safe to repeat.
   virtual QueryReply rescale(std::uint32_t /*workers*/, const ReadOptions& /*options*/) {
     throw Error("the job is not a cluster, so it has no workers to rescale; see --threads");

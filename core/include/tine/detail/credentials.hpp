@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tine::detail {
+
+enum class Access { none, read, control };
+
+/// The token in a file. Throws Error, without showing it, if it is missing, empty or too short.
+std::string read_token(const std::filesystem::path& file);
+
+/// What guards a server's ports.
+class Credentials {
+ public:
+  Credentials() = default;
+  /// Either path may be empty.
+  Credentials(const std::filesystem::path& token_file,
+              const std::filesystem::path& read_token_file);
+
+  bool configured() const { return !control_.empty() || !read_.empty(); }
+  /// What the bearer of `token` may do. It is `none` for any token if nothing is configured.
+  Access grant(std::string_view token) const;
+
+ private:
+  std::string control_;
+  std::string read_;
+};
+
+}  // namespace tine::detail
