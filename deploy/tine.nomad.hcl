@@ -44,9 +44,9 @@ variable "cpu_mhz" {
 job "tine" {
   type = "service"
 
+  # A process with another plan is refused while any old one runs, so all are replaced at once.
   update {
-    max_parallel = 1
-    health_check = "task_states"
+    max_parallel = 0
   }
 
   group "process" {
@@ -86,7 +86,7 @@ job "tine" {
     task "job" {
       driver = "raw_exec"
 
-      # SIGTERM finishes the batches in flight and waits for the sinks.
+      # On SIGTERM a process gives up its slot at once, with no wait for its session to time out.
       kill_signal  = "SIGTERM"
       kill_timeout = "30s"
 
