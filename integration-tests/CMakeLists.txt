@@ -34,3 +34,5 @@ add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attrib
 # These run the engine inside the test.
 find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
+
+add_subdirectory(chaos)

@@ -62,4 +62,9 @@ Figures query_cost(Session& session);
 Figures idle(Session& session);
 Figures restart(Session& session);
 
+// Jobs that run as a cluster, with a ZooKeeper of their own.
+Figures two_workers(Session& session);
+Figures failover(Session& session);
+Figures cluster_restart(Session& session);
+
 }  // namespace tine::bench

@@ -71,16 +71,16 @@ Usage Child::wait() {
           in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime), usage.ru_maxrss / 1024.0};
 }
 
-std::string Child::await_address() {
-  std::optional<std::string> address;
-  const auto listens_or_ended = [&] {
+std::string Child::await_line(const std::string& label) {
+  std::optional<std::string> rest;
+  const auto found_or_ended = [&] {
     siginfo_t ended{};
     waitid(P_PID, static_cast<id_t>(pid_), &ended, WEXITED | WNOHANG | WNOWAIT);
-    address = after("listening for queries on ", read_file(files_ / "err"));
-    return address || ended.si_pid != 0;
+    rest = after(label, read_file(files_ / "err"));
+    return rest || ended.si_pid != 0;
   };
-  if (!test::eventually(listens_or_ended) || !address) fail();
-  return *address;
+  if (!test::eventually(found_or_ended) || !rest) fail();
+  return *rest;
 }
 
 double Child::cpu_seconds() const {

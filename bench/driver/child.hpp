@@ -35,7 +35,9 @@ class Child {
   /// Throws its stderr unless it exits with 0.
   Usage wait();
   /// The address of a job that was given --listen, once it listens.
-  std::string await_address();
+  std::string await_address() { return await_line("listening for queries on "); }
+  /// Waits for `label` on stderr, and returns the rest of its line.
+  std::string await_line(const std::string& label);
 
   std::filesystem::path stdout_path() const { return files_ / "out"; }
 

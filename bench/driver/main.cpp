@@ -50,6 +50,9 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"idle", idle},
     {"nexmark", nexmark_queries},
     {"hot-paths", hot_paths},
+    {"two-workers", two_workers},
+    {"failover", failover},
+    {"cluster-restart", cluster_restart},
     {"ten-times", ten_times},
     {"beyond-memory", beyond_memory},
     {"restart", restart}};

@@ -1,0 +1,208 @@
+#include <fmt/core.h>
+
+#include "bare_consumer.hpp"
+#include "benchmarks.hpp"
+#include "inputs.hpp"
+#include "tine/detail/query_client.hpp"
+#include "tine/formats/json.hpp"
+#include "zookeeper_testing.hpp"
+
+namespace tine::bench {
+namespace {
+
+using namespace std::chrono_literals;
+using test::KafkaTopic;
+
+constexpr auto kSessionTimeout = 2s;
+constexpr auto kWarmUp = 5s;
+constexpr auto kPatience = 2min;
+
+/// What the processes of one job share.
+class Cluster {
+ public:
+  Cluster(const test::PrivateZooKeeper& zookeeper, int workers)
+      : flags_{"--cluster=zk://" + zookeeper.address() + test::unique_zookeeper_path(),
+               "--log=kafka://" + test::shared_broker(),
+               "--snapshots=file:" + snapshots_.path().string(),
+               fmt::format("--workers={}", workers),
+               fmt::format("--session-timeout={}s", kSessionTimeout.count())} {}
+
+  Words command(const Job& job, Words flags) const {
+    flags.insert(flags.end(), flags_.begin(), flags_.end());
+    return job.command(flags);
+  }
+
+ private:
+  test::Scratch snapshots_;
+  Words flags_;
+};
+
+/// A process of `words` with its own disk, which listens.
+struct Member {
+  Member(const Cluster& cluster, const KafkaTopic& topic) : job(kWords, topic) { launch(cluster); }
+
+  void launch(const Cluster& cluster) {
+    client.emplace(detail::parse_endpoint(
+        child.emplace(cluster.command(job, {"--listen=0"})).await_address()));
+  }
+
+  /// Returns once the first `records` have committed, with partitions taking turns.
+  void await_sentences(std::int64_t records) {
+    detail::ReadOptions options{.timeout = 1h};
+    for (std::int64_t index = records - kPartitions; index < records; ++index) {
+      options.after.push_back(
+          fmt::format("sentences:{}@{}", index % kPartitions, index / kPartitions));
+    }
+    client->describe(options);
+  }
+
+  /// Returns once a query shows that a word has been counted, once.
+  void await_word(const std::string& word) {
+    const auto counted = [&] {
+      return client->get("counts", {word}, {.timeout = kPatience}).rows == Words{"1"};
+    };
+    if (!test::eventually(counted)) throw std::runtime_error("the count is wrong after a kill");
+  }
+
+  const Job job;
+  std::optional<Child> child;
+  std::optional<detail::QueryClient> client;
+};
+
+// What `describe` says.
+struct Roles {
+  std::string coordinator;
+  Words slots;
+  Words standbys;
+};
+BOOST_DESCRIBE_STRUCT(Roles, (), (coordinator, slots, standbys))
+
+struct Description {
+  Roles cluster;
+};
+BOOST_DESCRIBE_STRUCT(Description, (), (cluster))
+
+void feed(const KafkaTopic& topic, std::int64_t rate, const std::stop_token& stop) {
+  test::KafkaProducer producer(topic);
+  Sentences sentences;
+  const auto start = Clock::now();
+  for (std::int64_t index = 0; !stop.stop_requested(); std::this_thread::sleep_for(1ms)) {
+    const auto due = static_cast<std::int64_t>(seconds(Clock::now() - start) * rate);
+    for (; index < due; ++index) {
+      producer.send(
+          {.value = sentences.next(), .partition = static_cast<int>(index % kPartitions)});
+    }
+  }
+}
+
+/// From the coordinator's death until a query shows a record that was appended after it.
+double failover_seconds(const test::PrivateZooKeeper& zookeeper, std::int64_t records,
+                        std::int64_t rate) {
+  const KafkaTopic topic(kPartitions);
+  kSentences.fill(topic, records);
+  const Cluster cluster(zookeeper, 2);
+  // The first to join is the coordinator.
+  Member first(cluster, topic);
+  first.child->await_line("this process is the coordinator");
+  Member second(cluster, topic);
+  second.await_sentences(records);
+  Member standby(cluster, topic);
+  std::jthread feeding;
+  if (rate > 0) feeding = std::jthread([&](const auto& stop) { feed(topic, rate, stop); });
+  std::this_thread::sleep_for(kWarmUp);
+
+  const std::string described = standby.client->describe({}).rows.at(0);
+  const Roles roles = json<Description>().decode({.value = described}).cluster;
+  if (std::ranges::count(roles.slots, roles.coordinator) != 1 || roles.standbys.size() != 1) {
+    throw std::runtime_error("the cluster is not as planned: " + described);
+  }
+  const auto start = Clock::now();
+  first.child.reset();
+  topic.append({"afterthekill0"});
+  second.await_word("afterthekill0");
+  return seconds(Clock::now() - start);
+}
+
+struct Recovery {
+  double seconds;
+  double disk_mib;
+};
+
+/// From launch to the commit of a new record, for a worker that was killed with that many keys.
+Recovery recover(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
+  const KafkaTopic topic(kPartitions);
+  kLongWords.fill(topic, keys);
+  const Cluster cluster(zookeeper, 1);
+  Member worker(cluster, topic);
+  worker.await_sentences(keys);
+  worker.child.reset();
+  const double disk_mib = worker.job.disk_mib();
+  topic.append({"again"});
+  // The wait for the old session to expire would hide the difference.
+  std::this_thread::sleep_for(kSessionTimeout + 1s);
+
+  const auto start = Clock::now();
+  worker.launch(cluster);
+  worker.await_word("again");
+  return {seconds(Clock::now() - start), disk_mib};
+}
+
+}  // namespace
+
+Figures failover(Session& session) {
+  const test::PrivateZooKeeper zookeeper;
+  Figures figures;
+  for (const auto& [name, rate] : {std::pair("failover/idle", 0), {"failover/loaded", 200'000}}) {
+    figures.push_back({name,
+                       {{"seconds", failover_seconds(zookeeper, session.records / 10, rate)},
+                        {"records_per_s", rate}},
+                       "seconds at most 5"});
+  }
+  return figures;
+}
+
+Figures cluster_restart(Session& session) {
+  const test::PrivateZooKeeper zookeeper;
+  const Recovery small = recover(zookeeper, session.records / 5);
+  const Recovery large = recover(zookeeper, session.records * 2);
+  return {{"cluster-restart",
+           {{"large_times_small", large.seconds / small.seconds},
+            {"small_ms", small.seconds * 1e3},
+            {"large_ms", large.seconds * 1e3},
+            {"small_disk_mib", small.disk_mib},
+            {"large_disk_mib", large.disk_mib}},
+           "large_times_small about 1"}};
+}
+
+Figures two_workers(Session& session) {
+  const test::PrivateZooKeeper zookeeper;
+  const KafkaTopic& topic = session.topic(kSentences, session.records);
+  const double embedded = session.rate(kWords, session.records);
+  const Digest expected = kWords.model(session.records);
+  const unsigned cores = std::thread::hardware_concurrency();
+  Figures figures;
+  for (const auto& [name, threads] : {std::pair("two-workers/all-cores-each", cores),
+                                      {"two-workers/half-each", std::max(1U, cores / 2)}}) {
+    const Cluster cluster(zookeeper, 2);
+    const Words flags{"--until-caught-up", fmt::format("--threads={}", threads)};
+    const std::array<Job, 2> jobs{Job(kWords, topic), Job(kWords, topic)};
+    const auto start = Clock::now();
+    Child first(cluster.command(jobs[0], flags));
+    Child second(cluster.command(jobs[1], flags));
+    const double cpu_seconds = first.wait().cpu_seconds + second.wait().cpu_seconds;
+    const double rate = session.records / seconds(Clock::now() - start);
+    if (jobs[0].result() + jobs[1].result() != expected) {
+      throw std::runtime_error("words is wrong on two workers");
+    }
+    figures.push_back({name,
+                       {{"of_embedded", rate / embedded},
+                        {"records_per_s", rate},
+                        {"embedded_records_per_s", embedded},
+                        {"threads", threads},
+                        {"cpu_ns_per_record", cpu_seconds * 1e9 / session.records}},
+                       "of_embedded at least 0.6"});
+  }
+  return figures;
+}
+
+}  // namespace tine::bench
