@@ -3,6 +3,8 @@ if(NOT TINE_TESTS)
   return()
 endif()
 
+add_subdirectory(simulator)
+
 add_executable(test-job jobs/test_job.cpp)
 target_link_libraries(test-job PRIVATE Tine::tine)
 

@@ -219,7 +219,10 @@ void Coordinator::decide_prepared() {
 
 void Coordinator::fail(Failure failure, Instant now) {
   using Kind = Failure::Kind;
-  if (failure.kind == Kind::too_large && max_records_ == 1) failure.kind = Kind::fatal;
+  // After a batch's first failure, `max_records_` is no longer what it was cut with.
+  if (failure.kind == Kind::too_large && phase_ == Phase::running && max_records_ == 1) {
+    failure.kind = Kind::fatal;
+  }
   if (failure.kind == Kind::fatal && !fatal_) fatal_ = failure;
   if (phase_ != Phase::running) return;
   phase_ = Phase::draining;

@@ -69,11 +69,11 @@ void SlotLog::replay(TxId after, TxId through, const std::function<void(Delta)>&
   std::string changes;
   std::string outbox;
   frames_->scan(after + 1, [&](std::string_view frame) {
-    if (!frame.empty() && frame.front() > kFrameVersion) {
+    if (!frame.empty() && static_cast<unsigned char>(frame.front()) > kFrameVersion) {
       refuse("has a newer format; run the newer Tine that wrote it");
     }
     ByteReader in(frame.substr(std::min<std::size_t>(1, frame.size())));
-    if (frame.size() < kUnchecked ||
+    if (frame.size() < kUnchecked || frame.front() != kFrameVersion ||
         in.raw<std::uint64_t>() != stable_hash(frame.substr(kUnchecked))) {
       refuse(fmt::format(
           "has a damaged frame after txid {}; restore its partition from a sound replica", after));

@@ -126,6 +126,18 @@ TEST_F(CoordinatorTest, CutsOnlyOnceEveryWorkerHasRoom) {
   EXPECT_EQ(tell(Ready{1, 1, false}, 1), "cut 1");
 }
 
+TEST_F(CoordinatorTest, HalvesABatchOnceHoweverManyWorkersFindItTooLarge) {
+  start({.workers = 2, .first_records = 2});
+  ASSERT_EQ(work(), "cut 1");
+  for (const WorkerId from : {0, 1}) {
+    coordinator->on_message(from, Failed{1, {.kind = Kind::too_large}}, now);
+  }
+  ASSERT_EQ(advance(), "raise");
+  ASSERT_EQ(raised(), "reset 0");
+  ASSERT_EQ(work(), "cut 1");
+  EXPECT_EQ(cut.max_records, 1);
+}
+
 TEST_F(CoordinatorTest, DoesNotWaitForABatchThatAWorkerCouldNotLog) {
   start();
   process(1, read_to(10));

@@ -18,7 +18,8 @@ class Member {
   struct Tell {
     ToWorker message;
   };
-  /// Snapshot all that is revealed, and answer with `on_snapshot`.
+  /// Once the worker has revealed the record's txid, snapshot it, even if nothing has changed, and
+  /// answer with `on_snapshot`. It is not asked again.
   struct Checkpoint {};
   /// The log through this txid, and the obsolete snapshots, can go.
   struct Trim {

@@ -1,0 +1,134 @@
+#include "tine/detail/leader.hpp"
+
+#include <gmock/gmock.h>
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// Member 1 leads a job of two slots, over a ledger that answers at once.
+class LeaderTest : public testing::Test {
+ protected:
+  LeaderTest() { ledger.layout.snapshots.resize(2); }
+
+  void settle() {
+    now += 1s;
+    const Overloaded obey{
+        [&](Leader::Send& send) {
+          if (auto* record = std::get_if<ClusterRecord>(&send.message)) announced = *record;
+        },
+        [&](Leader::Read /*read*/) { leader.on_read(ledger, version); },
+        [&](Leader::Write& write) {
+          if (write.version != version) return leader.on_ledger_failed(now);
+          ledger = write.record;
+          leader.on_written(++version);
+        },
+        [&](Leader::Warn& warn) { warnings.push_back(warn.text); },
+    };
+    for (auto commands = leader.advance(now); !commands.empty(); commands = leader.advance(now)) {
+      for (Leader::Command& command : commands) std::visit(obey, command);
+    }
+  }
+  void list(std::vector<Candidate> members) {
+    leader.on_members(std::move(members));
+    settle();
+  }
+  void tell(MemberId from, ToLeader message) {
+    leader.on_message(from, std::move(message), now);
+    settle();
+  }
+  void snapshot(WorkerId slot) {
+    const Seat seat = ledger.seats[slot];
+    tell(seat.member,
+         SnapshotTaken{ledger.entry.epoch, {ledger.layout.number, slot, 0, seat.since}});
+  }
+
+  Leader leader{{}, {1, "one"}};
+  Leader::Instant now;
+  ClusterRecord ledger;
+  Registry::Version version = 0;
+  ClusterRecord announced;
+  std::vector<std::string> warnings;
+};
+
+TEST_F(LeaderTest, SaysOnceHowManyProcessesItWaitsFor) {
+  list({{1}});
+  settle();
+  EXPECT_THAT(warnings, ElementsAre("the job has 2 slots, and waits for 1 more process"));
+  EXPECT_EQ(version, 0);
+}
+
+TEST_F(LeaderTest, GivesEveryWorkerTheThreadsOfTheSmallestThatIsSeated) {
+  list({{1, "", 8}, {2, "", 4}, {3, "", 1}});
+  EXPECT_EQ(announced.layout.threads, 4);
+}
+
+TEST_F(LeaderTest, NamesAWorkerThatLeftAndSeatsAStandby) {
+  list({{1}, {2, "two"}, {3}});
+  list({{1}, {3}});
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("the worker at two has left")));
+  EXPECT_EQ(announced.entry.epoch, 2);
+  EXPECT_EQ(announced.slot_of(3), 1);
+}
+
+TEST_F(LeaderTest, RegistersASnapshotOnlyFromTheSlotsHolderInThisEpoch) {
+  list({{1}, {2}, {3}});
+  tell(3, SnapshotTaken{1, {1, 0, 0, 1}});
+  tell(2, SnapshotTaken{1, {1, 0, 0, 1}});
+  tell(1, SnapshotTaken{0, {1, 0, 0, 1}});
+  EXPECT_TRUE(ledger.layout.snapshots[0].empty());
+  snapshot(0);
+  EXPECT_THAT(ledger.layout.snapshots[0], ElementsAre(Snapshot{1, 0, 0, 1}));
+}
+
+TEST_F(LeaderTest, RescalesOnceEverySlotHasASnapshot) {
+  list({{1}, {2}, {3}});
+  tell(3, RescaleWanted{1, 3});
+  snapshot(0);
+  EXPECT_TRUE(announced.draining);
+  EXPECT_EQ(announced.layout.workers(), 2);
+  snapshot(1);
+  EXPECT_FALSE(announced.draining);
+  EXPECT_EQ(announced.layout.workers(), 3);
+  EXPECT_EQ(announced.layout.origin.size(), 2);
+
+  tell(3, RescaleWanted{1, 3});
+  EXPECT_FALSE(announced.draining) << "that request was for the layout before";
+}
+
+TEST_F(LeaderTest, KeepsTheLayoutIfThereAreTooFewProcessesForTheNewOne) {
+  list({{1}, {2}});
+  tell(2, RescaleWanted{1, 3});
+  snapshot(0);
+  snapshot(1);
+  EXPECT_EQ(announced.layout.number, 1);
+  EXPECT_NE(leader.coordinator(), nullptr);
+}
+
+TEST_F(LeaderTest, EndsEveryMemberWithTheCauseOfAFatalFailure) {
+  list({{1}, {2}, {3}});
+  tell(2, Failed{1, {.kind = Failure::Kind::fatal, .cause = "bad row"}});
+  ASSERT_TRUE(announced.ending);
+  EXPECT_THAT(announced.ending->members, ElementsAre(1, 2, 3));
+  EXPECT_EQ(announced.ending->failure.value().cause, "bad row");
+}
+
+TEST_F(LeaderTest, PassesOnAnEndingThatNamesIt) {
+  ledger.ending = {{1, 2}};
+  list({{1}, {2}});
+  EXPECT_TRUE(announced.ends(2));
+  EXPECT_EQ(version, 0);
+}
+
+TEST_F(LeaderTest, BeginsANewRunAfterTheEndingOfOthers) {
+  ledger.ending = {{0}};
+  list({{1}, {2}});
+  EXPECT_FALSE(ledger.ending);
+  EXPECT_EQ(ledger.entry.epoch, 1);
+}
+
+}  // namespace
+}  // namespace tine::detail

@@ -1,0 +1,165 @@
+#include "process.hpp"
+
+namespace tine::simulator {
+namespace {
+
+constexpr Millis kTick = 100;
+
+PartitionProgress new_partition(std::size_t id) {
+  return {.source = "in", .partition = {.number = static_cast<std::int32_t>(id)}};
+}
+
+}  // namespace
+
+Process::Process(World& world, Machine& machine, MemberId id)
+    : world_(world),
+      machine_(machine),
+      id_(id),
+      timers_(world.clock, machine.paused_until),
+      member_(id) {
+  timers_.after(kTick, [this] { tick(); });
+}
+
+void Process::tick() {
+  timers_.after(kTick, [this] { tick(); });
+  advance_leader();
+  if (++ticks_ % 3 != 0) return;
+  if (worker_) worker_->remind();
+  member_.remind();
+  advance_member();
+}
+
+void Process::receive(std::function<void(Process&)> arrive) {
+  if (machine_.paused_until < world_.clock.now()) return arrive(*this);
+  timers_.after(0, [this, waiting = std::move(arrive)] { waiting(*this); });
+}
+
+void Process::notify(Millis wait) {
+  timers_.after(wait, [this] {
+    if (!world_.is_member(id_)) return exit();
+    if (!leader_ && world_.members.front().id == id_) {
+      leader_.emplace(world_.settings.coordinator, Seat{id_, std::to_string(machine_.number)});
+    }
+    if (leader_) leader_->on_members(world_.members);
+    advance_leader();
+  });
+}
+
+void Process::exit() {
+  timers_.after(0, [&world = world_, &machine = machine_] { world.stop(machine, 0); });
+}
+
+void Process::on_snapshot(const Snapshot& snapshot) {
+  member_.on_snapshot(snapshot);
+  advance_member();
+}
+
+void Process::break_sink() {
+  if (!worker_) return;
+  member_.on_broken({.kind = Failure::Kind::fatal, .cause = "the sink is broken"});
+  advance_member();
+}
+
+void Process::tell_leader(ToLeader message) {
+  if (record().serial == 0) return;
+  world_.send(machine_, record().coordinator.address,
+              [from = id_, carried = std::move(message)](Process& to) {
+                if (!to.leader_) return;
+                to.leader_->on_message(from, carried, to.world_.clock.instant());
+                to.advance_leader();
+              });
+}
+
+void Process::advance_member() {
+  for (Member::Command& command : member_.advance()) {
+    std::visit(Overloaded{
+                   [&](Member::Take take) {
+                     world_.trace("member {} takes slot {}", id_, take.slot);
+                     worker_.emplace(world_, machine_, *this, take.slot);
+                   },
+                   [&](Member::Leave /*leave*/) { worker_.reset(); },
+                   [&](Member::Tell& tell) {
+                     if (worker_) worker_->on_message(std::move(tell.message));
+                   },
+                   [&](Member::Checkpoint /*checkpoint*/) {
+                     worker_.value().checkpoint_at(record().entry.txid);
+                   },
+                   [&](Member::Trim trim) { worker_.value().trim(trim.through); },
+                   [&](Member::Send& send) { tell_leader(std::move(send.message)); },
+                   [&](Member::End& end) {
+                     require(!end.failure || end.failure->cause == "the sink is broken",
+                             "the job stopped: {}", end.failure.value_or(Failure{}).cause);
+                     exit();
+                   },
+               },
+               command);
+  }
+}
+
+void Process::advance_leader() {
+  while (leader_) {
+    Coordinator* coordinator = leader_->coordinator();
+    while (coordinator && coordinator->progress().partitions.size() < world_.input.size()) {
+      world_.saw(Seen::partition_found);
+      coordinator->add_partition(new_partition(coordinator->progress().partitions.size()));
+    }
+    auto commands = leader_->advance(world_.clock.instant());
+    if (commands.empty()) return;
+    for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  }
+}
+
+void Process::obey(Leader::Send& send) {
+  const auto message = std::make_shared<const ToMember>(std::move(send.message));
+  for (const Seat& seat : send.to) {
+    world_.send(machine_, seat.address, [message](Process& to) {
+      to.member_.on_message(*message);
+      to.advance_member();
+    });
+  }
+}
+
+void Process::obey(Leader::Read /*read*/) {
+  if (!world_.serves(id_) || world_.random.percent(world_.weather.lost_reply)) {
+    return fail_ledger_call(world_.delay(20));
+  }
+  ClusterRecord record = world_.record;
+  auto& partitions = record.entry.progress.partitions;
+  while (partitions.size() < world_.input.size()) {
+    partitions.push_back(new_partition(partitions.size()));
+  }
+  timers_.after(world_.delay(world_.weather.slow_work),
+                [this, read = std::move(record), version = world_.version]() mutable {
+                  leader_->on_read(std::move(read), version);
+                  advance_leader();
+                });
+}
+
+void Process::obey(Leader::Write& write) {
+  enum class Fate { answered, lost, unanswered, late };
+  const Fate fate = world_.random.percent(world_.weather.lost_reply)
+                        ? static_cast<Fate>(world_.random.between(1, 3))
+                        : Fate::answered;
+  const Millis there = world_.delay(fate == Fate::late ? 100 : world_.weather.slow_work);
+  const auto reply = std::make_shared<std::optional<Registry::Version>>();
+  world_.clock.after(there, [&world = world_, id = id_, sent = std::move(write), reply, fate] {
+    if (fate == Fate::lost) return world.saw(Seen::write_lost);
+    *reply = world.write(id, sent.record, sent.version);
+    if (!*reply || fate == Fate::answered) return;
+    world.saw(fate == Fate::late ? Seen::write_landed_late : Seen::write_landed_unanswered);
+  });
+  if (fate != Fate::answered) return fail_ledger_call(fate == Fate::late ? 1 : there + 1);
+  timers_.after(there + world_.delay(world_.weather.slow_work), [this, reply] {
+    *reply ? leader_->on_written(**reply) : leader_->on_ledger_failed(world_.clock.instant());
+    advance_leader();
+  });
+}
+
+void Process::fail_ledger_call(Millis wait) {
+  timers_.after(wait, [this] {
+    leader_->on_ledger_failed(world_.clock.instant());
+    advance_leader();
+  });
+}
+
+}  // namespace tine::simulator
