@@ -70,6 +70,18 @@ void Process::tell_leader(ToLeader message) {
               });
 }
 
+void Process::on_message(const ToMember& message) {
+  const auto* news = std::get_if<ClusterRecord>(&message);
+  if (news && news->slot_of(id_) && !worker_ &&
+      world_.random.percent(2 * world_.weather.slow_work)) {
+    // It stalls as it takes a slot, and may be replaced before it reads the snapshot and the log.
+    world_.pause(machine_);
+    return receive([message](Process& self) { self.on_message(message); });
+  }
+  member_.on_message(message);
+  advance_member();
+}
+
 void Process::advance_member() {
   for (Member::Command& command : member_.advance()) {
     std::visit(Overloaded{
@@ -112,10 +124,7 @@ void Process::advance_leader() {
 void Process::obey(Leader::Send& send) {
   const auto message = std::make_shared<const ToMember>(std::move(send.message));
   for (const Seat& seat : send.to) {
-    world_.send(machine_, seat.address, [message](Process& to) {
-      to.member_.on_message(*message);
-      to.advance_member();
-    });
+    world_.send(machine_, seat.address, [message](Process& to) { to.on_message(*message); });
   }
 }
 

@@ -27,6 +27,7 @@ class Process {
 
  private:
   void tick();
+  void on_message(const ToMember& message);
   void advance_member();
   void advance_leader();
   void exit();

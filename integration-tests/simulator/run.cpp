@@ -106,7 +106,7 @@ class Run {
   void strike() {
     const std::uint32_t kind = random_.below(100);
     if (kind < 25) return crash();
-    if (kind < 50) return pause();
+    if (kind < 50) return world_.pause(victim());
     if (kind < 60) return cut_off();
     if (kind < 70) {
       world_.sink_away_until = world_.clock.now() + world_.delay(100);
@@ -117,7 +117,7 @@ class Run {
       rescale(any_workers());
       if (!random_.percent(50)) return;
       world_.clock.run_for(random_.between(1, 40));
-      random_.percent(70) ? crash() : pause();
+      random_.percent(70) ? crash() : world_.pause(victim());
     }
   }
 
@@ -134,18 +134,6 @@ class Run {
     if (world_.record.draining && !world_.record.ending) world_.saw(Seen::crash_while_draining);
     world_.stop(machine, random_.between(0, kSessionTimeout));
     if (machine.disk && world_.strikes(40, Seen::disk_lost)) machine.disk.reset();
-  }
-
-  void pause() {
-    Machine& machine = victim();
-    if (!machine.process || machine.paused_until > world_.clock.now()) return;
-    const Millis span = random_.between(1, kVeryLate);
-    const MemberId session = machine.process->id();
-    world_.trace("member {} pauses for {} ms", session, span);
-    world_.saw(Seen::pause);
-    machine.paused_until = world_.clock.now() + span;
-    if (span <= kSessionTimeout) return;
-    world_.clock.after(kSessionTimeout, [this, session] { world_.expire(session); });
   }
 
   /// From the ledger alone, so that it works on as a zombie.

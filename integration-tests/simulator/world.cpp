@@ -45,6 +45,16 @@ void World::stop(Machine& machine, Millis lingering) {
   clock.after(lingering, [this, session] { expire(session); });
 }
 
+void World::pause(Machine& machine) {
+  if (!machine.process || machine.paused_until > clock.now()) return;
+  const Millis span = random.between(1, kVeryLate);
+  const MemberId session = machine.process->id();
+  trace("member {} pauses for {} ms", session, span);
+  saw(Seen::pause);
+  machine.paused_until = clock.now() + span;
+  if (span > kSessionTimeout) clock.after(kSessionTimeout, [this, session] { expire(session); });
+}
+
 void World::send(Machine& from, const std::string& address, std::function<void(Process&)> arrive) {
   if (strikes(weather.lost_message, Seen::message_lost)) return;
   Machine& to = machine_at(address);

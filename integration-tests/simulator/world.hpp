@@ -77,6 +77,8 @@ struct World {
   void start(Machine& machine);
   /// Ends its process, if any. The session lasts for `lingering`.
   void stop(Machine& machine, Millis lingering);
+  /// Freezes its process, often for longer than the session lasts.
+  void pause(Machine& machine);
   /// To whichever process is at the address when it arrives.
   void send(Machine& from, const std::string& address, std::function<void(Process&)> arrive);
 
