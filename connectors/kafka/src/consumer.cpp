@@ -11,7 +11,7 @@ namespace {
 Properties consumer_properties(const Properties& own, const FetchLimits& limits) {
   // librdkafka limits a queue's count and its bytes apart, so each gets half.
   const std::size_t half = limits.queue_bytes / 2;
-  const auto fetch_bytes = std::to_string(std::max<std::size_t>(limits.fetch_bytes, 1024));
+  const auto fetch_bytes = std::max<std::size_t>(limits.fetch_bytes, 1024);
   const Properties defaults = {
       {"fetch.wait.max.ms", std::to_string(limits.wait_ms)},
       {"fetch.error.backoff.ms", "50"},
@@ -29,8 +29,8 @@ Properties consumer_properties(const Properties& own, const FetchLimits& limits)
           {"queued.min.messages",
            std::to_string(std::max<std::size_t>(half / kMessageOverhead, 8))},
           {"queued.max.messages.kbytes", std::to_string(std::max<std::size_t>(half >> 10, 1))},
-          {"fetch.max.bytes", fetch_bytes},
-          {"max.partition.fetch.bytes", fetch_bytes},
+          {"fetch.max.bytes", std::to_string(fetch_bytes * limits.partitions)},
+          {"max.partition.fetch.bytes", std::to_string(fetch_bytes)},
           // Limits no record that is read, but may not exceed fetch.max.bytes.
           {"message.max.bytes", "1000"},
       });
@@ -70,15 +70,6 @@ void Consumer::stop(const Partition& partition) {
   // A fetch in flight would stay in memory until the next start. A destroyed queue drops it.
   const Queue drain(rd_kafka_queue_new(get()));
   forward(partition, drain.get());
-}
-
-bool Consumer::take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out) {
-  const std::size_t waiting = rd_kafka_queue_length(queue);
-  if (waiting == 0) return false;
-  taken_.resize(std::min(limit, waiting));
-  const auto count = rd_kafka_consume_batch_queue(queue, 0, taken_.data(), taken_.size());
-  for (auto* message : elements(taken_.data(), static_cast<int>(count))) out.emplace_back(message);
-  return true;
 }
 
 // A fetcher that found its queues full sleeps for up to a second, and taking from them does not

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "client.hpp"
 
@@ -11,16 +11,13 @@ namespace tine::detail::kafka {
 struct FetchLimits {
   /// A queue that holds about this much memory gets no further fetch.
   std::size_t queue_bytes = std::size_t{4} << 20;
-  /// Compressed bytes in one fetch. Kafka sends at least one of the producer's batches.
+  /// Compressed bytes of one partition in one fetch. Kafka sends at least one producer's batch.
   std::size_t fetch_bytes = std::size_t{256} << 10;
+  /// How many partitions may have that much in one fetch.
+  std::size_t partitions = 1;
   /// How long the broker holds a fetch that finds nothing. Other partitions wait meanwhile.
   int wait_ms = 5;
 };
-
-/// The memory that a fetched message takes.
-inline std::size_t cost_of(const rd_kafka_message_t& message) {
-  return message.len + message.key_len + kMessageOverhead;
-}
 
 inline std::optional<std::string_view> bytes_at(const void* data, std::size_t size) {
   if (data == nullptr) return std::nullopt;
@@ -35,9 +32,27 @@ class Consumer : public Client {
   void start(const Partition& partition, std::int64_t offset, rd_kafka_queue_t* into);
   void stop(const Partition& partition);
 
-  /// Appends up to `limit` waiting messages to `out`. Returns false if nothing left the queue,
-  /// not even a transaction marker.
-  bool take(rd_kafka_queue_t* queue, std::size_t limit, std::vector<Message>& out);
+  /// Shows `visit` all the messages that wait, which costs librdkafka one lock, not one for each.
+  /// If it throws, the rest are dropped. Returns false if nothing left the queue, not even a
+  /// transaction marker.
+  template <class Visit>
+  static bool drain(rd_kafka_queue_t* queue, Visit visit) {
+    if (rd_kafka_queue_length(queue) == 0) return false;
+    std::exception_ptr thrown;
+    auto guarded = [&](const rd_kafka_message_t& message) {
+      try {
+        if (!thrown) visit(message);
+      } catch (...) {
+        thrown = std::current_exception();
+      }
+    };
+    const auto call = [](rd_kafka_message_t* message, void* own) {
+      (*static_cast<decltype(guarded)*>(own))(*message);
+    };
+    rd_kafka_consume_callback_queue(queue, 0, call, &guarded);
+    if (thrown) std::rethrow_exception(thrown);
+    return true;
+  }
   /// Has fetching go on at once for queues that are no longer full.
   void rouse();
 
@@ -49,7 +64,6 @@ class Consumer : public Client {
 
   std::string username_;
   std::string password_;
-  std::vector<rd_kafka_message_t*> taken_;
 };
 
 /// Fetches one partition into a queue of its own while it exists.

@@ -10,11 +10,12 @@
 namespace tine::detail::kafka {
 
 Feed::Feed(Partition partition, std::int64_t offset, Identity identity,
-           std::function<bool()> is_compacted)
+           std::function<bool()> is_compacted, bool with_headers)
     : partition_(std::move(partition)),
       offset_(offset),
       identity_(std::move(identity)),
       is_compacted_(std::move(is_compacted)),
+      with_headers_(with_headers),
       accepted_(offset) {
   // An operator may have moved the offset back.
   if (identity_.anchor && identity_.anchor->offset >= offset_) identity_.anchor.reset();
@@ -24,22 +25,31 @@ std::int64_t Feed::fetch_offset() const {
   return !verified_ && identity_.anchor ? identity_.anchor->offset : accepted_;
 }
 
-Feed::Verdict Feed::accept(Message message) {
-  if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) [[unlikely]] {
-    return accept_notice(*message);
+Feed::Verdict Feed::accept(const rd_kafka_message_t& message) {
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) [[unlikely]] {
+    return accept_notice(message);
   }
   if (!verified_) [[unlikely]] {
-    if (identity_.anchor && !continues(*identity_.anchor, offset_, *message, is_compacted_)) {
+    if (identity_.anchor && !continues(*identity_.anchor, offset_, message, is_compacted_)) {
       throw InputLost(replaced(partition_, offset_));
     }
     verified_ = true;
   }
   at_end_ = false;
-  if (message->offset < accepted_) return Verdict::go_on;
-  accepted_ = message->offset + 1;
-  waiting_bytes_ += cost_of(*message);
-  waiting_.push_back(std::move(message));
+  if (message.offset < accepted_) return Verdict::go_on;
+  waiting_.push(message, with_headers_ ? headers_of(message) : nullptr);
+  accepted_ = message.offset + 1;
   return Verdict::go_on;
+}
+
+const rd_kafka_headers_t* Feed::headers_of(const rd_kafka_message_t& message) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const auto code = rd_kafka_message_headers(&message, &headers);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR__NOENT) {
+    throw Error(fmt::format("{} has unreadable headers at offset {}: {}", name_of(partition_),
+                            message.offset, rd_kafka_err2str(code)));
+  }
+  return headers;
 }
 
 Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
@@ -78,30 +88,18 @@ Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
   }
 }
 
-void Feed::hand_over(std::size_t limit, std::size_t bytes, std::vector<Message>& out) {
-  const std::size_t begin = first_;
-  const std::size_t end = first_ + std::min(limit, waiting());
-  std::size_t given = 0;
-  for (; first_ < end && given < bytes; ++first_) {
-    given += cost_of(*waiting_[first_]);
-    out.push_back(std::move(waiting_[first_]));
-  }
-  waiting_bytes_ -= given;
-  if (first_ > begin) {
-    identity_.anchor = anchor_of(*out.back());
-    offset_ = out.back()->offset + 1;
+std::span<const RawRecord> Feed::hand_over(std::size_t limit, std::size_t bytes) {
+  const auto records = waiting_.pop(limit, bytes);
+  if (!records.empty()) {
+    identity_.anchor = anchor_of(records.back());
+    offset_ = records.back().offset + 1;
   }
   if (waiting() == 0) offset_ = accepted_;
-  if (first_ >= waiting()) {
-    waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(first_));
-    first_ = 0;
-  }
+  return records;
 }
 
 void Feed::drop_waiting() {
   waiting_.clear();
-  first_ = 0;
-  waiting_bytes_ = 0;
   accepted_ = offset_;
   at_end_ = false;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <vector>
+#include <span>
 
 #include "consumer.hpp"
 #include "identity.hpp"
+#include "record_queue.hpp"
 
 namespace tine::detail::kafka {
 
@@ -15,7 +15,7 @@ class Feed {
  public:
   /// `is_compacted` is asked only if the last record that the job read is missing.
   Feed(Partition partition, std::int64_t offset, Identity identity,
-       std::function<bool()> is_compacted);
+       std::function<bool()> is_compacted, bool with_headers);
 
   const Partition& partition() const { return partition_; }
   /// Just after what `hand_over` has given.
@@ -28,10 +28,10 @@ class Feed {
   enum class Verdict { go_on, fetch_anew, out_of_range };
   /// Takes in a fetched message or notice. After a verdict other than `go_on`, the rest of that
   /// fetch is void. Throws InputLost or Error.
-  Verdict accept(Message message);
+  Verdict accept(const rd_kafka_message_t& message);
 
-  /// Moves records to `out`, up to `limit` of them, and no more once they take `bytes`.
-  void hand_over(std::size_t limit, std::size_t bytes, std::vector<Message>& out);
+  /// Up to `limit` records, and no more once they take `bytes`. They last until the next call.
+  std::span<const RawRecord> hand_over(std::size_t limit, std::size_t bytes);
 
   /// Forgets what was accepted but not handed over. The fetch must have been stopped.
   void drop_waiting();
@@ -39,8 +39,8 @@ class Feed {
   void doubt();
 
   bool verified() const { return verified_; }
-  std::size_t waiting() const { return waiting_.size() - first_; }
-  std::size_t waiting_bytes() const { return waiting_bytes_; }
+  std::size_t waiting() const { return waiting_.size(); }
+  std::size_t waiting_bytes() const { return waiting_.bytes(); }
   /// Just after what was accepted.
   std::int64_t accepted_offset() const { return accepted_; }
   /// Whether the latest thing accepted said that no more can be read for now.
@@ -48,17 +48,17 @@ class Feed {
 
  private:
   Verdict accept_notice(const rd_kafka_message_t& notice);
+  const rd_kafka_headers_t* headers_of(const rd_kafka_message_t& message) const;
 
   Partition partition_;
   std::int64_t offset_;
   Identity identity_;
   std::function<bool()> is_compacted_;
+  bool with_headers_;
   std::int64_t accepted_;
   bool verified_ = false;
   bool at_end_ = false;
-  std::vector<Message> waiting_;
-  std::size_t first_ = 0;
-  std::size_t waiting_bytes_ = 0;
+  RecordQueue waiting_;
 };
 
 }  // namespace tine::detail::kafka

@@ -24,12 +24,21 @@ struct Stored {
 };
 static_assert(sizeof(Stored) == 26);
 
+std::uint64_t hash_of(std::string_view key, std::string_view value) {
+  return XXH3_64bits_withSeed(value.data(), value.size(), XXH3_64bits(key.data(), key.size()));
+}
+
 }  // namespace
 
 Anchor anchor_of(const rd_kafka_message_t& message) {
-  const auto key_hash = XXH3_64bits(message.key, message.key_len);
   return {message.offset, rd_kafka_message_timestamp(&message, nullptr),
-          XXH3_64bits_withSeed(message.payload, message.len, key_hash)};
+          hash_of({static_cast<const char*>(message.key), message.key_len},
+                  {static_cast<const char*>(message.payload), message.len})};
+}
+
+Anchor anchor_of(const RawRecord& record) {
+  return {record.offset, record.timestamp ? record.timestamp->time_since_epoch().count() : -1,
+          hash_of(record.key.value_or(""), record.value.value_or(""))};
 }
 
 std::string to_token(const Identity& identity) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "handles.hpp"
+#include "tine/record.hpp"
 
 namespace tine::detail::kafka {
 
@@ -19,6 +20,7 @@ struct Anchor {
 };
 
 Anchor anchor_of(const rd_kafka_message_t& message);
+Anchor anchor_of(const RawRecord& record);
 
 /// What a position's token holds.
 struct Identity {

@@ -1,7 +1,6 @@
 #include "prefetcher.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "loss.hpp"
@@ -10,8 +9,6 @@ namespace tine::detail::kafka {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 
 // A slot must have room for a producer's largest usual batch: 10,000 records or 1 MB, unpacked.
 constexpr std::size_t kSlotBytes = std::size_t{8} << 20;
@@ -30,10 +27,19 @@ constexpr auto kLongestEmptyTurn = 1s;
 constexpr auto kDoubtAfter = 5s;
 constexpr int kPassesBeforeEviction = 3;
 
-FetchLimits limits_for(std::size_t slot_bytes) {
-  return {.queue_bytes = slot_bytes / 2,
+/// Each fetch costs the broker dearly, so few partitions get few and large slots.
+std::size_t slots_for(std::size_t budget, std::size_t partitions) {
+  // One share is left for the quiet partitions and for what readers have handed out.
+  const std::size_t affordable = std::max<std::size_t>(budget / kSlotBytes, 1) - 1;
+  return std::clamp(std::min(affordable, partitions), kFewestSlots, kMostSlots);
+}
+
+/// A slot holds a short queue, a fetch on top of it, and the smaller copies of the last of both.
+FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, int wait_ms) {
+  return {.queue_bytes = slot_bytes / 4,
           .fetch_bytes = std::min(slot_bytes / 2 / kExpansion, kLargestFetch),
-          .wait_ms = kBusyWaitMs};
+          .partitions = partitions,
+          .wait_ms = wait_ms};
 }
 
 [[noreturn]] void report_out_of_range(Consumer& consumer, const Feed& feed) {
@@ -49,14 +55,12 @@ FetchLimits limits_for(std::size_t slot_bytes) {
 }  // namespace
 
 Prefetcher::Prefetcher(const std::string& brokers, const Properties& properties, std::size_t budget,
-                       std::function<void()> wake)
+                       std::size_t partitions, std::function<void()> wake)
     : wake_(std::move(wake)),
-      budget_(budget),
-      // One share is left for the quiet partitions and for what readers have handed out.
-      slots_(std::clamp(budget / kSlotBytes, kFewestSlots + 1, kMostSlots + 1) - 1),
-      limits_(limits_for(std::min(budget / (slots_ + 1), 4 * kSlotBytes))),
-      busy_(brokers, properties, limits_),
-      quiet_(brokers, properties, {limits_.queue_bytes / 2, limits_.fetch_bytes / 2, kQuietWaitMs}),
+      slots_(slots_for(budget, partitions)),
+      slot_bytes_(std::min(budget / (slots_ + 1), 4 * kSlotBytes)),
+      busy_(brokers, properties, limits_for(slot_bytes_, slots_, kBusyWaitMs)),
+      quiet_(brokers, properties, limits_for(slot_bytes_ / 2, 1, kQuietWaitMs)),
       quiet_queue_(waking_queue(quiet_)) {}
 
 Queue Prefetcher::waking_queue(Consumer& consumer) {
@@ -87,7 +91,7 @@ void Prefetcher::leave(Member& member) {
   if (!line_.empty()) wake_();
 }
 
-void Prefetcher::read(Member& member, std::size_t limit, std::vector<Message>& out) {
+std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit) {
   const auto now = Clock::now();
   auto& feed = member.feed;
   if (now - member.last_vouched > kDoubtAfter && feed.verified()) doubt(member);
@@ -97,9 +101,8 @@ void Prefetcher::read(Member& member, std::size_t limit, std::vector<Message>& o
 
   if (member.state == State::busy) fill_busy(member, limit);
   if (member.state == State::quiet) fill_quiet(member);
-  // When crowded, every reader may be left holding its last chunk, so together they get one share.
-  const std::size_t share = limits_.queue_bytes * 2;
-  feed.hand_over(limit, crowded() ? share / members_.size() * 2 : share / slots_, out);
+  // Every reader may be left holding its last chunk, so together they get one share.
+  const auto out = feed.hand_over(limit, slot_bytes_ / members_.size());
 
   if (!out.empty()) member.last_record = now;
   const bool fetching = member.state == State::busy || member.state == State::quiet;
@@ -115,6 +118,7 @@ void Prefetcher::read(Member& member, std::size_t limit, std::vector<Message>& o
     line_.push_back(&member);
   }
   grant_slots();
+  return out;
 }
 
 std::int64_t Prefetcher::lag(Member& member) {
@@ -135,44 +139,31 @@ void Prefetcher::note_watermark(Member& member) {
 }
 
 void Prefetcher::fill_busy(Member& member, std::size_t limit) {
-  auto& feed = member.feed;
-  const std::size_t before = feed.waiting_bytes();
-  if (feed.waiting() >= limit || before >= limits_.queue_bytes / 2) return;
-  // With others in line the turn ends now, so all that was fetched is kept.
-  fetched_.clear();
-  busy_.take(member.queue.get(), line_.empty() ? limit - feed.waiting() : kAll, fetched_);
+  const auto& feed = member.feed;
+  if (feed.waiting() >= limit || feed.waiting_bytes() >= slot_bytes_ / 8) return;
+  const bool took = Consumer::drain(
+      member.queue.get(), [&](const rd_kafka_message_t& message) { accept(member, message); });
   if (doubt_after_disconnect(busy_, busy_disconnects_, State::busy)) return;
-  for (auto& message : fetched_) {
-    if (!accept(member, std::move(message))) {
-      fetched_.clear();
-      return;
-    }
-  }
+  if (!obey_verdict(member)) return;
   note_watermark(member);
-
-  member.bytes_since_rouse += feed.waiting_bytes() - before;
-  const bool ran_dry =
-      fetched_.size() < limit && member.high_watermark > feed.accepted_offset() && !feed.at_end();
-  if (line_.empty() && (member.bytes_since_rouse >= limits_.queue_bytes / 8 || ran_dry)) {
-    member.bytes_since_rouse = 0;
-    busy_.rouse();
-  }
+  // With others in line the turn ends now.
+  if (took && line_.empty()) busy_.rouse();
 }
 
 void Prefetcher::fill_quiet(const Member& asking) {
-  fetched_.clear();
-  const bool took = quiet_.take(quiet_queue_.get(), kAll, fetched_);
+  bool news = false;
+  std::vector<Member*> halted;
+  const bool took = Consumer::drain(quiet_queue_.get(), [&](const rd_kafka_message_t& message) {
+    const auto found = quiet_members_.find({message.rkt, message.partition});
+    if (found == quiet_members_.end() || found->second->verdict != Feed::Verdict::go_on) return;
+    Member& member = *found->second;
+    news = news || &member != &asking;
+    accept(member, message);
+    if (member.verdict != Feed::Verdict::go_on) halted.push_back(&member);
+  });
   if (doubt_after_disconnect(quiet_, quiet_disconnects_, State::quiet) || !took) return;
 
-  // What arrived meanwhile found the queue not empty, and so woke nobody.
-  bool news = rd_kafka_queue_length(quiet_queue_.get()) != 0;
-  for (auto& message : fetched_) {
-    const auto found = quiet_members_.find({message->rkt, message->partition});
-    if (found == quiet_members_.end()) continue;
-    news = news || found->second != &asking;
-    accept(*found->second, std::move(message));
-  }
-  fetched_.clear();
+  for (Member* member : halted) obey_verdict(*member);
   shed_quiet();
   quiet_.rouse();
   if (news) wake_();
@@ -189,7 +180,7 @@ void Prefetcher::shed_quiet() {
         largest = member;
       }
     }
-    if (largest == nullptr || total <= limits_.queue_bytes / 4) return;
+    if (largest == nullptr || total <= slot_bytes_ / 8) return;
     if (holders_.size() < slots_) {
       stop(*largest, State::draining);
       holders_.push_back(largest);
@@ -201,12 +192,14 @@ void Prefetcher::shed_quiet() {
   }
 }
 
+void Prefetcher::accept(Member& member, const rd_kafka_message_t& message) {
+  if (member.verdict == Feed::Verdict::go_on) member.verdict = member.feed.accept(message);
+}
+
 /// Returns whether the member's fetch goes on.
-bool Prefetcher::accept(Member& member, Message message) {
-  const auto verdict = member.feed.accept(std::move(message));
-  if (verdict == Feed::Verdict::go_on) [[likely]] {
-    return true;
-  }
+bool Prefetcher::obey_verdict(Member& member) {
+  const auto verdict = member.verdict;
+  if (verdict == Feed::Verdict::go_on) return true;
   stop(member, State::parked);
   // Records that came before the loss are read first. The next fetch finds the loss again.
   if (verdict == Feed::Verdict::out_of_range && member.feed.waiting() == 0) {
@@ -216,11 +209,10 @@ bool Prefetcher::accept(Member& member, Message message) {
   return false;
 }
 
-/// Call between taking messages and accepting them: they may come from after the reconnect.
+/// Call between accepting messages and handing them over: they may come from after the reconnect.
 bool Prefetcher::doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected) {
   consumer.poll();
   if (std::exchange(seen, consumer.disconnects()) == consumer.disconnects()) return false;
-  fetched_.clear();
   for (auto& member : members_) {
     const bool fetched_elsewhere =
         member.state != affected && (member.state == State::busy || member.state == State::quiet);
@@ -305,6 +297,7 @@ void Prefetcher::stop(Member& member, State next) {
   }
   if (next != State::draining) std::erase(holders_, &member);
   member.state = next;
+  member.verdict = Feed::Verdict::go_on;
 }
 
 }  // namespace tine::detail::kafka

@@ -34,7 +34,8 @@ class Prefetcher {
     State state = State::parked;
     Queue queue;
     std::int64_t high_watermark = -1;
-    std::size_t bytes_since_rouse = 0;
+    /// Of the latest message of its fetch.
+    Feed::Verdict verdict = Feed::Verdict::go_on;
     std::int64_t turn_began_at = 0;
     /// The number of its latest read, and how many reads of others found it still unread.
     std::uint64_t last_read = 0;
@@ -44,8 +45,9 @@ class Prefetcher {
     Clock::time_point last_vouched;
   };
 
+  /// It is laid out for about so many `partitions`, but serves any number.
   Prefetcher(const std::string& brokers, const Properties& properties, std::size_t budget,
-             std::function<void()> wake);
+             std::size_t partitions, std::function<void()> wake);
 
   /// Has both consumers learn the topics' leaders, which they would do by themselves a second
   /// later.
@@ -54,13 +56,10 @@ class Prefetcher {
   Member& join(Feed feed);
   void leave(Member& member);
 
-  /// Appends the partition's next records, up to `limit`, to `out`.
-  void read(Member& member, std::size_t limit, std::vector<Message>& out);
+  /// The partition's next records, up to `limit`. They last until it is read again.
+  std::span<const RawRecord> read(Member& member, std::size_t limit);
   /// About how many offsets are unread, as of the latest fetch.
   std::int64_t lag(Member& member);
-
-  /// Whether there are more partitions than slots, so that readers should not pin fetched buffers.
-  bool crowded() const { return members_.size() > slots_; }
 
  private:
   using State = Member::State;
@@ -68,7 +67,8 @@ class Prefetcher {
   void fill_busy(Member& member, std::size_t limit);
   void fill_quiet(const Member& asking);
   void shed_quiet();
-  bool accept(Member& member, Message message);
+  static void accept(Member& member, const rd_kafka_message_t& message);
+  bool obey_verdict(Member& member);
   bool doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected);
 
   void end_turn_if_due(Member& member, Clock::time_point now);
@@ -82,9 +82,8 @@ class Prefetcher {
   Queue waking_queue(Consumer& consumer);
 
   std::function<void()> wake_;
-  std::size_t budget_;
   std::size_t slots_;
-  FetchLimits limits_;
+  std::size_t slot_bytes_;
   Consumer busy_;
   Consumer quiet_;
   Queue quiet_queue_;
@@ -96,7 +95,6 @@ class Prefetcher {
   std::vector<Member*> holders_;
   std::deque<Member*> line_;
   std::uint64_t reads_ = 0;
-  std::vector<Message> fetched_;
 };
 
 }  // namespace tine::detail::kafka

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <random>
 #include <thread>
 #include <utility>
 
@@ -12,6 +13,9 @@ using namespace std::chrono_literals;
 
 constexpr auto kStepPatience = 60s;
 constexpr std::size_t kStagedRecords = 256;
+constexpr std::size_t kRunBytes = std::size_t{2} << 20;
+// Enough to keep the brokers busy. More would only push messages out of the processor's cache.
+constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 // The broker refuses a new transaction until it has written the last one's markers, and
 // librdkafka then waits 20 ms whatever its settings.
@@ -20,7 +24,6 @@ constexpr auto kMarkerTime = 1ms;
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
       {"linger.ms", "100"},  // A flush does not wait for it.
-      {"sticky.partitioning.linger.ms", "1"},
       {"retry.backoff.ms", "1"},
       {"partitioner", "murmur2_random"},
       {"compression.codec", "lz4"},
@@ -68,7 +71,7 @@ std::size_t header_bytes(const rd_kafka_message_t& message) {
 
 Producer::Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
                    std::function<bool()> cancelled)
-    : buffer_bytes_(buffer_bytes),
+    : buffer_bytes_(std::min(buffer_bytes, kLargestBuffer)),
       cancelled_(std::move(cancelled)),
       client_(RD_KAFKA_PRODUCER, std::move(brokers), producer_properties(properties),
               [this](const rd_kafka_message_t& message) {
@@ -96,7 +99,20 @@ void Producer::begin() {
   outages_ = client_.outages();
   failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   refusals_.clear();
+  next_run();
   complete("begin a Kafka transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
+}
+
+void Producer::spread(rd_kafka_topic_t* topic, int partitions) {
+  spread_topic_ = partitions > 0 ? topic : nullptr;
+  spread_partitions_ = std::max(partitions, 1);
+  std::random_device random;
+  run_partition_ = std::uniform_int_distribution(0, spread_partitions_ - 1)(random);
+}
+
+void Producer::next_run() {
+  run_partition_ = (run_partition_ + 1) % spread_partitions_;
+  run_bytes_ = 0;
 }
 
 void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
@@ -108,15 +124,22 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   const bool plain = record.headers.empty() && !record.timestamp;
-  if (!plain || topic != staged_topic_) enqueue_staged();
+  std::int32_t partition = RD_KAFKA_PARTITION_UA;
+  if (!record.key && topic == spread_topic_) {
+    if (run_bytes_ >= kRunBytes) next_run();
+    run_bytes_ += size_of(record.value) + 1;
+    partition = run_partition_;
+  }
+  if (!plain || topic != staged_topic_ || partition != staged_partition_) enqueue_staged();
   if (plain) {
     staged_topic_ = topic;
+    staged_partition_ = partition;
     staged_.push_back({.payload = pointer_to(record.value),
                        .len = size_of(record.value),
                        .key = pointer_to(record.key),
                        .key_len = size_of(record.key),
                        ._private = std::bit_cast<void*>(tag)});
-  } else if (const auto code = enqueue(topic, record, tag)) {
+  } else if (const auto code = enqueue(topic, partition, record, tag)) {
     note_failure(code, tag);
     return;
   }
@@ -129,7 +152,7 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
 
 void Producer::enqueue_staged() {
   if (staged_.empty()) return;
-  rd_kafka_produce_batch(staged_topic_, RD_KAFKA_PARTITION_UA, 0, staged_.data(),
+  rd_kafka_produce_batch(staged_topic_, staged_partition_, 0, staged_.data(),
                          static_cast<int>(staged_.size()));
   for (const auto& message : staged_) {
     if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) continue;
@@ -138,7 +161,8 @@ void Producer::enqueue_staged() {
   staged_.clear();
 }
 
-ErrorCode Producer::enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
+ErrorCode Producer::enqueue(rd_kafka_topic_t* topic, std::int32_t partition,
+                            const RawRecord& record, std::size_t tag) {
   rd_kafka_headers_t* headers = nullptr;
   if (!record.headers.empty()) headers = rd_kafka_headers_new(record.headers.size());
   for (const auto& header : record.headers) {
@@ -146,12 +170,12 @@ ErrorCode Producer::enqueue(rd_kafka_topic_t* topic, const RawRecord& record, st
                         pointer_to(header.value), static_cast<ssize_t>(size_of(header.value)));
   }
   const std::int64_t timestamp = record.timestamp.value_or(Time()).time_since_epoch().count();
-  const auto code =
-      rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic,                               //
-                        RD_KAFKA_VTYPE_KEY, pointer_to(record.key), size_of(record.key),        //
-                        RD_KAFKA_VTYPE_VALUE, pointer_to(record.value), size_of(record.value),  //
-                        RD_KAFKA_VTYPE_TIMESTAMP, timestamp, RD_KAFKA_VTYPE_HEADERS, headers,   //
-                        RD_KAFKA_VTYPE_OPAQUE, std::bit_cast<void*>(tag), RD_KAFKA_VTYPE_END);
+  const auto code = rd_kafka_producev(
+      client_.get(), RD_KAFKA_VTYPE_RKT, topic, RD_KAFKA_VTYPE_PARTITION, partition,  //
+      RD_KAFKA_VTYPE_KEY, pointer_to(record.key), size_of(record.key),                //
+      RD_KAFKA_VTYPE_VALUE, pointer_to(record.value), size_of(record.value),          //
+      RD_KAFKA_VTYPE_TIMESTAMP, timestamp, RD_KAFKA_VTYPE_HEADERS, headers,           //
+      RD_KAFKA_VTYPE_OPAQUE, std::bit_cast<void*>(tag), RD_KAFKA_VTYPE_END);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers != nullptr) rd_kafka_headers_destroy(headers);
   return code;
 }

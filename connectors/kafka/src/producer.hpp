@@ -27,6 +27,9 @@ class Producer {
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
   void begin();
+  /// From now on, this topic's records with no key take turns among so many partitions, in long
+  /// runs. That fills the broker's batches, and spares librdkafka a choice for each record.
+  void spread(rd_kafka_topic_t* topic, int partitions);
   /// The record's key and value must last until `flush` returns or the producer is destroyed. Does
   /// nothing once the transaction has failed.
   void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
@@ -36,8 +39,10 @@ class Producer {
   void abort();
 
  private:
-  ErrorCode enqueue(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
+  ErrorCode enqueue(rd_kafka_topic_t* topic, std::int32_t partition, const RawRecord& record,
+                    std::size_t tag);
   void enqueue_staged();
+  void next_run();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
@@ -51,6 +56,13 @@ class Producer {
   /// Records with only a key and a value, which librdkafka takes faster many at a time.
   std::vector<rd_kafka_message_t> staged_;
   rd_kafka_topic_t* staged_topic_ = nullptr;
+  std::int32_t staged_partition_ = RD_KAFKA_PARTITION_UA;
+
+  rd_kafka_topic_t* spread_topic_ = nullptr;
+  std::int32_t spread_partitions_ = 1;
+  std::int32_t run_partition_ = 0;
+  std::size_t run_bytes_ = 0;
+
   Clock::time_point last_commit_;
   Client client_;
 };

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "prefetcher.hpp"
 #include "tine/source.hpp"
 
@@ -12,7 +9,7 @@ namespace tine::detail::kafka {
 class Reader final : public PartitionReader {
  public:
   /// `end` is the last stable offset when the source was made.
-  Reader(Prefetcher& prefetcher, Feed feed, std::int64_t end, bool with_headers);
+  Reader(Prefetcher& prefetcher, Feed feed, std::int64_t end);
   ~Reader() override;
 
   std::span<const RawRecord> read(std::size_t limit) override;
@@ -21,19 +18,10 @@ class Reader final : public PartitionReader {
   bool caught_up() override;
 
  private:
-  void attach_headers();
-  void copy_out();
-
   Prefetcher& prefetcher_;
   Prefetcher::Member& member_;
   std::int64_t end_;
-  bool with_headers_;
   bool caught_up_ = false;
-
-  std::vector<Message> messages_;
-  std::vector<RawRecord> records_;
-  std::vector<RawHeader> headers_;
-  std::string copies_;
 };
 
 }  // namespace tine::detail::kafka

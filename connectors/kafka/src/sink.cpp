@@ -20,6 +20,7 @@ using Batches = std::span<const OutputBatch* const>;
 constexpr auto kOpenPatience = 30s;
 constexpr auto kLimitPatience = 3s;
 constexpr auto kRefusedPatience = 1s;
+constexpr auto kRecountInterval = 30s;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
 constexpr std::size_t kFramingBytes = 128;
@@ -52,6 +53,7 @@ class KafkaSink final : public Sink {
     ensure_cursor_topic(consumer, cursor_topic_, patience);
     auto producer = new_producer(cursor_topic_, patience);
     const auto cursor = read_cursor(consumer, cursor_topic_, patience);
+    spread(*producer);
     producer_ = std::move(producer);
     return cursor;
   }
@@ -64,6 +66,7 @@ class KafkaSink final : public Sink {
     auto producer = std::move(producer_);
     auto* const topic = producer->client().topic(topic_);
 
+    if (Clock::now() >= next_recount_) spread(*producer);
     producer->begin();
     producer->send(producer->client().topic(cursor_topic_), {.key = kCursorKey, .value = cursor},
                    kCursorTag);
@@ -105,6 +108,15 @@ class KafkaSink final : public Sink {
     producer->client().partition_count(cursor_topic_, patience);
     producer->initialize(patience);
     return producer;
+  }
+
+  /// Partitions may be added while the job runs.
+  void spread(Producer& producer) {
+    Client& client = producer.client();
+    producer.spread(
+        client.topic(topic_),
+        client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
+    next_recount_ = Clock::now() + kRecountInterval;
   }
 
   /// The most bytes that the topic takes in one request. Ask it first of a new client.
@@ -168,6 +180,7 @@ class KafkaSink final : public Sink {
   std::string cursor_topic_;
   Properties properties_;
   std::size_t batch_bytes_ = kLargestBatch;
+  Clock::time_point next_recount_;
   std::unique_ptr<Producer> producer_;
 };
 

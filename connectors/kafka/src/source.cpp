@@ -52,10 +52,10 @@ class KafkaSource final : public Source {
     identity.cluster = monitor_.cluster_id();
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    return std::make_unique<Reader>(
-        *prefetchers_.at(thread),
-        Feed(partition, position.offset, std::move(identity), compaction_of(partition)),
-        extent->end, options_.headers);
+    return std::make_unique<Reader>(*prefetchers_.at(thread),
+                                    Feed(partition, position.offset, std::move(identity),
+                                         compaction_of(partition), options_.headers),
+                                    extent->end);
   }
 
   Position recover(const Partition& partition, const Position& position) override {
@@ -102,12 +102,14 @@ class KafkaSource final : public Source {
     for (const auto& partition : monitor_.partitions()) {
       if (partition.number == 0) topics.push_back(partition.topic);
     }
+    const std::size_t each =
+        (monitor_.partitions().size() + options_.threads - 1) / options_.threads;
     std::vector<std::future<std::unique_ptr<Prefetcher>>> connecting(options_.threads);
     for (auto& prefetcher : connecting) {
       prefetcher = std::async(std::launch::async, [&] {
-        auto made =
-            std::make_unique<Prefetcher>(monitor_.client().brokers(), properties_,
-                                         options_.prefetch_bytes / options_.threads, options_.wake);
+        auto made = std::make_unique<Prefetcher>(monitor_.client().brokers(), properties_,
+                                                 options_.prefetch_bytes / options_.threads, each,
+                                                 options_.wake);
         ask([&](const Patience& patience) { made->connect(topics, patience); });
         return made;
       });

@@ -61,6 +61,17 @@ TEST(KafkaSink, KeepsTombstonesEmptyValuesHeadersAndTimestamps) {
   EXPECT_EQ(topic.read(), records);
 }
 
+TEST(KafkaSink, SpreadsRecordsWithNoKeyOverAllPartitions) {
+  const KafkaTopic topic(3);
+  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
+  open(*sink);
+  for (TxId txid = 1; txid <= 6; ++txid) write(*sink, {txid, {{.value = "v"}}});
+  ASSERT_TRUE(eventually([&] { return topic.read().size() == 6; }));
+  std::array<int, 3> counts{};
+  for (const auto& record : topic.read()) ++counts.at(static_cast<std::size_t>(record.partition));
+  EXPECT_THAT(counts, ElementsAre(2, 2, 2));
+}
+
 TEST(KafkaSink, PutsKeysWhereJavasProducerDoes) {
   // From org.apache.kafka.common.utils.Utils.murmur2.
   const std::map<std::string, std::int32_t> hashes = {
