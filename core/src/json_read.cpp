@@ -8,6 +8,8 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <cmath>
 
+#include "tine/detail/buffer.hpp"
+#include "tine/detail/overread.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/error.hpp"
 #include "tine/formats/text.hpp"
@@ -31,7 +33,7 @@ std::string path_of(const JsonNode& node) {
   return fmt::format("{}{}{}", above, above.empty() ? "" : ".", node.key);
 }
 
-[[noreturn]] void refuse(const JsonNode& node, std::string_view cause) {
+[[noreturn, gnu::noinline]] void refuse(const JsonNode& node, std::string_view cause) {
   if (node.parent == nullptr) throw Error(fmt::format("JSON value: {}", cause));
   throw Error(fmt::format("JSON field {:?}: {}", path_of(node), cause));
 }
@@ -45,7 +47,7 @@ std::string describe(simdjson::dom::element element) {
   return simdjson::minify(element);
 }
 
-[[noreturn]] void mismatch(const JsonNode& node, std::string_view expected) {
+[[noreturn, gnu::noinline]] void mismatch(const JsonNode& node, std::string_view expected) {
   refuse(node, fmt::format("expected {}, found {}", expected, describe(node.element)));
 }
 
@@ -86,16 +88,7 @@ Integer whole(const JsonNode& node, Integer min, Integer max) {
   return number;
 }
 
-/// Names are too short to be worth a call of memcmp.
-[[gnu::always_inline]] inline bool same_name(std::string_view left, std::string_view right) {
-  if (left.size() != right.size()) return false;
-  for (std::size_t at = 0; at < left.size(); ++at) {
-    if (left[at] != right[at]) return false;
-  }
-  return true;
-}
-
-[[noreturn]] void malformed(std::string_view text, simdjson::error_code failure) {
+[[noreturn, gnu::noinline]] void malformed(std::string_view text, simdjson::error_code failure) {
   if (failure == simdjson::UTF8_ERROR) require_utf8(text);
   if (failure == simdjson::DEPTH_ERROR) {
     throw Error(fmt::format("the JSON is nested more than {} levels deep", kMaxJsonDepth));
@@ -189,7 +182,8 @@ void json_tuple(const JsonNode& node, std::span<const JsonRead> items, void* tar
   }
 }
 
-void json_struct(const JsonNode& node, std::span<const JsonField> fields, void* target) {
+[[gnu::flatten]] void json_struct(const JsonNode& node, std::span<const JsonField> fields,
+                                  void* target) {
   std::bitset<kMaxJsonFields> seen;
   std::size_t found = 0;
   // Fields mostly come in the order in which they are declared.
@@ -199,8 +193,8 @@ void json_struct(const JsonNode& node, std::span<const JsonField> fields, void* 
   for (auto entry = object.begin(), end = object.end(); entry != end; ++entry) {
     const std::string_view key = entry.key();
     std::size_t index = next;
-    if (index == fields.size() || !same_name(fields[index].name, key)) {
-      for (index = 0; index < fields.size() && !same_name(fields[index].name, key);) ++index;
+    if (index == fields.size() || !same_bytes(fields[index].name, key)) {
+      for (index = 0; index < fields.size() && !same_bytes(fields[index].name, key);) ++index;
       if (index == fields.size()) continue;
     }
     child.element = entry.value();
@@ -253,12 +247,15 @@ JsonParser::JsonParser() = default;
 JsonParser::JsonParser(const JsonParser& /*other*/) {}
 JsonParser::~JsonParser() = default;
 
-void JsonParser::parse(std::string_view text, JsonRead read, void* target) {
+[[gnu::flatten]] void JsonParser::parse(std::string_view text, JsonRead read, void* target) {
   if (!buffers_) buffers_ = std::make_unique<Buffers>();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) malformed(text, simdjson::EMPTY);
   JsonNode root;
-  const auto failure = buffers_->parser.parse(text.data(), text.size()).get(root.element);
+  // The parser reads past the end, though what it finds there does not matter.
+  const bool needs_copy = !may_overread(&text.back(), 1 + simdjson::SIMDJSON_PADDING);
+  const auto failure =
+      buffers_->parser.parse(text.data(), text.size(), needs_copy).get(root.element);
   if (failure != simdjson::SUCCESS) malformed(text, failure);
   read(root, target);
 }

@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <boost/nowide/utf/utf.hpp>
+#include <cstring>
 
 #include "tine/error.hpp"
 
@@ -21,9 +22,27 @@ std::size_t first_invalid_byte(std::string_view bytes) {
   return bytes.size();
 }
 
+/// For a line of text this takes less time than the validator needs to start.
+bool is_short_ascii(std::string_view bytes) {
+  using Block [[gnu::vector_size(16)]] = std::uint64_t;
+  constexpr std::size_t kShortBytes = 6 * sizeof(Block);
+  if (bytes.size() < sizeof(Block) || bytes.size() > kShortBytes) return false;
+  Block all{};
+  // The blocks overlap as they must, so that no branch depends on the length.
+#pragma GCC unroll 6
+  for (std::size_t at = 0; at < kShortBytes; at += sizeof(Block)) {
+    Block block;
+    std::memcpy(&block, bytes.data() + std::min(at, bytes.size() - sizeof block), sizeof block);
+    all |= block;
+  }
+  return ((all[0] | all[1]) & 0x8080808080808080) == 0;
+}
+
 }  // namespace
 
-bool is_utf8(std::string_view bytes) { return simdjson::validate_utf8(bytes); }
+bool is_utf8(std::string_view bytes) {
+  return is_short_ascii(bytes) || simdjson::validate_utf8(bytes);
+}
 
 void require_utf8(std::string_view bytes) {
   if (is_utf8(bytes)) return;

@@ -82,6 +82,16 @@ void expect_both_ways(const T& value, std::string_view text) {
   EXPECT_EQ(write(read<T>(text)), text);
 }
 
+TEST(Json, IsNotCompletedByTheBytesAfterIt) {
+  const std::string_view whole = R"({"sku":"a","more":[[1],{"b":{}},true],"count":12,"c":{}})";
+  auto format = json<Item>();
+  EXPECT_EQ(format.decode({.value = whole}).count, 12);
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_THROW(format.decode({.value = whole.substr(0, size)}), Error) << size;
+  }
+  EXPECT_EQ(json<int>().decode({.value = std::string_view("1234").substr(0, 2)}), 12);
+}
+
 TEST(Json, EveryFamilyHasOneForm) {
   expect_both_ways(Order{7, Side::sell, Time(5ms), {{"a", 2}}, {}},
                    R"({"id":7,"side":"sell","at":5,"items":[{"sku":"a","count":2}],"tip":null})");

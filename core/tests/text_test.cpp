@@ -23,6 +23,16 @@ TEST(Text, MustBeUtf8UnlikeBytes) {
   EXPECT_THAT(error_of([&] { text().encode("\xC0\x80", out); }), HasSubstr("at byte 1"));
 }
 
+TEST(Text, FindsAStrayByteAnywhereInALine) {
+  for (std::size_t size = 1; size < 130; ++size) {
+    for (std::size_t at = 0; at <= size; ++at) {
+      std::string line(size + 1, 'a');
+      line[at] = '\x80';
+      ASSERT_EQ(detail::is_utf8({line.data(), size}), at == size) << at << " of " << size;
+    }
+  }
+}
+
 TEST(TimeText, ReadsEachSpellingOfOneInstant) {
   for (const auto* text :
        {"1706702400000", "2024-01-31T12:00:00Z", "2024-01-31 12:00:00 UTC", "2024-01-31t12:00z",

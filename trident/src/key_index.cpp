@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "overread.hpp"
+#include "tine/detail/overread.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/error.hpp"
 

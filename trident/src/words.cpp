@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "overread.hpp"
+#include "tine/detail/overread.hpp"
 
 namespace tine::detail {
 namespace {

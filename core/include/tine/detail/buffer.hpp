@@ -35,7 +35,7 @@ class Buffer {
 };
 
 /// Like ==, with no call for a short key.
-inline bool same_bytes(std::string_view left, std::string_view right) {
+[[gnu::always_inline]] inline bool same_bytes(std::string_view left, std::string_view right) {
   const std::size_t size = left.size();
   if (size != right.size()) return false;
   const auto same_ends = [&](auto word) {
