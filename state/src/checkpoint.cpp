@@ -12,6 +12,7 @@ namespace {
 
 /// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB.
 constexpr int kMaxLevelZeroFiles = 8;
+constexpr std::size_t kPrefetchDistance = 8;
 
 class CheckpointFile {
  public:
@@ -23,18 +24,22 @@ class CheckpointFile {
   }
 
   void add_rows(StateId state, Shard shard, const SortedChanges& changes) {
-    key_ = row_prefix(state, shard);
-    for (const NetChange& net : changes) {
+    const std::string prefix = row_prefix(state, shard);
+    for (std::size_t at = 0; at < changes.size(); ++at) {
+      const NetChange& net = changes[at];
+      const NetChange& ahead = changes[std::min(at + kPrefetchDistance, changes.size() - 1)];
+      __builtin_prefetch(ahead.oldest);
+      __builtin_prefetch(ahead.newest);
       const Change before = change_at(net.oldest);
-      const Change after = change_at(net.newest);
-      key_.resize(kTablePrefixSize);
-      key_.append(after.row.key);
+      const Change after = net.newest == net.oldest ? before : change_at(net.newest);
+      char* const room = row_key_.room(prefix.size() + after.row.key.size());
+      const std::string_view key(room, write_bytes(write_bytes(room, prefix), after.row.key));
       if (!after.erased) {
         value_.clear();
         put_table_value(value_, after.row);
-        database_.check(writer_.Put(key_, value_));
+        database_.check(writer_.Put(key, value_.view()));
       } else if (before.existed) {
-        database_.check(writer_.Delete(key_));
+        database_.check(writer_.Delete(key));
       }
       if (before.was_due == after.row.due) continue;
       if (before.was_due != kNotDue) dues_.push_back({state, before.was_due, after.row.key, true});
@@ -72,7 +77,8 @@ class CheckpointFile {
   rocksdb::Options options_;
   rocksdb::SstFileWriter writer_;
   std::string key_;
-  std::string value_;
+  Buffer row_key_;
+  Buffer value_;
   std::vector<Due> dues_;
 };
 

@@ -99,6 +99,8 @@ std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
   database.check(file.Append(pending));
   database.check(file.Flush());
   database.check(file.Sync());
+  // Only a restart reads it, and the next frame is written faster into pages that were just in use.
+  if (size >= 16 * kLargePart) file.InvalidateCache(0, 0).PermitUncheckedError();
   return kHeaderBytes + size;
 }
 

@@ -58,7 +58,8 @@ bool RowCache::is_revealed(const Row& row) const {
 
 void RowCache::forget(const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); }
 
-std::size_t RowCache::slot_of(std::string_view key, std::uint64_t hash) const {
+[[gnu::always_inline]] inline std::size_t RowCache::slot_of(std::string_view key,
+                                                            std::uint64_t hash) const {
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
     const Slot& slot = slots_[at];

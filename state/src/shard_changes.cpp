@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/sort/pdqsort/pdqsort.hpp>
+
+#include "tine/detail/overread.hpp"
 
 namespace tine::detail {
 namespace {
@@ -13,26 +16,39 @@ template <class Visit>
 void for_each_change(std::string_view rows, Visit visit) {
   for (ByteReader in(rows); !in.done();) {
     const ChangeRef change = in.rest().data();
+    __builtin_prefetch(change + 512);
     visit(change, read_change(in).row.key);
   }
 }
 
-/// A key's first 16 bytes as numbers, which settle most comparisons without a cache miss.
+__extension__ using Wide = unsigned __int128;
+
 struct SortEntry {
-  std::uint64_t high;
-  std::uint64_t low;
+  /// A key's first 15 bytes and then its size, up to 16. That settles most comparisons without a
+  /// cache miss.
+  Wide prefix;
   NetChange change;
 
-  SortEntry(std::string_view key, ChangeRef first) : change{first, first} {
+  static constexpr std::size_t kLong = 16;
+
+  static Wide prefix_of(std::string_view key) {
     std::array<std::uint64_t, 2> words{};
-    std::memcpy(words.data(), key.data(), std::min(key.size(), sizeof words));
-    high = __builtin_bswap64(words[0]);
-    low = __builtin_bswap64(words[1]);
+    const std::size_t size = std::min(key.size(), kLong - 1);
+    if (size > 0 && may_overread(key.data(), sizeof words)) {
+      std::memcpy(words.data(), key.data(), sizeof words);
+    } else {
+      std::memcpy(words.data(), key.data(), size);
+    }
+    const Wide bytes = Wide{__builtin_bswap64(words[0])} << 64 | __builtin_bswap64(words[1]);
+    return (bytes & ~(~Wide{0} >> (8 * size))) | std::min(key.size(), kLong);
   }
 
+  bool is_long() const { return static_cast<std::uint8_t>(prefix) == kLong; }
+
   bool operator<(const SortEntry& other) const {
-    if (high != other.high) return high < other.high;
-    if (low != other.low) return low < other.low;
+    if (prefix != other.prefix) [[likely]] {
+      return prefix < other.prefix;
+    }
     return key_at(change.newest) < key_at(other.change.newest);
   }
 };
@@ -40,23 +56,29 @@ struct SortEntry {
 /// Keeps one entry per key.
 class Coalescer {
  public:
+  explicit Coalescer(std::size_t keys) : slots_(std::bit_ceil(2 * keys + 2)) {
+    entries_.reserve(keys);
+  }
+
   void add(ChangeRef change, std::string_view key) {
     if (2 * entries_.size() >= slots_.size()) grow();
     const auto tag = static_cast<std::uint32_t>(stable_hash(key));
+    const Wide prefix = SortEntry::prefix_of(key);
     std::size_t at = tag & (slots_.size() - 1);
     for (; slots_[at].entry != 0; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at].tag != tag) continue;
-      NetChange& known = entries_[slots_[at].entry - 1].change;
-      if (!same_bytes(key_at(known.newest), key)) continue;
-      known.newest = change;
+      SortEntry& known = entries_[slots_[at].entry - 1];
+      if (known.prefix != prefix || (known.is_long() && key_at(known.change.newest) != key))
+        continue;
+      known.change.newest = change;
       return;
     }
-    entries_.emplace_back(key, change);
+    entries_.push_back({prefix, {change, change}});
     slots_[at] = {tag, static_cast<std::uint32_t>(entries_.size())};
   }
 
   const std::vector<SortEntry>& sorted() {
-    std::sort(entries_.begin(), entries_.end());
+    boost::sort::pdqsort_branchless(entries_.begin(), entries_.end());
     return entries_;
   }
 
@@ -67,7 +89,7 @@ class Coalescer {
   };
 
   void grow() {
-    std::vector<Slot> grown(std::max<std::size_t>(16, 4 * slots_.size()));
+    std::vector<Slot> grown(4 * slots_.size());
     for (const Slot& slot : slots_) {
       if (slot.entry == 0) continue;
       std::size_t at = slot.tag & (grown.size() - 1);
@@ -180,7 +202,10 @@ std::shared_ptr<const SortedChanges> ShardChanges::sorted(TxId txid, bool keep) 
   const std::vector<Section> newer = sections(older_through, txid);
   if (newer.empty()) return older;
 
-  Coalescer coalescer;
+  std::size_t bytes = 0;
+  for (const Section& section : newer) bytes += section.rows.size();
+  // A guess at the number of keys, since growing is slow.
+  Coalescer coalescer(std::min<std::size_t>(bytes / 32, 1 << 16));
   for (const Section& section : newer) {
     for_each_change(section.rows,
                     [&](ChangeRef change, std::string_view key) { coalescer.add(change, key); });

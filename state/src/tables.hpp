@@ -31,10 +31,11 @@ inline std::string due_prefix(StateId state, Shard shard) {
   return row_prefix(state | 0x8000, shard);
 }
 
-inline void put_table_value(std::string& out, const StoredRow& row) {
-  put_varint(out, kSchemaVersion);
-  encode_value(row.due == kNotDue ? std::nullopt : std::optional(row.due), out);
-  out.append(row.value);
+inline void put_table_value(Buffer& out, const StoredRow& row) {
+  char* at = write_varint(out.room(row.value.size() + 3 * kMaxVarintBytes), kSchemaVersion);
+  *at++ = static_cast<char>(row.due != kNotDue);
+  if (row.due != kNotDue) at = write_varint(at, zigzag(row.due.time_since_epoch().count()));
+  out.end_at(write_bytes(at, row.value));
 }
 
 inline StoredRow table_row(std::string_view key, std::string_view stored) {

@@ -54,7 +54,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
 
   /// Few enough to meet again. Some are empty, prefixes of others, or share a long prefix.
   std::string any_key() {
-    std::string key = one_in(8) ? "a long common prefix" : "";
+    // Sorting takes another way from a key's 16th byte.
+    std::string key = one_in(8) ? "a long common prefix" : one_in(8) ? "thirteen long" : "";
     for (std::size_t size = below(5); size > 0; --size) key += "\0ab\xff"[below(4)];
     return key;
   }

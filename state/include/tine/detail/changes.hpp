@@ -28,7 +28,7 @@ inline constexpr unsigned kDue = 4;
 inline constexpr unsigned kWasDue = 8;
 
 /// A change is its key, the flags above, the due times that it has, and its value unless erased.
-inline void put_change(Buffer& rows, const Change& change) {
+[[gnu::always_inline]] inline void put_change(Buffer& rows, const Change& change) {
   const auto& [key, value, due] = change.row;
   const unsigned flags = (change.erased ? kErased : 0) | (change.existed ? kExisted : 0) |
                          (due != kNotDue ? kDue : 0) | (change.was_due != kNotDue ? kWasDue : 0);
@@ -42,7 +42,7 @@ inline void put_change(Buffer& rows, const Change& change) {
   rows.end_at(at);
 }
 
-inline Change read_change(ByteReader& rows) {
+[[gnu::always_inline]] inline Change read_change(ByteReader& rows) {
   Change change;
   change.row.key = rows.sized();
   const unsigned flags = rows.byte();
