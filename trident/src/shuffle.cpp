@@ -19,7 +19,8 @@ constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 /// Few enough that their rows are still in the processor's cache when they are used.
 constexpr std::size_t kMessagesPerChunk = 128;
 
-void read_message(ByteReader& in, Message& message) {
+[[gnu::always_inline]] inline void read_message(ByteReader& in, Message& message) {
+  __builtin_prefetch(in.rest().data() + 1024);
   const auto envelope = in.raw<Envelope>();
   message.meta = envelope.has_meta ? in.raw<Meta>() : kNoOrigin;
   message.key = {in.take(envelope.key_size), envelope.hash, envelope.shard};

@@ -18,7 +18,7 @@ std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Exec
   for (const auto& executor : executors) size += (executor->result().*part).size();
   auto all = std::make_shared<std::string>();
   all->reserve(size);
-  for (const auto& executor : executors) all->append(std::exchange(executor->result().*part, {}));
+  for (const auto& executor : executors) all->append(executor->result().*part);
   return all;
 }
 

@@ -6,6 +6,8 @@
 
 namespace tine::detail {
 
+struct Count;
+
 /// Aggregates by key within a batch.
 template <class A>
 class Groups {
@@ -17,6 +19,7 @@ class Groups {
     numbers_.resize(keys.size());
     index_.number(keys, numbers_.data());
     states_.resize(index_.size());
+    for (const std::uint32_t number : numbers_) __builtin_prefetch(&states_[number]);
     return numbers_;
   }
 
@@ -152,7 +155,8 @@ class Combining : public Shuffling {
     for (std::size_t at = 0; at < items.size(); ++at) {
       const auto& [value, meta] = items[at];
       try {
-        check_wanted();
+        // Counting runs no code of the user's.
+        if constexpr (!std::same_as<A, Count>) check_wanted();
         add_to(aggregator_, groups_.state(numbers[at]), value, stamp_of(*meta, txid));
       } catch (...) {
         context().threw(node_id(), *meta);

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <map>
+
 #include "tine/detail/aggregation.hpp"
 #include "tine/options.hpp"
 
@@ -31,7 +35,8 @@ struct Panes {
     State state{};
   };
 
-  std::vector<Pane> all;
+  /// Most keys have one or two, and each batch copies all the rows that it touches.
+  boost::container::small_vector<Pane, 2> all;
 
   static Schema shown() { return schema_of<std::vector<Interval<AggregateOf<A>>>>(); }
   static Schema hidden() { return schema_of<std::vector<typename Stored::Hidden>>(); }
@@ -108,6 +113,29 @@ struct Panes {
     for (auto pane = all.begin(); pane != all.end() && pane->start < next; ++pane)
       pane->end = std::max(pane->end, next);
   }
+};
+
+/// Numbers the panes of a batch, so that a pane and a number or short text make a short key.
+class PaneNumbers {
+ public:
+  using Bounds = std::pair<Time, Time>;
+
+  std::uint32_t number(const Bounds& bounds) {
+    const auto start = static_cast<std::uint64_t>(bounds.first.time_since_epoch().count());
+    std::uint32_t& guess = guesses_[start * 0x9e3779b97f4a7c15 >> 56];
+    if (guess < all_.size() && all_[guess] == bounds) return guess;
+    const auto [found, is_new] = numbers_.try_emplace(bounds, all_.size());
+    if (is_new) all_.push_back(bounds);
+    return guess = found->second;
+  }
+  const Bounds& bounds(std::uint32_t number) const { return all_[number]; }
+  void clear() { *this = {}; }
+
+ private:
+  /// By a hash of the start, the pane that was last asked for.
+  std::array<std::uint32_t, 256> guesses_{};
+  std::vector<Bounds> all_;
+  std::map<Bounds, std::uint32_t> numbers_;
 };
 
 /// The latest multiple of `slide` that is not after `time`.

@@ -120,7 +120,7 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
         size_(windows.size),
         slide_(windows.slide) {}
 
-  /// Combines by pane and key: a group's key is the pane's interval, then the key's bytes.
+  /// Combines by pane and key: a group's key is the pane's number, then the key's bytes.
   void push(std::size_t /*port*/, const void* data, std::size_t count) override {
     Context& context = this->context();
     const Time watermark_before = context.watermark_before(this->node_id());
@@ -134,7 +134,7 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
       if (last_end <= closed) return this->emit_late(item);
       const auto& key = std::invoke(this->key_of_, item.value);
       put_raw(keys_.bytes(),
-              Bounds{last_end - size_, floor_to(std::max(time, closed), slide_) + slide_});
+              panes_.number({last_end - size_, floor_to(std::max(time, closed), slide_) + slide_}));
       encode_key(key, keys_.bytes());
       keys_.end_key();
       on_time_.push_back(&item);
@@ -155,11 +155,11 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
   void send() override {
     groups_.drain([&](std::string_view group, const State& state) {
       ByteReader in(group);
-      const auto bounds = in.raw<Bounds>();
+      const auto& [start, end] = panes_.bounds(in.raw<std::uint32_t>());
       const RowKey key = this->hashed(in.rest());
-      this->send_to(this->owner(key.shard), key, nullptr, 0,
-                    std::tie(bounds.start, bounds.end, state));
+      this->send_to(this->owner(key.shard), key, nullptr, 0, std::tie(start, end, state));
     });
+    panes_.clear();
   }
 
   void finish() override {
@@ -198,13 +198,9 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
   }
 
  private:
-  struct Bounds {
-    Time start;
-    Time end;
-  };
-
   Duration size_;
   Duration slide_;
+  PaneNumbers panes_;
   Groups<A> groups_;
   ChunkKeys keys_;
   std::vector<const Item<T>*> on_time_;
@@ -236,7 +232,7 @@ class Sessions final : public Windowing<T, KeyFn, A> {
   void finish() override {
     this->close_batch([&](const Message& message, Copy& copy) { absorb(message, copy); },
                       [&](Copy& copy, Time through, auto fire) {
-                        std::vector<Pane>& sessions = copy.panes.all;
+                        auto& sessions = copy.panes.all;
                         auto open = sessions.begin();
                         for (; open != sessions.end() && open->end <= through; ++open) {
                           fire(open->start, open->end, open->state);
@@ -257,7 +253,7 @@ class Sessions final : public Windowing<T, KeyFn, A> {
 
  private:
   void absorb(const Message& message, Copy& copy) {
-    std::vector<Pane>& sessions = copy.panes.all;
+    auto& sessions = copy.panes.all;
     const Time time = this->time_of(message.meta);
     auto session = std::ranges::upper_bound(sessions, time, {}, &Pane::end);
     if (session == sessions.end() || session->start >= time + gap_) {

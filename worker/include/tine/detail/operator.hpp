@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tine/detail/item.hpp"
@@ -106,32 +108,53 @@ class Operator {
   class Output {
    public:
     explicit Output(Operator& owner, std::size_t output = 0) : owner_(owner), output_(output) {}
+    Output(const Output&) = delete;
+    ~Output() { clear(); }
 
     /// `meta` must last until the flush.
     template <class Value>
-    void add(Value&& value, const Meta* meta) {
-      items_.emplace_back(Item<T>{T(std::forward<Value>(value)), meta});
-      if (items_.size() == kChunkItems) flush();
+    [[gnu::always_inline]] void add(Value&& value, const Meta* meta) {
+      Item<T>* const item = end_;
+      new (item) Item<T>{T(std::forward<Value>(value)), meta};
+      end_ = item + 1;
+      if (item + 1 == room_->items + kChunkItems) flush();
     }
 
     template <class Value>
-    void add_copying(Value&& value, const Meta& meta) {
-      metas_.reserve(kChunkItems);
-      metas_.push_back(meta);
-      add(std::forward<Value>(value), &metas_.back());
+    [[gnu::always_inline]] void add_copying(Value&& value, const Meta& meta) {
+      add(std::forward<Value>(value), new (room_->metas + (end_ - room_->items)) Meta(meta));
     }
 
-    void flush() {
-      if (!items_.empty()) owner_.emit(output_, items_.data(), items_.size());
-      items_.clear();
-      metas_.clear();
+    [[gnu::noinline]] void flush() {
+      try {
+        if (end_ != room_->items)
+          owner_.emit(output_, room_->items, static_cast<std::size_t>(end_ - room_->items));
+      } catch (...) {
+        clear();
+        throw;
+      }
+      clear();
     }
 
    private:
+    /// Values are made in place. A vector would copy each, and check for room twice.
+    struct Room {
+      Room() {}   // NOLINT(modernize-use-equals-default)
+      ~Room() {}  // NOLINT(modernize-use-equals-default)
+      union {
+        Item<T> items[kChunkItems];
+      };
+      union {
+        Meta metas[kChunkItems];
+      };
+    };
+
+    void clear() { std::destroy(room_->items + 0, std::exchange(end_, room_->items)); }
+
     Operator& owner_;
     std::size_t output_;
-    std::vector<Item<T>> items_;
-    std::vector<Meta> metas_;
+    const std::unique_ptr<Room> room_ = std::make_unique<Room>();
+    Item<T>* end_ = room_->items;
   };
 
  protected:
