@@ -9,6 +9,7 @@ add_library(Tine::tine ALIAS tine_runtime)
 if(NOT TINE_SANITIZE)
   find_package(mimalloc CONFIG REQUIRED)
   target_link_libraries(tine_runtime PRIVATE mimalloc)
+  set_source_files_properties(src/allocator.cpp PROPERTIES COMPILE_DEFINITIONS TINE_MIMALLOC)
 endif()
 
 # It runs once, and CLI11 takes long to optimise.

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "addresses.hpp"
+#include "allocator.hpp"
 #include "flags.hpp"
 #include "help.hpp"
 #include "reporter.hpp"
@@ -84,6 +85,7 @@ void drive(Job& job, QueryService& queries, const std::function<void()>& cancel,
 
 void execute(const Launch& launch, StopSignals& signals) {
   allow_all_descriptors();
+  tune_allocator(launch.options.memory);
   // A port that is taken is found before anything is written.
   std::optional<QueryServer> server;
   if (launch.listen) server.emplace(*launch.listen, launch.tls);

@@ -1,0 +1,19 @@
+#include "allocator.hpp"
+
+#ifdef TINE_MIMALLOC
+#include <mimalloc.h>
+#endif
+
+namespace tine::detail {
+
+void tune_allocator([[maybe_unused]] std::size_t memory) {
+#ifdef TINE_MIMALLOC
+  // Each batch wants the pages that the last one freed. Keeping them spares the kernel clearing
+  // them again, but takes a few batches' worth of memory.
+  constexpr std::size_t kRoomy = std::size_t{512} << 20;
+  constexpr long kKeepMs = 1000;
+  if (memory >= kRoomy) mi_option_set(mi_option_decommit_delay, kKeepMs);
+#endif
+}
+
+}  // namespace tine::detail
