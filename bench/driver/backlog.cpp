@@ -10,14 +10,18 @@ namespace {
 const Words kToTheEnd{"--until-caught-up", "--close-windows"};
 constexpr auto kWithinBudget = "of_budget at most 1.2";
 
-/// The rate of a process that only reads the topic.
-double bare_rate(const test::KafkaTopic& topic, std::int64_t records) {
-  Child reader({"bare-reader", topic.broker(), topic.name()});
-  const Usage usage = reader.wait();
-  if (std::stoll(read_file(reader.stdout_path())) != records) {
-    throw std::runtime_error("the bare reader did not find the records that were sent");
+/// The rate of a program that has no engine, and prints how many records it has read.
+double bare_rate(const Words& command, std::int64_t records) {
+  Child program(command);
+  const Usage usage = program.wait();
+  if (std::stoll(read_file(program.stdout_path())) != records) {
+    throw std::runtime_error(command[0] + " did not find the records that were sent");
   }
   return records / usage.seconds;
+}
+
+double bare_rate(const test::KafkaTopic& topic, std::int64_t records) {
+  return bare_rate({"bare-reader", topic.broker(), topic.name()}, records);
 }
 
 }  // namespace
@@ -59,12 +63,21 @@ Figures throughput(const Workload& workload, Session& session) {
   const std::int64_t records = session.records;
   const double bare = bare_rate(session.topic(workload.input, records), records);
   const double rate = session.rate(workload, records);
-  return {{workload.name,
-           {{"of_bare", rate / bare},
-            {"records_per_s", rate},
-            {"bare_records_per_s", bare},
-            {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
-           &workload == &kWords ? "of_bare at least 0.6" : ""}};
+  Figure figure{workload.name,
+                {{"of_bare", rate / bare},
+                 {"records_per_s", rate},
+                 {"bare_records_per_s", bare},
+                 {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
+                &workload == &kWords ? "of_bare at least 0.6" : ""};
+  if (&workload == &kRelay) {
+    const test::KafkaTopic& input = session.topic(workload.input, records);
+    const test::KafkaTopic output(kPartitions);
+    const double floor =
+        bare_rate({"bare-relay", input.broker(), input.name(), output.name()}, records);
+    figure.values.insert(figure.values.end(),
+                         {{"of_bare_relay", rate / floor}, {"bare_relay_records_per_s", floor}});
+  }
+  return {figure};
 }
 
 Figures memory(Session& session) {

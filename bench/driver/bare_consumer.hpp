@@ -84,10 +84,11 @@ class BareConsumer {
     check(failure);
   }
 
-  /// For a topic that nobody writes to.
+  // For a topic that nobody writes to.
+  bool ended() const { return ends_ >= partitions_.size(); }
   template <class Visit>
   void read_to_end(Visit visit) {
-    while (ends_ < partitions_.size()) poll(visit);
+    while (!ended()) poll(visit);
   }
 
  private:

@@ -1,0 +1,114 @@
+// Reads a topic, and writes the start of every second record to another, in transactions. That is
+// what relay asks of librdkafka and of the broker, with no parsing, log or commit of its own.
+#include <algorithm>
+#include <cstdio>
+#include <future>
+#include <thread>
+
+#include "driver/bare_consumer.hpp"
+
+namespace tine::bench {
+namespace {
+
+/// As long as a row of relay's.
+constexpr std::size_t kRowBytes = 54;
+constexpr std::size_t kRowsPerTransaction = 50'000;
+constexpr int kPatienceMs = 60'000;
+
+void check(rd_kafka_error_t* failure) {
+  if (failure != nullptr) throw std::runtime_error(rd_kafka_error_string(failure));
+}
+
+class BareProducer {
+ public:
+  BareProducer(const char* broker, const char* topic, int share) {
+    const std::string id = "bare-relay-" + std::to_string(share);
+    std::array<char, 512> error{};
+    rd_kafka_conf_t* const config = rd_kafka_conf_new();
+    for (const auto& [name, value] : {std::pair("bootstrap.servers", broker),
+                                      {"transactional.id", id.c_str()},
+                                      {"compression.codec", "lz4"},
+                                      {"linger.ms", "100"},
+                                      {"retry.backoff.ms", "1"},
+                                      {"socket.nagle.disable", "true"},
+                                      {"queue.buffering.max.messages", "10000000"}}) {
+      if (rd_kafka_conf_set(config, name, value, error.data(), error.size()) != RD_KAFKA_CONF_OK) {
+        throw std::runtime_error(error.data());
+      }
+    }
+    client_ = rd_kafka_new(RD_KAFKA_PRODUCER, config, error.data(), error.size());
+    if (client_ == nullptr) throw std::runtime_error(error.data());
+    topic_ = rd_kafka_topic_new(client_, topic, nullptr);
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (rd_kafka_metadata(client_, 0, topic_, &metadata, kPatienceMs) == 0) {
+      rd_kafka_metadata_destroy(metadata);
+    }
+    check(rd_kafka_init_transactions(client_, kPatienceMs));
+  }
+  BareProducer(const BareProducer&) = delete;
+  ~BareProducer() {
+    rd_kafka_topic_destroy(topic_);
+    rd_kafka_destroy(client_);
+  }
+
+  /// Writes `rows`, each of kRowBytes, to one partition in one transaction.
+  void write(std::string& rows) {
+    check(rd_kafka_begin_transaction(client_));
+    partition_ = (partition_ + 1) % kPartitions;
+    std::array<rd_kafka_message_t, 256> messages{};
+    for (std::size_t at = 0; at < rows.size();) {
+      int count = 0;
+      for (; count < std::ssize(messages) && at < rows.size(); at += kRowBytes) {
+        messages[count++] = {.payload = rows.data() + at, .len = kRowBytes};
+      }
+      if (rd_kafka_produce_batch(topic_, partition_, 0, messages.data(), count) != count) {
+        throw std::runtime_error("librdkafka refused a row");
+      }
+    }
+    check(rd_kafka_commit_transaction(client_, kPatienceMs));
+  }
+
+ private:
+  rd_kafka_t* client_ = nullptr;
+  rd_kafka_topic_t* topic_ = nullptr;
+  int partition_ = 0;
+};
+
+long relay(char** arguments, int share, int shares) {
+  BareProducer producer(arguments[1], arguments[3], share);
+  BareConsumer consumer(arguments[1], arguments[2], share, shares);
+  long count = 0;
+  std::string rows;
+  std::future<void> writing;
+  while (!consumer.ended()) {
+    consumer.poll([&](const rd_kafka_message_t& message) {
+      if (++count % 2 == 0 && message.len >= kRowBytes)
+        rows += value_of(message).substr(0, kRowBytes);
+    });
+    if (rows.size() < kRowsPerTransaction * kRowBytes && !consumer.ended()) continue;
+    if (writing.valid()) writing.get();
+    writing = std::async(std::launch::async,
+                         [&, full = std::exchange(rows, {})]() mutable { producer.write(full); });
+  }
+  writing.get();
+  return count;
+}
+
+}  // namespace
+}  // namespace tine::bench
+
+int main(int argc, char** argv) {
+  using namespace tine::bench;
+  if (argc != 4) {
+    std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC\n", stderr);
+    return 2;
+  }
+  const int shares = std::clamp<int>(std::thread::hardware_concurrency(), 1, kPartitions);
+  std::vector<std::future<long>> counts;
+  for (int share = 0; share < shares; ++share) {
+    counts.push_back(std::async(std::launch::async, relay, argv, share, shares));
+  }
+  long total = 0;
+  for (auto& count : counts) total += count.get();
+  std::printf("%ld\n", total);
+}
