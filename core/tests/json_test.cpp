@@ -10,6 +10,7 @@
 #include <set>
 
 #include "scratch.hpp"
+#include "tine/error.hpp"
 #include "tine/format.hpp"
 
 namespace {
