@@ -3,6 +3,8 @@ if(NOT TINE_TESTS)
   return()
 endif()
 
+add_subdirectory(simulator)
+
 add_executable(test-job jobs/test_job.cpp)
 target_link_libraries(test-job PRIVATE Tine::tine)
 
@@ -34,3 +36,5 @@ add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attrib
 # These run the engine inside the test.
 find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
+
+add_subdirectory(chaos)

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "scratch.hpp"
+#include "tine/error.hpp"
 #include "tine/format.hpp"
 
 namespace {
@@ -80,6 +81,16 @@ template <class T>
 void expect_both_ways(const T& value, std::string_view text) {
   EXPECT_EQ(write(value), text);
   EXPECT_EQ(write(read<T>(text)), text);
+}
+
+TEST(Json, IsNotCompletedByTheBytesAfterIt) {
+  const std::string_view whole = R"({"sku":"a","more":[[1],{"b":{}},true],"count":12,"c":{}})";
+  auto format = json<Item>();
+  EXPECT_EQ(format.decode({.value = whole}).count, 12);
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_THROW(format.decode({.value = whole.substr(0, size)}), Error) << size;
+  }
+  EXPECT_EQ(json<int>().decode({.value = std::string_view("1234").substr(0, 2)}), 12);
 }
 
 TEST(Json, EveryFamilyHasOneForm) {
