@@ -5,14 +5,15 @@
 namespace tine::detail {
 namespace {
 
-/// Followed by the Meta if there is one, the key and the payload. It never leaves the process.
+/// Followed by the Meta if there is one, the key and the payload. It is never stored.
 struct [[gnu::packed]] Envelope {
   std::uint64_t hash;
   std::uint32_t key_size;
   std::uint32_t payload_size;
   Shard shard;
   std::uint8_t port;
-  bool has_meta;
+  bool has_meta : 1;
+  bool is_encoded : 1;
 };
 
 constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
@@ -26,6 +27,7 @@ constexpr std::size_t kMessagesPerChunk = 128;
   message.key = {in.take(envelope.key_size), envelope.hash, envelope.shard};
   message.payload = in.take(envelope.payload_size);
   message.port = envelope.port;
+  message.is_encoded = envelope.is_encoded;
 }
 
 }  // namespace
@@ -38,25 +40,36 @@ RowKey Shuffling::hashed(std::string_view key, const StateSpec* state) const {
   return {key, hash, shard_of_hash(placing, context().shards)};
 }
 
-void Shuffling::post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port) {
-  if (key.key.size() > kMaxBytes || payload_scratch_.size() > kMaxBytes) {
+Handover& Shuffling::handover(std::size_t thread, std::size_t port) {
+  if (std::exchange(handed_over_in_, context().txid) != context().txid) {
+    for (std::vector<Handover>& earlier : handovers_) earlier.clear();
+  }
+  std::vector<Handover>& by_port = handovers_[thread];
+  if (by_port.size() <= port) by_port.resize(port + 1);
+  return by_port[port];
+}
+
+void Shuffling::post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port,
+                     std::string_view payload, bool is_encoded) {
+  if (key.key.size() > kMaxBytes || payload.size() > kMaxBytes) {
     throw Error("a key or value to shuffle is over the limit of 1 GiB");
   }
   const Envelope envelope{key.hash,
                           static_cast<std::uint32_t>(key.key.size()),
-                          static_cast<std::uint32_t>(payload_scratch_.size()),
+                          static_cast<std::uint32_t>(payload.size()),
                           key.shard,
                           static_cast<std::uint8_t>(port),
-                          meta != nullptr};
+                          meta != nullptr,
+                          is_encoded};
   Buffer& out = outgoing_[thread];
-  char* at = out.room(sizeof envelope + sizeof(Meta) + key.key.size() + payload_scratch_.size());
+  char* at = out.room(sizeof envelope + sizeof(Meta) + key.key.size() + payload.size());
   std::memcpy(at, &envelope, sizeof envelope);
   at += sizeof envelope;
   if (meta != nullptr) {
     std::memcpy(at, meta, sizeof *meta);
     at += sizeof *meta;
   }
-  out.end_at(write_bytes(write_bytes(at, key.key), payload_scratch_));
+  out.end_at(write_bytes(write_bytes(at, key.key), payload));
 }
 
 void Shuffling::receive(bool in_order, const std::function<void(std::span<const Message>)>& visit) {

@@ -48,6 +48,8 @@ Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
       outboxes_(job.outboxes) {
   thread = job.first_thread() + index;
   threads = job.all_threads();
+  first_local_thread = job.first_thread();
+  local_threads = job.options.threads;
   shards = job.catalog.shards;
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,

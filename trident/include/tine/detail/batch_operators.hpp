@@ -34,7 +34,7 @@ class Repartition final : public Shuffling {
 
   void finish() override {
     receive(true, [&](std::span<const Message> messages) {
-      for (const Message& message : messages) out_.add(decoded<T>(message.payload), &message.meta);
+      for (const Message& message : messages) out_.add(take<T>(message), &message.meta);
       out_.flush();
     });
   }
@@ -131,7 +131,7 @@ class Cogroup final : public Shuffling {
         Sides& sides = groups_.state(groups_.number({&message.key.key, 1})[0]);
         boost::mp11::mp_with_index<sizeof...(Inputs)>(message.port, [&](auto side) {
           using T = typename std::tuple_element_t<side, Sides>::value_type;
-          std::get<side>(sides).push_back(decoded<T>(message.payload));
+          std::get<side>(sides).push_back(take<T>(message));
         });
       }
     });

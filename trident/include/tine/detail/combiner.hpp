@@ -104,7 +104,7 @@ class Combining : public Shuffling {
       each(items, [&](const Item<T>& item) {
         State alone{};
         add_to(aggregator_, alone, item.value, stamp_of(*item.meta, context().txid));
-        send_partial(key_bytes(std::invoke(key_of_, item.value)), alone);
+        send_partial(key_bytes(std::invoke(key_of_, item.value)), std::move(alone));
       });
     } else {
       const std::size_t held = groups_.bytes();
@@ -121,7 +121,8 @@ class Combining : public Shuffling {
         values_to_pass_ = 32 * combined_;
       }
       combined_ = 0;
-      groups_.drain([&](std::string_view key, const State& state) { send_partial(key, state); });
+      groups_.drain(
+          [&](std::string_view key, State& state) { send_partial(key, std::move(state)); });
     }
   }
 
@@ -168,11 +169,10 @@ class Combining : public Shuffling {
   /// Adds what `message` carries to `state`.
   void absorb(State& state, const Message& message) {
     if constexpr (Mergeable<A>) {
-      auto partial = decoded<State>(message.payload);
+      auto partial = take<State>(message);
       aggregator_.merge(state, partial);
     } else {
-      add_to(aggregator_, state, decoded<T>(message.payload),
-             stamp_of(message.meta, context().txid));
+      add_to(aggregator_, state, take<T>(message), stamp_of(message.meta, context().txid));
     }
   }
 
@@ -182,9 +182,9 @@ class Combining : public Shuffling {
   static constexpr bool kOwnsMemory = !std::is_trivially_destructible_v<State>;
   static constexpr std::size_t kGuessedBytes = 32;
 
-  void send_partial(std::string_view bytes, const State& state) {
+  void send_partial(std::string_view bytes, State&& state) {
     const RowKey key = hashed(bytes, state_);
-    send_to(owner(key.shard), key, nullptr, 0, state);
+    send_to(owner(key.shard), key, nullptr, 0, std::move(state));
   }
 
   KeyFn key_of_;

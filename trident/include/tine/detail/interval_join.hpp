@@ -28,6 +28,7 @@ class IntervalJoin final : public Shuffling {
         rows_(setup.context.rows(state)),
         options_(options) {
     require_owned<Out>();
+    store_payloads();
   }
 
   void push(std::size_t port, const void* items, std::size_t count) override {

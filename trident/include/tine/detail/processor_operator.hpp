@@ -146,6 +146,7 @@ class Processing final : public Shuffling {
         agenda_(setup.context.rows(state + 1), setup.context.rows(state + 2), node().timed),
         outputs_(*this) {
     StoredObject<P>::write(prototype_, untouched_);
+    if (options_.event_time_order) store_payloads();
   }
 
   void push(std::size_t /*port*/, const void* data, std::size_t count) override {
@@ -174,7 +175,7 @@ class Processing final : public Shuffling {
         agenda_.hold_record(message.meta, message.payload);
       } else {
         outputs_.meta = message.meta;
-        on_record(object_of(row), message.payload, Time::min());
+        on_record(object_of(row), take<T>(message), Time::min());
       }
     });
     if (node().timed) run_due(false, shifted(context().watermark(node_id()), -options_.grace));
@@ -234,11 +235,11 @@ class Processing final : public Shuffling {
     if (forgets) forget(object);
   }
 
-  void on_record(Object& object, std::string_view payload, Time not_before) {
+  void on_record(Object& object, T value, Time not_before) {
     const Time time = node().timed ? outputs_.meta.time : context().now;
     agenda_.focus(object.prefix, object.shard, not_before);
     if (options_.expire_after) agenda_.expire_at(shifted(time, *options_.expire_after));
-    call(object, time, [&](Scope<P>& scope) { object.user.on_record(decoded<T>(payload), scope); });
+    call(object, time, [&](Scope<P>& scope) { object.user.on_record(std::move(value), scope); });
   }
 
   void run_due(bool by_clock, Time through, bool early = false) {
@@ -293,7 +294,7 @@ class Processing final : public Shuffling {
       return context().divert_held(origin, shown);
     }
     outputs_.meta = origin;
-    guarded(origin, [&] { on_record(object, value.rest(), event.due); });
+    guarded(origin, [&] { on_record(object, decoded<T>(value.rest()), event.due); });
   }
 
   KeyFn key_of_;

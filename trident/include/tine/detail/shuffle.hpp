@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tine/detail/builder.hpp"
+#include "tine/detail/handover.hpp"
 
 namespace tine::detail {
 
@@ -12,10 +13,29 @@ struct Message {
   Meta meta;
   std::string_view payload;
   std::uint8_t port = 0;
+  /// If not, the payload is a Flat value itself, or the address of any other.
+  bool is_encoded = true;
 };
 
-/// An operator that takes its input on one thread and acts on it on another. Values cross as bytes,
-/// so a view into a fetched record can cross too.
+/// The value that `message` carries. It may be taken once.
+template <class T>
+T take(const Message& message) {
+  if constexpr (can_hand_over<T>()) {
+    if (!message.is_encoded) {
+      std::conditional_t<Flat<T>, T, T*> sent{};
+      std::copy_n(message.payload.data(), sizeof sent, reinterpret_cast<char*>(&sent));
+      if constexpr (Flat<T>) {
+        return sent;
+      } else {
+        return std::move(*sent);
+      }
+    }
+  }
+  return decoded<T>(message.payload);
+}
+
+/// An operator that takes its input on one thread and acts on it on another. Values are encoded
+/// for another process, and handed over as they are within this one, if their type allows.
 class Shuffling : public Operator {
  public:
   explicit Shuffling(const OperatorSetup& setup)
@@ -38,13 +58,29 @@ class Shuffling : public Operator {
   }
 
   /// `meta` is null for a partial aggregate, which has no origin.
-  template <class Payload>
+  template <class Value>
   void send_to(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port,
-               const Payload& payload) {
+               Value&& value) {
+    using T = std::remove_cvref_t<Value>;
+    if constexpr (can_hand_over<T>()) {
+      if (!stores_payloads_ && context().is_local(thread)) {
+        if constexpr (Flat<T>) {
+          post(thread, key, meta, port, {reinterpret_cast<const char*>(&value), sizeof(T)}, false);
+        } else {
+          context().held_bytes += sizeof(T) + owned_bytes(value);
+          const void* const kept = handover(thread, port).keep(std::forward<Value>(value));
+          post(thread, key, meta, port, {reinterpret_cast<const char*>(&kept), sizeof kept}, false);
+        }
+        return;
+      }
+    }
     payload_scratch_.clear();
-    encode_value(payload, payload_scratch_);
-    post(thread, key, meta, port);
+    encode_value(value, payload_scratch_);
+    post(thread, key, meta, port, payload_scratch_, true);
   }
+
+  /// The receiver writes what it is sent to its state, so every payload is to be encoded.
+  void store_payloads() { stores_payloads_ = true; }
 
   /// Sends each value to the owner of its key.
   template <class T, class KeyFn>
@@ -73,10 +109,16 @@ class Shuffling : public Operator {
   }
 
  private:
-  void post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port);
+  void post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port,
+            std::string_view payload, bool is_encoded);
+  Handover& handover(std::size_t thread, std::size_t port);
   std::span<Row* const> load_rows(RowCache& cache, std::span<const Message> messages);
 
   std::span<Buffer> outgoing_;
+  /// By receiving thread, then by port.
+  std::vector<std::vector<Handover>> handovers_{outgoing_.size()};
+  TxId handed_over_in_ = 0;
+  bool stores_payloads_ = false;
   std::string key_scratch_;
   std::string payload_scratch_;
   std::vector<RowKey> row_keys_;

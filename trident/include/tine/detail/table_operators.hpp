@@ -156,7 +156,7 @@ class Lookup final : public Shuffling {
 
   void finish() override {
     receive_with_rows(true, context().rows(state_), [&](const Message& message, const Row& row) {
-      Found<T, V> found{decoded<T>(message.payload)};
+      Found<T, V> found{take<T>(message)};
       if (row.exists()) found.value = decoded<V>(row.value());
       out_.add_copying(std::move(found), message.meta);
     });
@@ -194,7 +194,7 @@ class Scan final : public Shuffling {
     RowCache& rows = context().rows(state_);
     receive(true, [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
-        const T input = decoded<T>(message.payload);
+        const T input = take<T>(message);
         // Nothing downstream uses this cache before the next stage, so it may emit in mid-scan.
         const auto add = [&](std::string_view key, std::string_view value) {
           out_.add(Out{input, {decoded_key<K>(key), decoded<V>(value)}}, &message.meta);

@@ -153,11 +153,12 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
   }
 
   void send() override {
-    groups_.drain([&](std::string_view group, const State& state) {
+    groups_.drain([&](std::string_view group, State& state) {
       ByteReader in(group);
       const auto& [start, end] = panes_.bounds(in.raw<std::uint32_t>());
       const RowKey key = this->hashed(in.rest());
-      this->send_to(this->owner(key.shard), key, nullptr, 0, std::tie(start, end, state));
+      this->send_to(this->owner(key.shard), key, nullptr, 0,
+                    std::tuple<Time, Time, State>(start, end, std::move(state)));
     });
     panes_.clear();
   }
@@ -166,7 +167,7 @@ class SlidingWindows final : public Windowing<T, KeyFn, A> {
     A& aggregator = this->aggregator_;
     this->close_batch(
         [&](const Message& message, Copy& copy) {
-          auto [start, end, partial] = decoded<std::tuple<Time, Time, State>>(message.payload);
+          auto [start, end, partial] = take<std::tuple<Time, Time, State>>(message);
           aggregator.merge(copy.panes.at(start, end), partial);
           if (this->options_.updating) copy.updated.emplace_back(end, start + size_);
         },
@@ -261,7 +262,7 @@ class Sessions final : public Windowing<T, KeyFn, A> {
     }
     session->start = std::min(session->start, time);
     session->end = std::max(session->end, time + gap_);
-    add_to(this->aggregator_, session->state, decoded<T>(message.payload),
+    add_to(this->aggregator_, session->state, take<T>(message),
            stamp_of(message.meta, this->context().txid));
     if (const auto next = session + 1; next != sessions.end() && next->start < session->end) {
       this->aggregator_.merge(session->state, next->state);
@@ -312,7 +313,7 @@ class CountedWindows final : public Shuffling {
       copy.seen += Duration(1);
       add_to(aggregator_,
              copy.panes.at(floor_to(at + size_, slide_) - size_, floor_to(at, slide_) + slide_),
-             decoded<T>(message.payload), Stamp{at.time_since_epoch().count()});
+             take<T>(message), Stamp{at.time_since_epoch().count()});
       copy.panes.fire_sliding(
           aggregator_, size_, slide_, copy.seen, [&](Time, Time, const auto& state) {
             out_.add_copying(Out{decoded_key<K>(row.key()), result_of(aggregator_, state)},

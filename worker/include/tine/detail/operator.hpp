@@ -26,6 +26,10 @@ class Context {
 
   std::size_t thread = 0;
   std::size_t threads = 1;
+  /// The threads that share this one's memory.
+  std::size_t first_local_thread = 0;
+  std::size_t local_threads = 1;
+  bool is_local(std::size_t other) const { return other - first_local_thread < local_threads; }
   std::uint32_t shards = kDefaultShards;
 
   // Of the batch.
@@ -108,8 +112,10 @@ class Operator {
   class Output {
    public:
     explicit Output(Operator& owner, std::size_t output = 0) : owner_(owner), output_(output) {}
-    Output(const Output&) = delete;
-    ~Output() { clear(); }
+    Output(Output&&) noexcept = default;
+    ~Output() {
+      if (room_) clear();
+    }
 
     /// `meta` must last until the flush.
     template <class Value>
@@ -153,7 +159,7 @@ class Operator {
 
     Operator& owner_;
     std::size_t output_;
-    const std::unique_ptr<Room> room_ = std::make_unique<Room>();
+    std::unique_ptr<Room> room_ = std::make_unique<Room>();
     Item<T>* end_ = room_->items;
   };
 
