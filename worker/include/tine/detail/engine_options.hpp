@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ class Env;
 }
 
 namespace tine::detail {
+
+class Meters;
 
 enum class OnError { stop, skip, dead_letter };
 
@@ -46,6 +49,9 @@ struct EngineOptions {
   std::vector<RowAddress> divert;
   /// --accept-loss: sources that go on from the nearest position that still holds.
   std::vector<std::string> accept_loss;
+
+  /// Where the worker's measurements can be read. If null, operators are not timed.
+  std::shared_ptr<Meters> meters;
 
   // The rest is for tests.
   /// The wall clock that operators see.

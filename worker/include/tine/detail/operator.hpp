@@ -19,6 +19,8 @@ namespace tine::detail {
 /// handlers of user code let it pass.
 struct Abandoned {};
 
+class ThreadMeter;
+
 /// The thread that an operator runs on: an executor, or one that answers a DRPC call.
 class Context {
  public:
@@ -50,6 +52,11 @@ class Context {
   std::atomic<std::size_t> running = 0;
   /// While set, `poll` is called between records.
   std::atomic<bool> interrupted = false;
+  /// Null if nobody measures this thread.
+  ThreadMeter* meter = nullptr;
+
+  /// From now on the thread works for this node.
+  void enter(std::size_t node);
 
   /// Throws Abandoned if the work is no longer wanted.
   virtual void poll() = 0;
