@@ -122,9 +122,7 @@ void Coordinator::add_partition(PartitionProgress partition) {
   head_.progress.partitions.push_back(std::move(partition));
 }
 
-bool Coordinator::settled() const {
-  return phase_ == Phase::running && !open_ && pending_.empty() && !work_ && commands_.empty();
-}
+bool Coordinator::settled() const { return idle() && !work_ && commands_.empty(); }
 
 void Coordinator::check_deadlines(Instant now) {
   if (open_ && now >= open_->cut_at + options_.batch_timeout) {
@@ -154,7 +152,7 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
   if (phase_ == Phase::running && !open_) {
     if (!ending()) {
       const bool room = ready_.size() == options_.workers && pending_.size() < options_.max_pending;
-      if ((work_ || must_close_) && room && now >= next_cut_) cut(now);
+      if ((work_ || must_close_) && room && !paused_ && now >= next_cut_) cut(now);
     } else if (pending_.empty()) {
       phase_ = Phase::finished;
       commands_.emplace_back(Finish{fatal_});

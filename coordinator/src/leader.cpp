@@ -174,8 +174,20 @@ void Leader::begin_epoch() {
   coordinator_.emplace(options_, stored_.entry);
 }
 
+void Leader::follow_activity() {
+  std::map<MemberId, std::uint64_t> inactive;
+  for (const Candidate& member : members_) {
+    if (member.inactive != 0) inactive[member.id] = member.inactive;
+  }
+  coordinator_->pause(!inactive.empty());
+  if (inactive == wanted_.paused_for || (!inactive.empty() && !coordinator_->idle())) return;
+  wanted_.paused_for = std::move(inactive);
+  dirty_ = true;
+}
+
 void Leader::run_batches(Instant now) {
   if (rescale_ || fatal_) coordinator_->stop();
+  follow_activity();
   const auto send = Overloaded{
       [&](Cut& cut) {
         commands_.emplace_back(Send{stored_.seats, std::move(cut)});

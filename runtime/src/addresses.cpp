@@ -132,6 +132,7 @@ std::string cluster_path(const std::string& address) {
 }  // namespace
 
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
+  check_kafka_settings({flags.kafka_properties});
   const Connectors standard = built_in({flags.kafka_properties}, flags.cluster.has_value());
   EngineOptions options = flags.engine;
   for (const auto& [name, address] : flags.sources) {
@@ -148,11 +149,12 @@ EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
   return options;
 }
 
-ClusterOptions bind_cluster(const Flags& flags) {
+ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   const ClusterFlags& cluster = flags.cluster.value();
   ClusterOptions options{.workers = cluster.workers, .params = flags.params};
   options.registry = for_flag("--cluster", [&] {
-    return zookeeper_registry(cluster.address, {cluster.session_timeout, cluster.credentials});
+    return zookeeper_registry(cluster.address,
+                              {cluster.session_timeout, cluster.credentials, read_only});
   });
   options.path = cluster_path(cluster.address);
   options.log = for_flag("--log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });

@@ -11,6 +11,6 @@ namespace tine::detail {
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own);
 
 /// The same for `flags.cluster`, which must be set. The network is left out, since it takes a port.
-ClusterOptions bind_cluster(const Flags& flags);
+ClusterOptions bind_cluster(const Flags& flags, bool read_only = false);
 
 }  // namespace tine::detail

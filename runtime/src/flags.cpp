@@ -59,6 +59,13 @@ void parse_on_error(const std::string& text, Flags& flags) {
   flags.dead_letters = address;
 }
 
+bool parse_yes_or_no(const std::string& text) {
+  const std::string word = CLI::detail::to_lower(text);
+  if (word == "yes" || word == "true") return true;
+  if (word == "no" || word == "false") return false;
+  throw Error(fmt::format("\"{}\" is not yes or no", text));
+}
+
 std::size_t parse_memory(const std::string& text) {
   const std::uint64_t bytes = parse_bytes(text);
   if (bytes < kMinimumMemory) {
@@ -74,6 +81,7 @@ class FlagParser {
     app_.set_help_flag();
     app_.allow_extras();
     add_job_flags(flags);
+    add_change_flags(flags.engine);
     add_resource_flags(flags.engine);
     add_bad_input_flags(flags);
     add_security_flags(flags);
@@ -124,10 +132,25 @@ class FlagParser {
          [&](const auto& text) { flags.engine.start = parse_start(text); });
     once("--listen", "[HOST:]PORT", "Answer `tine query` here. With no host, on loopback only.",
          [&](const auto& text) { flags.listen = parse_endpoint(text); });
+    once("--http", "[HOST:]PORT", "Serve the console, its JSON API and /metrics here.",
+         [&](const auto& text) { flags.http = parse_endpoint(text); });
+    toggle("--inactive", "Answer queries, but read nothing until `tine activate`.",
+           flags.engine.inactive);
     once("--kafka-properties", "FILE", "librdkafka properties, such as those for TLS and SASL.",
          [&](const auto& text) { flags.kafka_properties = text; });
     once("--config", "FILE", "Any of these flags, as lines like: memory = 512M",
          [this](const auto& text) { config_ = text; });
+    toggle("--version", "Print the version of Tine that the job was built with.", flags.version);
+  }
+
+  void add_change_flags(EngineOptions& engine) {
+    app_.option_defaults()->group("Savepoints and upgrades");
+    once("--from-savepoint", "DIR", "On the first run: start from what `tine savepoint` wrote.",
+         [&](const auto& text) { engine.savepoint = text; });
+    once("--republish", "yes|no", "Whether its sinks may then repeat what the former job wrote.",
+         [&](const auto& text) { engine.republish = parse_yes_or_no(text); });
+    many("--drop-state", "NAME", "Delete a stored state that the job no longer has.",
+         [&](const auto& text) { engine.drop_states.push_back(text); });
   }
 
   void add_resource_flags(EngineOptions& engine) {
@@ -162,7 +185,11 @@ class FlagParser {
          [&](const auto& text) { flags.tls.key = text; });
     once("--tls-ca", "FILE", "The CA that signs the certificates of clients and peers.",
          [&](const auto& text) { flags.tls.authority = text; });
-    toggle("--insecure", "Allow listening beyond loopback without TLS.", flags.insecure);
+    once("--token-file", "FILE", "Holds the token that clients need, for --listen and --http.",
+         [&](const auto& text) { flags.token_file = text; });
+    once("--read-token-file", "FILE", "Holds a second token, which can query but not control.",
+         [&](const auto& text) { flags.read_token_file = text; });
+    toggle("--insecure", "Allow listening beyond loopback with no TLS or token.", flags.insecure);
   }
 
   void add_cluster_flags(std::optional<ClusterFlags>& cluster) {
@@ -279,29 +306,63 @@ void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& list
   }
 }
 
-void check_exposure(const Flags& flags, const char* flag, const std::optional<Endpoint>& address) {
-  if (!address || is_loopback(*address) || flags.insecure || !flags.tls.certificate.empty()) return;
+/// TLS is the other way to guard it.
+bool is_exposed(const Flags& flags, const std::optional<Endpoint>& address) {
+  return address && !is_loopback(*address) && flags.tls.certificate.empty();
+}
+
+[[noreturn]] void refuse_exposure(const char* flag, const Endpoint& address, const char* ways) {
   throw Error(
-      fmt::format("{} {} would let anyone who can reach it read or disturb the job; give "
-                  "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust",
-                  flag, to_string(*address)));
+      fmt::format("{} {} would let anyone who can reach it read or disturb the job; give {}", flag,
+                  to_string(address), ways));
+}
+
+void check_client_ports(const Flags& flags) {
+  if (!flags.token_file.empty() || !flags.read_token_file.empty()) return;
+  if (is_exposed(flags, flags.listen) && !flags.insecure) {
+    refuse_exposure("--listen", *flags.listen,
+                    "--token-file, or --tls-cert, --tls-key and --tls-ca, or --insecure on a "
+                    "network that you trust");
+  }
+  if (is_exposed(flags, flags.http)) {
+    refuse_exposure("--http", *flags.http, "--token-file, or --tls-cert, --tls-key and --tls-ca");
+  }
+}
+
+/// Peers show no token.
+void check_peer_port(const Flags& flags) {
+  if (!is_exposed(flags, flags.cluster->peer_listen) || flags.insecure) return;
+  refuse_exposure("--peer-listen", *flags.cluster->peer_listen,
+                  "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust");
 }
 
 }  // namespace
 
-Flags parse_flags(const std::vector<std::string>& arguments) {
+Flags read_flags(const std::vector<std::string>& arguments) {
   Flags flags;
   flags.engine.threads = available_cores();
   if (const std::string path = config_path(arguments); !path.empty()) apply_config(path, flags);
   FlagParser(flags).parse(arguments);
+  return flags;
+}
+
+Flags parse_flags(const std::vector<std::string>& arguments) {
+  Flags flags = read_flags(arguments);
   if (flags.engine.data.empty()) throw Error("say where the job keeps its state, with --data DIR");
   if (flags.engine.close_windows && !flags.engine.until_caught_up) {
     throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
   }
-  check_exposure(flags, "--listen", flags.listen);
+  if (flags.engine.republish && flags.engine.savepoint.empty()) {
+    throw Error(
+        "--republish is about the job that a savepoint was taken of, so it needs --from-savepoint");
+  }
+  if (flags.engine.inactive && !flags.listen) {
+    throw Error("--inactive needs --listen, on which `tine activate` reaches the job");
+  }
+  check_client_ports(flags);
   if (flags.cluster) {
     complete_cluster(*flags.cluster, flags.listen);
-    check_exposure(flags, "--peer-listen", flags.cluster->peer_listen);
+    check_peer_port(flags);
   }
   return flags;
 }

@@ -33,13 +33,20 @@ struct Flags {
   std::string dead_letters;
   std::map<std::string, std::string> params;
   std::optional<Endpoint> listen;
+  std::optional<Endpoint> http;
   std::filesystem::path kafka_properties;
   TlsFiles tls;
+  std::filesystem::path token_file;
+  std::filesystem::path read_token_file;
   bool insecure = false;
+  bool version = false;
   std::optional<ClusterFlags> cluster;
 };
 
-/// `arguments` are those after `run`. The command line wins over the config file.
+/// `arguments` are those after the verb. The command line wins over the config file.
+Flags read_flags(const std::vector<std::string>& arguments);
+
+/// The same, but throws unless they are enough to run the job, and fit together.
 Flags parse_flags(const std::vector<std::string>& arguments);
 
 /// The --param values in a command that may be incomplete or wrong.

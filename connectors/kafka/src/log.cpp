@@ -168,7 +168,7 @@ class KafkaLog final : public LogService {
 
   void check(std::uint32_t slots) override {
     topic_->require(static_cast<int>(slots), within(topic_->timeout()));
-    topic_->check_settings();
+    if (slots > 0) topic_->check_settings();
   }
 
   std::unique_ptr<FrameLog> open(std::uint32_t slot, std::function<bool()> cancelled) override {

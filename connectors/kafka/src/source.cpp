@@ -189,6 +189,10 @@ class KafkaSource final : public Source {
 }  // namespace
 }  // namespace kafka
 
+void check_kafka_settings(const KafkaSettings& settings) {
+  kafka::read_properties(settings.properties_file);
+}
+
 std::unique_ptr<Source> make_kafka_source(std::string_view address, const SourceOptions& options,
                                           const KafkaSettings& settings) {
   return std::make_unique<kafka::KafkaSource>(kafka::parse_address(address), options, settings);

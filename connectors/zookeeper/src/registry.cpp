@@ -41,8 +41,9 @@ class ZooKeeperRegistry final : public Registry {
         session_(target) {
     const auto deadline = call_deadline();
     for (const std::string& folder : {values_, members_}) {
-      ensure(folder, deadline);
+      if (!target.read_only) ensure(folder, deadline);
       const Reply reply = ask([&] { return session_.acl(folder); }, deadline);
+      if (target.read_only && reply.code == ZNONODE) continue;
       check(reply, folder);
       if (reply.open && !target.credentials.empty()) {
         throw Error(fmt::format(

@@ -85,7 +85,8 @@ Target read_target(std::string_view address, const ZooKeeperSettings& settings) 
     throw Error("the session timeout must be from 100ms to 1h");
   }
   return {std::string(rest.substr(0, slash)), std::string(rest.substr(slash)),
-          settings.session_timeout, read_credentials(settings.credentials_file)};
+          settings.session_timeout, read_credentials(settings.credentials_file),
+          settings.read_only};
 }
 
 }  // namespace tine::detail::zookeeper

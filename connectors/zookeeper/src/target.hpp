@@ -13,6 +13,7 @@ struct Target {
   Duration session_timeout;
   /// USER:PASSWORD, or empty.
   std::string credentials;
+  bool read_only = false;
 };
 
 /// Throws Error for a wrong address or setting. No message repeats a password.

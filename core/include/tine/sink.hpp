@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tine/error.hpp"
 #include "tine/record.hpp"
@@ -44,6 +45,8 @@ struct SinkOptions {
   /// A cursor belongs to one (job_uuid, name, slot).
   std::string job_uuid;
   std::uint32_t slot = 0;
+  /// The UUIDs that the job had before it was restored from savepoints.
+  std::vector<std::string> former_uuids;
   /// The most that the sink may buffer.
   std::size_t buffer_bytes = std::size_t{16} << 20;
   /// True once the job no longer waits for the sink. A call that is waiting should throw Retry.
@@ -59,6 +62,10 @@ class Sink {
   /// Connects anew, shuts out any earlier writer, and returns the cursor: the last txid written.
   /// With no cursor, output resumes after what the job itself noted as delivered.
   virtual std::optional<TxId> open() = 0;
+
+  /// Returns the cursor as `open` would, but changes nothing and shuts out nobody. Throws if `open`
+  /// would. It serves `JOB check`, and tells a restored job how far the former one had written.
+  virtual std::optional<TxId> peek() { return std::nullopt; }
 
   /// Writes the batches, which are in txid order, atomically with the last one's txid as the
   /// cursor.

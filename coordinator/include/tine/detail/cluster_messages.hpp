@@ -32,8 +32,10 @@ struct Candidate {
   std::string address;
   std::uint32_t threads = 1;
   std::optional<DiskState> disk;
+  /// 0 while it is active. Otherwise it counts the times that it was deactivated.
+  std::uint64_t inactive = 0;
 
-  BOOST_DESCRIBE_CLASS(Candidate, (), (id, address, threads, disk), (), ())
+  BOOST_DESCRIBE_CLASS(Candidate, (), (id, address, threads, disk, inactive), (), ())
 };
 
 }  // namespace tine::detail

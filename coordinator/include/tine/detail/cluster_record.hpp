@@ -81,13 +81,16 @@ struct ClusterRecord {
   /// This epoch cuts no more batches, and wants a snapshot of each slot at its last txid.
   bool draining = false;
   std::optional<Ending> ending;
+  /// Each Candidate::inactive that has taken effect: while it stands, nothing more commits.
+  std::map<MemberId, std::uint64_t> paused_for;
 
   std::optional<WorkerId> slot_of(MemberId member) const;
   bool ends(MemberId member) const;
 
   BOOST_DESCRIBE_CLASS(ClusterRecord, (),
-                       (serial, entry, history, layout, coordinator, seats, draining, ending), (),
-                       ())
+                       (serial, entry, history, layout, coordinator, seats, draining, ending,
+                        paused_for),
+                       (), ())
 };
 
 /// What a worker's own disk holds.

@@ -73,7 +73,8 @@ class LogService {
 
   /// Creates the log, or adds slots until it has this many. Several processes may do so at once.
   virtual void provide(std::uint32_t slots) = 0;
-  /// Throws Error if the log is gone, has fewer slots, or has settings that could lose frames.
+  /// Throws Error if the log is gone, has fewer slots, or has settings that could lose frames. With
+  /// 0 it only asks whether the service answers.
   virtual void check(std::uint32_t slots) = 0;
   /// Its calls throw Retry soon after `cancelled` turns true.
   virtual std::unique_ptr<FrameLog> open(std::uint32_t slot, std::function<bool()> cancelled) = 0;

@@ -59,11 +59,15 @@ class Coordinator {
   void add_partition(PartitionProgress partition);
   /// Finish the batches in flight, and cut no more.
   void stop() { stopping_ = true; }
+  /// While it is paused, the batches in flight finish and no other is cut.
+  void pause(bool paused) { paused_ = paused; }
 
   std::vector<Command> advance(Instant now);
 
   /// As of the latest processed batch.
   const Progress& progress() const { return head_.progress; }
+  /// No batch is in flight.
+  bool idle() const { return phase_ == Phase::running && !open_ && pending_.empty(); }
   /// Nothing is in flight or waiting to be cut.
   bool settled() const;
   /// With `until_caught_up`: the input has ended, and its windows have closed if asked.
@@ -104,6 +108,7 @@ class Coordinator {
   bool deciding_ = false;
   bool work_ = false;
   bool stopping_ = false;
+  bool paused_ = false;
   bool must_close_ = false;
   bool input_done_ = false;
   std::optional<Failure> fatal_;

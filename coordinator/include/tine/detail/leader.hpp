@@ -61,6 +61,7 @@ class Leader {
   void raise_epoch(ClusterRecord record);
   void begin_epoch();
   void run_batches(Instant now);
+  void follow_activity();
   void register_snapshot(const Snapshot& snapshot);
   void finish_draining();
   void end(std::optional<Failure> failure);

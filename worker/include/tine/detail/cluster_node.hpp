@@ -20,6 +20,11 @@ struct ClusterOptions {
   std::map<std::string, std::string> params;
 };
 
+/// Throws what would keep a ClusterNode from starting once the present members had stopped, and
+/// writes nothing. It needs no network. Returns whether there are any members.
+bool check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
+                   const ClusterOptions& cluster);
+
 /// One process of a job that runs on several: a worker or a standby, and maybe the coordinator too.
 class ClusterNode {
  public:

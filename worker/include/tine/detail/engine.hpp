@@ -5,6 +5,7 @@
 #include "tine/detail/engine_options.hpp"
 #include "tine/detail/latest_commit.hpp"
 #include "tine/detail/plan.hpp"
+#include "tine/detail/query.hpp"
 
 namespace tine::detail {
 
@@ -27,6 +28,10 @@ class Obstacle : public Error {
 /// Throws if the options are out of range, or bind other sources and sinks than the plan has.
 void check_options(const Plan& plan, const EngineOptions& options);
 
+/// Throws what would keep an Engine from starting, and writes nothing. Returns whether the data
+/// directory is in use, which is no fault.
+bool check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options);
+
 /// A whole job in one process and one directory.
 class Engine {
  public:
@@ -48,6 +53,10 @@ class Engine {
 
   /// About how many records were unread after the latest batch. Safe on any thread.
   std::int64_t lag() const;
+
+  QueryService& queries();
+  /// Fails the queries that are waiting, now and from now on.
+  void cancel_queries();
 
  private:
   class Impl;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,15 @@ struct EngineOptions {
   std::vector<RowAddress> divert;
   /// --accept-loss: sources that go on from the nearest position that still holds.
   std::vector<std::string> accept_loss;
+  /// --drop-state: stored states that the job no longer has, and that may go.
+  std::vector<std::string> drop_states;
+
+  /// --inactive: cut no batch until it is activated.
+  bool inactive = false;
+  /// --from-savepoint: what the first run starts from. Empty for none.
+  std::filesystem::path savepoint;
+  /// --republish: whether the sinks may then repeat what the former job wrote.
+  std::optional<bool> republish;
 
   /// Where the worker's measurements can be read. If null, operators are not timed.
   std::shared_ptr<Meters> meters;

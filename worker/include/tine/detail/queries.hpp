@@ -18,7 +18,7 @@ inline constexpr std::uint32_t kMaxCallRows = 1'000'000;
 inline constexpr std::size_t kMaxReplyBytes = std::size_t{8} << 20;
 
 /// Answers each query from one commit.
-class Queries final : public QueryService {
+class Queries : public QueryService {
  public:
   /// With no plan there are no functions, and values are shown as they are stored.
   explicit Queries(const LatestCommit& latest, std::shared_ptr<const Plan> plan = nullptr)

@@ -18,6 +18,9 @@ struct KafkaSettings {
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
 };
 
+/// Throws Error if the properties are wrong.
+void check_kafka_settings(const KafkaSettings& settings);
+
 /// `address` is kafka://HOST:PORT[,HOST:PORT]/TOPIC[,TOPIC] or kafka://HOST:PORT/^PATTERN.
 /// Throws Error if it or the properties are wrong. The first `partitions` call connects.
 std::unique_ptr<Source> make_kafka_source(std::string_view address, const SourceOptions& options,

@@ -14,6 +14,8 @@ struct ZooKeeperSettings {
   Duration session_timeout = std::chrono::seconds(10);
   /// Holds USER:PASSWORD, without which nobody may read or write the job's nodes. Empty for none.
   std::filesystem::path credentials_file;
+  /// For a session that only reads, and so does not create PATH.
+  bool read_only = false;
 };
 
 /// The most bytes in a value, or in what a member says of itself.
