@@ -3,6 +3,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_program(TINE_THRIFT_COMPILER thrift REQUIRED)
 
 tine_library(thrift PUBLIC tine_core tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
+add_library(Tine::client ALIAS tine_thrift)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -21,7 +22,9 @@ function(tine_idl file)
   target_sources(tine_thrift PRIVATE ${sources})
 endfunction()
 
-tine_idl(query Query query_types)
+tine_idl(tine Job Node tine_types)
+# Its calls are few and slow, and it takes long to optimise.
+set_source_files_properties(${generated}/Node.cpp PROPERTIES COMPILE_OPTIONS -O0)
 tine_idl(peer Peer peer_types peer_constants)
 
 tine_tests(thrift LINK tine_thrift PkgConfig::thrift OpenSSL::SSL)

@@ -1,87 +1,133 @@
 #include "tine/detail/query_client.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <limits>
 
-#include "Query.h"
-#include "frame_client.hpp"
-#include "tine/detail/query_server.hpp"
+#include "Node.h"
+#include "caller.hpp"
+#include "tine/detail/node_client.hpp"
+#include "wire_copy.hpp"
 
 namespace tine::detail {
 namespace {
 
-using apache::thrift::transport::TTransportException;
+using enum Caller::Kind;
 
-/// The job's own word on a timeout says more than a silent socket does, so it is given time to
-/// come.
-constexpr Duration kReplyGrace = std::chrono::seconds(2);
+std::int32_t to_wire(std::uint32_t count) { return wire_copy<std::int32_t>(count); }
 
-/// A reply holds up to 8 MiB of rows, each with its length.
-constexpr FrameLimits kLimits{.request = kMaxRequestBytes, .reply = std::uint32_t{16} << 20};
-
-std::int32_t to_wire(std::uint32_t count) {
-  return static_cast<std::int32_t>(
-      std::min<std::uint32_t>(count, std::numeric_limits<std::int32_t>::max()));
-}
-
-}  // namespace
-
-class QueryClient::Impl {
+class NodeClient final : public NodeService {
  public:
-  Impl(Endpoint address, Tls tls) : client_(std::move(address), std::move(tls), kLimits) {}
+  NodeClient(Endpoint address, Tls tls, std::string token)
+      : address_(std::move(address)), tls_(std::move(tls)), token_(std::move(token)) {}
 
-  /// `send(client, reply, options)` makes the call.
-  template <class Send>
-  QueryReply ask(const ReadOptions& options, Send send) {
-    wire::ReadOptions sent;
-    sent.seen = static_cast<std::int64_t>(std::max(seen_, options.seen));
-    sent.after = options.after;
-    sent.timeout_ms = options.timeout.count();
-    const Deadline deadline = std::chrono::steady_clock::now() + kReplyGrace +
-                              std::clamp(options.timeout, Duration(0), kMaxQueryTimeout);
-    while (true) {
-      // A connection that was kept may be closed at any moment, so it gets a second try.
-      bool kept = false;
-      try {
-        kept = !client_.open(deadline);
-        wire::QueryClient job(client_.call());
-        wire::Reply reply;
-        send(job, reply, sent);
-        seen_ = std::max(seen_, static_cast<TxId>(reply.txid));
-        return {static_cast<TxId>(reply.txid), std::move(reply.rows), std::move(reply.next_page)};
-      } catch (const wire::Refused& refused) {
-        throw Error(refused.message);
-      } catch (const TlsMismatch& mismatch) {
-        client_.close();
-        throw Error(
-            fmt::format("cannot talk to {}: {}", to_string(client_.address()), mismatch.what()));
-      } catch (const apache::thrift::TException& error) {
-        client_.close();
-        if (kept && !timed_out(error)) continue;
-        throw Unreachable(fmt::format(
-            "no answer from {} ({}); check that the job is running, with that address as --listen",
-            to_string(client_.address()), error.what()));
-      } catch (...) {
-        client_.close();
-        throw;
-      }
-    }
+  std::shared_ptr<QueryService> job(const std::string& name) override {
+    return std::make_shared<QueryClient>(address_, tls_, token_, name);
+  }
+
+  std::uint64_t upload(const std::string& sha256, std::uint64_t size, std::uint64_t offset,
+                       const std::string& chunk, Duration timeout) override {
+    return ask<std::uint64_t, std::int64_t>(
+        {"", timeout}, repeatable, [&](auto& node, auto& reply, const auto& sent) {
+          reply = node.upload(sha256, wire_copy<std::int64_t>(size),
+                              wire_copy<std::int64_t>(offset), chunk, sent);
+        });
+  }
+
+  JobInfo submit(const Bundle& bundle, std::uint32_t workers, std::uint32_t standbys,
+                 const JobCall& call) override {
+    return ask(call, undoable, [&](auto& node, auto& reply, const auto& sent) {
+      node.submit(reply, wire_copy<wire::Bundle>(bundle), to_wire(workers), to_wire(standbys),
+                  sent);
+    });
+  }
+
+  JobInfo upgrade(const Bundle& bundle, bool keep_arguments, const JobCall& call) override {
+    return ask(call, undoable, [&](auto& node, auto& reply, const auto& sent) {
+      node.upgrade(reply, wire_copy<wire::Bundle>(bundle), keep_arguments, sent);
+    });
+  }
+
+  JobInfo rebalance(std::uint32_t workers, const JobCall& call) override {
+    return ask(call, undoable, [&](auto& node, auto& reply, const auto& sent) {
+      node.rebalance(reply, to_wire(workers), sent);
+    });
+  }
+
+  void kill(const JobCall& call) override {
+    ask(call, once, [](auto& node, auto& /*reply*/, const auto& sent) { node.kill(sent); });
+  }
+
+  Listing list_jobs(Duration timeout) override {
+    return ask<Listing, wire::Listing>(
+        {"", timeout}, repeatable,
+        [](auto& node, auto& reply, const auto& sent) { node.list_jobs(reply, sent); });
+  }
+
+  JobInfo describe_job(const JobCall& call) override {
+    return ask(call, repeatable,
+               [](auto& node, auto& reply, const auto& sent) { node.describe_job(reply, sent); });
+  }
+
+  std::vector<LogTail> logs(std::uint32_t process, std::uint32_t lines,
+                            const JobCall& call) override {
+    return ask<std::vector<LogTail>, std::vector<wire::LogTail>>(
+        call, repeatable, [&](auto& node, auto& reply, const auto& sent) {
+          node.logs(reply, to_wire(process), to_wire(lines), sent);
+        });
   }
 
  private:
-  static bool timed_out(const apache::thrift::TException& error) {
-    const auto* transport = dynamic_cast<const TTransportException*>(&error);
-    return transport != nullptr && transport->getType() == TTransportException::TIMED_OUT;
+  /// `send(client, reply, options)` makes the call.
+  template <class Result = JobInfo, class Reply = wire::JobInfo, class Send>
+  Result ask(const JobCall& call, Caller::Kind kind, Send send) {
+    Reply reply{};
+    caller_.call(call.job, {.timeout = call.timeout}, kind,
+                 [&](const Caller::Protocol& protocol, const wire::Options& sent) {
+                   wire::NodeClient node(protocol);
+                   send(node, reply, sent);
+                 });
+    return wire_copy<Result>(reply);
   }
 
-  FrameClient client_;
+  const Endpoint address_;
+  const Tls tls_;
+  const std::string token_;
+  Caller caller_{address_, tls_, token_};
+};
+
+}  // namespace
+
+std::unique_ptr<NodeService> node_client(Endpoint address, Tls tls, std::string token) {
+  return std::make_unique<NodeClient>(std::move(address), std::move(tls), std::move(token));
+}
+
+class QueryClient::Impl {
+ public:
+  Impl(Endpoint address, Tls tls, std::string token, std::string job)
+      : caller_(std::move(address), std::move(tls), std::move(token)), job_(std::move(job)) {}
+
+  /// `send(client, reply, options)` makes the call.
+  template <class Send>
+  QueryReply ask(ReadOptions options, Send send, Caller::Kind kind = repeatable) {
+    options.seen = std::max(seen_, options.seen);
+    wire::Reply reply;
+    caller_.call(job_, options, kind,
+                 [&](const Caller::Protocol& protocol, const wire::Options& sent) {
+                   wire::JobClient job(protocol);
+                   send(job, reply, sent);
+                 });
+    seen_ = std::max(seen_, static_cast<TxId>(reply.txid));
+    return {static_cast<TxId>(reply.txid), std::move(reply.rows), std::move(reply.next_page)};
+  }
+
+ private:
+  Caller caller_;
+  std::string job_;
   TxId seen_ = 0;
 };
 
-QueryClient::QueryClient(Endpoint address, Tls tls)
-    : impl_(std::make_unique<Impl>(std::move(address), std::move(tls))) {}
+QueryClient::QueryClient(Endpoint address, Tls tls, std::string token, std::string job)
+    : impl_(std::make_unique<Impl>(std::move(address), std::move(tls), std::move(token),
+                                   std::move(job))) {}
 
 QueryClient::~QueryClient() = default;
 
@@ -122,6 +168,26 @@ QueryReply QueryClient::call(const std::string& function, const std::string& arg
 QueryReply QueryClient::describe(const ReadOptions& options) {
   return impl_->ask(
       options, [&](auto& client, auto& reply, const auto& sent) { client.describe(reply, sent); });
+}
+
+QueryReply QueryClient::status(const ReadOptions& options) {
+  return impl_->ask(
+      options, [&](auto& client, auto& reply, const auto& sent) { client.status(reply, sent); });
+}
+
+QueryReply QueryClient::savepoint(const std::string& directory, const ReadOptions& options) {
+  return impl_->ask(
+      options,
+      [&](auto& client, auto& reply, const auto& sent) {
+        client.savepoint(reply, directory, sent);
+      },
+      once);
+}
+
+QueryReply QueryClient::set_active(bool active, const ReadOptions& options) {
+  return impl_->ask(options, [&](auto& client, auto& reply, const auto& sent) {
+    active ? client.activate(reply, sent) : client.deactivate(reply, sent);
+  });
 }
 
 QueryReply QueryClient::rescale(std::uint32_t workers, const ReadOptions& options) {

@@ -1,18 +1,20 @@
 #include "query_handler.hpp"
 
-#include "Query.h"
+#include <boost/locale/encoding_utf.hpp>
+
+#include "Node.h"
 #include "tine/detail/query_server.hpp"
 #include "tine/error.hpp"
+#include "wire_copy.hpp"
 
 namespace tine::detail {
 namespace {
 
-std::uint32_t count_of(std::int32_t number) {
-  if (number < 0) throw Error("a count or limit cannot be negative");
-  return static_cast<std::uint32_t>(number);
-}
+using Options = wire::Options;
 
-ReadOptions from_wire(const wire::ReadOptions& options) {
+std::uint32_t count_of(std::int32_t number) { return wire_copy<std::uint32_t>(number); }
+
+ReadOptions from_wire(const Options& options) {
   if (options.timeout_ms <= 0 || options.timeout_ms > kMaxQueryTimeout.count()) {
     throw Error("the timeout must be from 1 ms to an hour");
   }
@@ -20,69 +22,196 @@ ReadOptions from_wire(const wire::ReadOptions& options) {
   return {static_cast<TxId>(options.seen), options.after, Duration(options.timeout_ms)};
 }
 
-template <class Ask>
-void answer(wire::Reply& out, Ask ask) {
-  try {
-    QueryReply reply = ask();
-    out.txid = static_cast<std::int64_t>(reply.txid);
-    out.rows = std::move(reply.rows);
-    out.next_page = std::move(reply.next_page);
-  } catch (const std::exception& error) {
-    wire::Refused refused;
-    refused.message = error.what();
-    throw wire::Refused(refused);
-  }
-}
+JobCall call_of(const Options& options) { return {options.job, from_wire(options).timeout}; }
 
-class Handler final : public wire::QueryIf {
+class JobHandler : public virtual wire::JobIf {
  public:
-  explicit Handler(QueryService& service) : service_(service) {}
+  using Finder = std::function<std::shared_ptr<QueryService>(const std::string& job)>;
+
+  JobHandler(Finder find, const Credentials& credentials)
+      : find_(std::move(find)), credentials_(credentials) {}
 
   void get(wire::Reply& reply, const std::string& state, const std::vector<std::string>& keys,
-           const wire::ReadOptions& options) override {
-    answer(reply, [&] { return service_.get(state, keys, from_wire(options)); });
+           const Options& options) override {
+    answer(reply, options, Access::read,
+           [&](auto& job, const auto& read) { return job.get(state, keys, read); });
   }
 
   void scan(wire::Reply& reply, const std::string& state, const wire::ScanRange& range,
-            const wire::ReadOptions& options) override {
-    answer(reply, [&] {
-      return service_.scan(
+            const Options& options) override {
+    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+      return job.scan(
           state, {range.prefix, range.from_key, range.to_key, range.page, count_of(range.limit)},
-          from_wire(options));
+          read);
     });
   }
 
   void top(wire::Reply& reply, const std::string& state, std::int32_t count,
-           const std::string& field, const wire::ReadOptions& options) override {
-    answer(reply, [&] { return service_.top(state, count_of(count), field, from_wire(options)); });
+           const std::string& field, const Options& options) override {
+    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+      return job.top(state, count_of(count), field, read);
+    });
   }
 
   void call(wire::Reply& reply, const std::string& name, const std::string& arguments,
-            std::int32_t row_limit, const wire::ReadOptions& options) override {
-    answer(reply,
-           [&] { return service_.call(name, arguments, count_of(row_limit), from_wire(options)); });
+            std::int32_t row_limit, const Options& options) override {
+    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+      return job.call(name, arguments, count_of(row_limit), read);
+    });
   }
 
-  void describe(wire::Reply& reply, const wire::ReadOptions& options) override {
-    answer(reply, [&] { return service_.describe(from_wire(options)); });
+  void describe(wire::Reply& reply, const Options& options) override {
+    answer(reply, options, Access::read,
+           [](auto& job, const auto& read) { return job.describe(read); });
   }
 
-  void rescale(wire::Reply& reply, std::int32_t workers,
-               const wire::ReadOptions& options) override {
-    answer(reply, [&] {
+  void status(wire::Reply& reply, const Options& options) override {
+    answer(reply, options, Access::read,
+           [](auto& job, const auto& read) { return job.status(read); });
+  }
+
+  void savepoint(wire::Reply& reply, const std::string& directory,
+                 const Options& options) override {
+    answer(reply, options, Access::control, [&](auto& job, const auto& read) {
+      if (!directory.starts_with('/') || directory.find('\0') != std::string::npos) {
+        throw Error("a savepoint's directory must be an absolute path");
+      }
+      return job.savepoint(directory, read);
+    });
+  }
+
+  void deactivate(wire::Reply& reply, const Options& options) override {
+    answer(reply, options, Access::control,
+           [](auto& job, const auto& read) { return job.set_active(false, read); });
+  }
+
+  void activate(wire::Reply& reply, const Options& options) override {
+    answer(reply, options, Access::control,
+           [](auto& job, const auto& read) { return job.set_active(true, read); });
+  }
+
+  void rescale(wire::Reply& reply, std::int32_t workers, const Options& options) override {
+    answer(reply, options, Access::control, [&](auto& job, const auto& read) {
       if (workers < 1) throw Error("a cluster needs at least one worker");
-      return service_.rescale(count_of(workers), from_wire(options));
+      return job.rescale(count_of(workers), read);
+    });
+  }
+
+ protected:
+  /// Acts if the caller's token allows it, and turns any failure into a refusal.
+  void guard(const Options& options, Access needed, const std::function<void()>& act) const {
+    try {
+      const Access granted =
+          credentials_.configured() ? credentials_.grant(options.token) : Access::control;
+      if (granted == Access::none) {
+        throw Error(options.token.empty() ? "this port needs a token; give --token-file FILE"
+                                          : "the token is wrong; give the server's --token-file");
+      }
+      if (granted < needed) throw Error("the token is read-only, and this call needs control");
+      act();
+    } catch (const std::exception& error) {
+      wire::Refused refused;
+      // It may quote the caller's bytes, and other languages decode a Thrift string.
+      refused.message = boost::locale::conv::utf_to_utf<char>(error.what());
+      throw wire::Refused(refused);
+    }
+  }
+
+ private:
+  template <class Ask>
+  void answer(wire::Reply& out, const Options& options, Access needed, Ask ask) {
+    guard(options, needed, [&] {
+      QueryReply reply = ask(*find_(options.job), from_wire(options));
+      out.txid = static_cast<std::int64_t>(reply.txid);
+      out.rows = std::move(reply.rows);
+      out.next_page = std::move(reply.next_page);
+    });
+  }
+
+  Finder find_;
+  const Credentials& credentials_;
+};
+
+class NodeHandler final : public JobHandler, public virtual wire::NodeIf {
+ public:
+  NodeHandler(NodeService& node, const Credentials& credentials)
+      : JobHandler([&node](const std::string& name) { return node.job(name); }, credentials),
+        node_(node) {}
+
+  std::int64_t upload(const std::string& sha256, std::int64_t size, std::int64_t offset,
+                      const std::string& chunk, const Options& options) override {
+    std::int64_t stored = 0;
+    relay(stored, options, Access::control, [&](const JobCall& call) {
+      return node_.upload(sha256, wire_copy<std::uint64_t>(size), wire_copy<std::uint64_t>(offset),
+                          chunk, call.timeout);
+    });
+    return stored;
+  }
+
+  void submit(wire::JobInfo& reply, const wire::Bundle& bundle, std::int32_t workers,
+              std::int32_t standbys, const Options& options) override {
+    relay(reply, options, Access::control, [&](const JobCall& call) {
+      return node_.submit(wire_copy<Bundle>(bundle), count_of(workers), count_of(standbys), call);
+    });
+  }
+
+  void upgrade(wire::JobInfo& reply, const wire::Bundle& bundle, bool keep_arguments,
+               const Options& options) override {
+    relay(reply, options, Access::control, [&](const JobCall& call) {
+      return node_.upgrade(wire_copy<Bundle>(bundle), keep_arguments, call);
+    });
+  }
+
+  void rebalance(wire::JobInfo& reply, std::int32_t workers, const Options& options) override {
+    relay(reply, options, Access::control,
+          [&](const JobCall& call) { return node_.rebalance(count_of(workers), call); });
+  }
+
+  void kill(const Options& options) override {
+    guard(options, Access::control, [&] { node_.kill(call_of(options)); });
+  }
+
+  void list_jobs(wire::Listing& reply, const Options& options) override {
+    relay(reply, options, Access::read,
+          [&](const JobCall& call) { return node_.list_jobs(call.timeout); });
+  }
+
+  void describe_job(wire::JobInfo& reply, const Options& options) override {
+    relay(reply, options, Access::read,
+          [&](const JobCall& call) { return node_.describe_job(call); });
+  }
+
+  void logs(std::vector<wire::LogTail>& reply, std::int32_t process, std::int32_t lines,
+            const Options& options) override {
+    relay(reply, options, Access::read, [&](const JobCall& call) {
+      return node_.logs(count_of(process), count_of(lines), call);
     });
   }
 
  private:
-  QueryService& service_;
+  template <class Reply, class Ask>
+  void relay(Reply& reply, const Options& options, Access needed, Ask ask) {
+    guard(options, needed, [&] { reply = wire_copy<Reply>(ask(call_of(options))); });
+  }
+
+  NodeService& node_;
 };
 
 }  // namespace
 
-std::unique_ptr<apache::thrift::TProcessor> make_query_processor(QueryService& service) {
-  return std::make_unique<wire::QueryProcessor>(std::make_shared<Handler>(service));
+std::unique_ptr<apache::thrift::TProcessor> make_processor(QueryService& service,
+                                                           const Credentials& credentials) {
+  const auto only = [&service](const std::string& name) {
+    if (!name.empty())
+      throw Error("this is a job's own port, not a node's; leave out the job's name");
+    return std::shared_ptr<QueryService>(&service, [](QueryService*) {});
+  };
+  return std::make_unique<wire::JobProcessor>(std::make_shared<JobHandler>(only, credentials));
+}
+
+std::unique_ptr<apache::thrift::TProcessor> make_processor(NodeService& service,
+                                                           const Credentials& credentials) {
+  return std::make_unique<wire::NodeProcessor>(std::make_shared<NodeHandler>(service, credentials));
 }
 
 }  // namespace tine::detail

@@ -4,11 +4,15 @@
 
 #include <memory>
 
-#include "tine/detail/query.hpp"
+#include "tine/detail/credentials.hpp"
+#include "tine/detail/node_service.hpp"
 
 namespace tine::detail {
 
-/// Turns the calls of query.thrift into calls of `service`.
-std::unique_ptr<apache::thrift::TProcessor> make_query_processor(QueryService& service);
+/// These turn the calls of tine.thrift that `credentials` allow into calls of `service`.
+std::unique_ptr<apache::thrift::TProcessor> make_processor(QueryService& service,
+                                                           const Credentials& credentials);
+std::unique_ptr<apache::thrift::TProcessor> make_processor(NodeService& service,
+                                                           const Credentials& credentials);
 
 }  // namespace tine::detail

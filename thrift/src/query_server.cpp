@@ -5,8 +5,10 @@
 
 namespace tine::detail {
 
-QueryServer::QueryServer(const Endpoint& address, Tls tls, std::size_t max_connections)
-    : server_(
+QueryServer::QueryServer(const Endpoint& address, Tls tls, Credentials credentials,
+                         std::size_t max_connections)
+    : credentials_(std::move(credentials)),
+      server_(
           std::make_unique<FrameServer>(FrameServerOptions{.address = address,
                                                            .flag = "--listen",
                                                            .tls = std::move(tls),
@@ -19,7 +21,11 @@ QueryServer::~QueryServer() = default;
 const Endpoint& QueryServer::address() const { return server_->address(); }
 
 void QueryServer::start(QueryService& service) {
-  server_->start([&service] { return make_query_processor(service); });
+  server_->start([this, &service] { return make_processor(service, credentials_); });
+}
+
+void QueryServer::start(NodeService& service) {
+  server_->start([this, &service] { return make_processor(service, credentials_); });
 }
 
 void QueryServer::stop() { server_->stop(); }

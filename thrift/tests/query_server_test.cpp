@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <fstream>
 #include <future>
 
 #include "raw_client.hpp"
 #include "scratch.hpp"
+#include "tine/client.hpp"
+#include "tine/detail/node_client.hpp"
 #include "tine/detail/query_client.hpp"
 
 namespace tine::detail {
@@ -54,6 +57,14 @@ class Echo final : public QueryService {
     return {txid, {std::to_string(workers)}};
   }
 
+  QueryReply status(const ReadOptions&) override { return {txid, {"status"}}; }
+  QueryReply savepoint(const std::string& directory, const ReadOptions&) override {
+    return {txid, {directory}};
+  }
+  QueryReply set_active(bool active, const ReadOptions&) override {
+    return {txid, {active ? "active" : "inactive"}};
+  }
+
   void release() {
     released = true;
     released.notify_all();
@@ -77,7 +88,7 @@ class QueryServerTest : public testing::Test {
   }
 
   Echo echo;
-  QueryServer server{Endpoint(), nullptr, kConnections};
+  QueryServer server{Endpoint(), nullptr, {}, kConnections};
   QueryClient client{server.address()};
 };
 
@@ -89,6 +100,10 @@ TEST_F(QueryServerTest, CarriesEveryArgument) {
   EXPECT_EQ(page.txid, 7U);
   EXPECT_THAT(client.call("f", "a b", 9, {}).rows, ElementsAre("f", "a b", "9"));
   EXPECT_THAT(client.rescale(3, {}).rows, ElementsAre("3"));
+  EXPECT_THAT(client.status({}).rows, ElementsAre("status"));
+  EXPECT_THAT(client.savepoint("/saved", {}).rows, ElementsAre("/saved"));
+  EXPECT_THAT(client.set_active(true, {}).rows, ElementsAre("active"));
+  EXPECT_THAT(client.set_active(false, {}).rows, ElementsAre("inactive"));
   EXPECT_THAT(client.describe({20, {"in:0@1"}, Duration(1500)}).rows,
               ElementsAre("in:0@1", "20", "1500"));
 }
@@ -172,6 +187,82 @@ TEST_F(QueryServerTest, AtTheLimitRunningQueriesKeepTheirConnections) {
   echo.release();
   for (auto& reply : running) EXPECT_THAT(reply.get().rows, ElementsAre("k"));
   EXPECT_THAT(client.get("s", {"k"}, {}).rows, ElementsAre("k"));
+}
+
+TEST_F(QueryServerTest, AJobsPortSaysThatItIsNoNode) {
+  EXPECT_THAT(error_of([&] { node_client(server.address(), nullptr, "")->kill({"wc"}); }),
+              HasSubstr("needs a `tine node`"));
+  EXPECT_THAT(error_of([&] { QueryClient(server.address(), nullptr, "", "wc").describe({}); }),
+              HasSubstr("leave out the job's name"));
+}
+
+class Tokens : public testing::Test {
+ protected:
+  static constexpr auto kControl = "the-token-of-control";
+  static constexpr auto kRead = "the-token-of-a-reader";
+
+  Tokens() { server.start(echo); }
+
+  std::filesystem::path file(const std::string& name, const std::string& text) {
+    std::ofstream(scratch / name, std::ios::binary) << text;
+    return scratch / name;
+  }
+
+  Scratch scratch;
+  Echo echo;
+  QueryServer server{Endpoint(), nullptr, {file("control", kControl), file("read", kRead)}};
+};
+
+TEST_F(Tokens, AReaderCanQueryButNotControl) {
+  using Call = std::function<void(QueryClient&)>;
+  const std::vector<Call> reads{
+      [](auto& job) { job.get("s", {}, {}); },    [](auto& job) { job.scan("s", {}, {}); },
+      [](auto& job) { job.top("s", 1, "", {}); }, [](auto& job) { job.call("f", "", 1, {}); },
+      [](auto& job) { job.describe({}); },        [](auto& job) { job.status({}); }};
+  const std::vector<Call> controls{
+      [](auto& job) { job.savepoint("/saved", {}); }, [](auto& job) { job.set_active(true, {}); },
+      [](auto& job) { job.set_active(false, {}); }, [](auto& job) { job.rescale(2, {}); }};
+  QueryClient owner(server.address(), nullptr, kControl);
+  QueryClient reader(server.address(), nullptr, kRead);
+  for (const auto* calls : {&reads, &controls}) {
+    for (const Call& call : *calls) {
+      EXPECT_NO_THROW(call(owner));
+      if (calls == &reads) {
+        EXPECT_NO_THROW(call(reader));
+      } else {
+        EXPECT_THAT(error_of([&] { call(reader); }), HasSubstr("read-only"));
+      }
+      for (const std::string& token : {""s, "the-token-of"s, kControl + std::string(kControl)}) {
+        QueryClient stranger(server.address(), nullptr, token);
+        EXPECT_THAT(error_of([&] { call(stranger); }), HasSubstr("--token-file"));
+      }
+    }
+  }
+}
+
+TEST_F(Tokens, AFileReadsTheSameHoweverItIsSaved) {
+  EXPECT_EQ(read_token(file("saved", "\xEF\xBB\xBF\r\n "s + kRead + "\r\n\r\n")), kRead);
+  for (const std::string& text : {""s, "short"s, kRead + "\n"s + kRead, std::string(5000, 'x')}) {
+    const std::string error = error_of([&] { read_token(file("bad", text)); });
+    EXPECT_THAT(error, HasSubstr("must hold one word"));
+    EXPECT_THAT(error, testing::Not(HasSubstr(kRead)));
+  }
+  EXPECT_THAT(error_of([&] { read_token(scratch / "absent"); }), HasSubstr("cannot read"));
+  EXPECT_THAT(error_of([&] { Credentials(scratch / "read", file("twin", kRead)); }),
+              HasSubstr("the same token"));
+}
+
+TEST_F(Tokens, ThePublicClientCarriesEveryArgument) {
+  Client job(to_string(server.address()),
+             {.token_file = scratch / "read", .timeout = Duration(9000)});
+  EXPECT_THAT(job.get("s", {"a", "b"}).rows, ElementsAre("a", "b"));
+  const Client::Reply page = job.scan("s", {"p", "f", "t", "next", 5});
+  EXPECT_THAT(page.rows, ElementsAre("s", "p", "f", "t", "5"));
+  EXPECT_EQ(page.next_page, "next");
+  EXPECT_THAT(job.top("s", 3, "f").rows, ElementsAre("s", "3", "f", testing::_));
+  EXPECT_THAT(job.call("f", "a b").rows, ElementsAre("f", "a b", "100000"));
+  EXPECT_THAT(job.describe().rows, ElementsAre("7", "9000"));
+  EXPECT_THROW(Client(to_string(server.address())).describe(), Error);
 }
 
 TEST(Endpoint, NoHostMeansLoopback) {

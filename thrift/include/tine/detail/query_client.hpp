@@ -19,7 +19,9 @@ class Unreachable : public Error {
 /// highest txid that it has seen, so its replies never go back, even across restarts of the job.
 class QueryClient final : public QueryService {
  public:
-  explicit QueryClient(Endpoint address, Tls tls = nullptr);
+  /// With a `job`, the address is that of a node.
+  explicit QueryClient(Endpoint address, Tls tls = nullptr, std::string token = {},
+                       std::string job = {});
   ~QueryClient() override;
 
   QueryReply get(const std::string& state, const std::vector<std::string>& keys,
@@ -31,6 +33,9 @@ class QueryClient final : public QueryService {
   QueryReply call(const std::string& function, const std::string& arguments,
                   std::uint32_t row_limit, const ReadOptions& options) override;
   QueryReply describe(const ReadOptions& options) override;
+  QueryReply status(const ReadOptions& options) override;
+  QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
+  QueryReply set_active(bool active, const ReadOptions& options) override;
   QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "tine/detail/credentials.hpp"
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
 #include "tine/detail/tls.hpp"
@@ -9,19 +10,21 @@
 namespace tine::detail {
 
 class FrameServer;
+class NodeService;
 
 /// A larger request closes its connection.
 inline constexpr std::uint32_t kMaxRequestBytes = std::uint32_t{2} << 20;
 inline constexpr Duration kMaxQueryTimeout = std::chrono::hours(1);
 inline constexpr std::size_t kMaxConnections = 128;
 
-/// Serves thrift/query.thrift, with a thread of low priority for each connection. At the limit, a
+/// Serves thrift/tine.thrift, with a thread of low priority for each connection. At the limit, a
 /// new connection replaces the one that has waited longest on its client. It is closed only if all
 /// the others are running queries.
 class QueryServer {
  public:
-  /// Takes the address, or throws. Clients wait until `start`.
-  explicit QueryServer(const Endpoint& address, Tls tls = nullptr,
+  /// Takes the address, or throws. Clients wait until `start`. With no token configured, whoever
+  /// can connect may make any call.
+  explicit QueryServer(const Endpoint& address, Tls tls = nullptr, Credentials credentials = {},
                        std::size_t max_connections = kMaxConnections);
   ~QueryServer();
 
@@ -30,11 +33,13 @@ class QueryServer {
 
   /// `service` must last until `stop`.
   void start(QueryService& service);
+  void start(NodeService& service);
 
   /// Waits for the queries that are running, but not for clients.
   void stop();
 
  private:
+  const Credentials credentials_;
   std::unique_ptr<FrameServer> server_;
 };
 
