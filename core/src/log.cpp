@@ -3,6 +3,11 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <deque>
+#include <mutex>
+
+#include "tine/detail/recent_log.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -16,10 +21,37 @@ spdlog::logger& logger() {
   return *instance;
 }
 
+constexpr std::size_t kKeptProblems = 50;
+constexpr std::size_t kKeptBytes = 4096;
+
+struct Problems {
+  std::mutex mutex;
+  std::deque<LoggedProblem> latest;
+};
+
+Problems& problems() {
+  static auto* const instance = new Problems;
+  return *instance;
+}
+
+void log_problem(spdlog::level::level_enum level, std::string_view message) {
+  logger().log(level, message);
+  const std::lock_guard lock(problems().mutex);
+  std::deque<LoggedProblem>& latest = problems().latest;
+  latest.push_back({std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now()),
+                    level == spdlog::level::err, std::string(message.substr(0, kKeptBytes))});
+  if (latest.size() > kKeptProblems) latest.pop_front();
+}
+
 }  // namespace
 
 void log_info(std::string_view message) { logger().log(spdlog::level::info, message); }
-void log_warning(std::string_view message) { logger().log(spdlog::level::warn, message); }
-void log_error(std::string_view message) { logger().log(spdlog::level::err, message); }
+void log_warning(std::string_view message) { log_problem(spdlog::level::warn, message); }
+void log_error(std::string_view message) { log_problem(spdlog::level::err, message); }
+
+std::vector<LoggedProblem> recent_problems() {
+  const std::lock_guard lock(problems().mutex);
+  return {problems().latest.begin(), problems().latest.end()};
+}
 
 }  // namespace tine::detail

@@ -8,6 +8,7 @@
 #include "exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/storage_failure.hpp"
+#include "worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
@@ -45,7 +46,9 @@ Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
       plan_(*job.plan),
       batch_(batch),
       sent_(batch.shuffled[index]),
+      writers_(plan_.states.size()),
       outboxes_(job.outboxes) {
+  if (job.options.meters) meter = &job.meter->thread(index);
   thread = job.first_thread() + index;
   threads = job.all_threads();
   first_local_thread = job.first_thread();
@@ -63,10 +66,11 @@ void Executor::attempt(Action action) {
   try {
     if (!interrupted) action();
   } catch (const Abandoned&) {
-    return;
+    // Its cause is noted already.
   } catch (...) {
     result_.blame = {current_fatal_failure()};
   }
+  if (meter != nullptr) meter->time.leave();
 }
 
 void Executor::read() {
@@ -85,9 +89,26 @@ void Executor::end_stage(std::size_t stage) {
 
 void Executor::seal() {
   attempt([&] {
-    for (const auto& cache : caches_) cache->seal(result_.changes);
     for (OutboxWriter& writer : outboxes_) writer.seal(result_.outbox);
+    for (std::size_t state = 0; state < caches_.size(); ++state) {
+      if (writers_[state]) enter(*writers_[state]);
+      caches_[state]->seal(result_.changes);
+    }
   });
+}
+
+void Executor::measure_lag() {
+  if (meter == nullptr) return;
+  try {
+    for (const Reader& reader : readers_) meter->set_lag(reader.partition, reader.records->lag());
+  } catch (...) {
+    // The next batch asks too, and fails with the cause.
+  }
+}
+
+RowCache& Executor::rows(std::size_t state) {
+  if (!writers_[state]) writers_[state] = running;
+  return *caches_[state];
 }
 
 void Executor::begin() {
@@ -119,7 +140,7 @@ void Executor::open_readers() {
     if (!index) continue;
     const PlanSource& source = plan_.sources[*index];
     if (job_.reader_of(id, source) != thread) continue;
-    running = source.node;
+    enter(source.node);
     readers_.push_back({id, &source, ask_source(source.name, [&] {
                           return job_.sources[*index]->open(partition(id).partition,
                                                             partition(id).position,
@@ -179,14 +200,16 @@ void Executor::read_sources() {
       status(reader).caught_up = reader.records->caught_up();
     });
     status(reader).lag = lag_of(reader);
+    if (meter != nullptr) meter->set_lag(reader.partition, status(reader).lag);
     result_.more |= status(reader).held && status(reader).lag > 0;
   }
 }
 
 std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
-  running = reader.source->node;
+  enter(reader.source->node);
   const auto records = ask_source(reader.source->name, [&] { return reader.records->read(limit); });
   result_.records += records.size();
+  if (meter != nullptr) meter->in[reader.source->node].add(records.size());
   const auto process = [&](std::size_t from, std::size_t to) {
     const SourceChunk chunk{records.subspan(from, to - from), reader.partition};
     if (from < to) pipeline_->push(reader.source->node, &chunk, 1);
@@ -244,6 +267,13 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, const std::stri
   const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
   if (total + result_.rejected++ < kLoggedRejections) {
     log_warning(fmt::format("rejecting {}: {}", where(), cause));
+  }
+  if (result_.rejections.size() < kRecentNotes) {
+    const auto text = [](auto bytes) {
+      return bytes ? std::optional(shown(*bytes)) : std::nullopt;
+    };
+    result_.rejections.push_back(
+        {txid, now, shown(where()), text(record.key), text(record.value), shown(cause)});
   }
   if (outboxes_.size() == plan_.sinks.size()) return;
   const PartitionProgress& from = partition(id);

@@ -5,6 +5,7 @@
 
 #include "pipeline.hpp"
 #include "shared_batch.hpp"
+#include "tine/detail/status.hpp"
 
 namespace tine::detail {
 
@@ -21,6 +22,8 @@ struct ExecutorResult {
   std::string outbox;
   std::uint64_t records = 0;
   std::uint64_t rejected = 0;
+  /// The first few of those.
+  std::vector<DeadLetterNote> rejections;
   std::vector<std::string> interventions;
   /// It read as many records as the cut allows.
   bool full = false;
@@ -42,6 +45,8 @@ class Executor final : public Context {
   void read();
   void end_stage(std::size_t stage);
   void seal();
+  /// Between batches: keeps the meter's lags fresh while no batch is cut.
+  void measure_lag();
 
   ExecutorResult& result() { return result_; }
   /// Names a record of one of this executor's partitions. Empty if it is not one of them.
@@ -55,7 +60,7 @@ class Executor final : public Context {
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
   bool is_diverted(const Meta& origin) override { return held_diversion(origin) != nullptr; }
   void divert_held(const Meta& origin, std::string_view value) override;
-  RowCache& rows(std::size_t state) override { return *caches_[state]; }
+  RowCache& rows(std::size_t state) override;
   OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
   std::span<Buffer> outgoing(std::size_t node) override;
   std::string_view incoming(std::size_t node, std::size_t from) override;
@@ -91,6 +96,8 @@ class Executor final : public Context {
   SharedBatch& batch_;
   std::vector<Buffer>& sent_;
   std::vector<std::unique_ptr<RowCache>> caches_;
+  /// By state, the node that asked for it first. The time to seal it is that node's.
+  std::vector<std::optional<std::size_t>> writers_;
   std::vector<OutboxWriter> outboxes_;
   std::vector<Reader> readers_;
   std::size_t known_partitions_ = 0;

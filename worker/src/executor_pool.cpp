@@ -11,6 +11,8 @@ namespace {
 
 /// Half of what one RocksDB value can hold.
 constexpr std::size_t kMaxDeltaBytes = std::size_t{2} << 30;
+/// An idle job cuts batches more often than this, so only a held or inactive one waits so long.
+constexpr std::chrono::seconds kLagInterval(1);
 
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
@@ -48,6 +50,7 @@ ExecutorPool::~ExecutorPool() {
 }
 
 void ExecutorPool::reset() {
+  const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < executors_.size(); ++index) {
     executors_[index].reset();
     executors_[index] = std::make_unique<Executor>(job_, batch_, index);
@@ -86,7 +89,9 @@ void ExecutorPool::work(std::size_t index) {
   for (std::uint64_t seen = 0;; ++seen) {
     {
       std::unique_lock lock(mutex_);
-      started_.wait(lock, [&] { return batches_ > seen || quitting_; });
+      while (!started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
+        executors_[index]->measure_lag();
+      }
       if (batches_ == seen) return;
     }
     Executor& executor = *executors_[index];
@@ -210,6 +215,7 @@ BatchOutcome ExecutorPool::outcome() {
     count("late", executor->late_records);
     count("tombstones", executor->tombstones);
     std::ranges::move(result.interventions, std::back_inserter(report.interventions));
+    std::ranges::move(result.rejections, std::back_inserter(outcome.rejections));
     report.full |= result.full;
     outcome.more |= result.more;
     for (const auto& [source, time] : result.closed_through) {

@@ -17,6 +17,7 @@ struct BatchOutcome {
   /// Another batch would find work at once.
   bool more = false;
   std::int64_t lag = 0;
+  std::vector<DeadLetterNote> rejections;
 };
 
 /// The executor threads, which process one batch at a time, stage by stage. One thread drives it.

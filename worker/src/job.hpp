@@ -13,6 +13,8 @@
 
 namespace tine::detail {
 
+class WorkerMeter;
+
 /// No user's sink can have this name.
 inline const std::string kDeadLetterSink = "(dead letters)";
 
@@ -72,6 +74,8 @@ struct Job {
   std::vector<std::unique_ptr<Source>> sources;
   /// Empty writers to copy: the plan's sinks in order, then that of dead letters if there is one.
   std::vector<OutboxWriter> outboxes;
+  /// Its sinks are in the same order.
+  std::shared_ptr<WorkerMeter> meter;
 };
 
 }  // namespace tine::detail

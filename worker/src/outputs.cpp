@@ -6,6 +6,7 @@
 
 #include "dead_letter.hpp"
 #include "tine/detail/log.hpp"
+#include "worker_meter.hpp"
 
 namespace tine::detail {
 
@@ -35,7 +36,8 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                                store.note_delivered(sink, txid);
                              },
                          .on_progress = on_progress,
-                         .on_failure = on_failure});
+                         .on_failure = on_failure},
+        job.meter->sink(job.outboxes.size()));
     job.outboxes.emplace_back(name, id, publishers_[id]->limits());
   }
 }

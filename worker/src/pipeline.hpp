@@ -53,7 +53,7 @@ class Pipeline {
  private:
   template <class Action>
   void run(std::size_t node, Action action) {
-    context_.running.store(node, std::memory_order_relaxed);
+    context_.enter(node);
     try {
       action();
     } catch (...) {

@@ -40,8 +40,8 @@ void PendingOutput::for_each(const std::function<void(const RawRecord&)>& visit)
   }
 }
 
-Publisher::Publisher(const SinkFactory& factory, PublisherOptions options)
-    : options_(std::move(options)), delivered_(options_.delivered) {
+Publisher::Publisher(const SinkFactory& factory, PublisherOptions options, SinkMeter& meter)
+    : options_(std::move(options)), meter_(meter), delivered_(options_.delivered) {
   options_.sink.cancelled = [this] { return stop_.stop_requested(); };
   try {
     sink_ = factory(options_.sink);
@@ -56,7 +56,7 @@ void Publisher::offer(PendingOutput output) {
     const std::lock_guard lock(mutex_);
     decided_ = output.txid();
     if (output.bytes() == 0 || output.txid() <= delivered_) return;
-    pending_bytes_ += output.bytes();
+    meter_.pending_bytes = pending_bytes_ += output.bytes();
     pending_.push_back(std::move(output));
   }
   offered_.notify_one();
@@ -117,21 +117,28 @@ void Publisher::deliver(const std::stop_token& stop) {
   bool connected = false;
   while (!stop.stop_requested()) {
     try {
+      meter_.time.enter(0);
       if (!connected) connect();
       connected = true;
+      meter_.time.leave();
       std::vector<const OutputBatch*> batches;
       {
         std::unique_lock lock(mutex_);
+        if (pending_.empty()) meter_.failing = false;
         if (!offered_.wait(lock, stop, [&] { return !pending_.empty(); })) return;
         // A deque's elements stay put while others are added.
         for (const PendingOutput& output : pending_) batches.push_back(&output);
       }
+      meter_.time.enter(0);
       sink_->write(batches);
+      meter_.failing = false;
       drop_through(batches.back()->txid());
       if (std::exchange(back_off, 0ms) > 0ms) log_info(fmt::format("sink \"{}\" is back", name()));
     } catch (const Retry& retry) {
       if (stop.stop_requested()) return;
       connected = false;
+      meter_.failures.add(1);
+      meter_.failing = true;
       if (back_off < kMaxBackOff) {
         log_warning(fmt::format("sink \"{}\" failed and is tried again: {}", name(), retry.what()));
       }
@@ -175,7 +182,7 @@ void Publisher::drop_through(TxId txid) {
     const std::lock_guard lock(mutex_);
     delivered_ = std::max(delivered_, txid);
     for (; !pending_.empty() && pending_.front().txid() <= txid; pending_.pop_front()) {
-      pending_bytes_ -= pending_.front().bytes();
+      meter_.pending_bytes = pending_bytes_ -= pending_.front().bytes();
     }
   }
   options_.on_progress();

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "thread_meters.hpp"
 #include "tine/detail/messages.hpp"
 #include "tine/detail/outbox.hpp"
 #include "tine/sink.hpp"
@@ -52,7 +53,7 @@ struct PublisherOptions {
 /// Delivers a sink's output in txid order, on a thread of its own, for as long as it takes.
 class Publisher {
  public:
-  Publisher(const SinkFactory& factory, PublisherOptions options);
+  Publisher(const SinkFactory& factory, PublisherOptions options, SinkMeter& meter);
 
   const std::string& name() const { return options_.sink.name; }
   SinkLimits limits() const { return limits_; }
@@ -79,6 +80,7 @@ class Publisher {
   void drop_through(TxId txid);
 
   PublisherOptions options_;
+  SinkMeter& meter_;
   std::unique_ptr<Sink> sink_;
   SinkLimits limits_;
 

@@ -7,7 +7,9 @@
 
 #include "exceptions.hpp"
 #include "source_watch.hpp"
+#include "tine/detail/coordinator.hpp"
 #include "tine/detail/log.hpp"
+#include "worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
@@ -16,20 +18,32 @@ constexpr std::size_t kMaxUnreleasedCheckpoints = 2;
 /// How long after the coordinator's sources a worker's may take to find a partition.
 constexpr std::chrono::seconds kListingPatience(10);
 
+std::shared_ptr<WorkerMeter> new_meter(const Job& job) {
+  std::vector<std::string> sinks;
+  for (const PlanSink& sink : job.plan->sinks) sinks.push_back(sink.name);
+  if (job.options.dead_letters) sinks.push_back(kDeadLetterSink);
+  return std::make_shared<WorkerMeter>(job.plan, job.options.threads, std::move(sinks));
+}
+
 }  // namespace
 
 Worker::Worker(Job& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
     : job_(job), host_(host), work_wanted_(work_wanted), store_(host.open_store(store_options())) {
   job_.catalog = store_->catalog();
+  job_.meter = new_meter(job_);
   outputs_.emplace(
       job_, *store_, [this] { host_.before_open(); }, [this] { host_.wake(); },
       [this](Failure failure) { post_failure(std::move(failure), true); });
   executors_.emplace(job_, exchange, [this](BatchOutcome outcome) {
     post([this, done = std::move(outcome)]() mutable { on_batch_end(std::move(done)); });
   });
+  if (job_.options.meters) job_.options.meters->set(job_.meter);
 }
 
-Worker::~Worker() { halt(); }
+Worker::~Worker() {
+  if (job_.options.meters) job_.options.meters->set(nullptr);
+  halt();
+}
 
 StoreOptions Worker::store_options() {
   return {.block_cache_bytes = job_.budget.block_cache,
@@ -98,6 +112,15 @@ bool Worker::has_room() const {
          outputs_->has_room();
 }
 
+void Worker::tick_meter() {
+  using Stall = WorkerMeter::Stall;
+  static const std::size_t kMaxPending = CoordinatorOptions().max_pending;
+  if (!protocol_.idle()) return job_.meter->tick({});
+  if (!store_->has_room()) return job_.meter->tick(Stall::checkpoints);
+  if (!diverting_ && !has_room()) return job_.meter->tick(Stall::sinks);
+  job_.meter->tick(appended_.size() >= kMaxPending ? std::optional(Stall::commits) : std::nullopt);
+}
+
 bool Worker::advance() {
   tasks_.run(TaskQueue::kNoWait);
   if (halted_) return false;
@@ -114,6 +137,7 @@ bool Worker::advance() {
   auto commands = protocol_.advance();
   for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
   watch_cancelled_batch();
+  tick_meter();
   return !commands.empty();
 }
 
@@ -130,6 +154,7 @@ void Worker::begin_batch() {
   listed_partitions_ = waiting_->from.partitions.size();
   if (diverting_) waiting_->max_records = 0;
   processing_ = true;
+  job_.meter->batch_began();
   executors_->process(*std::exchange(waiting_, std::nullopt), store_->view());
 }
 
@@ -179,10 +204,12 @@ void Worker::obey(WorkerProtocol::Reveal& command) {
 void Worker::obey(WorkerProtocol::Recover& command) {
   epoch_ = command.entry.epoch;
   executors_->reset();
+  const bool dropped = !appended_.empty() && appended_.back().txid > command.entry.txid;
   appended_.clear();
   diversion_sent_ = false;
   listed_partitions_ = 0;
   log_->replay(revealed_, command.entry.txid, [&](const Delta& delta) { reveal(delta); });
+  job_.meter->recovered(command.entry, dropped);
   open_to_queries(std::move(command.entry.progress));
   work_wanted_ = true;
 }
@@ -190,6 +217,7 @@ void Worker::obey(WorkerProtocol::Recover& command) {
 void Worker::reveal(const Delta& delta) {
   store_->reveal(delta);
   revealed_ = delta.txid;
+  job_.meter->batch_committed(delta.txid);
   outputs_->offer(delta);
 }
 
@@ -210,6 +238,7 @@ bool Worker::injects_retry(Step reached, TxId txid) {
     step(reached, txid);
     return false;
   } catch (const Retry& retry) {
+    job_.meter->batch_failed({.cause = retry.what()});
     protocol_.on_failed({.cause = retry.what()});
     return true;
   }
@@ -217,9 +246,12 @@ bool Worker::injects_retry(Step reached, TxId txid) {
 
 void Worker::on_batch_end(BatchOutcome outcome) {
   processing_ = false;
-  cancelled_at_.reset();
+  const bool cancelled = std::exchange(cancelled_at_, std::nullopt).has_value();
   if (halted_) return;
-  if (outcome.failure) return protocol_.on_failed(std::move(*outcome.failure));
+  if (outcome.failure) {
+    job_.meter->batch_failed(cancelled ? Failure{} : *outcome.failure);
+    return protocol_.on_failed(std::move(*outcome.failure));
+  }
 
   BatchReport& report = outcome.report;
   if (diverting_) {
@@ -234,6 +266,10 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   lag_ = outcome.lag;
   if (outcome.more) work_wanted_ = true;
   processed_ = std::move(outcome.delta);
+  const auto records = report.counters.find("records");
+  job_.meter->batch_processed(
+      processed_.txid, records != report.counters.end() ? records->second : 0,
+      processed_.changes->size() + processed_.outbox->size(), std::move(outcome.rejections));
   protocol_.on_processed(std::move(report));
 }
 

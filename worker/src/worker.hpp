@@ -75,6 +75,7 @@ class Worker {
   void post(TaskQueue::Task task);
   void post_failure(Failure failure, bool of_sink);
   bool has_room() const;
+  void tick_meter();
 
   void obey(WorkerProtocol::Send& command) { host_.send(std::move(command.message)); }
   void obey(WorkerProtocol::Process& process);

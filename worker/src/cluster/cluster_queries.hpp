@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster_status.hpp"
 #include "node.hpp"
 #include "tine/detail/queries.hpp"
 
@@ -20,6 +21,7 @@ class ClusterQueries final : public QueryService {
                   std::uint32_t row_limit, const ReadOptions& options) override;
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
+  QueryReply status(const ReadOptions& /*options*/) override { return cluster_status(node_); }
   QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 
   void cancel() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster_status.hpp"
 #include "cluster_view.hpp"
 #include "leadership.hpp"
 #include "letters.hpp"
@@ -27,7 +28,9 @@ class Session final : private Peer {
   std::optional<ShuffleChunk> pull(const ShufflePull& request) override {
     return exchange_.serve(request);
   }
-  std::string read(const std::string& request) override { return node_.views.read(request); }
+  std::string read(const std::string& request) override {
+    return request == kReportRequest ? encoded_report(node_) : node_.views.read(request);
+  }
 
   std::shared_ptr<Membership> join();
   void connect(std::size_t threads);
