@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -55,9 +56,8 @@ class FileSink final : public Sink {
       : path_(fs::absolute(path_of_slot(path, options.slot))),
         cursor_path_(path_.parent_path() / ("." + path_.filename().string() + ".tine-cursor")),
         options_(std::move(options)),
-        clustered_(clustered) {
-    const auto name = fmt::format("{}/{}/{}", options_.job_uuid, options_.slot, options_.name);
-    owner_ = XXH3_64bits(name.data(), name.size());
+        clustered_(clustered),
+        owner_(owner_for(options_.job_uuid)) {
     if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
       throw Error(fmt::format("the output {} is not a plain file; name a file, or use stdout:",
                               path_.string()));
@@ -80,7 +80,12 @@ class FileSink final : public Sink {
     cursor_file_.emplace(OpenFile::for_writing(cursor_path_));
     auto lock = lock_cursor();
     if (!file.in_place()) throw Retry(path_.string() + " was moved");
-    const std::optional<Cursor> saved = load_cursor();
+    std::optional<Cursor> saved = load_cursor(*cursor_file_);
+    if (saved && is_inherited(*saved)) {
+      inherit(file, *saved);
+      saved->owner = owner_;
+      saved->txid.reset();
+    }
     const bool ours = saved && saved->owner == owner_;
     if (!ours && (!locked || file.size() > 0)) refuse_foreign_file();
     if (!locked) throw Retry(path_.string() + " is locked by an earlier run of this job");
@@ -93,12 +98,30 @@ class FileSink final : public Sink {
       cursor_.bytes = 0;
     }
     if (cursor_.bytes > 0 && file.fingerprint_up_to(cursor_.bytes) != cursor_.fingerprint) {
-      refuse_changed_file();
+      refuse_changed_file(cursor_);
     }
     file_.emplace(std::move(file));
     save_cursor(std::move(lock));
     if (const auto directory = OpenFile::for_reading(path_.parent_path())) directory->sync();
     return cursor_.txid;
+  }
+
+  std::optional<TxId> peek() override {
+    fs::path nearest = path_;
+    while (!fs::exists(nearest)) nearest = nearest.parent_path();
+    // The dot fails if what should be a directory is not.
+    if (access((nearest == path_ ? nearest : nearest / ".").c_str(), W_OK) != 0)
+      throw_file_error("write to", path_);
+    // The cursor is read first, since a running job moves it last.
+    const auto cursor_file = OpenFile::for_reading(cursor_path_);
+    const std::optional<Cursor> saved = cursor_file ? load_cursor(*cursor_file) : std::nullopt;
+    const bool ours = saved && saved->owner == owner_;
+    if (const auto file = OpenFile::for_reading(path_); file && file->size() > 0) {
+      if (!ours && !(saved && is_inherited(*saved))) refuse_foreign_file();
+      if (saved->bytes > 0 && file->fingerprint_up_to(saved->bytes) != saved->fingerprint)
+        refuse_changed_file(*saved);
+    }
+    return ours ? saved->txid : std::nullopt;
   }
 
   void write(std::span<const OutputBatch* const> batches) override {
@@ -114,7 +137,7 @@ class FileSink final : public Sink {
       const std::string left = end < size ? file_->read(end, lines.size()) : std::string();
       if (!std::equal(left.begin(), left.end(), lines.begin(),
                       [](char old, char now) { return old == now || old == '\0'; })) {
-        refuse_changed_file();
+        refuse_changed_file(cursor_);
       }
       file_->write(end, lines);
       end += lines.size();
@@ -128,6 +151,32 @@ class FileSink final : public Sink {
  private:
   using CursorLock = std::unique_lock<const OpenFile>;
 
+  std::uint64_t owner_for(const std::string& job_uuid) const {
+    const auto name = fmt::format("{}/{}/{}", job_uuid, options_.slot, options_.name);
+    return XXH3_64bits(name.data(), name.size());
+  }
+
+  bool is_inherited(const Cursor& cursor) const {
+    return std::ranges::any_of(options_.former_uuids,
+                               [&](const auto& uuid) { return owner_for(uuid) == cursor.owner; });
+  }
+
+  /// A restored job appends to the former job's file, once that has stopped between two writes.
+  void inherit(const OpenFile& file, const Cursor& saved) const {
+    if (!file.try_lock(OpenFile::Lock::exclusive)) {
+      throw Retry(path_.string() +
+                  " is in use by the job that this one was restored from; stop that job, or "
+                  "choose another path");
+    }
+    if (clustered_ && !file.try_lock(OpenFile::Lock::shared))
+      throw Retry(path_.string() + " is locked");
+    if (file.size() <= saved.bytes) return;
+    throw Error(fmt::format(
+        "the job that this one was restored from ended in the middle of a write to {}; cut the "
+        "file to {} bytes, or move it away",
+        path_.string(), saved.bytes));
+  }
+
   CursorLock lock_cursor() const {
     CursorLock lock(*cursor_file_, std::try_to_lock);
     if (lock) return lock;
@@ -139,13 +188,13 @@ class FileSink final : public Sink {
 
   CursorLock lock_as_writer() const {
     CursorLock lock = lock_cursor();
-    const std::optional<Cursor> saved = load_cursor();
+    const std::optional<Cursor> saved = load_cursor(*cursor_file_);
     if (saved && saved->owner == owner_ && saved->writer == cursor_.writer) return lock;
     throw Retry("another process has taken over " + path_.string());
   }
 
-  std::optional<Cursor> load_cursor() const {
-    const std::string text = cursor_file_->read(0, 4096);
+  std::optional<Cursor> load_cursor(const OpenFile& from) const {
+    const std::string text = from.read(0, 4096);
     if (text.empty()) return std::nullopt;
     try {
       JsonParser parser;
@@ -178,18 +227,18 @@ class FileSink final : public Sink {
         path_.string()));
   }
 
-  [[noreturn]] void refuse_changed_file() const {
+  [[noreturn]] void refuse_changed_file(const Cursor& cursor) const {
     throw Error(fmt::format(
         "something else has changed {} since the job wrote {} bytes to it; undo that, or move the "
         "file away to start a new one",
-        path_.string(), cursor_.bytes));
+        path_.string(), cursor.bytes));
   }
 
   fs::path path_;
   fs::path cursor_path_;
   SinkOptions options_;
   bool clustered_;
-  std::uint64_t owner_ = 0;
+  std::uint64_t owner_;
   std::optional<OpenFile> file_;
   std::optional<OpenFile> cursor_file_;
   Cursor cursor_;

@@ -29,7 +29,7 @@ TxId decode_cursor(std::string_view text, const std::string& topic) {
 
 /// The last committed cursor at or after `from`.
 std::optional<TxId> scan(Consumer& consumer, const Partition& partition, std::int64_t from,
-                         const Patience& patience) {
+                         const Patience& patience, bool shut_out) {
   Fetch fetch(consumer, partition, from);
   Message last;
   while (true) {
@@ -38,7 +38,7 @@ std::optional<TxId> scan(Consumer& consumer, const Partition& partition, std::in
       last = std::move(message);
     } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       consumer.fail(message->err, "read " + name_of(partition));
-    } else if (message->offset >= consumer.high_watermark(partition)) {
+    } else if (!shut_out || message->offset >= consumer.high_watermark(partition)) {
       // Short of that, a transaction's outcome is still on its way here.
       break;
     }
@@ -67,13 +67,13 @@ void ensure_cursor_topic(Client& client, const std::string& topic, const Patienc
 }
 
 std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
-                                const Patience& patience) {
+                                const Patience& patience, bool shut_out) {
   const Partition partition{topic, 0};
   const auto extent = extent_of(consumer, partition, patience);
   // Any number of aborted cursors may follow the last committed one.
   for (std::int64_t window = 16;; window *= 16) {
     const auto from = std::max(extent.low, extent.end - window);
-    const auto cursor = scan(consumer, partition, from, patience);
+    const auto cursor = scan(consumer, partition, from, patience, shut_out);
     if (cursor || from == extent.low) return cursor;
   }
 }

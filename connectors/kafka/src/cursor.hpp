@@ -18,8 +18,8 @@ std::string encode_cursor(TxId txid);
 
 void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience);
 
-/// Call once earlier writers are shut out.
+/// If earlier writers are `shut_out`, it waits for the outcome of their last transaction.
 std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
-                                const Patience& patience);
+                                const Patience& patience, bool shut_out = true);
 
 }  // namespace tine::detail::kafka

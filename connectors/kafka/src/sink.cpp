@@ -58,6 +58,14 @@ class KafkaSink final : public Sink {
     return cursor;
   }
 
+  std::optional<TxId> peek() override {
+    Consumer consumer(brokers_, properties_, {.wait_ms = 1});
+    topic_limit(consumer, kOpenPatience);
+    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+    if (consumer.partition_count(cursor_topic_, patience) == 0) return std::nullopt;
+    return read_cursor(consumer, cursor_topic_, patience, false);
+  }
+
   void write(Batches batches) override {
     if (batches.empty()) return;
     if (!producer_) throw Retry("the Kafka sink is not open");

@@ -43,13 +43,22 @@ class PostgresSink final : public Sink {
 
   std::optional<TxId> open() override {
     return guarded([&] {
-      connection_.emplace(address_.server, options_.cancelled);
-      connection_->run(kSettings);
-      table_ = TargetTable::load(*connection_, address_);
-      cursors_ = table_.quoted_schema + ".tine_cursors";
+      connect();
       if (clustered_) end_former_owners();
       create_cursor_table();
       return claim_cursor();
+    });
+  }
+
+  std::optional<TxId> peek() override {
+    return guarded([&]() -> std::optional<TxId> {
+      connect();
+      if (!has_cursor_table()) return std::nullopt;
+      const SqlRows rows = connection_->run(
+          fmt::format("SELECT version, txid FROM {} WHERE (job_uuid, sink, slot) = ($1, $2, $3)",
+                      cursors_),
+          {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str()});
+      return rows.empty() ? std::nullopt : cursor_of(rows[0][0], rows[0][1]);
     });
   }
 
@@ -89,6 +98,27 @@ class PostgresSink final : public Sink {
     }
   }
 
+  void connect() {
+    connection_.emplace(address_.server, options_.cancelled);
+    connection_->run(kSettings);
+    table_ = TargetTable::load(*connection_, address_);
+    cursors_ = table_.quoted_schema + ".tine_cursors";
+  }
+
+  bool has_cursor_table() {
+    return connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0].has_value();
+  }
+
+  std::optional<TxId> cursor_of(const std::optional<std::string>& version,
+                                const std::optional<std::string>& txid) const {
+    if (version != kCursorVersion) {
+      throw Error(fmt::format("the cursor in {} is from a newer version of Tine; run that version",
+                              cursors_));
+    }
+    if (!txid) return std::nullopt;
+    return std::stoull(*txid);
+  }
+
   /// A paused process keeps its locks. No timeout ends them if it was sending a statement.
   void end_former_owners() {
     const std::string slot =
@@ -106,7 +136,7 @@ class PostgresSink final : public Sink {
 
   void create_cursor_table() {
     // Asking first lets a user who may not create tables use one that was made for it.
-    if (connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0]) return;
+    if (has_cursor_table()) return;
     connection_->run("BEGIN");
     // IF NOT EXISTS alone fails when two sinks start at once.
     connection_->run("SELECT pg_advisory_xact_lock(hashtext($1))", {cursors_.c_str()});
@@ -137,14 +167,10 @@ class PostgresSink final : public Sink {
                     "saved.writer + 1 RETURNING version, writer, txid",
                     cursors_),
         {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str(), kCursorVersion})[0];
-    if (row[0] != kCursorVersion) {
-      throw Error(fmt::format("the cursor in {} is from a newer version of Tine; run that version",
-                              cursors_));
-    }
+    const std::optional<TxId> cursor = cursor_of(row[0], row[2]);
     connection_->run("COMMIT");
     writer_ = *row[1];
-    if (!row[2]) return std::nullopt;
-    return std::stoull(*row[2]);
+    return cursor;
   }
 
   void move_cursor(TxId txid) {
