@@ -11,6 +11,6 @@ include(cmake/Targets.cmake)
 foreach(folder IN ITEMS
     core coordinator state worker trident
     connectors/kafka connectors/file connectors/postgres connectors/zookeeper
-    thrift runtime cli examples integration-tests bench)
+    thrift console runtime cli examples integration-tests bench)
   add_subdirectory(${folder})
 endforeach()

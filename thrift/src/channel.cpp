@@ -105,10 +105,22 @@ void Channel::write(Frame& frame) {
   frame.getBuffer(&bytes, &size);
   const FrameSize stated = htonl(size - FrameSize{sizeof size});
   std::memcpy(bytes, &stated, sizeof stated);
-  for (std::size_t done = 0, sent = 0; done < size; done += sent) {
+  write_all(bytes, size);
+}
+
+std::size_t Channel::read_some(void* bytes, std::size_t count) {
+  if (!session_) return receive(bytes, count);
+  ERR_clear_error();
+  std::size_t got = 0;
+  if (SSL_read_ex(session_.get(), bytes, count, &got) != 1) throw_tls_failure();
+  return got;
+}
+
+void Channel::write_all(const void* bytes, std::size_t count) {
+  for (std::size_t done = 0, sent = 0; done < count; done += sent) {
     if (!session_) {
-      sent = send(bytes + done, size - done);
-    } else if (ERR_clear_error(); SSL_write_ex(session_.get(), bytes, size, &sent) != 1) {
+      sent = send(static_cast<const char*>(bytes) + done, count - done);
+    } else if (ERR_clear_error(); SSL_write_ex(session_.get(), bytes, count, &sent) != 1) {
       throw_tls_failure();
     }
   }
@@ -156,14 +168,7 @@ void Channel::attach(const TlsContext& tls) {
 }
 
 void Channel::read_exactly(std::uint8_t* bytes, std::size_t count) {
-  if (session_) ERR_clear_error();
-  for (std::size_t done = 0, got = 0; done < count; done += got) {
-    if (!session_) {
-      got = receive(bytes + done, count - done);
-    } else if (SSL_read_ex(session_.get(), bytes + done, count - done, &got) != 1) {
-      throw_tls_failure();
-    }
-  }
+  for (std::size_t done = 0; done < count;) done += read_some(bytes + done, count - done);
 }
 
 void Channel::throw_tls_failure() {

@@ -46,6 +46,13 @@ class Channel {
   /// `frame` is from `new_frame`.
   void write(Frame& frame);
 
+  // For a protocol with no frames.
+  /// At least one byte.
+  std::size_t read_some(void* bytes, std::size_t count);
+  void write_all(const void* bytes, std::size_t count);
+  /// Ends the sending, and gives the other end a moment to close.
+  void linger();
+
   /// Between calls: whether the other end has closed the connection.
   bool abandoned() const;
   /// As shutdown(2), from any thread.
@@ -55,7 +62,6 @@ class Channel {
   void attach(const TlsContext& tls);
   void read_exactly(std::uint8_t* bytes, std::size_t count);
   [[noreturn]] void throw_tls_failure();
-  void linger();
 
   /// Each moves at least one byte.
   std::size_t receive(void* bytes, std::size_t count, int flags = 0);

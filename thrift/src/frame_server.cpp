@@ -75,8 +75,19 @@ class FrameServer::Impl {
 
   const Endpoint& address() const { return options_.address; }
 
-  void start(ProcessorFactory make_processor) {
-    make_processor_ = std::move(make_processor);
+  void answer_calls(Channel& channel, const SetBusy& set_busy,
+                    apache::thrift::TProcessor& processor) const {
+    while (!stopping_) {
+      const auto request = channel.read(options_.max_request_bytes);
+      if (!set_busy(true)) break;
+      const auto reply = process(processor, request);
+      set_busy(false);
+      channel.write(*reply);
+    }
+  }
+
+  void start(Conversation conversation) {
+    conversation_ = std::move(conversation);
     acceptor_ = std::thread([this] { accept_all(); });
   }
 
@@ -159,24 +170,17 @@ class FrameServer::Impl {
   }
 
   void converse(Connection& connection) {
-    const auto set_idle = [&](std::optional<Clock::time_point> since) {
+    const auto set_busy = [&](bool busy) {
       const std::lock_guard lock(mutex_);
-      connection.idle_since = since;
+      connection.idle_since = busy ? std::nullopt : std::optional(Clock::now());
       connection.stranger = false;
       return !connection.evicted;
     };
     try {
       Channel& channel = *connection.channel;
       channel.start_as_server(options_.tls);
-      set_idle(Clock::now());
-      const auto processor = make_processor_();
-      while (!stopping_) {
-        const auto request = channel.read(options_.max_request_bytes);
-        if (!set_idle(std::nullopt)) break;
-        const auto reply = process(*processor, request);
-        set_idle(Clock::now());
-        channel.write(*reply);
-      }
+      set_busy(false);
+      conversation_(channel, set_busy);
     } catch (...) {
       // The client left, or sent what is not a request. Either ends only its own connection.
     }
@@ -187,7 +191,7 @@ class FrameServer::Impl {
 
   FrameServerOptions options_;
   TServerSocket listener_;
-  ProcessorFactory make_processor_;
+  Conversation conversation_;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
   std::condition_variable ended_;
@@ -202,7 +206,13 @@ FrameServer::~FrameServer() { stop(); }
 
 const Endpoint& FrameServer::address() const { return impl_->address(); }
 void FrameServer::start(ProcessorFactory make_processor) {
-  impl_->start(std::move(make_processor));
+  impl_->start([&impl = *impl_, make = std::move(make_processor)](Channel& channel,
+                                                                  const SetBusy& set_busy) {
+    impl.answer_calls(channel, set_busy, *make());
+  });
+}
+void FrameServer::start_conversing(Conversation conversation) {
+  impl_->start(std::move(conversation));
 }
 void FrameServer::stop() { impl_->stop(); }
 

@@ -10,6 +10,8 @@
 
 namespace tine::detail {
 
+class Channel;
+
 struct FrameServerOptions {
   Endpoint address;
   /// The flag that gave the address.
@@ -29,6 +31,9 @@ class FrameServer {
  public:
   /// Called once for each connection, on its thread.
   using ProcessorFactory = std::function<std::unique_ptr<apache::thrift::TProcessor>()>;
+  /// Says whether a connection is inside a call. False if another has taken its place.
+  using SetBusy = std::function<bool(bool busy)>;
+  using Conversation = std::function<void(Channel&, const SetBusy&)>;
 
   /// Takes the address, or throws. Clients wait until `start`.
   explicit FrameServer(FrameServerOptions options);
@@ -38,6 +43,8 @@ class FrameServer {
   const Endpoint& address() const;
 
   void start(ProcessorFactory make_processor);
+  /// In place of `start`, for another protocol. It is called as a ProcessorFactory is.
+  void start_conversing(Conversation conversation);
   /// For good. Waits for the calls that are running, but not for clients.
   void stop();
 
