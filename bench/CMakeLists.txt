@@ -17,6 +17,10 @@ add_executable(hot-paths hot_paths.cpp)
 target_include_directories(hot-paths PRIVATE ${PROJECT_SOURCE_DIR}/core/tests/support)
 target_link_libraries(hot-paths PRIVATE Tine::tine benchmark::benchmark fmt::fmt)
 
+add_executable(metrics-cost metrics_cost.cpp)
+target_include_directories(metrics-cost PRIVATE ${PROJECT_SOURCE_DIR}/core/tests/support)
+target_link_libraries(metrics-cost PRIVATE Tine::tine fmt::fmt)
+
 foreach(bare IN ITEMS reader relay)
   add_executable(bare-${bare} bare_${bare}.cpp)
   target_link_libraries(bare-${bare} PRIVATE PkgConfig::rdkafka Threads::Threads)
@@ -35,4 +39,4 @@ target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing)
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench
-    bare-reader bare-relay hot-paths nexmark tine word-count spend hot-items relay)
+    bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay)

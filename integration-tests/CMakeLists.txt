@@ -8,6 +8,10 @@ add_subdirectory(simulator)
 add_executable(test-job jobs/test_job.cpp)
 target_link_libraries(test-job PRIVATE Tine::tine)
 
+add_executable(orders jobs/orders.cpp)
+target_link_libraries(orders PRIVATE Tine::tine)
+target_compile_options(orders PRIVATE -O0)
+
 add_library(full-disk MODULE jobs/full_disk.c)
 set_target_properties(full-disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
@@ -18,7 +22,7 @@ target_link_libraries(tine_process_testing
     PUBLIC tine_thrift tine_kafka_testing GTest::gmock PRIVATE Boost::json fmt::fmt)
 target_compile_definitions(tine_process_testing PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 target_compile_options(tine_process_testing PRIVATE -O0)
-add_dependencies(tine_process_testing full-disk test-job tine word-count spend relay)
+add_dependencies(tine_process_testing full-disk test-job orders tine word-count spend relay)
 
 tine_tests(process DIRECTORY process LABEL process LINK tine_process_testing)
 tine_tests(kafka-jobs DIRECTORY kafka LABEL kafka LINK tine_process_testing)

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <fstream>
 
 #include "benchmarks.hpp"
 #include "tine/formats/json.hpp"
@@ -38,6 +39,22 @@ Figures hot_paths(Session& /*session*/) {
   return figures;
 }
 
+Figures metrics_cost(Session& session) {
+  Child program({"metrics-cost", std::to_string(session.records / 10)});
+  program.wait();
+  std::ifstream printed(program.stdout_path());
+  Figures figures;
+  std::string name;
+  for (double rate = 0, low = 0, ratio = 0, high = 0;
+       printed >> name >> rate >> low >> ratio >> high;) {
+    figures.push_back(
+        {"metrics/" + name,
+         {{"rate_without", rate}, {"ratio", ratio}, {"ratio_p25", low}, {"ratio_p75", high}},
+         "ratio above 0.98"});
+  }
+  return figures;
+}
+
 const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"words", [](Session& session) { return throughput(kWords, session); }},
     {"spend", [](Session& session) { return throughput(kSpend, session); }},
@@ -50,6 +67,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"idle", idle},
     {"nexmark", nexmark_queries},
     {"hot-paths", hot_paths},
+    {"metrics", metrics_cost},
     {"two-workers", two_workers},
     {"failover", failover},
     {"cluster-restart", cluster_restart},
