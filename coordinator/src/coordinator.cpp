@@ -29,6 +29,7 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
     all.full |= report.full;
     all.oversized |= report.oversized;
     all.caught_up &= report.caught_up;
+    if (report.catalog) all.catalog = report.catalog;
   }
   return all;
 }
@@ -122,7 +123,7 @@ void Coordinator::add_partition(PartitionProgress partition) {
   head_.progress.partitions.push_back(std::move(partition));
 }
 
-bool Coordinator::settled() const { return idle() && !work_ && commands_.empty(); }
+bool Coordinator::settled() const { return idle() && !work_; }
 
 void Coordinator::check_deadlines(Instant now) {
   if (open_ && now >= open_->cut_at + options_.batch_timeout) {
@@ -182,6 +183,7 @@ void Coordinator::close_batch(Instant now) {
   // With no work there is no batch and no write, and the txid is used again.
   if (report.wrote || !report.partitions.empty()) {
     ++head_.txid;
+    if (report.catalog) head_.progress.catalog = *report.catalog;
     pending_.push_back({.entry = head_, .closed_at = now});
     commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }

@@ -26,6 +26,11 @@ bool has(const std::vector<Named>& all, const std::string& name) {
   return std::ranges::find(all, name, &Named::name) != all.end();
 }
 
+void clear_defaults(Schema& schema) {
+  schema.initial.clear();
+  std::ranges::for_each(schema.children, clear_defaults);
+}
+
 }  // namespace
 
 std::size_t Plan::add(PlanNode node) {
@@ -78,8 +83,21 @@ std::size_t Plan::add_state(PlanState state) {
       std::ranges::any_of(states, [&](const PlanState& other) { return other.spec.name == name; });
   // An operator names its further states NAME/PART, which no user's name can clash with.
   check_name("state", state.spec.internal ? name.substr(0, name.find('/')) : name, taken);
+  StateSpec& spec = state.spec;
+  state.layout = {.kind = Schema::Kind::tuple, .children = {spec.value, spec.hidden}};
+  for (Schema* schema : {&spec.key, &spec.value, &spec.hidden}) clear_defaults(*schema);
   states.push_back(std::move(state));
   return states.size() - 1;
+}
+
+std::size_t Plan::add_migration(PlanMigration migration) {
+  check_name("migration", migration.label, false);
+  if (std::ranges::count(migrations, migration.state, &PlanMigration::state) > 0) {
+    throw Error(fmt::format("the job has two migrations of state \"{}\"; keep only the latest",
+                            migration.state));
+  }
+  migrations.push_back(std::move(migration));
+  return migrations.size() - 1;
 }
 
 void Plan::refuse_in_function(Outlet input, std::string_view what) const {

@@ -6,9 +6,7 @@
 #include "tine/detail/key_codec.hpp"
 
 namespace tine::detail {
-namespace {
 
-/// Moves past a part of a key that is not its last.
 void skip_key(const Schema& schema, ByteReader& in) {
   using enum Schema::Kind;
   switch (schema.kind) {
@@ -34,8 +32,6 @@ void skip_key(const Schema& schema, ByteReader& in) {
       in.ordered();
   }
 }
-
-}  // namespace
 
 std::uint64_t stable_hash(std::string_view bytes) {
   return XXH3_64bits(bytes.data(), bytes.size());

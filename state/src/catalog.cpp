@@ -4,28 +4,22 @@
 
 #include <algorithm>
 
+#include "catalog_upgrade.hpp"
+#include "tine/detail/progress.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
 namespace {
 
-/// The highest bit of a stored key's state id marks the index of due times.
-constexpr std::size_t kMaxStates = 0x7fff;
+bool is_tentative(const Catalog& catalog, const Progress& progress) {
+  return catalog.before && progress.catalog.version < catalog.version;
+}
 
-std::string differences(const StateSpec& stored, const StateSpec& wanted) {
-  std::string text;
-  const auto compare = [&](std::string_view what, const std::string& was, const std::string& is) {
-    if (was == is) return;
-    text +=
-        fmt::format("\n  state \"{}\": its {} was {} and is now {}", stored.name, what, was, is);
-  };
-  compare("kind", stored.kind, wanted.kind);
-  compare("definition", stored.definition, wanted.definition);
-  compare("key", to_string(stored.key), to_string(wanted.key));
-  compare("value", to_string(stored.value), to_string(wanted.value));
-  compare("working state", to_string(stored.hidden), to_string(wanted.hidden));
-  compare("shard prefix", std::to_string(stored.shard_fields), std::to_string(wanted.shard_fields));
-  return text;
+/// Whether the ids that `tentative` gave out mean the same in `states`.
+bool keeps_ids(const std::vector<StateSpec>& tentative, const std::vector<StateSpec>& states) {
+  return std::ranges::equal(tentative, states, [](const StateSpec& left, const StateSpec& right) {
+    return left.name == right.name && left.migrates_from == right.migrates_from;
+  });
 }
 
 }  // namespace
@@ -33,7 +27,7 @@ std::string differences(const StateSpec& stored, const StateSpec& wanted) {
 StateId Catalog::state(std::string_view name) const {
   std::string names;
   for (std::size_t id = 0; id < states.size(); ++id) {
-    if (states[id].name == name) return static_cast<StateId>(id);
+    if (states[id].name == name && !states[id].retired) return static_cast<StateId>(id);
     if (!states[id].internal) names += (names.empty() ? "" : ", ") + states[id].name;
   }
   throw Error(fmt::format("job \"{}\" has no state \"{}\"; its states are: {}", job, name,
@@ -45,7 +39,25 @@ Shard Catalog::shard_of(StateId state, std::string_view key) const {
   return shard_of_hash(stable_hash(key_prefix(spec.key, spec.shard_fields, key)), shards);
 }
 
-Catalog reconciled(Catalog stored, const Catalog& wanted) {
+Catalog in_force(Catalog stored, const Progress& progress) {
+  if (!is_tentative(stored, progress)) return stored;
+  // A migration may have left rows under the ids that the upgrade gave out.
+  for (StateSpec& state : stored.states) state.retired = state.internal = true;
+  std::ranges::move(*stored.before, stored.states.begin());
+  stored.before.reset();
+  stored.version = progress.catalog.version;
+  return stored;
+}
+
+bool is_migrating(const Catalog& catalog, const Progress& progress) {
+  return is_tentative(catalog, progress) &&
+         std::ranges::any_of(catalog.states, [](const StateSpec& state) {
+           return state.migrates_from.has_value();
+         });
+}
+
+Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,
+                   std::vector<std::string>* notes) {
   if (stored.job != wanted.job) {
     throw Error(fmt::format("it belongs to job \"{}\", not \"{}\"; give each job its own --data",
                             stored.job, wanted.job));
@@ -54,39 +66,31 @@ Catalog reconciled(Catalog stored, const Catalog& wanted) {
     throw Error(fmt::format("its first run fixed the shards at {}; leave out --shards {}",
                             stored.shards, wanted.shards));
   }
-  std::string changed;
-  for (StateSpec& was : stored.states) {
-    const auto is = std::ranges::find(wanted.states, was.name, &StateSpec::name);
-    if (is == wanted.states.end()) {
-      if (!was.internal) changed += fmt::format("\n  state \"{}\" is gone from the job", was.name);
-    } else {
-      changed += differences(was, *is);
-      was = *is;  // Enumerators may have been added.
-    }
-  }
-  const auto is_stored = [&](const std::string& name) {
-    return std::ranges::count(stored.states, name, &StateSpec::name) > 0;
-  };
-  for (const StateSpec& state : wanted.states) {
-    const auto input = std::ranges::find_if(state.derived_from, is_stored);
-    if (is_stored(state.name) || input == state.derived_from.end()) continue;
-    changed +=
-        fmt::format("\n  state \"{}\" is new, and would lack the rows that \"{}\" already has",
-                    state.name, *input);
-  }
-  if (!changed.empty()) {
-    throw Error(fmt::format(
-        "the job no longer fits the stored state:{}\nUndo the change, or start over with a new "
-        "--data directory",
-        changed));
-  }
-  for (const StateSpec& state : wanted.states) {
-    if (!is_stored(state.name)) stored.states.push_back(state);
-  }
-  if (stored.states.size() >= kMaxStates) throw Error("the job has too many states");
   for (const std::string& sink : wanted.sinks) {
     if (std::ranges::count(stored.sinks, sink) == 0) stored.sinks.push_back(sink);
   }
+
+  // Every process of the job that made the upgrade must come to the same ids.
+  std::optional<StateUpgrade> upgrade;
+  if (is_tentative(stored, progress)) {
+    upgrade = upgraded(*stored.before, wanted);
+    if (upgrade->changes && keeps_ids(stored.states, upgrade->states)) {
+      stored.states = std::move(upgrade->states);
+      if (notes != nullptr) *notes = std::move(upgrade->notes);
+      return stored;
+    }
+    stored = in_force(std::move(stored), progress);
+  }
+
+  upgrade = upgraded(stored.states, wanted);
+  const bool has_run = !stored.states.empty() || !progress.watermarks.empty();
+  if (has_run && notes != nullptr) *notes = std::move(upgrade->notes);
+  if (!upgrade->changes) return stored;
+  if (has_run) {
+    ++stored.version;
+    stored.before = std::move(stored.states);
+  }
+  stored.states = std::move(upgrade->states);
   return stored;
 }
 

@@ -5,7 +5,6 @@ namespace tine::detail {
 void put_section(std::string& changes, StateId state, Shard shard, std::string_view rows) {
   put_varint(changes, state);
   put_varint(changes, shard);
-  put_varint(changes, kSchemaVersion);
   put_sized(changes, rows);
 }
 
@@ -14,7 +13,6 @@ void for_each_section(std::string_view changes,
   for (ByteReader in(changes); !in.done();) {
     const auto state = read_value<StateId>(in);
     const auto shard = read_value<Shard>(in);
-    if (in.varint() != kSchemaVersion) throw_damaged("a delta has an unknown schema version");
     visit(state, shard, in.sized());
   }
 }

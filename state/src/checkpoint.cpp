@@ -36,7 +36,7 @@ class CheckpointFile {
       const std::string_view key(room, write_bytes(write_bytes(room, prefix), after.row.key));
       if (!after.erased) {
         value_.clear();
-        put_table_value(value_, after.row);
+        put_table_value(value_, after.row, after.version);
         database_.check(writer_.Put(key, value_.view()));
       } else if (before.existed) {
         database_.check(writer_.Delete(key));
@@ -44,6 +44,12 @@ class CheckpointFile {
       if (before.was_due == after.row.due) continue;
       if (before.was_due != kNotDue) dues_.push_back({state, before.was_due, after.row.key, true});
       if (after.row.due != kNotDue) dues_.push_back({state, after.row.due, after.row.key, false});
+    }
+  }
+
+  void free_rows(StateId state, Shard shard) {
+    for (const std::string& prefix : {row_prefix(state, shard), due_prefix(state, shard)}) {
+      database_.check(writer_.DeleteRange(prefix, prefix_end(prefix)));
     }
   }
 
@@ -108,13 +114,15 @@ bool write_checkpoint(const Database& database, Checkpoint from, const Generatio
     const auto shard = static_cast<Shard>(number);
     for (std::size_t id = 0; id < catalog.states.size(); ++id) {
       const auto state = static_cast<StateId>(id);
-      if (!generation.touches(state)) continue;
+      if (generation.frees(state) && from.filled.contains(state)) file.free_rows(state, shard);
+      if (generation.frees(state) || !generation.touches(state)) continue;
       from.filled.insert(state);
       file.add_rows(state, shard,
                     *generation.changes(state, shard).sorted(generation.last(), false));
     }
     file.end_shard(shard);
   }
+  std::erase_if(from.filled, [&](StateId state) { return generation.frees(state); });
   from.txid = generation.last();
   file.finish(from);
 

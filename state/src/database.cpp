@@ -10,6 +10,9 @@
 #include <charconv>
 #include <mutex>
 
+#include "embedded_log.hpp"
+#include "tine/detail/log.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -100,25 +103,24 @@ Database::Database(std::filesystem::path directory, const Catalog& wanted,
     : directory_(std::move(directory)),
       env_(options.env != nullptr ? options.env : rocksdb::Env::Default()),
       lock_(std::make_shared<DirectoryLock>(directory_, false)) {
-  if (is_worker_directory(directory_)) {
-    refuse_directory(directory_,
-                     "it belongs to a worker of a cluster, and holds only a part of the job; run "
-                     "with --cluster, or give another --data");
-  }
+  check_fit_for_embedded(directory_, false);
   const bool complete = is_complete();
   try {
     open(options, false, !complete);
     const auto stored = read<Catalog>(meta(), kCatalogKey);
     if (!stored && complete) throw_damaged("its catalog is missing");
+    const Progress progress = complete ? EmbeddedLog(*this, 0).decided().progress : Progress();
+    std::vector<std::string> notes;
     try {
       catalog_ = reconciled(
           stored.value_or(Catalog{.job = wanted.job,
                                   .uuid = to_string(boost::uuids::random_generator()()),
                                   .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards}),
-          wanted);
+          wanted, progress, &notes);
     } catch (const Error& misfit) {
       refuse_directory(directory_, misfit.what());
     }
+    for (const std::string& note : notes) log_info(note);
     if (!stored || encoded(*stored) != encoded(catalog_)) write_meta(kCatalogKey, catalog_, true);
     if (!complete) mark_complete();
   } catch (...) {
@@ -127,10 +129,10 @@ Database::Database(std::filesystem::path directory, const Catalog& wanted,
   }
 }
 
-Database::Database(std::filesystem::path directory)
+Database::Database(std::filesystem::path directory, std::shared_ptr<const DirectoryLock> lock)
     : directory_(std::move(directory)),
       env_(rocksdb::Env::Default()),
-      lock_(std::make_shared<DirectoryLock>(directory_, true)),
+      lock_(std::move(lock)),
       kind_(is_worker_directory(directory_) ? Kind::worker : Kind::embedded) {
   if (!is_complete()) refuse_directory(directory_, "no job has run in it; check --data");
   open_existing({}, true);
@@ -160,6 +162,9 @@ void Database::open_existing(const StoreOptions& options, bool read_only) try {
   const auto stored = read<Catalog>(meta(), kCatalogKey);
   if (!stored) throw_damaged("its catalog is missing");
   catalog_ = *stored;
+  if (kind_ == Kind::embedded && catalog_.before) {
+    catalog_ = in_force(*stored, EmbeddedLog(*this, 0).decided().progress);
+  }
   placement_ = read<Placement>(meta(), kPlacementKey);
   if (kind_ != Kind::embedded && !placement_) throw_damaged("its placement is missing");
 } catch (...) {
@@ -167,11 +172,11 @@ void Database::open_existing(const StoreOptions& options, bool read_only) try {
   throw;
 }
 
-void Database::assign(const Catalog& catalog, Placement placement) {
+void Database::assign(const Catalog& catalog, std::optional<Placement> placement) {
   if (placement_ == placement && encoded(catalog) == encoded(catalog_)) return;
   rocksdb::WriteBatch batch;
   check(batch.Put(meta(), kCatalogKey, versioned(catalog)));
-  check(batch.Put(meta(), kPlacementKey, versioned(placement)));
+  if (placement) check(batch.Put(meta(), kPlacementKey, versioned(*placement)));
   write(batch, true);
   catalog_ = catalog;
   placement_ = placement;

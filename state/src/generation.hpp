@@ -15,7 +15,8 @@ class Generation {
   explicit Generation(const Catalog& catalog)
       : shards_(catalog.shards),
         changes_(catalog.states.size() * catalog.shards),
-        touched_(catalog.states.size()) {}
+        touched_(catalog.states.size()),
+        freed_(catalog.states.size()) {}
 
   /// `entry_bytes` is the size of the ledger entry that is logged with the delta.
   void add(const Delta& delta, std::size_t entry_bytes = 0) {
@@ -28,6 +29,10 @@ class Generation {
     deltas_.push_back(delta.changes);
     for_each_section(*delta.changes, [&](StateId state, Shard shard, std::string_view rows) {
       if (state >= touched_.size() || shard >= shards_) throw_damaged("a delta names no state");
+      if (rows.empty()) {
+        freed_[state] = true;
+        return;
+      }
       changes_[state * shards_ + shard].add(delta.txid, rows);
       touched_[state] = true;
       bytes_ += kSectionOverhead;
@@ -43,11 +48,14 @@ class Generation {
   /// Its size in the log.
   std::size_t bytes() const { return bytes_; }
   TxId last() const { return last_; }
+  /// The state is retired for good, so its rows can go.
+  bool frees(StateId state) const { return freed_[state]; }
 
  private:
   std::size_t shards_;
   std::vector<ShardChanges> changes_;
   std::vector<std::atomic<bool>> touched_;
+  std::vector<bool> freed_;
   std::vector<std::shared_ptr<const std::string>> deltas_;
   std::size_t bytes_ = 0;
   TxId last_ = 0;

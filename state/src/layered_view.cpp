@@ -40,6 +40,8 @@ class TableRange {
 /// Merges one shard's layers. Of equal keys, the newest layer's counts.
 class ShardCursor final : public RowCursor {
  public:
+  ShardCursor(const RowVersions& versions, StateId state) : versions_(versions), state_(state) {}
+
   void add_layer(std::shared_ptr<const SortedChanges> changes, std::string_view from,
                  std::string_view to) {
     const auto first_from = [&](std::string_view key) {
@@ -67,7 +69,7 @@ class ShardCursor final : public RowCursor {
       }
       if (in_tables && (least == nullptr || tables_->key() < key_at(least))) {
         tables_used_ = true;
-        row_ = table_row(tables_->key(), tables_->value());
+        row_ = versions_.newest(state_, table_row(tables_->key(), tables_->value()), converted_);
         return &row_;
       }
       if (least == nullptr) return nullptr;
@@ -80,7 +82,9 @@ class ShardCursor final : public RowCursor {
           layer.rest = layer.rest.subspan(1);
         }
       }
-      if (!change.erased) return &row_;
+      if (change.erased) continue;
+      row_ = versions_.newest(state_, change, converted_);
+      return &row_;
     }
   }
 
@@ -90,10 +94,13 @@ class ShardCursor final : public RowCursor {
     std::shared_ptr<const SortedChanges> owner;
   };
 
+  const RowVersions& versions_;
+  StateId state_;
   std::vector<Layer> layers_;
   std::optional<TableRange> tables_;
   bool tables_used_ = false;
   StoredRow row_;
+  std::string converted_;
 };
 
 class LayeredView final : public View {
@@ -107,13 +114,15 @@ class LayeredView final : public View {
 
   void get(StateId state, std::span<const KeyRef> keys,
            const std::function<void(std::size_t, const StoredRow&)>& found) const override {
+    const RowVersions& versions = tables_->versions();
+    std::string converted;
     std::vector<std::size_t> unchanged;
     for (std::size_t index = 0; index < keys.size(); ++index) {
       const ChangeRef newest = newest_change(state, keys[index]);
       if (newest == nullptr) {
         unchanged.push_back(index);
       } else if (const Change change = change_at(newest); !change.erased) {
-        found(index, change.row);
+        found(index, versions.newest(state, change, converted));
       }
     }
     if (unchanged.empty() || !in_tables(state)) return;
@@ -137,14 +146,15 @@ class LayeredView final : public View {
         if (statuses[at].IsNotFound()) continue;
         database.check(statuses[at]);
         const std::size_t index = unchanged[first + at];
-        found(index, table_row(keys[index].key, values[at].ToStringView()));
+        const Change stored = table_row(keys[index].key, values[at].ToStringView());
+        found(index, versions.newest(state, stored, converted));
       }
     }
   }
 
   std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
                                   std::string_view to) const override {
-    auto cursor = std::make_unique<ShardCursor>();
+    auto cursor = std::make_unique<ShardCursor>(tables_->versions(), state);
     if (!to.empty() && to <= from) return cursor;
     for (const auto& generation : generations_) {
       cursor->add_layer(generation->changes(state, shard).sorted(txid_, true), from, to);

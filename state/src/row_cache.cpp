@@ -213,6 +213,7 @@ void RowCache::seal(std::string& changes) {
     --unwritten_misses_;
   }
   missed_.clear();
+  const std::uint32_t version = view_->catalog().states[state_].version();
   view_ = nullptr;
   if (dirty_.empty()) return;
 
@@ -225,7 +226,8 @@ void RowCache::seal(std::string& changes) {
                  {.row = {row->key(), row->value(), row->due_},
                   .erased = !row->exists_,
                   .existed = existed,
-                  .was_due = was_due});
+                  .was_due = was_due,
+                  .version = version});
     }
     if (complete_ && !row->exists_ && !row->listed_) {
       row->listed_ = true;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "catalog_rows.hpp"
 #include "database.hpp"
 #include "tine/detail/changes.hpp"
 
@@ -16,7 +17,7 @@ inline constexpr std::string_view kCheckpointKey = "\xff\xff";
 
 struct Checkpoint {
   TxId txid = 0;
-  /// The states that have ever had a row.
+  /// The states that have ever had a row, less the retired ones that are freed.
   std::set<StateId> filled;
 
   BOOST_DESCRIBE_CLASS(Checkpoint, (), (txid, filled), (), ())
@@ -31,18 +32,18 @@ inline std::string due_prefix(StateId state, Shard shard) {
   return row_prefix(state | 0x8000, shard);
 }
 
-inline void put_table_value(Buffer& out, const StoredRow& row) {
-  char* at = write_varint(out.room(row.value.size() + 3 * kMaxVarintBytes), kSchemaVersion);
+inline void put_table_value(Buffer& out, const StoredRow& row, std::uint32_t version) {
+  char* at = write_varint(out.room(row.value.size() + 3 * kMaxVarintBytes), version);
   *at++ = static_cast<char>(row.due != kNotDue);
   if (row.due != kNotDue) at = write_varint(at, zigzag(row.due.time_since_epoch().count()));
   out.end_at(write_bytes(at, row.value));
 }
 
-inline StoredRow table_row(std::string_view key, std::string_view stored) {
+inline Change table_row(std::string_view key, std::string_view stored) {
   ByteReader in(stored);
-  if (in.varint() != kSchemaVersion) throw_damaged("a row has an unknown schema version");
+  const auto version = read_value<std::uint32_t>(in);
   const Time due = read_value<std::optional<Time>>(in).value_or(kNotDue);
-  return {key, in.rest(), due};
+  return {.row = {key, in.rest(), due}, .version = version};
 }
 
 /// The tables as one checkpoint left them.
@@ -53,6 +54,7 @@ class TablesSnapshot {
       : database_(std::move(database)),
         checkpoint_(database_->read<Checkpoint>(database_->tables(), kCheckpointKey)
                         .value_or(Checkpoint{})),
+        versions_(database_->catalog()),
         snapshot_(database_->db().GetSnapshot()) {}
   TablesSnapshot(const TablesSnapshot&) = delete;
   TablesSnapshot& operator=(const TablesSnapshot&) = delete;
@@ -60,6 +62,7 @@ class TablesSnapshot {
 
   const Database& database() const { return *database_; }
   const Checkpoint& checkpoint() const { return checkpoint_; }
+  const RowVersions& versions() const { return versions_; }
 
   rocksdb::ReadOptions read_options() const {
     rocksdb::ReadOptions options;
@@ -70,6 +73,7 @@ class TablesSnapshot {
  private:
   std::shared_ptr<const Database> database_;
   Checkpoint checkpoint_;
+  RowVersions versions_;
   const rocksdb::Snapshot* snapshot_;
 };
 

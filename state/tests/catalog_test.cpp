@@ -24,14 +24,16 @@ Catalog shop() {
 std::string refusal(const std::function<void(Catalog&)>& change) {
   Catalog wanted = shop();
   change(wanted);
-  return error_of([&] { reconciled(shop(), wanted); });
+  return error_of([&] { reconciled(shop(), wanted, {}); });
 }
 
 TEST(Catalog, StatesAndSinksKeepTheirIdsWhenTheJobAddsOrReordersThem) {
-  const Catalog merged = reconciled(shop(), {.job = "shop",
-                                             .shards = 0,
-                                             .states = {table("c"), table("b"), table("a")},
-                                             .sinks = {"new"}});
+  const Catalog merged = reconciled(shop(),
+                                    {.job = "shop",
+                                     .shards = 0,
+                                     .states = {table("c"), table("b"), table("a")},
+                                     .sinks = {"new"}},
+                                    {});
   EXPECT_EQ(merged.state("a"), 0);
   EXPECT_EQ(merged.state("b"), 1);
   EXPECT_EQ(merged.state("c"), 2);

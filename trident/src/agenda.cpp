@@ -69,11 +69,25 @@ void Agenda::put_back(const Event& event) {
   by_event_time_.put(by_event_time_.load(event.key, event.shard), event.value, event.due);
 }
 
-std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& record) {
-  const std::size_t first = input.add_state(
-      {{.name = name + "/(event time)", .kind = "agenda", .hidden = record, .internal = true},
-       true});
-  input.add_state({{.name = name + "/(clock)", .kind = "agenda", .internal = true}, true});
+std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& key,
+                              const Schema& record) {
+  const auto add = [&](const char* part, const Schema& held) {
+    // In the order of Agenda::Kind.
+    const std::vector<Schema> rows{{Schema::Kind::tuple,
+                                    "record",
+                                    {schema_of<std::uint32_t>(), schema_of<std::int64_t>(), held}},
+                                   {Schema::Kind::time, "timer"},
+                                   {Schema::Kind::nothing, "expiry"}};
+    return input.add_state({{.name = name + part,
+                             .kind = "agenda",
+                             .key = key,
+                             .hidden = {.kind = Schema::Kind::structure, .children = rows},
+                             .internal = true,
+                             .tagged = true},
+                            true});
+  };
+  const std::size_t first = add("/(event time)", record);
+  add("/(clock)", {});
   return first;
 }
 

@@ -46,17 +46,41 @@ std::string define_windows(const Tap& /*input*/, const std::string& name,
   return fmt::format("windows of {} records every {}", windows.size, windows.slide);
 }
 
-std::string define_interval(const Tap& left, const Tap& right, const std::string& name, Join join,
-                            const IntervalOptions& options) {
+WindowShape shape_of(const TimeWindows& windows) {
+  return {WindowShape::Kind::sliding, windows.size, windows.slide, windows.options.grace,
+          windows.options.processing_time};
+}
+
+WindowShape shape_of(const SessionWindows& windows) {
+  return {WindowShape::Kind::session, windows.gap, Duration(0), windows.options.grace,
+          windows.options.processing_time};
+}
+
+WindowShape shape_of(const CountWindows& windows) {
+  return {WindowShape::Kind::counted, Duration(windows.size), Duration(windows.slide)};
+}
+
+std::size_t add_interval_state(const Tap& left, const Tap& right, const std::string& name,
+                               StateSpec spec, Join join, const IntervalOptions& options) {
   left.require_event_time(name);
   right.require_event_time(name);
   require(options.from <= options.to, name, "`from` must not be after `to`");
   require(options.from >= -kLongest && options.to <= kLongest && is_span(options.grace), name,
           "grace cannot be negative, and no bound may be over 1,000 years");
   constexpr std::array kJoins{"inner", "left", "right", "full"};
-  return fmt::format("{} join from {} ms to {} ms, grace {} ms",
-                     kJoins.at(static_cast<std::size_t>(join)), options.from.count(),
-                     options.to.count(), options.grace.count());
+  spec.kind = "interval join";
+  spec.definition = fmt::format("{} join from {} ms to {} ms, grace {} ms",
+                                kJoins.at(static_cast<std::size_t>(join)), options.from.count(),
+                                options.to.count(), options.grace.count());
+  spec.internal = spec.tagged = true;
+  const auto side = [&](const char* field, std::size_t index) {
+    return Schema{Schema::Kind::tuple, field, {schema_of<bool>(), spec.hidden.children.at(index)}};
+  };
+  spec.hidden = {.kind = Schema::Kind::structure, .children = {side("left", 0), side("right", 1)}};
+  return left.add_state({.spec = std::move(spec),
+                         .ordered = true,
+                         .kept_for = {std::max(options.to, Duration(0)) + options.grace,
+                                      std::max(-options.from, Duration(0)) + options.grace}});
 }
 
 std::string define_processor(const Tap& input, const std::string& name,
@@ -71,8 +95,9 @@ std::string define_processor(const Tap& input, const std::string& name,
                      options.expire_after ? ", with expiry" : "");
 }
 
-std::size_t add_table_state(const Tap& input, const std::string& operator_name, StateSpec spec,
+std::size_t add_table_state(const Tap& input, const std::string& operator_name, PlanState state,
                             const TableOptions& options) {
+  StateSpec& spec = state.spec;
   const bool has_fields =
       spec.key.kind == Schema::Kind::tuple || spec.key.kind == Schema::Kind::structure;
   require(
@@ -82,7 +107,8 @@ std::size_t add_table_state(const Tap& input, const std::string& operator_name, 
           "the ttl must be above zero");
   spec.shard_fields = options.shard_fields;
   if (options.ttl) spec.definition += " with a ttl";
-  return input.add_state({std::move(spec)});
+  state.ttl = options.ttl;
+  return input.add_state(std::move(state));
 }
 
 void prepare_prefix_scan(PlanState& table, const std::string& operator_name, const Schema& prefix) {

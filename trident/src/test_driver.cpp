@@ -17,18 +17,13 @@ class TestDriver::Impl {
   Impl(const std::function<void(Topology&)>& build, const TestOptions& given,
        std::function<void(EngineOptions&)> adjust)
       : plan(detail::build_plan("test", build, given.params)),
+        params(given.params),
         threads(given.threads),
         clock(given.clock),
         adjust_(std::move(adjust)) {
-    for (const detail::PlanSource& source : plan->sources) {
-      topics[source.name].partitions.resize(1);
-      options_.sources[source.name] = memory_source(topics[source.name]);
-    }
+    for (const detail::PlanSource& source : plan->sources) topics[source.name];
     for (const auto& [name, count] : given.partitions) {
       topic(name).partitions.resize(static_cast<std::size_t>(std::max(count, 1)));
-    }
-    for (const detail::PlanSink& sink : plan->sinks) {
-      if (!sink.factory) options_.sinks[sink.name] = memory_sink(outputs[sink.name]);
     }
     if (given.dead_letters) {
       options_.on_error = detail::OnError::dead_letter;
@@ -59,6 +54,14 @@ class TestDriver::Impl {
     engine.reset();
     EngineOptions options = options_;
     options.threads = threads;
+    for (const detail::PlanSource& source : plan->sources) {
+      detail::MemoryTopic& records = topics[source.name];
+      if (records.partitions.empty()) records.partitions.resize(1);
+      options.sources[source.name] = memory_source(records);
+    }
+    for (const detail::PlanSink& sink : plan->sinks) {
+      if (!sink.factory) options.sinks[sink.name] = memory_sink(outputs[sink.name]);
+    }
     if (once) once(options);
     if (adjust_) adjust_(options);
     engine.emplace(plan, std::move(options));
@@ -77,6 +80,7 @@ class TestDriver::Impl {
   }
 
   std::shared_ptr<const detail::Plan> plan;
+  std::map<std::string, std::string> params;
   std::size_t threads;
   Time clock;
   bool fail_next = false;
@@ -138,6 +142,18 @@ void TestDriver::restart() { impl_->start(); }
 void TestDriver::restart(std::size_t threads) {
   impl_->threads = threads;
   restart();
+}
+
+void TestDriver::upgrade(const std::function<void(Topology&)>& build,
+                         const std::vector<std::string>& drop_states) {
+  const auto before = std::exchange(impl_->plan, detail::build_plan("test", build, impl_->params));
+  try {
+    impl_->start([&](EngineOptions& options) { options.drop_states = drop_states; });
+    commit();
+  } catch (...) {
+    impl_->plan = before;
+    throw;
+  }
 }
 
 void TestDriver::read_rows(

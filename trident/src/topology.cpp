@@ -30,6 +30,10 @@ void parse_param(const std::string& text, Duration& value) {
 }
 void parse_param(const std::string& text, Time& value) { value = parse_time(text); }
 
+void refuse_duration(Duration unit) {
+  throw Error(fmt::format("expected a multiple of {} that fits its type", duration_text(unit)));
+}
+
 void parse_param(const std::string& text, bool& value) {
   const std::string word = boost::to_lower_copy(text);
   value = word == "true" || word == "1";
@@ -96,6 +100,16 @@ std::shared_ptr<const Plan> build_plan(const std::string& job,
         fmt::format("the DRPC function \"{}\" ends in {}, whose values have no JSON form; "
                     "describe them with BOOST_DESCRIBE_STRUCT",
                     function.name, plan->nodes[function.result.node].name));
+  }
+  for (const PlanMigration& migration : plan->migrations) {
+    const auto state = std::ranges::find_if(plan->states, [&](const PlanState& one) {
+      return one.spec.name == migration.state && one.spec.owner() == migration.state;
+    });
+    if (state == plan->states.end()) {
+      throw Error(fmt::format("the migration \"{}\" is for the state \"{}\", which the job lacks",
+                              migration.label, migration.state));
+    }
+    state->spec.migrations = {migration.label};
   }
   return plan;
 }

@@ -84,11 +84,12 @@ void Executor::read() {
 
 void Executor::end_stage(std::size_t stage) {
   stage_ = stage;
-  attempt([&] { pipeline_->end_stage(stage); });
+  attempt([&] { migrator_ ? migrator_->end_stage(stage, result_) : pipeline_->end_stage(stage); });
 }
 
 void Executor::seal() {
   attempt([&] {
+    free_retired(job_.catalog, batch_.cut, *batch_.view, result_.changes);
     for (OutboxWriter& writer : outboxes_) writer.seal(result_.outbox);
     for (std::size_t state = 0; state < caches_.size(); ++state) {
       if (writers_[state]) enter(*writers_[state]);
@@ -130,6 +131,12 @@ void Executor::begin() {
     }
   }
   if (!pipeline_) pipeline_.emplace(plan_, std::nullopt, *this);
+  if (!is_migration(job_.catalog, batch_.cut)) {
+    migrator_.reset();
+  } else if (!migrator_) {
+    migrator_.emplace(job_, batch_, *this, first_shard(thread, threads, shards),
+                      first_shard(thread + 1, threads, shards));
+  }
   open_readers();
 }
 
@@ -172,7 +179,7 @@ void Executor::read_sources() {
 
   auto last_read = Clock::now();
   std::uint64_t signals = job_.input.count();
-  for (std::size_t empty_reads = 0; !readers_.empty() && max_records > 0;) {
+  for (std::size_t empty_reads = 0; !readers_.empty() && max_records > 0 && !migrator_;) {
     if (interrupted) throw Abandoned();
     Reader& reader = readers_[next_reader_++ % readers_.size()];
     const std::size_t limit = std::min<std::size_t>(kChunkItems, max_records - result_.records);

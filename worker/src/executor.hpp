@@ -6,6 +6,7 @@
 #include "pipeline.hpp"
 #include "shared_batch.hpp"
 #include "tine/detail/status.hpp"
+#include "upgrade.hpp"
 
 namespace tine::detail {
 
@@ -29,6 +30,8 @@ struct ExecutorResult {
   bool full = false;
   /// It stopped reading while there was more.
   bool more = false;
+  /// It was the last batch of a migration.
+  bool migrated = false;
   /// By source.
   std::map<std::size_t, Time> closed_through;
   std::optional<Blame> blame;
@@ -103,6 +106,8 @@ class Executor final : public Context {
   std::size_t known_partitions_ = 0;
   std::size_t next_reader_ = 0;
   std::optional<Pipeline> pipeline_;
+  /// While batches migrate rows.
+  std::optional<Migrator> migrator_;
   std::size_t stage_ = 0;
   ExecutorResult result_;
 };

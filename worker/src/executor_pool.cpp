@@ -235,6 +235,7 @@ BatchOutcome ExecutorPool::outcome() {
     if (batch_.reads(id) && after != batch_.cut.from.partitions[id])
       report.partitions.emplace(id, after);
   }
+  report_upgrade(job_.catalog, batch_.cut, executors_.front()->result().migrated, report);
   return outcome;
 }
 

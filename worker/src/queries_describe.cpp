@@ -41,7 +41,8 @@ BOOST_DESCRIBE_STRUCT(JobSummary, (),
 }  // namespace
 
 QueryReply Queries::describe(const ReadOptions& options) {
-  const auto [view, progress] = await(options, std::chrono::steady_clock::now() + options.timeout);
+  const auto [view, progress] =
+      await(options, std::chrono::steady_clock::now() + options.timeout, false);
   const Catalog& catalog = view->catalog();
   JobSummary summary{.job = catalog.job,
                      .uuid = catalog.uuid,

@@ -29,6 +29,9 @@ bool has_committed(const Progress& progress, const RecordAddress& record) {
 /// Why `latest` is not new enough.
 std::string shortfall(const Committed& latest, const ReadOptions& options) {
   if (!latest.view) return "the job has not started";
+  if (is_migrating(latest.view->catalog(), *latest.progress)) {
+    return "the job has yet to migrate its state";
+  }
   if (latest.view->txid() < options.seen) {
     return fmt::format(
         "this client has seen txid {}, but the job is at {}; if its data directory was replaced, "
@@ -49,7 +52,7 @@ std::string shortfall(const Committed& latest, const ReadOptions& options) {
 
 }  // namespace
 
-Committed Queries::await(const ReadOptions& options, Deadline deadline) const {
+Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for_rows) const {
   if (options.after.size() > kMaxQueryRows) {
     throw Error(fmt::format("a query can wait for at most {} records", kMaxQueryRows));
   }
@@ -67,7 +70,10 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline) const {
     std::erase_if(records, [&](const RecordAddress& record) {
       return latest.view && has_committed(*latest.progress, record);
     });
-    if (latest.view && latest.view->txid() >= options.seen && records.empty()) return latest;
+    if (latest.view && latest.view->txid() >= options.seen && records.empty() &&
+        !(for_rows && is_migrating(latest.view->catalog(), *latest.progress))) {
+      return latest;
+    }
     if (Clock::now() >= deadline) {
       throw Error(fmt::format("the query timed out after {} ms: {}", options.timeout.count(),
                               shortfall(latest, options)));

@@ -8,6 +8,7 @@
 #include "exceptions.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/migration_rules.hpp"
 
 namespace tine::detail {
 namespace {
@@ -38,12 +39,40 @@ void accept_loss(Source& source, const std::vector<Partition>& listed, Partition
   known.retired = std::ranges::count(listed, known.partition) == 0;
   if (!known.retired) known.position = source.recover(known.partition, before);
   if (!known.retired && known.position == before) return;
-  const std::string note = fmt::format(
-      "txid {}: accepted a loss in source {}, topic {}, partition {}: from offset {} to {}",
-      entry.txid, known.source, known.partition.topic, known.partition.number, before.offset,
-      known.retired ? "its end" : std::to_string(known.position.offset));
+  std::string extent = fmt::format("at offset {}", before.offset);
+  if (known.retired || known.position.offset != before.offset) {
+    extent = fmt::format("from offset {} to {}", before.offset,
+                         known.retired ? "its end" : std::to_string(known.position.offset));
+  }
+  const std::string note =
+      fmt::format("txid {}: accepted a loss in source {}, topic {}, partition {}: {}", entry.txid,
+                  known.source, known.partition.topic, known.partition.number, extent);
   log_warning(note);
   entry.progress.interventions.push_back(note);
+}
+
+/// Whether it feeds a global table that starts empty with the upgrade under way.
+bool must_reload(const Catalog& catalog, const PlanSource& source, const Progress& progress) {
+  if (!source.preload || !catalog.before || progress.catalog.version >= catalog.version)
+    return false;
+  const StateId table = catalog.state(source.name);
+  return table >= catalog.before->size() && !catalog.states[table].migrates_from;
+}
+
+/// A source that is added to stored windows, joins or timers is late for what they have closed.
+Time first_watermark(const Plan& plan, std::size_t source, const Progress& before) {
+  Time first = Time::min();
+  for (const PlanNode& node : plan.nodes) {
+    if (!node.shuffles || node.routes || !node.timed || !node.sources.contains(source)) continue;
+    std::optional<Time> reached;
+    for (const auto& [other, trails] : node.sources) {
+      const auto known = before.watermarks.find(plan.sources[other].name);
+      if (known == before.watermarks.end()) continue;
+      reached = std::min(reached.value_or(Time::max()), shifted(known->second, -trails));
+    }
+    first = std::max(first, shifted(reached.value_or(Time::min()), node.sources.at(source)));
+  }
+  return first;
 }
 
 }  // namespace
@@ -86,7 +115,13 @@ void check_options(const Plan& plan, const EngineOptions& options) {
 
 Catalog wanted_catalog(const Plan& plan, const EngineOptions& options) {
   Catalog catalog{.job = plan.job, .shards = options.shards};
-  for (const PlanState& state : plan.states) catalog.states.push_back(state.spec);
+  for (const PlanState& state : plan.states) {
+    catalog.states.emplace_back(state.spec).layouts = {state.layout};
+  }
+  catalog.orders = {options.drop_states, [&plan](const std::vector<StateSpec>& stored) {
+                      std::ranges::find(plan.migrations, stored.front().name, &PlanMigration::state)
+                          ->rules->prepare(stored, plan);
+                    }};
   for (const PlanSink& sink : plan.sinks) catalog.sinks.push_back(sink.name);
   if (options.dead_letters) catalog.sinks.push_back(kDeadLetterSink);
   return catalog;
@@ -130,7 +165,10 @@ std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source
 }
 
 void reconcile_sources(const Job& job, LedgerEntry& entry) {
+  const Progress before = entry.progress;
   Progress& progress = entry.progress;
+  // Rows that another run migrated may have come from other code.
+  progress.catalog.migrated = false;
   for (std::size_t index = 0; index < job.sources.size(); ++index) {
     const std::string& name = job.plan->sources[index].name;
     Source& source = *job.sources[index];
@@ -138,7 +176,10 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
       const std::vector<Partition> listed = source.partitions();
       for (PartitionProgress& known : progress.partitions) {
         if (known.source != name || known.retired) continue;
-        if (std::ranges::count(job.options.accept_loss, name) > 0) {
+        if (must_reload(job.catalog, job.plan->sources[index], progress) &&
+            std::ranges::count(listed, known.partition) > 0) {
+          known.position = source.start(known.partition, Start{});
+        } else if (std::ranges::count(job.options.accept_loss, name) > 0) {
           accept_loss(source, listed, known, entry);
         } else if (std::ranges::count(listed, known.partition) == 0) {
           throw InputLost(fmt::format(
@@ -150,7 +191,7 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
     });
     std::ranges::move(new_partitions(job, index, progress),
                       std::back_inserter(progress.partitions));
-    progress.watermarks.try_emplace(name, Time::min());
+    progress.watermarks.try_emplace(name, first_watermark(*job.plan, index, before));
   }
   for (PartitionProgress& known : progress.partitions) {
     const auto least = job.options.watermarks.find(known.source);

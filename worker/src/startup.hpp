@@ -7,7 +7,7 @@
 // Fits the job's flags and sources to what the ledger holds, before anything is read.
 namespace tine::detail {
 
-/// What the data directory must hold for this job.
+/// What the data directory must hold for this job. It refers to `plan`.
 Catalog wanted_catalog(const Plan& plan, const EngineOptions& options);
 
 /// Makes the job's sources. `wake` is called when one may have records.

@@ -11,7 +11,8 @@ namespace tine {
 ///       static Sketch decode(std::string_view bytes);
 ///     };
 ///
-/// The type must be default-constructible. As a key, it sorts by its bytes.
+/// The type must be default-constructible, and `encode` must take that default. As a key, it sorts
+/// by its bytes.
 template <class T>
 struct Codec;
 

@@ -67,10 +67,12 @@ class WindowedGroups {
                                                      detail::Sessions<T, KeyFn, Merging>>>;
 
     const std::string label = here("window", name);
-    detail::PlanState state{
+    detail::PlanState state = detail::aggregate_state(
         {name, "window",
          detail::name_of(aggregator) + " in " + define_windows(tap_, label, windows_),
-         detail::schema_of<detail::KeyOf<KeyFn, T>>(), Panes::shown(), Panes::hidden()}};
+         detail::schema_of<detail::KeyOf<KeyFn, T>>(), Panes::shown(), Panes::hidden()},
+        aggregator);
+    state.spec.window = detail::shape_of(windows_);
     if constexpr (kCounted) state.spec.hidden = Op::hidden();
     if constexpr (std::same_as<Windows, TimeWindows>) {
       state.present = std::bind_front(&Op::present, aggregator, windows_);
@@ -212,15 +214,11 @@ class Grouped {
     using Op = detail::IntervalJoin<kJoin, T, KeyFn, R, RightKey>;
     const std::string label = here("interval_join", name);
     const std::size_t state =
-        tap_.add_state({{name,
-                         "interval join",
-                         define_interval(tap_, right.tap_, label, kJoin, options),
-                         detail::schema_of<Key>(),
-                         {},
-                         detail::schema_of<std::pair<T, R>>(),
-                         0,
-                         true},
-                        true});
+        detail::add_interval_state(tap_, right.tap_, label,
+                                   {.name = name,
+                                    .key = detail::schema_of<Key>(),
+                                    .hidden = detail::schema_of<std::pair<T, R>>()},
+                                   kJoin, options);
     return detail::Access::make<IntervalResults<typename Op::Out, T, R>>(tap_.then(
         {.name = label,
          .inputs = {right.tap_.outlet},
@@ -297,8 +295,10 @@ class Grouped {
     using V = detail::AggregateOf<A>;
     const std::size_t state = detail::add_table_state(
         tap_, label,
-        {name, "table", detail::name_of(aggregator), detail::schema_of<Key>(),
-         detail::schema_of<V>(), detail::schema_of<typename detail::StoredAggregate<A>::Hidden>()},
+        detail::aggregate_state({name, "table", detail::name_of(aggregator),
+                                 detail::schema_of<Key>(), detail::schema_of<V>(),
+                                 detail::schema_of<typename detail::StoredAggregate<A>::Hidden>()},
+                                aggregator),
         options);
     const detail::Tap changes = tap_.then({.name = label,
                                            .make = detail::maker<detail::TableWriter<T, KeyFn, A>>(

@@ -103,6 +103,13 @@ class Table {
                                             });
   }
 
+  template <class... Arguments>
+  void sink(const Arguments&... /*arguments*/) const {
+    static_assert(detail::kNever<std::tuple<Arguments...>>,
+                  "tine: a table is not a stream; write table.changes().sink(...), or "
+                  "table.new_values().sink(...)");
+  }
+
   /// `key_of` takes a row's value, or its key and value. It must give the same key for the same
   /// row.
   template <class F>
@@ -156,7 +163,9 @@ class Table {
             })
             .group_by(&LinkChange::key)
             .to_table(name + ".links", &LinkChange::value, {.shard_fields = 1}, here);
-    tap_.plan->states[detail::Access::state(links)].spec.internal = true;
+    detail::StateSpec& index = tap_.plan->states[detail::Access::state(links)].spec;
+    index.name = name + "/links";
+    index.internal = true;
 
     const auto affected =
         right.changed_keys(here)

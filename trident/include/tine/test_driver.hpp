@@ -66,6 +66,11 @@ class TestDriver {
   void restart();
   void restart(std::size_t threads);
 
+  /// Restarts as another version of the job, with `--drop-state` for each of `drop_states`, and
+  /// commits. If this throws, `restart` starts the version before.
+  void upgrade(const std::function<void(Topology&)>& build,
+               const std::vector<std::string>& drop_states = {});
+
   /// A state's rows. K and V must be its types, as `tine dump` shows them.
   template <class K, class V>
   std::map<K, V> table(const std::string& name) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tine/formats/text.hpp"
+#include "tine/migration.hpp"
 #include "tine/table.hpp"
 
 namespace tine {
@@ -46,11 +47,27 @@ void parse_param(const std::string& text, T& value) {
       parse_integer(text, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
+[[noreturn]] void refuse_duration(Duration unit);
+
+template <Span T>
+void parse_param(const std::string& text, T& value) {
+  Duration given{0};
+  parse_param(text, given);
+  value = std::chrono::duration_cast<T>(given);
+  if (std::chrono::round<Duration>(value) != given) {
+    refuse_duration(std::chrono::ceil<Duration>(T(1)));
+  }
+}
+
 Param describe_param(const std::string& name, const std::string& otherwise);
 Param describe_param(const std::string& name, bool otherwise);
 Param describe_param(const std::string& name, double otherwise);
 Param describe_param(const std::string& name, Duration otherwise);
 Param describe_param(const std::string& name, Time otherwise);
+
+Param describe_param(const std::string& name, Span auto otherwise) {
+  return describe_param(name, std::chrono::round<Duration>(otherwise));
+}
 
 Param describe_param(const std::string& name, std::integral auto otherwise) {
   return {name, "INTEGER", std::to_string(otherwise)};
@@ -102,7 +119,11 @@ class Topology {
   /// reads state at one committed txid. The last stream made from this one is the reply.
   Stream<std::string> drpc(const std::string& name);
 
-  /// The value of `--param NAME=VALUE`: a string, bool, integer, double, Duration or Time.
+  /// Carries the stored rows of `state` over to what this job declares, once: the state then
+  /// records `label`, and the call does nothing and can go.
+  Migration migrate(const std::string& state, const std::string& label);
+
+  /// The value of `--param NAME=VALUE`: a string, bool, integer, double, duration or Time.
   template <class T>
   T param(const std::string& name, std::type_identity_t<T> otherwise) {
     read_param(detail::describe_param(name, otherwise),

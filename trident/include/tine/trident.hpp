@@ -5,5 +5,6 @@
 #include "tine/formats/json.hpp"
 #include "tine/formats/protobuf.hpp"
 #include "tine/formats/text.hpp"
+#include "tine/metrics.hpp"
 #include "tine/topology.hpp"
 #include "tine/words.hpp"

@@ -64,7 +64,7 @@ QueryReply ClusterQueries::persist(
   }
 }
 
-QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query) {
+QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query, Purpose purpose) {
   ReadOptions now = options;
   bool retried = false;
   return persist("query", options.timeout, [&](Membership& membership, Duration left) {
@@ -81,10 +81,10 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
         }
       }
     }
-    const Committed committed = waiting_.await(options, deadline);
+    const Committed committed = waiting_.await(options, deadline, purpose != Purpose::description);
     const auto view =
         std::make_shared<ClusterView>(static_cast<const ClusterView&>(*committed.view), cancelled_);
-    if (std::exchange(retried, true)) view->hold(left);
+    if (std::exchange(retried, true) || purpose == Purpose::savepoint) view->hold(left);
     LatestCommit only;
     only.set({view, committed.progress});
     Queries queries(only, node_.plan);
@@ -125,8 +125,9 @@ QueryReply ClusterQueries::call(const std::string& function, const std::string& 
 }
 
 QueryReply ClusterQueries::describe(const ReadOptions& options) {
-  QueryReply reply =
-      answer(options, [](Queries& one, const ReadOptions& now) { return one.describe(now); });
+  QueryReply reply = answer(
+      options, [](Queries& one, const ReadOptions& now) { return one.describe(now); },
+      Purpose::description);
   return persist("query", options.timeout, [&](Membership& membership, Duration /*left*/) {
     const std::string cluster = summary_of(membership.read_ledger().first, membership.candidates());
     std::string& job = reply.rows.front();

@@ -22,6 +22,9 @@ class ClusterQueries final : public QueryService {
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
   QueryReply status(const ReadOptions& /*options*/) override { return cluster_status(node_); }
+  /// This process writes it, from what it reads of every worker.
+  QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
+  QueryReply set_active(bool active, const ReadOptions& options) override;
   QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 
   void cancel() {
@@ -30,12 +33,15 @@ class ClusterQueries final : public QueryService {
   }
 
  private:
+  /// A description needs no rows, and a savepoint takes so long that it must hold its txid.
+  enum class Purpose { description, rows, savepoint };
   using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
 
   /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.
   QueryReply persist(std::string_view what, Duration timeout,
                      const std::function<QueryReply(Membership&, Duration)>& attempt);
-  QueryReply answer(const ReadOptions& options, const Query& query);
+  QueryReply answer(const ReadOptions& options, const Query& query,
+                    Purpose purpose = Purpose::rows);
 
   Node& node_;
   Queries waiting_;

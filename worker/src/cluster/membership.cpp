@@ -7,6 +7,8 @@
 #include <thread>
 
 #include "../startup.hpp"
+#include "cluster_restore.hpp"
+#include "registry_values.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/value_codec.hpp"
 
@@ -17,33 +19,8 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Terms = std::map<std::string, std::uint64_t>;
 
-/// The first byte of each value in the registry.
-constexpr char kFormat = 1;
-const std::string kCatalog = "catalog";
-const std::string kLedger = "ledger";
 /// An older member that differs may itself be about to be refused.
 constexpr auto kElderPatience = 2s;
-
-template <class T>
-std::string versioned(const T& value) {
-  return kFormat + encoded(value);
-}
-
-template <class T>
-T unversioned(const std::string& name, std::string_view bytes) {
-  if (!bytes.empty() && bytes.front() > kFormat) {
-    throw Error(fmt::format(
-        "the {} in ZooKeeper has a newer format; run the newer Tine that wrote it", name));
-  }
-  try {
-    ByteReader in(bytes);
-    if (in.byte() != kFormat) throw_damaged("it names no format");
-    return read_value<T>(in);
-  } catch (const Error& error) {
-    throw Error(fmt::format("the {} in ZooKeeper cannot be read ({}); check the path of --cluster",
-                            name, error.what()));
-  }
-}
 
 Terms terms_of(const Node& node) {
   std::string plan;
@@ -78,25 +55,18 @@ Enrolment enrolment_in(std::string_view bytes) {
                                     : Enrolment{};
 }
 
-[[noreturn]] void refuse_wiped(const Node& node, const fs::path& witness, std::string_view uuid) {
-  throw Error(fmt::format(
-      "{} belongs to the job {}, whose ledger is not in ZooKeeper at {}. ZooKeeper was wiped, or "
-      "--cluster is wrong: restore or correct it. To start the job over, give it new --data and "
-      "--snapshots directories",
-      witness.string(), uuid, node.cluster.path));
-}
-
 }  // namespace
 
 Membership::Membership(Node& node, std::function<void()> changed)
     : node_(node), terms_(terms_of(node)) {
   const std::optional<WorkerDisk> disk = node.directory.held();
   registry_ = node.cluster.registry(std::move(changed));
-  open_job(disk);
-
   self_ = {.address = node.cluster.network->address(),
            .threads = static_cast<std::uint32_t>(node.options.threads)};
   if (disk) self_.disk = {disk->placement, disk->checkpointed};
+  restore_cluster(node, disk, *registry_, [this] { return enrol(); });
+  open_job(disk);
+
   const ClusterRecord record = read_ledger().first;
   can_reuse(record, 0, self_.disk);
   log_->check(record.layout.workers());
@@ -106,9 +76,16 @@ Membership::Membership(Node& node, std::function<void()> changed)
                     "rescale` changes that",
                     record.layout.workers()));
   }
-  self_.id = registry_->join(versioned(Enrolment{terms_, self_}));
+  self_.id = enrol();
   check_elders();
   update_catalog();
+}
+
+MemberId Membership::enrol() {
+  const std::lock_guard lock(enrolling_);
+  Enrolment enrolment{terms_, self_};
+  enrolment.candidate.inactive = node_.inactive();
+  return registry_->join(versioned(enrolment));
 }
 
 /// A first run makes the catalog, the snapshots' folder, the log and the ledger, in that order, and
@@ -138,10 +115,12 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   }
   if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
   const bool has_ledger = registry_->read(kLedger).has_value();
+  if (!has_ledger && !disk && !catalog_.ancestors.empty())
+    refuse_unfinished_restore(node_.cluster.path);
   if (disk && (disk->uuid != catalog_.uuid || !has_ledger))
-    refuse_wiped(node_, node_.options.data, disk->uuid);
+    refuse_wiped(node_.cluster.path, node_.options.data, disk->uuid);
   if (folder && (folder->filename() != catalog_.uuid || (has_snapshots && !has_ledger))) {
-    refuse_wiped(node_, *folder, folder->filename().string());
+    refuse_wiped(node_.cluster.path, *folder, folder->filename().string());
   }
   if (!stored) throw Retry("the catalog is not in ZooKeeper yet");
 
@@ -150,11 +129,7 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   log_ = node_.cluster.log(catalog_.job, catalog_.uuid);
   if (has_ledger) {
     if (fs::exists(root)) return;
-    throw Error(
-        fmt::format("the job keeps its snapshots in {}, which is missing. Restore it, or give "
-                    "every process the same "
-                    "shared directory as --snapshots",
-                    root.string()));
+    refuse_missing_snapshots(root);
   }
   std::error_code error;
   fs::create_directories(root, error);
@@ -197,21 +172,23 @@ void Membership::check_elders() const {
 /// Only now is it certain that no other plan is running.
 void Membership::update_catalog() {
   while (const std::optional<Registry::Value> stored = registry_->read(kCatalog)) {
-    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
+    std::vector<std::string> notes;
+    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
     const std::string bytes = versioned(catalog_);
-    if (bytes == stored->bytes || registry_->write(kCatalog, bytes, stored->version)) return;
+    if (bytes != stored->bytes && !registry_->write(kCatalog, bytes, stored->version)) continue;
+    for (const std::string& note : notes) log_info(note);
+    return;
   }
   throw Retry("the catalog has gone from ZooKeeper");
 }
 
-Catalog Membership::fitted(const Catalog& stored) const {
-  if (stored.job != node_.plan->job) {
-    throw Error(fmt::format(
-        "the cluster {} runs the job \"{}\", not \"{}\"; give each job its own path in --cluster",
-        node_.cluster.path, stored.job, node_.plan->job));
-  }
+Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* notes) const {
+  if (stored.job != node_.plan->job)
+    refuse_other_job(node_.cluster.path, stored.job, node_.plan->job);
+  const Progress progress =
+      registry_->read(kLedger) ? read_ledger().first.entry.progress : Progress();
   try {
-    return reconciled(stored, wanted_catalog(*node_.plan, node_.options));
+    return reconciled(stored, wanted_catalog(*node_.plan, node_.options), progress, notes);
   } catch (const Error& misfit) {
     throw Error(
         fmt::format("this plan cannot join the cluster {}: {}", node_.cluster.path, misfit.what()));

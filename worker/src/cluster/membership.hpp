@@ -20,6 +20,9 @@ class Membership {
   const SnapshotShelf& shelf() const { return *shelf_; }
   bool expired() const { return registry_->expired(); }
 
+  /// Lists this process as a member, or says anew whether it is active.
+  MemberId enrol();
+
   /// Those who run the same job in the same way, the oldest first.
   std::vector<Candidate> candidates() const;
 
@@ -35,7 +38,7 @@ class Membership {
   void open_job(const std::optional<WorkerDisk>& disk);
   void check_elders() const;
   void update_catalog();
-  Catalog fitted(const Catalog& stored) const;
+  Catalog fitted(const Catalog& stored, std::vector<std::string>* notes = nullptr) const;
 
   const Node& node_;
   const Terms terms_;
@@ -44,6 +47,7 @@ class Membership {
   std::optional<SnapshotShelf> shelf_;
   Catalog catalog_;
   Candidate self_;
+  std::mutex enrolling_;
 };
 
 }  // namespace tine::detail

@@ -22,6 +22,7 @@ Session::Session(Node& node)
       member_(membership_->self().id),
       exchange_(*node.cluster.network, membership_->catalog().uuid),
       mailer_(*node.cluster.network, membership_->catalog().uuid) {
+  job_.catalog = membership_->catalog();
   node_.cluster.network->serve(membership_->catalog().uuid, *this);
   node_.set_membership(membership_);
   log_info(
@@ -141,6 +142,7 @@ void Session::on_letter(Letter letter) {
   advance_member();
   const ClusterRecord& record = member_.record();
   if (record.serial == before || record.seats.empty()) return;
+  node_.paused = !record.paused_for.empty();
   node_.latest.set({std::make_shared<const ClusterView>(links_, record),
                     std::make_shared<const Progress>(record.entry.progress)});
   if (before == 0 && !worker_ && !end_) log_info("every slot is taken, so this process stands by");

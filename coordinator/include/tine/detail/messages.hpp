@@ -88,10 +88,12 @@ struct BatchReport {
   bool oversized = false;
   /// Every partition has reached the end that it had at start.
   bool caught_up = false;
+  /// For the ledger, if the batch commits.
+  std::optional<CatalogMark> catalog;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
-                        oversized, caught_up),
+                        oversized, caught_up, catalog),
                        (), ())
 };
 

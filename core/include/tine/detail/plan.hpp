@@ -14,6 +14,7 @@
 // A job with its types erased: what the fluent API builds and the engine runs.
 namespace tine::detail {
 
+class MigrationRules;
 class Operator;
 struct OperatorSetup;
 
@@ -83,6 +84,26 @@ struct PlanState {
   bool ordered = false;
   /// If set, a live query shows a row's value as this JSON, in place of what the schema gives.
   std::function<void(std::string_view value, std::string& json)> present;
+  std::optional<Duration> ttl;
+  /// For an interval join, how long each side's records are kept after their own time.
+  std::vector<Duration> kept_for;
+  /// For a processor.
+  bool expires = false;
+  /// For an aggregate: merges `other`, if given, into `state`, and appends the two parts of its
+  /// row. Each is encoded as `hidden`, or as `value` if nothing is hidden. False if it is empty.
+  std::function<bool(std::string_view state, std::optional<std::string_view> other,
+                     std::string& value, std::string& hidden)>
+      fold;
+  bool merges = false;
+  /// Plan::add_state moves the defaults here, to the pair of `value` and `hidden`. They may differ
+  /// from run to run, as the spec may not.
+  Schema layout;
+};
+
+struct PlanMigration {
+  std::string state;
+  std::string label;
+  std::shared_ptr<const MigrationRules> rules;
 };
 
 struct PlanFunction {
@@ -101,6 +122,7 @@ struct Plan {
   std::vector<PlanSink> sinks;
   std::vector<PlanState> states;
   std::vector<PlanFunction> functions;
+  std::vector<PlanMigration> migrations;
 
   // Each returns the index of what it adds, and throws tine::Error if the job may not have it.
   std::size_t add(PlanNode node);
@@ -108,6 +130,7 @@ struct Plan {
   std::size_t add_function(const std::string& name, PlanNode node);
   std::size_t add_sink(PlanSink sink);
   std::size_t add_state(PlanState state);
+  std::size_t add_migration(PlanMigration migration);
 
   /// Throws if `input` is part of a query function, which may not do `what`.
   void refuse_in_function(Outlet input, std::string_view what) const;

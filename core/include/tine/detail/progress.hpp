@@ -33,6 +33,17 @@ struct RowAddress {
   BOOST_DESCRIBE_CLASS(RowAddress, (), (sink, txid, row), (), ())
 };
 
+/// How far the latest upgrade has come.
+struct CatalogMark {
+  /// The Catalog::version that the stored state is in.
+  std::uint32_t version = 0;
+  /// This run has migrated every row for the next version.
+  bool migrated = false;
+
+  bool operator==(const CatalogMark&) const = default;
+  BOOST_DESCRIBE_CLASS(CatalogMark, (), (version, migrated), (), ())
+};
+
 /// How far a job has come. The ledger holds it with each txid.
 struct Progress {
   /// Only ever appended to, so an index is a partition's id for the life of the job.
@@ -45,10 +56,12 @@ struct Progress {
   std::vector<RowAddress> diverted_rows;
   /// Each skip, diversion and accepted loss that an operator ordered, in words.
   std::vector<std::string> interventions;
+  CatalogMark catalog;
 
   bool operator==(const Progress&) const = default;
   BOOST_DESCRIBE_CLASS(Progress, (),
-                       (partitions, watermarks, counters, diverted_rows, interventions), (), ())
+                       (partitions, watermarks, counters, diverted_rows, interventions, catalog),
+                       (), ())
 };
 
 /// A record as people name it: SOURCE:PARTITION@OFFSET, or SOURCE/TOPIC:PARTITION@OFFSET where

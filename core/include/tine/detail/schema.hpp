@@ -32,11 +32,13 @@ struct Schema {
   /// Its name in the struct that holds it.
   std::string field;
   std::vector<Schema> children;
-  /// The name of a user's codec.
+  /// The name of a user's codec, or of what a number stands for, such as a list's size.
   std::string codec;
   std::vector<std::pair<std::string, std::int64_t>> enumerators;
+  /// For a struct's field, the encoding of its default, which older rows that lack it take.
+  std::string initial;
 
-  BOOST_DESCRIBE_CLASS(Schema, (), (kind, field, children, codec, enumerators), (), ())
+  BOOST_DESCRIBE_CLASS(Schema, (), (kind, field, children, codec, enumerators, initial), (), ())
 };
 
 /// For people, and for comparing: `{bidder: string, price: int}`. Enumerators are left out, so
@@ -82,9 +84,11 @@ Schema schema_of() {
     return schema;
   } else if constexpr (Described<T>) {
     Schema schema{Kind::structure};
+    const T fresh{};
     for_each_member<T>([&](auto member) {
       schema.children.push_back(schema_of<MemberType<T, decltype(member)>>());
       schema.children.back().field = member.name;
+      encode_value(fresh.*member.pointer, schema.children.back().initial);
     });
     return schema;
   } else if constexpr (Mapping<T>) {

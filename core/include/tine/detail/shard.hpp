@@ -24,6 +24,9 @@ inline std::size_t owner_of(Shard shard, std::uint32_t shards, std::size_t threa
   return shard * threads / shards;
 }
 
+/// Moves past a part of a key that is not its last.
+void skip_key(const Schema& schema, ByteReader& in);
+
 /// The bytes of the first `fields` fields of an encoded tuple or struct key. All of it if 0.
 std::string_view key_prefix(const Schema& schema, std::uint32_t fields, std::string_view key);
 

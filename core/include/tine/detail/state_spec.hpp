@@ -7,8 +7,27 @@
 
 namespace tine::detail {
 
+/// A state's index in the catalog, which its stored keys carry.
+using StateId = std::uint16_t;
+
+/// What a migration must know of a window state to move its panes into other windows.
+struct WindowShape {
+  /// The numbers are stored.
+  enum class Kind { none = 0, sliding = 1, session = 2, counted = 3 };
+
+  Kind kind = Kind::none;
+  /// A session's gap. For count windows, a millisecond stands for a record.
+  Duration size{0};
+  Duration slide{0};
+  Duration grace{0};
+  bool processing_time = false;
+
+  BOOST_DESCRIBE_CLASS(WindowShape, (), (kind, size, slide, grace, processing_time), (), ())
+};
+
 /// What a job declares about one keyed set of rows, and what the catalog keeps of it.
 struct StateSpec {
+  /// An operator names its further states NAME/PART.
   std::string name;
   /// The operator that writes it, such as "aggregate" or "window".
   std::string kind;
@@ -25,10 +44,31 @@ struct StateSpec {
   bool internal = false;
   /// The tables whose every change it must have seen.
   std::vector<std::string> derived_from;
+  /// In a row's key, `key` is followed by a byte and the operator's own. That byte picks the one
+  /// child of `hidden` that is the row's value.
+  bool tagged = false;
+  WindowShape window;
+  /// The labels of the migrations that it has had. In a job, that of the one it declares.
+  std::vector<std::string> migrations;
+
+  // Only the catalog has the rest.
+  /// For each version of its rows from 1, the pair of `value` and `hidden` with their defaults.
+  std::vector<Schema> layouts;
+  /// It was dropped or replaced. It is then `internal` too, and its id is never used again.
+  bool retired = false;
+  /// The retired state whose rows the latest upgrade moves into it.
+  std::optional<StateId> migrates_from;
+
+  /// That with which rows are written.
+  std::uint32_t version() const {
+    return layouts.empty() ? 1 : static_cast<std::uint32_t>(layouts.size());
+  }
+  /// The state that users know it by: itself, or the one that it is a part of.
+  std::string_view owner() const { return std::string_view(name).substr(0, name.find('/')); }
 
   BOOST_DESCRIBE_CLASS(StateSpec, (),
                        (name, kind, definition, key, value, hidden, shard_fields, internal,
-                        derived_from),
+                        derived_from, tagged, window, migrations, layouts, retired, migrates_from),
                        (), ())
 };
 

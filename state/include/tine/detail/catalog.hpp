@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,28 @@
 
 namespace tine::detail {
 
-/// A state's index in the catalog, which its stored keys carry.
-using StateId = std::uint16_t;
+struct Progress;
+
+/// What a job says about stored states that no longer fit it.
+struct UpgradeOrders {
+  /// --drop-state
+  std::vector<std::string> drops;
+  /// Throws tine::Error unless the job's migration can turn a stored state, or a part of one, into
+  /// its own. It is given the state and all of its parts.
+  std::function<void(const std::vector<StateSpec>& stored)> check_migration;
+};
+
+}  // namespace tine::detail
+
+/// They belong to one run, so nothing of them is stored.
+template <>
+struct tine::Codec<tine::detail::UpgradeOrders> {
+  static constexpr std::string_view name = "upgrade orders";
+  static void encode(const detail::UpgradeOrders& /*orders*/, std::string& /*out*/) {}
+  static detail::UpgradeOrders decode(std::string_view /*bytes*/) { return {}; }
+};
+
+namespace tine::detail {
 
 /// What a data directory holds. States and sinks are only ever appended.
 struct Catalog {
@@ -18,17 +39,36 @@ struct Catalog {
   std::uint32_t shards = kDefaultShards;
   std::vector<StateSpec> states;
   std::vector<std::string> sinks;
+  /// The UUID and txid of each savepoint that the job descends from, the latest last.
+  std::vector<std::pair<std::string, std::uint64_t>> ancestors;
+  /// Rises when the states change. It holds only once the ledger has it, from the job's first
+  /// commit on. Until then no row of `before` has changed, and the job before can take over.
+  std::uint32_t version = 0;
+  /// The states of the version before.
+  std::optional<std::vector<StateSpec>> before;
+  /// Only in the catalog that a job wants.
+  UpgradeOrders orders;
 
   /// Throws, naming the states that there are, if there is none of that name.
   StateId state(std::string_view name) const;
 
   Shard shard_of(StateId state, std::string_view key) const;
 
-  BOOST_DESCRIBE_CLASS(Catalog, (), (job, uuid, shards, states, sinks), (), ())
+  BOOST_DESCRIBE_CLASS(Catalog, (),
+                       (job, uuid, shards, states, sinks, ancestors, version, before, orders), (),
+                       ())
 };
 
-/// `stored` with what `wanted` adds. Throws, naming each difference, if they do not fit.
-/// `wanted.shards` may be 0 for whatever is stored.
-Catalog reconciled(Catalog stored, const Catalog& wanted);
+/// `stored`, whose ledger is at `progress`, with what `wanted` changes. Throws, naming each
+/// difference, if they do not fit. `wanted.shards` may be 0 for whatever is stored. `notes` gets a
+/// line for each change.
+Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,
+                   std::vector<std::string>* notes = nullptr);
+
+/// `stored` without an upgrade that the ledger lacks.
+Catalog in_force(Catalog stored, const Progress& progress);
+
+/// Whether some states are not yet fit to be read, since a migration has not taken effect.
+bool is_migrating(const Catalog& catalog, const Progress& progress);
 
 }  // namespace tine::detail

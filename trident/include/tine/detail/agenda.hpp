@@ -56,7 +56,8 @@ class Agenda {
 };
 
 /// Declares the states of an agenda. Returns the first; the second follows it.
-std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& record);
+std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& key,
+                              const Schema& record);
 
 /// Checks the options against the input, and returns what the catalog records of them.
 std::string define_processor(const Tap& input, const std::string& name,

@@ -149,7 +149,37 @@ struct StoredAggregate {
   static void read_hidden(ByteReader& in, State& state) {
     if constexpr (kHidesState) decode_value(in, state);
   }
+
+  /// From the one part that says it all.
+  static State read_alone(std::string_view bytes) {
+    State state{};
+    ByteReader in(bytes);
+    if constexpr (!kHidesState) read_result(in, state);
+    read_hidden(in, state);
+    return state;
+  }
 };
+
+/// The state of a table or window, with what a migration needs of its aggregator.
+template <class A>
+PlanState aggregate_state(StateSpec spec, A aggregator) {
+  using Stored = StoredAggregate<A>;
+  const auto fold = [aggregator](std::string_view first, std::optional<std::string_view> second,
+                                 std::string& value, std::string& hidden) mutable {
+    auto state = Stored::read_alone(first);
+    if constexpr (Mergeable<A>) {
+      if (second) {
+        auto other = Stored::read_alone(*second);
+        aggregator.merge(state, other);
+      }
+    }
+    if (!has_result(aggregator, state)) return false;
+    Stored::write_result(aggregator, state, value);
+    Stored::write_hidden(state, hidden);
+    return true;
+  };
+  return {.spec = std::move(spec), .fold = fold, .merges = Mergeable<A>};
+}
 
 /// Gives an aggregator a `merge`, by keeping the values and folding them in order at the end.
 template <class A, class T>

@@ -122,8 +122,9 @@ class IntervalJoin final : public Shuffling {
   Output<Out> out_{*this};
 };
 
-/// Checks the options against the inputs, and returns what the catalog records of them.
-std::string define_interval(const Tap& left, const Tap& right, const std::string& name, Join join,
-                            const IntervalOptions& options);
+/// Checks the options against the inputs, and declares the join's state. `spec` has its name and
+/// key, and the pair of the sides' types as `hidden`.
+std::size_t add_interval_state(const Tap& left, const Tap& right, const std::string& operator_name,
+                               StateSpec spec, Join join, const IntervalOptions& options);
 
 }  // namespace tine::detail

@@ -35,17 +35,19 @@ struct StoredObject {
   }
 
   static void describe(const P& object, StateSpec& spec) {
-    spec.value.kind = Schema::Kind::structure;
-    spec.hidden.kind = Schema::Kind::tuple;
-    each_stored(object, [&]<class M>(const char* name, const M& /*member*/) {
+    spec.value.kind = spec.hidden.kind = Schema::Kind::structure;
+    each_stored(object, [&]<class M>(const char* name, const M& member) {
+      Schema field{.kind = Schema::Kind::integer, .field = name, .initial = encoded(0)};
       if constexpr (HasEntries<M>) {
-        spec.value.children.push_back(schema_of<std::int64_t>());
-        spec.hidden.children.push_back(schema_of<std::int64_t>());
+        spec.hidden.children.push_back(field);
+        field.codec = kIsA<M, List> ? "List" : "Map";
       } else {
         require_owned<M>();
-        spec.value.children.push_back(schema_of<M>());
+        field = schema_of<M>();
+        field.field = name;
+        field.initial = encoded(member);
       }
-      spec.value.children.back().field = name;
+      spec.value.children.push_back(std::move(field));
     });
   }
 
@@ -93,8 +95,10 @@ std::size_t add_processor_states(const Tap& input, const std::string& name,
   using K = typename P::Key;
   StateSpec objects{name, "processor", define_processor(input, label, options), schema_of<K>()};
   StoredObject<P>::describe(prototype, objects);
-  const std::size_t first = input.add_state({std::move(objects)});
-  add_agenda_states(input, name, options.event_time_order ? schema_of<T>() : Schema());
+  const std::size_t first =
+      input.add_state({.spec = std::move(objects), .expires = options.expire_after.has_value()});
+  add_agenda_states(input, name, schema_of<K>(),
+                    options.event_time_order ? schema_of<T>() : Schema());
   StoredObject<P>::each_collection(prototype, [&](const char* member, const auto& collection) {
     input.add_state(entries_state<K>(name + "/" + member, collection));
   });

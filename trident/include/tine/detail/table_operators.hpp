@@ -219,7 +219,7 @@ class Scan final : public Shuffling {
 };
 
 /// Checks the options against the key, and declares the table's state.
-std::size_t add_table_state(const Tap& input, const std::string& operator_name, StateSpec spec,
+std::size_t add_table_state(const Tap& input, const std::string& operator_name, PlanState state,
                             const TableOptions& options);
 
 /// Checks that `prefix` is what the table is sharded by, and has the table kept in order.

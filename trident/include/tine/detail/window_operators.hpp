@@ -351,4 +351,8 @@ std::string define_windows(const Tap& input, const std::string& name,
                            const SessionWindows& windows);
 std::string define_windows(const Tap& input, const std::string& name, const CountWindows& windows);
 
+WindowShape shape_of(const TimeWindows& windows);
+WindowShape shape_of(const SessionWindows& windows);
+WindowShape shape_of(const CountWindows& windows);
+
 }  // namespace tine::detail

@@ -43,8 +43,9 @@ class Queries : public QueryService {
   void cancel() { cancelled_ = true; }
 
   using Deadline = std::chrono::steady_clock::time_point;
-  /// The latest commit, once it is as new as `options` ask.
-  Committed await(const ReadOptions& options, Deadline deadline) const;
+  /// The latest commit, once it is as new as `options` ask and, `for_rows`, no migration is under
+  /// way.
+  Committed await(const ReadOptions& options, Deadline deadline, bool for_rows = true) const;
 
  private:
   void check_time(Deadline deadline) const;
