@@ -2,8 +2,12 @@ find_package(CLI11 CONFIG REQUIRED)
 
 tine_library(runtime
     PUBLIC tine_trident
-    PRIVATE tine_worker tine_thrift tine_kafka tine_file tine_postgres tine_zookeeper CLI11::CLI11)
+    PRIVATE tine_worker tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
+            CLI11::CLI11)
 add_library(Tine::tine ALIAS tine_runtime)
+
+set_source_files_properties(src/run.cpp PROPERTIES
+    COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
 # Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
 if(NOT TINE_SANITIZE)

@@ -66,6 +66,26 @@ TEST_F(LeaderTest, GivesEveryWorkerTheThreadsOfTheSmallestThatIsSeated) {
   EXPECT_EQ(announced.layout.threads, 4);
 }
 
+TEST_F(LeaderTest, ConfirmsADeactivationOnlyOnceNothingMoreCanCommit) {
+  const auto offer_work = [&](Attempt after) {
+    for (const MemberId worker : {1, 2}) tell(worker, Ready{1, after, true});
+  };
+  list({{1}, {2}, {3}});
+  offer_work(0);
+  list({{1}, {2}, {.id = 3, .inactive = 7}});
+  for (const MemberId worker : {1, 2}) tell(worker, Processed{1, 1, {.wrote = true}});
+  EXPECT_THAT(ledger.paused_for, testing::IsEmpty());
+  offer_work(1);
+  for (const MemberId worker : {1, 2}) tell(worker, Prepared{1, 1});
+  EXPECT_EQ(ledger.entry.txid, 1U);
+  EXPECT_THAT(ledger.paused_for, ElementsAre(testing::Pair(3, 7)));
+  EXPECT_TRUE(leader.coordinator()->idle());
+
+  list({{1}, {2}});
+  EXPECT_THAT(ledger.paused_for, testing::IsEmpty());
+  EXPECT_FALSE(leader.coordinator()->idle());
+}
+
 TEST_F(LeaderTest, NamesAWorkerThatLeftAndSeatsAStandby) {
   list({{1}, {2, "two"}, {3}});
   list({{1}, {3}});

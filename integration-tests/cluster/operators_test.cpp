@@ -4,6 +4,7 @@
 #include <random>
 
 #include "cluster.hpp"
+#include "life_cycle.hpp"
 
 namespace tine::test {
 namespace {
@@ -88,6 +89,42 @@ TEST_F(EveryOperator, GivesTheEmbeddedResultsThroughRescalesAndAFailover) {
   EXPECT_THAT(moved, testing::SizeIs(7));
   for (const std::string& sum : moved)
     EXPECT_EQ(number_in(sum, "value"), fed * (fed - 1) / 2) << sum;
+}
+
+TEST_F(EveryOperator, GivesTheUninterruptedResultsThroughSavepointsInAndOutOfACluster) {
+  const auto embedded = [&](const std::string& directory, const std::string& output) {
+    return Words{"every-operator", "run", "--data", scratch / directory} + flags(output);
+  };
+  const auto save_and_stop = [&](LiveJob& live, const std::string& directory) {
+    live.await_commit(feed(3000));
+    live.client().set_active(false, kPatiently);
+    take_savepoint(live, scratch / directory);
+    live.end(SIGTERM);
+  };
+  LiveJob first(embedded("first", "cluster"));
+  save_and_stop(first, "from-one");
+
+  workers = 3;
+  for (const char* name : {"a", "b", "c"}) start(name, restoring(scratch / "from-one", "no"));
+  nodes[0].await_commit(feed(3000));
+  // One that comes back with no disk still has the flag, and needs the savepoint no longer.
+  nodes[1].end(SIGTERM);
+  fs::remove_all(scratch / "from-one");
+  save_and_stop(start("d", restoring(scratch / "from-one", "no")), "from-three");
+  for (const int index : {0, 2}) nodes[index].end(SIGTERM);
+
+  feed(3000);
+  const Words to_the_end{"--until-caught-up", "--close-windows"};
+  output_of(embedded("last", "cluster") + to_the_end + restoring(scratch / "from-three", "no"));
+  output_of(embedded("one", "embedded") + to_the_end);
+  for (const std::string& sink : kSinks) {
+    EXPECT_GT(output("embedded", sink).size(), 1000U) << sink;
+    EXPECT_TRUE(output("cluster", sink) == output("embedded", sink)) << sink;
+  }
+  for (const char* state : {"counts", "keys-by-count", "by-label", "moved"}) {
+    EXPECT_THAT(dump({"one"}, state), testing::Not(testing::IsEmpty())) << state;
+    EXPECT_EQ(dump({"last"}, state), dump({"one"}, state)) << state;
+  }
 }
 
 /// An example, then its sinks.

@@ -105,9 +105,13 @@ std::string job_help(const std::string& name, const std::function<void(Topology&
                     error.what());
   }
 
-  std::string help =
-      fmt::format("Usage: {} run {} [FLAGS]\n\n{} is a Tine job.\n{}", shell_command({command[0]}),
-                  required_flags(plan.get(), params), name, job);
+  std::string help = fmt::format(
+      "Usage: {0} run {1} [FLAGS]\n"
+      "       {0} check ...      With the flags of run: exits with 0 if that would start. Writes "
+      "nothing.\n"
+      "       {0} plan [--dot]   Prints the job's graph, as text or for Graphviz.\n\n{2} is a Tine "
+      "job.\n{3}",
+      shell_command({command[0]}), required_flags(plan.get(), params), name, job);
   help += parameters(params);
   help += std::string(kSourceAddresses) + own_addresses(own.sources);
   help += std::string(kSinkAddresses) + own_addresses(own.sinks);

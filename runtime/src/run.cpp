@@ -1,23 +1,15 @@
 #include "tine/run.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <sstream>
 
-#include "addresses.hpp"
-#include "allocator.hpp"
-#include "flags.hpp"
 #include "help.hpp"
-#include "reporter.hpp"
+#include "launch.hpp"
+#include "plan_text.hpp"
 #include "shell.hpp"
-#include "stop_signals.hpp"
-#include "tine/detail/engine.hpp"
 #include "tine/detail/log.hpp"
-#include "tine/detail/queries.hpp"
-#include "tine/detail/query_server.hpp"
-#include "tine/detail/thrift_network.hpp"
 #include "tine/topology.hpp"
 
 namespace tine {
@@ -29,84 +21,6 @@ constexpr int kMisused = 2;
 
 using Build = std::function<void(Topology&)>;
 using Words = std::vector<std::string>;
-
-template <class Action>
-class AtExit {
- public:
-  explicit AtExit(Action action) : action_(std::move(action)) {}
-  AtExit(const AtExit&) = delete;
-  ~AtExit() { action_(); }
-
- private:
-  Action action_;
-};
-
-/// The store keeps a descriptor for each of its files, and the usual soft limit is 1024.
-void allow_all_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-/// A job whose command has been understood.
-struct Launch {
-  std::shared_ptr<const Plan> plan;
-  EngineOptions options;
-  std::optional<Endpoint> listen;
-  Tls tls;
-  std::optional<ClusterOptions> cluster;
-  NetworkOptions network;
-};
-
-/// Runs an Engine or a ClusterNode to its end. `cancel` fails the queries that are waiting.
-template <class Job>
-void drive(Job& job, QueryService& queries, const std::function<void()>& cancel,
-           std::optional<QueryServer>& server, StopSignals& signals) {
-  std::atomic<bool> told_to_stop = false;
-  const AtExit let_go_of_job([&] {
-    signals.on_stop([] {});
-    cancel();
-    server.reset();
-  });
-  signals.on_stop([&] {
-    told_to_stop = true;
-    job.stop();
-  });
-
-  if (server) {
-    server->start(queries);
-    log_info("listening for queries on " + to_string(server->address()));
-  }
-  Reporter reporter(job.latest(), [&] { return job.lag(); });
-  job.run();
-  reporter.finish(told_to_stop ? "stopped" : "caught up");
-}
-
-void execute(const Launch& launch, StopSignals& signals) {
-  allow_all_descriptors();
-  tune_allocator(launch.options.memory);
-  // A port that is taken is found before anything is written.
-  std::optional<QueryServer> server;
-  if (launch.listen) server.emplace(*launch.listen, launch.tls);
-
-  const std::string runs = launch.plan->job + " runs in " + launch.options.data.string();
-  if (launch.cluster) {
-    ClusterOptions cluster = *launch.cluster;
-    cluster.network = thrift_network(launch.network);
-    ClusterNode node(launch.plan, launch.options, cluster);
-    log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
-                         cluster.network->address()));
-    drive(
-        node, node.queries(), [&] { node.cancel_queries(); }, server, signals);
-  } else {
-    Engine engine(launch.plan, launch.options);
-    Queries queries(engine.latest(), launch.plan);
-    log_info(fmt::format("{} from txid {}", runs, engine.latest().get().view->txid()));
-    drive(
-        engine, queries, [&] { queries.cancel(); }, server, signals);
-  }
-}
 
 std::string way_past(const Obstacle& obstacle, Words command) {
   std::istringstream flag(obstacle.flag());
@@ -120,21 +34,24 @@ bool wants_help(const Words& command) {
          std::ranges::any_of(command, [](auto& word) { return word == "--help" || word == "-h"; });
 }
 
-Launch understand(const std::string& name, const Build& build, const Words& command,
-                  const Connectors& own) {
-  if (command[1] != "run") {
-    throw Error(fmt::format("the first word must be `run`, as in: {} run --data DIR ...",
-                            shell_command({command[0]})));
+/// Does what needs no address and no state, and returns whether the command was of that kind.
+bool answer_from_code(const std::string& name, const Build& build, const Words& command) {
+  const std::string& verb = command[1];
+  if (verb != "run" && verb != "check" && verb != "plan" && verb != "--version") {
+    throw Error(
+        fmt::format("the first word must be `run`, `check` or `plan`, as in: {} run --data DIR ...",
+                    shell_command({command[0]})));
   }
-  const Flags flags = parse_flags({command.begin() + 2, command.end()});
-  Launch launch{build_plan(name, build, flags.params), bind_addresses(flags, own), flags.listen,
-                load_tls(flags.tls)};
-  check_options(*launch.plan, launch.options);
-  if (flags.cluster) {
-    launch.cluster = bind_cluster(flags);
-    launch.network = {*flags.cluster->peer_listen, flags.cluster->advertise, launch.tls};
+  Words arguments(command.begin() + 2, command.end());
+  const bool dot = verb == "plan" && std::erase(arguments, "--dot") > 0;
+  const Flags flags = read_flags(arguments);
+  if (flags.version || verb == "--version") {
+    fmt::print("{}, built with Tine {}\n", name, TINE_VERSION);
+    return true;
   }
-  return launch;
+  if (verb != "plan") return false;
+  fmt::print("{}", (dot ? plan_dot : plan_text)(*build_plan(name, build, flags.params)));
+  return true;
 }
 
 int run_command(const std::string& name, const Build& build, const Words& command,
@@ -145,11 +62,15 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     return asked ? 0 : kMisused;
   }
 
-  StopSignals signals;
+  // Only for `run`: a check that is stopped must not exit with 0.
+  std::optional<StopSignals> signals;
+  if (command[1] == "run") signals.emplace();
   std::optional<Launch> launch;
   try {
-    launch = understand(name, build, command, own);
-    execute(*launch, signals);
+    if (answer_from_code(name, build, command)) return 0;
+    const Flags flags = parse_flags({command.begin() + 2, command.end()});
+    launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
+    signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
   } catch (const Obstacle& obstacle) {
     log_error(way_past(obstacle, command));

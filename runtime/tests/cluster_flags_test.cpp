@@ -120,5 +120,30 @@ TEST(SecurityFlags, ListeningBeyondLoopbackNeedsTlsOrConsent) {
   }
 }
 
+TEST(SecurityFlags, ATokenGuardsThePortsOfClientsButNotThatOfPeers) {
+  for (const char* token : {"--token-file=t", "--read-token-file=t"}) {
+    EXPECT_NO_THROW(embedded({"--listen=0.0.0.0:1", "--http=0.0.0.0:2", token}));
+    EXPECT_THAT(error_of([&] {
+                  clustered({"--listen=0.0.0.0:1", "--advertise=h", token});
+                }),
+                HasSubstr("--peer-listen 0.0.0.0:0 would let anyone"));
+  }
+  EXPECT_THAT(error_of([] {
+                embedded({"--http=0.0.0.0:2", "--insecure"});
+              }),
+              HasSubstr("--http 0.0.0.0:2 would let anyone"));
+}
+
+TEST(SavepointFlags, AreReadAndMustGoTogether) {
+  const EngineOptions engine =
+      embedded({"--from-savepoint=s", "--republish=No", "--drop-state=a", "--drop-state=b"}).engine;
+  EXPECT_EQ(engine.savepoint, "s");
+  EXPECT_EQ(engine.republish, false);
+  EXPECT_THAT(engine.drop_states, testing::ElementsAre("a", "b"));
+  EXPECT_THAT(error_of([] { embedded({"--republish=yes"}); }), HasSubstr("--from-savepoint"));
+  EXPECT_THAT(error_of([] { embedded({"--republish=maybe"}); }), HasSubstr("yes or no"));
+  EXPECT_THAT(error_of([] { embedded({"--inactive"}); }), HasSubstr("needs --listen"));
+}
+
 }  // namespace
 }  // namespace tine::detail

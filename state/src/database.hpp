@@ -17,6 +17,9 @@ namespace tine::detail {
 /// The version of everything in a data directory.
 inline constexpr std::uint8_t kFormatVersion = 1;
 
+/// Of the `meta` value that holds the last txid known to have reached the sink.
+inline std::string delivered_key(const std::string& sink) { return "delivered/" + sink; }
+
 /// A data directory, which is locked while this lives, and its RocksDB instance. That has two
 /// column families: small named `meta` values, and the state `tables`.
 class Database {
@@ -25,9 +28,10 @@ class Database {
 
   /// For an embedded job.
   Database(std::filesystem::path directory, const Catalog& wanted, const StoreOptions& options);
-  /// For reading only.
-  explicit Database(std::filesystem::path directory);
-  /// For a worker, which holds the lock. A new one has no catalog until it is given one.
+  /// For reading only. With no lock, a job that is running may make a read fail.
+  Database(std::filesystem::path directory, std::shared_ptr<const DirectoryLock> lock);
+  /// For a worker or a restore, which holds the lock. A new one has no catalog until it is given
+  /// one.
   Database(std::filesystem::path directory, std::shared_ptr<const DirectoryLock> lock,
            Access access, const StoreOptions& options);
   /// For reading a snapshot, which takes no lock.
@@ -47,8 +51,8 @@ class Database {
   /// Nothing for an embedded job.
   const std::optional<Placement>& placement() const { return placement_; }
 
-  /// Stores what a worker's tables hold.
-  void assign(const Catalog& catalog, Placement placement);
+  /// Stores what the tables hold.
+  void assign(const Catalog& catalog, std::optional<Placement> placement);
   void mark_complete() const;
 
   /// Throws a failure, with its cause and the way on.

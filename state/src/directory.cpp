@@ -17,6 +17,35 @@ bool is_worker_directory(const std::filesystem::path& directory) {
   return std::filesystem::exists(directory / kWorkerFile, ignored);
 }
 
+void check_fit_for_embedded(const std::filesystem::path& directory, bool from_savepoint) {
+  if (is_worker_directory(directory)) {
+    refuse_directory(directory,
+                     "it belongs to a worker of a cluster, and holds only a part of the job; run "
+                     "with --cluster, or give another --data");
+  }
+  if (!from_savepoint && std::filesystem::exists(directory / kRestoringFile) &&
+      !std::filesystem::exists(directory / kFormatFile)) {
+    refuse_directory(directory,
+                     "it was being made from a savepoint, and that has not finished; run again "
+                     "with --from-savepoint");
+  }
+}
+
+void check_fit_for_worker(const std::filesystem::path& directory) {
+  if (is_worker_directory(directory)) return;
+  if (std::filesystem::exists(directory / kFormatFile)) {
+    refuse_directory(directory,
+                     "it holds a job that ran without --cluster; run that as before, or give this "
+                     "worker another --data");
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    if (entry.path().filename() == "lost+found") continue;
+    refuse_directory(directory, fmt::format("it holds other files, such as {}; give this worker "
+                                            "a new or empty --data directory",
+                                            entry.path().filename().string()));
+  }
+}
+
 DirectoryLock::DirectoryLock(const std::filesystem::path& directory, bool shared) {
   std::error_code error;
   if (!shared) std::filesystem::create_directories(directory, error);

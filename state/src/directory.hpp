@@ -11,6 +11,8 @@ namespace tine::detail {
 inline constexpr std::string_view kFormatFile = "FORMAT";
 /// Written first, in the data directory of a cluster's worker.
 inline constexpr std::string_view kWorkerFile = "WORKER";
+/// Written first, in a data directory that is being made from a savepoint.
+inline constexpr std::string_view kRestoringFile = "RESTORING";
 
 /// What is stored is not what was written.
 class Damaged : public StorageFailure {
@@ -21,6 +23,10 @@ class Damaged : public StorageFailure {
 [[noreturn]] void refuse_directory(const std::filesystem::path& directory, std::string_view why);
 
 bool is_worker_directory(const std::filesystem::path& directory);
+
+// Each throws if the directory is of another kind.
+void check_fit_for_embedded(const std::filesystem::path& directory, bool from_savepoint);
+void check_fit_for_worker(const std::filesystem::path& directory);
 
 /// Readers share a data directory, and a job has it alone. The lock dies with its process.
 class DirectoryLock {

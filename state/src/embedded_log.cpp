@@ -43,6 +43,13 @@ EmbeddedLog::EmbeddedLog(const Database& database, std::size_t segment_bytes)
   for (const SegmentName& name : segments_) decided_.epoch = std::max(decided_.epoch, name.epoch);
 }
 
+void EmbeddedLog::create(const Database& database, const LedgerEntry& entry) {
+  EmbeddedLog log(database, 0);
+  log.decided_ = entry;
+  log.raise_epoch();
+  log.trim(entry.txid);
+}
+
 TxId EmbeddedLog::trimmed() const {
   return database_.read<TxId>(database_.meta(), kTrimmedKey).value_or(0);
 }

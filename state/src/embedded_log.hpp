@@ -15,6 +15,8 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
  public:
   /// A new file is begun once one holds `segment_bytes`.
   EmbeddedLog(const Database& database, std::size_t segment_bytes);
+  /// Makes the log of a job whose tables are at the entry's txid.
+  static void create(const Database& database, const LedgerEntry& entry);
 
   LedgerEntry raise_epoch() override;
   void decide(const LedgerEntry& entry) override;

@@ -1,45 +1,13 @@
 #include "reshard.hpp"
 
-#include <rocksdb/sst_file_writer.h>
-
+#include "table_loader.hpp"
 #include "tables.hpp"
 
 namespace tine::detail {
 namespace {
 
-constexpr std::uint64_t kFileBytes = std::uint64_t{64} << 20;
 constexpr std::size_t kReadAheadBytes = std::size_t{1} << 20;
 constexpr std::size_t kRowsBetweenChecks = 1024;
-
-/// Takes keys in order. Its files do not overlap, so none needs compacting.
-class TableLoader {
- public:
-  explicit TableLoader(const Database& database)
-      : database_(database),
-        path_(database.directory() / "checkpoint.sst"),
-        options_(database.db().GetOptions(database.tables())) {}
-
-  void put(const rocksdb::Slice& key, const rocksdb::Slice& value) {
-    if (writer_ && writer_->FileSize() >= kFileBytes) end_file();
-    if (!writer_) {
-      writer_.emplace(rocksdb::EnvOptions(), options_, database_.tables(), false);
-      database_.check(writer_->Open(path_));
-    }
-    database_.check(writer_->Put(key, value));
-  }
-
-  void end_file() {
-    database_.check(writer_->Finish());
-    writer_.reset();
-    database_.check(ingest(database_.db(), database_.tables(), path_));
-  }
-
- private:
-  const Database& database_;
-  std::string path_;
-  rocksdb::Options options_;
-  std::optional<rocksdb::SstFileWriter> writer_;
-};
 
 /// A shard's rows and due times are next to each other.
 void copy_shards(const Database& from, ShardRange shards, TableLoader& to,

@@ -14,11 +14,6 @@
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
-namespace {
-
-std::string delivered_key(const std::string& sink) { return "delivered/" + sink; }
-
-}  // namespace
 
 class Store::Impl {
  public:
@@ -174,7 +169,8 @@ void Store::note_delivered(const std::string& sink, TxId txid) {
 }
 
 Committed read_data_directory(const std::filesystem::path& directory) {
-  const auto database = std::make_shared<const Database>(directory);
+  const auto database =
+      std::make_shared<const Database>(directory, std::make_shared<DirectoryLock>(directory, true));
   auto tables = std::make_shared<const TablesSnapshot>(database);
   auto generation = std::make_shared<Generation>(database->catalog());
   if (const auto& placement = database->placement()) {

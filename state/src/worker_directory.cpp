@@ -63,17 +63,7 @@ void remove_synced(const fs::path& directory, std::string_view name) {
 WorkerDirectory::WorkerDirectory(fs::path directory)
     : directory_(std::move(directory)), lock_(std::make_shared<DirectoryLock>(directory_, false)) {
   if (is_worker_directory(directory_)) return;
-  if (fs::exists(directory_ / kFormatFile)) {
-    refuse_directory(directory_,
-                     "it holds a job that ran without --cluster; run that as before, or give this "
-                     "worker another --data");
-  }
-  for (const auto& entry : fs::directory_iterator(directory_)) {
-    if (entry.path().filename() == "lost+found") continue;
-    refuse_directory(directory_, fmt::format("it holds other files, such as {}; give this worker "
-                                             "a new or empty --data directory",
-                                             entry.path().filename().string()));
-  }
+  check_fit_for_worker(directory_);
   try {
     write_synced_file(directory_ / kWorkerFile,
                       "the data directory of a worker in a Tine cluster\n");

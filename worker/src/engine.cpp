@@ -1,9 +1,15 @@
 #include "tine/detail/engine.hpp"
 
+#include <future>
+
 #include "exceptions.hpp"
+#include "job_control.hpp"
+#include "restore.hpp"
 #include "source_watch.hpp"
 #include "startup.hpp"
+#include "tine/detail/job_status.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/queries.hpp"
 #include "worker.hpp"
 
 namespace tine::detail {
@@ -39,6 +45,8 @@ class Engine::Impl final : public WorkerHost {
     worker_.watch_checkpoint(store.checkpointed());
     worker_.start(store.log(), entry, store.trimmed());
     coordinator_.emplace(std::move(settings), entry);
+    active = !job_.options.inactive;
+    coordinator_->pause(!active);
   }
 
   void run() {
@@ -61,10 +69,67 @@ class Engine::Impl final : public WorkerHost {
     });
   }
 
+  QueryService& queries() { return service_; }
+  void cancel_queries() {
+    cancelled_ = true;
+    service_.cancel();
+  }
+
   LatestCommit latest;
   std::atomic<std::int64_t> lag = 0;
+  std::atomic<bool> active = true;
 
  private:
+  /// Adds to the queries what needs the running job.
+  class Service final : public Queries {
+   public:
+    explicit Service(Impl& engine) : Queries(engine.latest, engine.job_.plan), engine_(engine) {}
+
+    QueryReply status(const ReadOptions& /*options*/) override {
+      const Job& job = engine_.job_;
+      return embedded_status(*job.plan, engine_.latest.get(), job.options.meters.get());
+    }
+
+    QueryReply savepoint(const std::string& directory, const ReadOptions& options) override {
+      const Patience patience("it", options.timeout, engine_.cancelled_);
+      const Committed committed = await(options, patience.deadline());
+      const auto undelivered = [&](WorkerId /*slot*/) {
+        return engine_.worker_.outputs().undelivered(committed.view->txid());
+      };
+      return take_savepoint(directory, committed, 1, undelivered, patience);
+    }
+
+    QueryReply set_active(bool wanted, const ReadOptions& options) override {
+      const Patience patience("waiting for the batches in flight", options.timeout,
+                              engine_.cancelled_);
+      if (engine_.active.exchange(wanted) != wanted) log_activity(wanted);
+      while (true) {
+        std::future<bool> idle = engine_.follow_activity();
+        if (wanted) break;
+        while (idle.wait_for(10ms) != std::future_status::ready) patience.check();
+        if (engine_.active) throw Error("another request has undone it");
+        if (idle.get()) break;
+        patience.check();
+        std::this_thread::sleep_for(10ms);
+      }
+      return activity_reply(wanted, engine_.latest.get().view->txid());
+    }
+
+   private:
+    Impl& engine_;
+  };
+
+  /// From any thread. It tells whether no batch is then in flight.
+  std::future<bool> follow_activity() {
+    const auto idle = std::make_shared<std::promise<bool>>();
+    std::future<bool> answer = idle->get_future();
+    control_.post([this, idle] {
+      coordinator_->pause(!active);
+      idle->set_value(coordinator_->idle());
+    });
+    return answer;
+  }
+
   std::unique_ptr<Store> open_store(StoreOptions options) override {
     return std::make_unique<Store>(job_.options.data, wanted_catalog(*job_.plan, job_.options),
                                    std::move(options));
@@ -168,11 +233,14 @@ class Engine::Impl final : public WorkerHost {
   bool finished_ = false;
   std::optional<Failure> failure_;
   Clock::time_point give_up_on_sinks_ = Clock::time_point::max();
+  std::atomic<bool> cancelled_ = false;
+  Service service_{*this};
   Worker worker_;
 };
 
 Engine::Engine(std::shared_ptr<const Plan> plan, EngineOptions options) {
   check_options(*plan, options);
+  restore_embedded(*plan, options);
   impl_ = std::make_unique<Impl>(std::move(plan), std::move(options));
 }
 
@@ -183,5 +251,8 @@ void Engine::settle() { impl_->settle(); }
 void Engine::stop() { impl_->stop(); }
 const LatestCommit& Engine::latest() const { return impl_->latest; }
 std::int64_t Engine::lag() const { return impl_->lag; }
+bool Engine::active() const { return impl_->active; }
+QueryService& Engine::queries() { return impl_->queries(); }
+void Engine::cancel_queries() { impl_->cancel_queries(); }
 
 }  // namespace tine::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dead_letter.hpp"
+#include "lone_sinks.hpp"
 #include "tine/detail/log.hpp"
 #include "worker_meter.hpp"
 
@@ -15,17 +16,17 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                  const std::function<void(Failure)>& on_failure)
     : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
   job.outboxes.clear();
-  std::vector<PlanSink> sinks = job.plan->sinks;
-  if (job.options.dead_letters) sinks.push_back({kDeadLetterSink, job.options.dead_letters});
+  const std::vector<PlanSink> sinks = bound_sinks(*job.plan, job.options);
   for (const auto& [name, factory] : sinks) {
     const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
                                              job.catalog.sinks.begin());
     publishers_[id] = std::make_unique<Publisher>(
-        factory ? factory : job.options.sinks.at(name),
+        factory,
         PublisherOptions{.sink = {.job = job.catalog.job,
                                   .name = name,
                                   .job_uuid = job.catalog.uuid,
                                   .slot = job.placement.slot,
+                                  .former_uuids = former_uuids(job.catalog),
                                   .buffer_bytes = job.budget.outboxes / sinks.size()},
                          .delivered = store.delivered(name),
                          .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,
@@ -108,6 +109,25 @@ void Outputs::start(TxId decided) {
   for (const auto& publisher : publishers_) {
     if (publisher) publisher->start(decided);
   }
+}
+
+std::vector<SavedOutput> Outputs::undelivered(TxId txid) const {
+  std::vector<SavedOutput> batches;
+  for (const auto& publisher : publishers_) {
+    if (!publisher) continue;
+    for (const PendingOutput& pending : publisher->pending()) {
+      if (pending.txid() > txid) break;
+      SavedOutput& saved = batches.emplace_back(SavedOutput{publisher->name(), pending.txid()});
+      OutboxWriter rows(saved.sink, 0, {.record_bytes = ~std::size_t{0}});
+      pending.for_each([&](const RawRecord& record) {
+        ++saved.rows;
+        if (!record.value) return rows.add_tombstone(record);
+        rows.add(record, [&](std::string& out) { out.append(*record.value); });
+      });
+      rows.seal(saved.outbox);
+    }
+  }
+  return batches;
 }
 
 bool Outputs::has_room() const {

@@ -2,6 +2,7 @@
 
 #include "job.hpp"
 #include "publisher.hpp"
+#include "tine/detail/savepoint.hpp"
 #include "tine/detail/store.hpp"
 
 namespace tine::detail {
@@ -33,6 +34,8 @@ class Outputs {
   bool drained() const;
   /// Every sink has its output through this txid.
   bool delivered_through(TxId txid) const;
+  /// What they still lack of it. Safe on any thread.
+  std::vector<SavedOutput> undelivered(TxId txid) const;
 
  private:
   Publisher* named(const std::string& sink) const;

@@ -92,6 +92,11 @@ void Publisher::start(TxId decided) {
   });
 }
 
+std::deque<PendingOutput> Publisher::pending() const {
+  const std::lock_guard lock(mutex_);
+  return pending_;
+}
+
 std::size_t Publisher::pending_bytes() const {
   const std::lock_guard lock(mutex_);
   return pending_bytes_;

@@ -66,6 +66,8 @@ class Publisher {
   /// Before `start`: the output of that txid, if it is still to be delivered.
   PendingOutput* find(TxId txid);
 
+  /// What is still to be delivered, in order.
+  std::deque<PendingOutput> pending() const;
   std::size_t pending_bytes() const;
   /// The first txid still to be delivered, if any.
   std::optional<TxId> oldest_pending() const;

@@ -41,6 +41,7 @@ class Worker {
   ~Worker();
 
   Store& store() { return *store_; }
+  const Outputs& outputs() const { return *outputs_; }
 
   /// Rolls forward to `entry`. The sinks have all output through `delivered`, and `log` has every
   /// delta after that, or after the store's checkpoint if that is earlier.

@@ -45,6 +45,28 @@ TEST_F(FileSink, WritesALineForEachValueAndKeepsItsCursor) {
   EXPECT_EQ(contents(path), "a\nnull\nb\n");
 }
 
+TEST_F(FileSink, ARestoredJobAppendsOnceTheFormerHasStoppedBetweenWrites) {
+  const auto heir = detail::make_file_sink(
+      path, {.name = "out", .job_uuid = "heir", .former_uuids = {"job", "later"}}, true);
+  auto former = of_slot(0);
+  former->open();
+  write_rows(*former, 3, {{"a"}});
+  EXPECT_EQ(sink()->peek(), 3);
+  EXPECT_EQ(heir->peek(), std::nullopt);
+  EXPECT_THAT(error_of([&] { sink("stranger")->peek(); }), HasSubstr("did not write"));
+  EXPECT_THROW(heir->open(), Retry);
+  write_rows(*former, 4, {{"b"}});
+  former.reset();
+
+  put(path, "a\nb\nhalf");
+  EXPECT_THAT(error_of([&] { heir->open(); }), HasSubstr("cut the file to 4 bytes"));
+  put(path, "a\nb\n");
+  EXPECT_EQ(heir->open(), std::nullopt);
+  write_rows(*heir, 4, {{"c"}});
+  EXPECT_EQ(contents(path), "a\nb\nc\n");
+  EXPECT_THAT(error_of([&] { of_slot(0)->open(); }), HasSubstr("did not write"));
+}
+
 TEST_F(FileSink, RefusesALineBreakBeforeWritingAnything) {
   try {
     run(4, {{std::string(5000, 'a')}, {"b\nc"}});

@@ -41,6 +41,21 @@ TEST(KafkaSink, WritesBatchesWithTheirCursor) {
   EXPECT_EQ(open(*make_kafka_sink(topic.address(), options, {})), std::nullopt);
 }
 
+TEST(KafkaSink, PeekingLeavesAnOpenTransactionAlone) {
+  const KafkaTopic topic;
+  const auto options = new_sink_options();
+  const auto peek = [&] { return make_kafka_sink(topic.address(), options, {})->peek(); };
+  EXPECT_EQ(peek(), std::nullopt);
+  const auto writer = make_kafka_sink(topic.address(), options, {});
+  open(*writer);
+  write(*writer, rows(1, {"a"}));
+  auto second = rows(2, {"b"});
+  second.after_last = [&] { EXPECT_EQ(peek(), 1U); };
+  ASSERT_TRUE(eventually([&] { return peek() == 1U; }));
+  write(*writer, second);
+  EXPECT_TRUE(eventually([&] { return peek() == 2U; }));
+}
+
 TEST(KafkaSink, KeepsTombstonesEmptyValuesHeadersAndTimestamps) {
   const KafkaTopic topic;
   std::vector<KafkaRecord> records = {

@@ -70,6 +70,19 @@ TEST_F(PostgresSink, AppendsInOrderAndKeepsACursorForEachSink) {
   EXPECT_EQ(sink_at(db.address("t"), "other")->open(), std::nullopt);
 }
 
+TEST_F(PostgresSink, PeekingCreatesNothingAndShutsNobodyOut) {
+  EXPECT_THROW(of_slot(0)->peek(), Error);
+  db.run("CREATE TABLE t (a int)");
+  EXPECT_EQ(of_slot(0)->peek(), std::nullopt);
+  EXPECT_THAT(db.run("SELECT to_regclass('tine_cursors')"), ElementsAre("null"));
+  const auto writer = opened();
+  for (const TxId txid : {3, 4}) {
+    write_rows(*writer, txid, {{R"({"a":1})"}});
+    EXPECT_EQ(of_slot(0)->peek(), txid);
+  }
+  EXPECT_EQ(of_slot(1)->peek(), std::nullopt);
+}
+
 TEST_F(PostgresSink, MillisecondsBecomeTimes) {
   db.run("CREATE TABLE t (a timestamptz, b timestamp, c date, d interval)");
   write_rows(

@@ -23,9 +23,9 @@ struct Connectors {
   Schemes<Sink, SinkOptions> sinks;
 };
 
-/// A job's `main`: reads the command line, builds the topology and runs it. Returns the exit code:
-/// 0 once it is caught up or told to stop, 1 after a failure, 2 for a mistake in the command.
-/// While it runs, it handles SIGTERM and SIGINT, and ignores SIGPIPE and SIGXFSZ.
+/// A job's `main`: reads the command line, builds the topology, and runs, checks or prints it.
+/// Returns the exit code: 0 once it is done or told to stop, 1 after a failure, 2 for a mistake in
+/// the command. While it runs, it handles SIGTERM and SIGINT, and ignores SIGPIPE and SIGXFSZ.
 int run(std::string name, std::function<void(Topology&)> build, int argc, char** argv,
         Connectors connectors = {});
 

@@ -61,6 +61,7 @@ void ClusterNode::run() {
 void ClusterNode::stop() { impl_->node.stopping = true; }
 const LatestCommit& ClusterNode::latest() const { return impl_->node.latest; }
 std::int64_t ClusterNode::lag() const { return impl_->node.lag; }
+bool ClusterNode::active() const { return impl_->node.inactive() == 0 && !impl_->node.paused; }
 QueryService& ClusterNode::queries() { return impl_->queries; }
 void ClusterNode::cancel_queries() { impl_->queries.cancel(); }
 

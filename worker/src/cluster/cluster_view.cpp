@@ -80,6 +80,17 @@ void ClusterView::hold(Duration lease) {
   for (; held_ < seats_.size(); ++held_) read(held_, request);
 }
 
+std::string ClusterView::undelivered(WorkerId slot) const {
+  std::string bytes;
+  for (bool more = true; more;) {
+    ViewRead request{.kind = ViewRead::Kind::output, .holder = holder_, .offset = bytes.size()};
+    const ViewReply reply = read(slot, request);
+    bytes += reply.rows.at(0).value;
+    more = reply.more;
+  }
+  return bytes;
+}
+
 WorkerId ClusterView::owner(Shard shard) const {
   return static_cast<WorkerId>(owner_of(shard, catalog().shards, seats_.size()));
 }

@@ -46,6 +46,9 @@ class ClusterView final : public View {
 
   /// Has every worker keep this txid while this object lives, for at most `lease`.
   void hold(Duration lease);
+  std::uint32_t workers() const { return static_cast<std::uint32_t>(seats_.size()); }
+  /// After `hold`: the slot's Outputs::undelivered, encoded.
+  std::string undelivered(WorkerId slot) const;
   /// Why a read threw Retry, if one did. User code in a DRPC function may have hidden it.
   const std::string& trouble() const { return trouble_; }
 

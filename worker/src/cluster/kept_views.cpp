@@ -64,6 +64,11 @@ void KeptViews::add(Placement placement, std::shared_ptr<const View> view) {
   added_.notify_all();
 }
 
+void KeptViews::set_output(std::function<std::string(TxId)> output) {
+  const std::lock_guard lock(mutex_);
+  output_ = std::move(output);
+}
+
 void KeptViews::prune() {
   const auto now = Clock::now();
   std::vector<std::shared_ptr<const View>> freed_outside_the_lock;
@@ -81,6 +86,7 @@ void KeptViews::clear() {
   {
     const std::lock_guard lock(mutex_);
     views_.clear();
+    output_ = nullptr;
   }
   const std::lock_guard reads_ended(reading_);
 }
@@ -102,6 +108,25 @@ std::shared_ptr<const View> KeptViews::find(const ViewRead& request) {
   return found->second.view;
 }
 
+ViewReply KeptViews::read_output(const ViewRead& request) {
+  std::unique_lock lock(mutex_);
+  std::string fresh;
+  if (const auto output = output_; output && request.offset == 0) {
+    lock.unlock();
+    fresh = output(request.txid);
+    lock.lock();
+  }
+  const auto kept = views_.find(request.txid);
+  if (kept == views_.end()) throw Retry("the worker has left its slot");
+  std::string& bytes = kept->second.outputs[request.holder];
+  if (request.offset == 0) bytes = std::move(fresh);
+  if (request.offset >= bytes.size()) throw Retry("the worker has taken its slot anew");
+  ViewReply reply{.rows = {{.value = bytes.substr(request.offset, kReadReplyBytes)}},
+                  .more = request.offset + kReadReplyBytes < bytes.size()};
+  if (!reply.more) kept->second.outputs.erase(request.holder);
+  return reply;
+}
+
 std::string KeptViews::read(std::string_view bytes) {
   const auto request = decoded<ViewRead>(bytes);
   const std::shared_lock reading(reading_);
@@ -111,6 +136,7 @@ std::string KeptViews::read(std::string_view bytes) {
   ViewReply reply;
   try {
     if (request.kind == ViewRead::Kind::hold) return encoded(reply);
+    if (request.kind == ViewRead::Kind::output) return encoded(read_output(request));
     if (request.state >= catalog.states.size() || !std::ranges::all_of(request.keys, is_shard)) {
       throw Error("a read names no state or shard of this job");
     }

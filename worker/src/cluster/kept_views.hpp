@@ -13,6 +13,8 @@ namespace tine::detail {
 class KeptViews {
  public:
   void add(Placement placement, std::shared_ptr<const View> view);
+  /// Until `clear`: gives the output through a txid that is still to be delivered.
+  void set_output(std::function<std::string(TxId)> output);
   /// Lets go of the views whose time is up. They hold deltas in memory.
   void prune();
   /// Returns once no view is in use.
@@ -27,9 +29,12 @@ class KeptViews {
     std::shared_ptr<const View> view;
     Clock::time_point until = Clock::time_point::max();
     std::map<std::uint64_t, Clock::time_point> leases;
+    /// By holder, the output that is being read.
+    std::map<std::uint64_t, std::string> outputs;
   };
 
   std::shared_ptr<const View> find(const ViewRead& request);
+  ViewReply read_output(const ViewRead& request);
 
   /// Held, shared, for the whole of a read.
   std::shared_mutex reading_;
@@ -37,6 +42,7 @@ class KeptViews {
   std::condition_variable added_;
   Placement placement_;
   std::map<TxId, Kept> views_;
+  std::function<std::string(TxId)> output_;
 };
 
 }  // namespace tine::detail

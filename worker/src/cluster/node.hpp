@@ -15,7 +15,9 @@ class Node {
       : plan(std::move(built)),
         options(std::move(given)),
         cluster(std::move(services)),
-        directory(options.data) {}
+        directory(options.data) {
+    set_active(!options.inactive);
+  }
 
   /// Null between sessions. Safe on any thread.
   std::shared_ptr<Membership> membership() const {
@@ -27,6 +29,14 @@ class Node {
     membership_ = membership;
   }
 
+  /// As in Candidate. Both are safe on any thread.
+  std::uint64_t inactive() const { return inactive_; }
+  std::uint64_t set_active(bool active) {
+    const std::lock_guard lock(mutex_);
+    if (active != (inactive_ == 0)) inactive_ = active ? 0 : ++deactivations_;
+    return inactive_;
+  }
+
   const std::shared_ptr<const Plan> plan;
   const EngineOptions options;
   const ClusterOptions cluster;
@@ -36,10 +46,14 @@ class Node {
   LatestCommit latest;
   std::atomic<bool> stopping = false;
   std::atomic<std::int64_t> lag = 0;
+  /// The ledger says that some process is inactive.
+  std::atomic<bool> paused = false;
 
  private:
   mutable std::mutex mutex_;
   std::weak_ptr<Membership> membership_;
+  std::atomic<std::uint64_t> inactive_ = 0;
+  std::uint64_t deactivations_ = 0;
 };
 
 }  // namespace tine::detail

@@ -23,6 +23,8 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
   setting_.job.placement = placement_;
   worker_.emplace(setting_.job, static_cast<WorkerHost&>(*this), setting_.work_wanted,
                   &setting_.exchange);
+  setting_.node.views.set_output(
+      [this](TxId txid) { return encoded(worker_->outputs().undelivered(txid)); });
   const TxId from = store_->checkpointed();
   worker_->start(*this, record.entry, record.layout.delivered(slot));
   log_info(

@@ -10,7 +10,7 @@ namespace tine::detail {
 inline constexpr std::size_t kReadReplyBytes = std::size_t{1} << 20;
 
 struct ViewRead {
-  enum class Kind { get, scan, hold };
+  enum class Kind { get, scan, hold, output };
 
   Kind kind = Kind::get;
   Placement placement;
@@ -24,9 +24,12 @@ struct ViewRead {
   // For `hold`: keep the view this long from now, in place of what this holder asked before.
   std::uint64_t holder = 0;
   Duration lease{0};
+  /// For `output`, by that holder: how many bytes of the slot's undelivered output it has.
+  std::uint64_t offset = 0;
 
-  BOOST_DESCRIBE_CLASS(ViewRead, (), (kind, placement, txid, state, keys, to, limit, holder, lease),
-                       (), ())
+  BOOST_DESCRIBE_CLASS(ViewRead, (),
+                       (kind, placement, txid, state, keys, to, limit, holder, lease, offset), (),
+                       ())
 };
 
 struct ViewRow {
@@ -43,7 +46,7 @@ struct ViewReply {
   std::vector<ViewRow> rows;
   /// For `get`, how many of the keys this answers.
   std::uint32_t answered = 0;
-  /// For `scan`.
+  /// For `scan`, and for `output`, whose bytes are the value of one row.
   bool more = false;
   /// Why asking again is of no use.
   std::string error;

@@ -66,8 +66,10 @@ class Coordinator {
 
   /// As of the latest processed batch.
   const Progress& progress() const { return head_.progress; }
-  /// No batch is in flight.
-  bool idle() const { return phase_ == Phase::running && !open_ && pending_.empty(); }
+  /// No batch is in flight, and every command has been taken.
+  bool idle() const {
+    return phase_ == Phase::running && !open_ && pending_.empty() && commands_.empty();
+  }
   /// Nothing is in flight or waiting to be cut.
   bool settled() const;
   /// With `until_caught_up`: the input has ended, and its windows have closed if asked.

@@ -21,9 +21,9 @@ struct ClusterOptions {
 };
 
 /// Throws what would keep a ClusterNode from starting once the present members had stopped, and
-/// writes nothing. It needs no network. Returns whether there are any members.
-bool check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
-                   const ClusterOptions& cluster);
+/// writes nothing. It needs no network.
+Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
+                      const ClusterOptions& cluster);
 
 /// One process of a job that runs on several: a worker or a standby, and maybe the coordinator too.
 class ClusterNode {
@@ -41,6 +41,8 @@ class ClusterNode {
   const LatestCommit& latest() const;
   /// As of this process's latest batch. Safe on any thread.
   std::int64_t lag() const;
+  /// False while this process or another is told to cut no batch. Safe on any thread.
+  bool active() const;
 
   QueryService& queries();
   /// Fails the queries that are waiting, now and from now on.

@@ -28,9 +28,17 @@ class Obstacle : public Error {
 /// Throws if the options are out of range, or bind other sources and sinks than the plan has.
 void check_options(const Plan& plan, const EngineOptions& options);
 
-/// Throws what would keep an Engine from starting, and writes nothing. Returns whether the data
-/// directory is in use, which is no fault.
-bool check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options);
+/// What `JOB check` found of a job that can start.
+struct Checked {
+  TxId txid = 0;
+  /// A process has its directory, or is a member of its cluster.
+  bool running = false;
+  /// How its stored state would change, a line for each change.
+  std::vector<std::string> changes;
+};
+
+/// Throws what would keep an Engine from starting once its directory was free, and writes nothing.
+Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options);
 
 /// A whole job in one process and one directory.
 class Engine {
@@ -53,6 +61,9 @@ class Engine {
 
   /// About how many records were unread after the latest batch. Safe on any thread.
   std::int64_t lag() const;
+
+  /// False while it is told to cut no batch. Safe on any thread.
+  bool active() const;
 
   QueryService& queries();
   /// Fails the queries that are waiting, now and from now on.

@@ -1,0 +1,155 @@
+#include "launch.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "addresses.hpp"
+#include "allocator.hpp"
+#include "reporter.hpp"
+#include "tine/detail/console.hpp"
+#include "tine/detail/job_status.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/query_server.hpp"
+#include "tine/detail/thrift_network.hpp"
+
+namespace tine::detail {
+namespace {
+
+template <class Action>
+class AtExit {
+ public:
+  explicit AtExit(Action action) : action_(std::move(action)) {}
+  AtExit(const AtExit&) = delete;
+  ~AtExit() { action_(); }
+
+ private:
+  Action action_;
+};
+
+/// The store keeps a descriptor for each of its files, and the usual soft limit is 1024.
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// All that the job listens on. It comes first, so that a port that is taken is found before
+/// anything is written.
+struct Ports {
+  explicit Ports(const Launch& launch) {
+    const Flags& flags = launch.flags;
+    if (flags.listen) queries.emplace(*flags.listen, launch.tls, *launch.credentials);
+    if (flags.http) console.emplace(*flags.http, *launch.credentials, flags.tls);
+    if (flags.cluster)
+      peers = thrift_network({*flags.cluster->peer_listen, flags.cluster->advertise, launch.tls});
+  }
+
+  std::optional<QueryServer> queries;
+  std::optional<Console> console;
+  std::shared_ptr<Network> peers;
+};
+
+/// An Engine or a ClusterNode, as its own console sees it.
+template <class Job>
+class OnlyJob final : public ConsoleJobs {
+ public:
+  OnlyJob(std::string name, Job& job) : name_(std::move(name)), job_(job) {}
+
+  std::vector<ConsoleJob> jobs() override {
+    if (stopping) return {{name_, "stopping"}};
+    if (!job_.active()) return {{name_, "inactive"}};
+    return {{name_, ready() ? "running" : "starting"}};
+  }
+
+  std::shared_ptr<QueryService> service(const std::string& name) override {
+    if (name != name_) throw Error(fmt::format("there is no such job; this is \"{}\"", name_));
+    return {&job_.queries(), [](QueryService* /*owned_by_the_job*/) {}};
+  }
+
+  bool ready() override {
+    const Committed latest = job_.latest().get();
+    return !stopping && latest.view && !is_migrating(latest.view->catalog(), *latest.progress);
+  }
+
+  std::atomic<bool> stopping = false;
+
+ private:
+  std::string name_;
+  Job& job_;
+};
+
+/// Runs an Engine or a ClusterNode to its end.
+template <class Job>
+void drive(Job& job, const Launch& launch, Ports& ports, StopSignals& signals) {
+  OnlyJob<Job> only(launch.plan->job, job);
+  const AtExit let_go_of_job([&] {
+    signals.on_stop([] {});
+    job.cancel_queries();
+    ports.console.reset();
+    ports.queries.reset();
+  });
+  signals.on_stop([&] {
+    only.stopping = true;
+    job.stop();
+  });
+
+  if (!job.active()) log_info("the job reads nothing until `tine activate`");
+  if (ports.console) {
+    ports.console->start(only);
+    log_info("the console is at " + ports.console->url());
+  }
+  if (ports.queries) {
+    ports.queries->start(job.queries());
+    log_info("listening for queries on " + to_string(ports.queries->address()));
+  }
+  Reporter reporter(job.latest(), [&] { return job.lag(); });
+  job.run();
+  reporter.finish(only.stopping ? "stopped" : "caught up");
+}
+
+}  // namespace
+
+Launch prepare_launch(const Flags& flags, std::shared_ptr<const Plan> plan, const Connectors& own,
+                      bool read_only) {
+  Launch launch{flags, std::move(plan), bind_addresses(flags, own), load_tls(flags.tls),
+                std::make_shared<const Credentials>(flags.token_file, flags.read_token_file)};
+  check_options(*launch.plan, launch.options);
+  if (flags.cluster) launch.cluster = bind_cluster(flags, read_only);
+  return launch;
+}
+
+void run_job(const Launch& launch, StopSignals& signals) {
+  allow_all_descriptors();
+  tune_allocator(launch.options.memory);
+  Ports ports(launch);
+  EngineOptions options = launch.options;
+  options.meters = make_meters();
+
+  const std::string runs = launch.plan->job + " runs in " + options.data.string();
+  if (launch.cluster) {
+    ClusterOptions cluster = *launch.cluster;
+    cluster.network = ports.peers;
+    ClusterNode node(launch.plan, options, cluster);
+    log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
+                         cluster.network->address()));
+    drive(node, launch, ports, signals);
+  } else {
+    Engine engine(launch.plan, options);
+    log_info(fmt::format("{} from txid {}", runs, engine.latest().get().view->txid()));
+    drive(engine, launch, ports, signals);
+  }
+}
+
+void check_job(const Launch& launch) {
+  allow_all_descriptors();
+  const Checked checked = launch.cluster
+                              ? check_cluster(launch.plan, launch.options, *launch.cluster)
+                              : check_embedded(launch.plan, launch.options);
+  if (!checked.running) const Ports free_to_take(launch);
+  for (const std::string& change : checked.changes) fmt::print("{}\n", change);
+  fmt::print("{} can start from txid {}{}\n", launch.plan->job, checked.txid,
+             checked.running ? ", once the job that is running has stopped" : "");
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "tine/detail/committed.hpp"
+#include "tine/detail/ledger.hpp"
+
+// A savepoint is a directory that never changes, and holds nothing of RocksDB's or of a layout:
+//   SAVEPOINT  the format version (1 byte), a SavepointIndex, and the XXH3 of both (8 bytes)
+//   rows       blocks in order of shard, state and key. Each is its size (8 bytes), its shard and
+//              state as varints, and then each row's key and stored value, both sized.
+//   output-N   a list of SavedOutput, for each slot that had any
+namespace tine::detail {
+
+/// One batch's rows that a sink was not known to have, in the bytes of Delta::outbox as sink 0.
+struct SavedOutput {
+  std::string sink;
+  TxId txid = 0;
+  std::uint64_t rows = 0;
+  std::string outbox;
+
+  BOOST_DESCRIBE_CLASS(SavedOutput, (), (sink, txid, rows, outbox), (), ())
+};
+
+struct SavedFile {
+  std::uint64_t size = 0;
+  /// XXH3.
+  std::uint64_t checksum = 0;
+
+  BOOST_DESCRIBE_CLASS(SavedFile, (), (size, checksum), (), ())
+};
+
+struct SavepointIndex {
+  Catalog catalog;
+  TxId txid = 0;
+  Progress progress;
+  /// The slots for which the job's sinks had cursors.
+  std::uint32_t workers = 0;
+  std::uint64_t rows = 0;
+  /// By sink, the rows of output that it holds.
+  std::map<std::string, std::uint64_t> undelivered;
+  std::map<std::string, SavedFile> files;
+
+  BOOST_DESCRIBE_CLASS(SavepointIndex, (),
+                       (catalog, txid, progress, workers, rows, undelivered, files), (), ())
+};
+
+/// Writes a synced savepoint into the new or empty directory `to`, where it appears whole or not at
+/// all. `output` gives each slot's, in txid order for each sink. `check_time` may throw.
+SavepointIndex write_savepoint(const std::filesystem::path& to, const Committed& committed,
+                               std::uint32_t workers,
+                               const std::function<std::vector<SavedOutput>(std::uint32_t)>& output,
+                               const std::function<void()>& check_time);
+
+/// A savepoint, for reading. Every failure names it.
+class Savepoint {
+ public:
+  /// Reads only the index.
+  explicit Savepoint(std::filesystem::path directory);
+
+  const std::filesystem::path& directory() const { return directory_; }
+  const SavepointIndex& index() const { return index_; }
+
+  /// Checks every byte. Call it before `output` or a restore.
+  void verify() const;
+  std::vector<SavedOutput> output(std::uint32_t slot) const;
+
+  /// The catalog of a job that starts from it, with a new UUID.
+  Catalog new_catalog() const;
+  /// Whether that is such a job's.
+  bool is_origin_of(const Catalog& catalog) const;
+
+  /// Makes an embedded job's data directory, which is of no use to a job until `before_complete`
+  /// has returned. A restore that was cut short is made again, with the same catalog.
+  void restore_directory(const std::filesystem::path& data, const LedgerEntry& entry,
+                         const std::function<void(const Catalog&)>& before_complete) const;
+  /// Makes a snapshot that has every shard, as slot 0 of 1 in layout 0. Throws Retry if
+  /// `cancelled`.
+  void restore_snapshot(const Catalog& catalog, const std::filesystem::path& to,
+                        const std::function<bool()>& cancelled) const;
+
+  [[noreturn]] void refuse(std::string_view why) const;
+
+ private:
+  [[noreturn]] void throw_damaged(std::string_view what) const;
+
+  std::filesystem::path directory_;
+  SavepointIndex index_;
+};
+
+}  // namespace tine::detail

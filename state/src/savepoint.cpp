@@ -1,0 +1,211 @@
+#include "tine/detail/savepoint.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <fstream>
+
+#include "embedded_log.hpp"
+#include "files.hpp"
+#include "savepoint_files.hpp"
+#include "snapshot.hpp"
+#include "table_loader.hpp"
+#include "tables.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kSumBytes = sizeof(std::uint64_t);
+constexpr std::uintmax_t kMaxIndexBytes = std::uintmax_t{256} << 20;
+
+std::string new_uuid() { return to_string(boost::uuids::random_generator()()); }
+
+rocksdb::Status read_whole(const fs::path& file, std::string& bytes) {
+  return rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &bytes);
+}
+
+/// Fills empty tables with the savepoint's rows and the index of their due times.
+void load_rows(const Savepoint& savepoint, const Database& database, const Cancelled& cancelled) {
+  TableLoader loader(database);
+  Checkpoint mark{.txid = savepoint.index().txid};
+  std::vector<std::string> dues;
+  const auto end_shard = [&] {
+    std::ranges::sort(dues);
+    for (const std::string& key : dues) loader.put(key, {});
+    dues.clear();
+  };
+
+  std::ifstream file(savepoint.directory() / kSavepointRowsFile, std::ios::binary);
+  std::string block;
+  std::uint64_t left = savepoint.index().files.at(kSavepointRowsFile).size;
+  const auto read = [&](std::uint64_t size) {
+    block.resize(std::min(size, left));
+    if (size > left || !file.read(block.data(), static_cast<std::streamsize>(size)))
+      savepoint.refuse("its file of rows changed, or failed, while it was read");
+    left -= size;
+    return ByteReader(block);
+  };
+  for (Shard shard = 0; left > 0;) {
+    if (cancelled()) throw Retry("the job no longer waits for a restore");
+    ByteReader in = read(read(sizeof left).raw<std::uint64_t>());
+    if (const auto next = static_cast<Shard>(in.varint()); std::exchange(shard, next) != next)
+      end_shard();
+    const auto state = static_cast<StateId>(in.varint());
+    mark.filled.insert(state);
+    for (std::string stored_key = row_prefix(state, shard); !in.done();) {
+      const std::string_view key = in.sized();
+      const std::string_view value = in.sized();
+      stored_key.resize(kTablePrefixSize);
+      loader.put(stored_key.append(key), value);
+      const Time due = table_row(key, value).row.due;
+      if (due == kNotDue) continue;
+      put_ordered_signed(dues.emplace_back(due_prefix(state, shard)),
+                         due.time_since_epoch().count());
+      dues.back().append(key);
+    }
+  }
+  end_shard();
+  loader.put(kCheckpointKey, Database::versioned(mark));
+  loader.end_file();
+}
+
+/// Clears what an earlier attempt left. Returns its UUID if it was from the same `origin`, for the
+/// sinks may have output under it.
+std::string begin_restore(const fs::path& data, const std::string& origin) {
+  const bool again = fs::exists(data / kRestoringFile);
+  for (const std::string_view name :
+       {kFormatFile, kWorkerFile, {"db"}, {"log"}, {"checkpoint.sst"}}) {
+    if (!fs::exists(data / name)) continue;
+    if (!again || name == kFormatFile) {
+      refuse_directory(data, fmt::format("it already holds {}; restore into a new or empty "
+                                         "--data directory",
+                                         name));
+    }
+    fs::remove_all(data / name);
+  }
+  if (std::string text; read_whole(data / kRestoringFile, text).ok() && text.starts_with(origin) &&
+                        text.ends_with('\n')) {
+    return text.substr(origin.size(), text.size() - origin.size() - 1);
+  }
+  std::string uuid = new_uuid();
+  write_synced_file(data / kRestoringFile, origin + uuid + "\n");
+  sync_folder(data);
+  return uuid;
+}
+
+}  // namespace
+
+Savepoint::Savepoint(fs::path directory) : directory_(std::move(directory)) {
+  std::error_code error;
+  if (!fs::is_directory(directory_, error))
+    refuse(error ? error.message() + "; check --from-savepoint" : "it is not a directory");
+  const fs::path path = directory_ / kSavepointIndexFile;
+  if (!fs::exists(path, error) && !error) {
+    refuse("it has no SAVEPOINT file; name a directory that `tine savepoint` wrote");
+  }
+  if (const auto size = fs::file_size(path, error); !error && size > kMaxIndexBytes) {
+    throw_damaged("its SAVEPOINT file is too large");
+  }
+  if (error) refuse("its SAVEPOINT file cannot be read: " + error.message());
+  std::string bytes;
+  if (const auto status = read_whole(path, bytes); !status.ok()) refuse(status.ToString());
+  if (bytes.size() <= kSumBytes) throw_damaged("its SAVEPOINT file ends early");
+  ByteReader in(bytes);
+  const std::string_view body = in.take(bytes.size() - kSumBytes);
+  if (in.raw<std::uint64_t>() != stable_hash(body)) {
+    throw_damaged("its SAVEPOINT file fails its checksum");
+  }
+  if (const unsigned format = static_cast<std::uint8_t>(body.front());
+      format != kSavepointVersion) {
+    refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
+                       format, kSavepointVersion));
+  }
+  index_ = decoded<SavepointIndex>(body.substr(1));
+}
+
+void Savepoint::verify() const {
+  for (const auto& [name, file] : index_.files) {
+    std::error_code error;
+    const auto size = fs::file_size(directory_ / name, error);
+    if (error) throw_damaged(fmt::format("its file \"{}\": {}", name, error.message()));
+    if (size != file.size) {
+      throw_damaged(fmt::format("its file \"{}\" has {} bytes, not {}", name, size, file.size));
+    }
+    std::uint64_t checksum = 0;
+    try {
+      checksum = checksum_file(directory_ / name, size, {}, [] { return false; });
+    } catch (const StorageFailure& failure) {
+      refuse(failure.what());
+    }
+    if (checksum != file.checksum)
+      throw_damaged(fmt::format("its file \"{}\" fails its checksum", name));
+  }
+}
+
+std::vector<SavedOutput> Savepoint::output(std::uint32_t slot) const {
+  const std::string name = savepoint_output_file(slot);
+  if (!index_.files.contains(name)) return {};
+  std::string bytes;
+  if (const auto status = read_whole(directory_ / name, bytes); !status.ok())
+    refuse(status.ToString());
+  return decoded<std::vector<SavedOutput>>(bytes);
+}
+
+Catalog Savepoint::new_catalog() const {
+  Catalog catalog = index_.catalog;
+  catalog.ancestors.emplace_back(std::exchange(catalog.uuid, new_uuid()), index_.txid);
+  return catalog;
+}
+
+bool Savepoint::is_origin_of(const Catalog& catalog) const {
+  return !catalog.ancestors.empty() && catalog.ancestors.back().first == index_.catalog.uuid &&
+         catalog.ancestors.back().second == index_.txid;
+}
+
+void Savepoint::restore_directory(
+    const fs::path& data, const LedgerEntry& entry,
+    const std::function<void(const Catalog&)>& before_complete) const {
+  const auto lock = std::make_shared<DirectoryLock>(data, false);
+  Catalog catalog = new_catalog();
+  catalog.uuid = begin_restore(
+      data, fmt::format("txid {} of the job {} becomes ", index_.txid, index_.catalog.uuid));
+  Database database(data, lock, Database::Access::create, {});
+  load_rows(*this, database, [] { return false; });
+  database.assign(catalog, std::nullopt);
+  EmbeddedLog::create(database, entry);
+  before_complete(catalog);
+  database.mark_complete();
+  fs::remove(data / kRestoringFile);
+}
+
+void Savepoint::restore_snapshot(const Catalog& catalog, const fs::path& to,
+                                 const Cancelled& cancelled) const {
+  if (fs::exists(to)) return;
+  const fs::path scratch = to.string() + ".loading-" + new_uuid();
+  std::error_code ignored;
+  try {
+    create_synced_folders(scratch);
+    Database database(scratch, nullptr, Database::Access::create, {});
+    load_rows(*this, database, cancelled);
+    database.assign(catalog, Placement{});
+    write_snapshot(database, index_.txid, to, {}, cancelled);
+  } catch (...) {
+    fs::remove_all(scratch, ignored);
+    throw;
+  }
+  fs::remove_all(scratch, ignored);
+}
+
+void Savepoint::refuse(std::string_view why) const {
+  throw Error(fmt::format("cannot start from the savepoint {}: {}", directory_.string(), why));
+}
+
+void Savepoint::throw_damaged(std::string_view what) const {
+  refuse(fmt::format("it is damaged ({}); copy it again, or use another", what));
+}
+
+}  // namespace tine::detail

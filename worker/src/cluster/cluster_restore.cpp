@@ -1,0 +1,82 @@
+#include "cluster_restore.hpp"
+
+#include <thread>
+
+#include "../restore.hpp"
+#include "registry_values.hpp"
+#include "snapshot_shelf.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The savepoint becomes the one snapshot of a layout 0, from which the first layout starts as
+/// after a rescale. The ledger comes last, so any process can finish what another began.
+void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& registry) {
+  const auto cancelled = [&] { return node.stopping || registry.expired(); };
+  const std::uint32_t workers = node.cluster.workers;
+  check_never_ran(*node.plan, node.options, node.cluster, disk,
+                  read_stored<Catalog>(registry, kCatalog).value_or(Catalog{}).uuid);
+  const Savepoint savepoint = checked_savepoint(*node.plan, node.options);
+  const SavepointIndex& index = savepoint.index();
+  if (workers > index.catalog.shards) {
+    throw Error(
+        fmt::format("--workers must be at most the number of shards, {}", index.catalog.shards));
+  }
+  registry.write(kCatalog, versioned(savepoint.new_catalog()), std::nullopt);
+  const std::optional<Catalog> catalog = read_stored<Catalog>(registry, kCatalog);
+  if (!catalog) throw Retry("the catalog is not in ZooKeeper yet");
+  check_origin(*catalog, node.options);
+
+  log_info(fmt::format("restoring txid {} from the savepoint {}", index.txid,
+                       savepoint.directory().string()));
+  const SnapshotShelf shelf(
+      SnapshotShelf::home(node.cluster.snapshots, catalog->job, node.cluster.path) / catalog->uuid);
+  const Snapshot origin{.txid = index.txid};
+  savepoint.restore_snapshot(*catalog, shelf.path(origin), cancelled);
+  node.cluster.log(catalog->job, catalog->uuid)->provide(workers);
+  deliver_saved_output(savepoint, *catalog, *node.plan, node.options, cancelled);
+
+  ClusterRecord first{.entry = first_entry(savepoint, node.options),
+                      .layout = {.since = index.txid, .origin = {origin}}};
+  first.layout.snapshots.resize(workers);
+  registry.write(kLedger, versioned(first), std::nullopt);
+}
+
+}  // namespace
+
+void restore_cluster(const Node& node, const std::optional<WorkerDisk>& disk, Registry& registry,
+                     const std::function<MemberId()>& enrol) {
+  if (node.options.savepoint.empty()) return;
+  std::optional<MemberId> self;
+  while (!registry.read(kLedger)) {
+    if (node.stopping) throw Retry("the process is stopping");
+    if (!self) self = enrol();
+    if (registry.members().front().first != *self) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    } else if (!registry.read(kLedger)) {
+      restore(node, disk, registry);
+    }
+  }
+  if (const auto catalog = read_stored<Catalog>(registry, kCatalog))
+    check_origin(*catalog, node.options);
+}
+
+void check_never_ran(const Plan& plan, const EngineOptions& options, const ClusterOptions& cluster,
+                     const std::optional<WorkerDisk>& disk, const std::string& uuid) {
+  if (disk) refuse_wiped(cluster.path, options.data, disk->uuid);
+  const fs::path home = SnapshotShelf::home(cluster.snapshots, plan.job, cluster.path);
+  if (!fs::exists(home)) return;
+  for (const fs::directory_entry& folder : fs::directory_iterator(home)) {
+    if (!folder.is_directory()) continue;
+    bool ran = folder.path().filename() != uuid;
+    for (const fs::directory_entry& layout : fs::directory_iterator(folder)) {
+      ran |= layout.path().filename() != "layout-0";
+    }
+    if (ran) refuse_wiped(cluster.path, folder.path(), folder.path().filename().string());
+  }
+}
+
+}  // namespace tine::detail

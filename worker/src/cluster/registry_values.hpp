@@ -1,0 +1,76 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "tine/detail/cluster_services.hpp"
+#include "tine/detail/value_codec.hpp"
+#include "tine/error.hpp"
+
+// What a job keeps in the registry, and why a process may not fit it.
+namespace tine::detail {
+
+/// The first byte of each value.
+inline constexpr char kFormat = 1;
+inline const std::string kCatalog = "catalog";
+inline const std::string kLedger = "ledger";
+
+template <class T>
+std::string versioned(const T& value) {
+  return kFormat + encoded(value);
+}
+
+template <class T>
+T unversioned(const std::string& name, std::string_view bytes) {
+  if (!bytes.empty() && bytes.front() > kFormat) {
+    throw Error(fmt::format(
+        "the {} in ZooKeeper has a newer format; run the newer Tine that wrote it", name));
+  }
+  try {
+    ByteReader in(bytes);
+    if (in.byte() != kFormat) throw_damaged("it names no format");
+    return read_value<T>(in);
+  } catch (const Error& error) {
+    throw Error(fmt::format("the {} in ZooKeeper cannot be read ({}); check the path of --cluster",
+                            name, error.what()));
+  }
+}
+
+template <class T>
+std::optional<T> read_stored(Registry& registry, const std::string& name) {
+  const std::optional<Registry::Value> stored = registry.read(name);
+  if (!stored) return std::nullopt;
+  return unversioned<T>(name, stored->bytes);
+}
+
+[[noreturn]] inline void refuse_other_job(const std::string& cluster, const std::string& stored,
+                                          const std::string& wanted) {
+  throw Error(fmt::format(
+      "the cluster {} runs the job \"{}\", not \"{}\"; give each job its own path in --cluster",
+      cluster, stored, wanted));
+}
+
+[[noreturn]] inline void refuse_missing_snapshots(const std::string& root) {
+  throw Error(fmt::format(
+      "the job keeps its snapshots in {}, which is missing. Restore it, or give every process the "
+      "same shared directory as --snapshots",
+      root));
+}
+
+/// `witness` is a directory of the job with that UUID.
+[[noreturn]] inline void refuse_wiped(const std::string& cluster, const std::string& witness,
+                                      std::string_view uuid) {
+  throw Error(fmt::format(
+      "{} belongs to the job {}, whose ledger is not in ZooKeeper at {}. ZooKeeper was wiped, or "
+      "--cluster is wrong: restore or correct it. To start the job over, give it new --data and "
+      "--snapshots directories",
+      witness, uuid, cluster));
+}
+
+[[noreturn]] inline void refuse_unfinished_restore(const std::string& cluster) {
+  throw Error(fmt::format(
+      "the cluster {} began to start from a savepoint, and has not finished; give every process "
+      "the same --from-savepoint",
+      cluster));
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,73 @@
+#include "job_control.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "tine/detail/json_write.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr Clock::duration kSinkPatience = 2s;
+
+struct SavepointSummary {
+  std::string savepoint;
+  std::string job;
+  std::string uuid;
+  TxId txid = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t undelivered = 0;
+  std::uint64_t bytes = 0;
+};
+BOOST_DESCRIBE_STRUCT(SavepointSummary, (), (savepoint, job, uuid, txid, rows, undelivered, bytes))
+
+}  // namespace
+
+void Patience::check() const {
+  if (cancelled_) throw Error("the job is stopping");
+  if (Clock::now() < deadline()) return;
+  throw Error(fmt::format("{} timed out after {} ms", what_, timeout_.count()));
+}
+
+QueryReply take_savepoint(const std::string& directory, const Committed& committed,
+                          std::uint32_t workers,
+                          const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
+                          const Patience& patience) {
+  if (directory.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
+  const auto until =
+      Clock::now() + std::min(kSinkPatience, (patience.deadline() - Clock::now()) / 2);
+  const auto output = [&](std::uint32_t slot) {
+    while (true) {
+      std::vector<SavedOutput> batches = undelivered(slot);
+      if (batches.empty() || Clock::now() >= until) return batches;
+      patience.check();
+      std::this_thread::sleep_for(50ms);
+    }
+  };
+  const SavepointIndex index =
+      write_savepoint(directory, committed, workers, output, [&] { patience.check(); });
+
+  SavepointSummary summary{std::filesystem::absolute(directory), index.catalog.job,
+                           index.catalog.uuid, index.txid, index.rows};
+  for (const auto& [sink, rows] : index.undelivered) summary.undelivered += rows;
+  for (const auto& [name, file] : index.files) summary.bytes += file.size;
+  log_info(fmt::format("wrote a savepoint of txid {} to {:?}", index.txid, summary.savepoint));
+  QueryReply reply{index.txid};
+  dump_json(summary, reply.rows.emplace_back());
+  return reply;
+}
+
+void log_activity(bool active) {
+  log_info(active ? "activated" : "deactivated: the job reads nothing until `tine activate`");
+}
+
+QueryReply activity_reply(bool active, TxId txid) {
+  return {txid, {fmt::format(R"({{"active":{},"txid":{}}})", active, txid)}};
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "job.hpp"
+
+// A job's sinks, used while no publisher has them.
+namespace tine::detail {
+
+/// The plan's sinks and that of dead letters, each with its factory.
+std::vector<PlanSink> bound_sinks(const Plan& plan, const EngineOptions& options);
+
+std::vector<std::string> former_uuids(const Catalog& catalog);
+
+/// Who a sink is, for the job with this catalog.
+SinkOptions sink_identity(const Catalog& catalog, const std::string& sink, std::uint32_t slot);
+
+/// Sink::peek. Throws Error, naming the sink, also if it does not answer.
+std::optional<TxId> peek_cursor(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot);
+
+}  // namespace tine::detail
