@@ -3,6 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "scratch.hpp"
+#include "tine/detail/changes.hpp"
+#include "tine/detail/committed.hpp"
+#include "tine/detail/schema_json.hpp"
 #include "tine/detail/store.hpp"
 
 namespace tine::detail {
@@ -84,6 +87,148 @@ TEST(Catalog, ARefusedJobLeavesTheStoredCatalogAsItWas) {
   const Store store(data.path(), shop(), {});
   EXPECT_EQ(store.catalog().uuid, uuid);
   EXPECT_EQ(store.catalog().states.size(), 2U);
+}
+
+Schema colour(std::vector<std::pair<std::string, std::int64_t>> enumerators) {
+  return {.kind = Schema::Kind::enumeration, .enumerators = std::move(enumerators)};
+}
+
+TEST(Catalog, AnEnumeratorMayBeAddedOrRenamedButKeepsItsNumber) {
+  for (Schema StateSpec::*part : {&StateSpec::key, &StateSpec::value}) {
+    Catalog stored = shop();
+    stored.states[0].*part = colour({{"red", 0}, {"blue", 1}});
+    const auto outcome = [&](Schema now) {
+      Catalog wanted = shop();
+      wanted.states[0].*part = std::move(now);
+      return error_of([&] { reconciled(stored, wanted, {}); });
+    };
+    EXPECT_EQ(outcome(colour({{"red", 0}, {"navy", 1}, {"green", 2}})), "no error");
+    EXPECT_THAT(outcome(colour({{"red", 0}, {"green", 1}, {"blue", 2}})),
+                HasSubstr("had the enumerator blue as 1, which is now 2"));
+    EXPECT_THAT(outcome(colour({{"red", 0}})), HasSubstr("has lost the enumerator blue"));
+  }
+}
+
+TEST(Catalog, ADerivedTableStartsEmptyOnlyWithItsInput) {
+  Catalog wanted = shop();
+  wanted.states.emplace_back(table("c")).derived_from = {"a"};
+  EXPECT_THAT(error_of([&] { reconciled(shop(), wanted, {}); }),
+              AllOf(HasSubstr("would lack the rows that \"a\""), HasSubstr("--drop-state a")));
+  wanted.orders.drops = {"a"};
+  const Catalog derived = reconciled(shop(), wanted, {});
+  EXPECT_EQ(derived.state("a"), 2);
+
+  const Progress committed{.catalog = {derived.version}};
+  EXPECT_EQ(reconciled(derived, wanted, committed).state("a"), 2) << "the flag has done its work";
+  wanted.states[0].definition = "sum";
+  EXPECT_THAT(error_of([&] { reconciled(derived, wanted, committed); }),
+              HasSubstr("\"c\" is made of the rows of \"a\", which starts empty"));
+}
+
+/// The shop, with rows of these integer fields and defaults in "a".
+Catalog shop_with(const std::vector<std::pair<std::string, int>>& fields) {
+  Catalog catalog = shop();
+  Schema& value = catalog.states[0].value = {Schema::Kind::structure};
+  for (const auto& [name, initial] : fields) {
+    value.children.push_back({.kind = Schema::Kind::integer, .field = name});
+  }
+  Schema with_defaults = value;
+  for (std::size_t at = 0; at < fields.size(); ++at) {
+    with_defaults.children[at].initial = encoded(fields[at].second);
+  }
+  catalog.states[0].layouts = {{.kind = Schema::Kind::tuple, .children = {with_defaults, {}}}};
+  return catalog;
+}
+
+/// A data directory that one version of a job after another opens.
+class Versions : public testing::Test {
+ protected:
+  void open(const Catalog& wanted) {
+    store.reset();
+    store.emplace(data.path(), wanted,
+                  StoreOptions{.on_checkpoint = [this](TxId txid) { checkpointed = txid; }});
+    entry = store->ledger().raise_epoch();
+    store->log().replay(store->checkpointed(), entry.txid,
+                        [&](const Delta& delta) { store->reveal(delta); });
+  }
+
+  void commit(std::string changes) {
+    const Delta delta{++entry.txid, std::make_shared<const std::string>(std::move(changes)),
+                      std::make_shared<const std::string>()};
+    entry.progress.catalog.version = store->catalog().version;
+    store->log().append(entry.epoch, delta);
+    store->ledger().decide(entry);
+    store->reveal(delta);
+  }
+
+  void put(const std::string& key, const std::string& value) {
+    Buffer rows;
+    put_change(rows, {.row = {key, value}, .version = store->catalog().states[0].version()});
+    std::string changes;
+    put_section(changes, 0, store->catalog().shard_of(0, key), rows.view());
+    commit(changes);
+  }
+
+  void checkpoint() {
+    store->checkpoint_now();
+    ASSERT_TRUE(test::eventually([&] { return checkpointed == entry.txid; }));
+  }
+
+  /// As `tine dump` reads it.
+  std::string dump() {
+    store.reset();
+    const auto view = read_data_directory(data.path()).view;
+    std::string json;
+    const auto rows = scan_all(*view, 0);
+    while (const StoredRow* row = rows->next()) {
+      value_to_json(view->catalog().states[0].value, row->value, json);
+    }
+    return json;
+  }
+
+  test::Scratch data;
+  std::atomic<TxId> checkpointed = 0;
+  std::optional<Store> store;
+  LedgerEntry entry;
+};
+
+TEST_F(Versions, ARowTakesTheDefaultThatAFieldWasAddedWith) {
+  open(shop_with({{"x", 0}}));
+  put("k1", encoded(1));
+  checkpoint();
+  open(shop_with({{"y", 20}, {"x", 0}}));
+  put("k2", encoded(std::pair(2, 2)));
+  open(shop_with({{"x", 0}, {"y", 99}, {"z", 30}}));
+  commit("");
+  EXPECT_EQ(dump(), R"({"x":1,"y":20,"z":30}{"x":2,"y":2,"z":30})");
+}
+
+TEST_F(Versions, ACheckpointBeforeTheFirstCommitLeavesRowsForTheOldJob) {
+  open(shop_with({{"x", 0}}));
+  put("k", encoded(1));
+  open(shop_with({{"y", 20}, {"x", 0}}));
+  checkpoint();
+  EXPECT_EQ(dump(), R"({"x":1})");
+  open(shop_with({{"x", 0}}));
+  commit("");
+  EXPECT_EQ(dump(), R"({"x":1})");
+}
+
+TEST_F(Versions, ACheckpointFreesTheRowsOfADroppedState) {
+  open(shop_with({{"x", 0}}));
+  put("k", encoded(1));
+  checkpoint();
+  put("other", encoded(2));
+  open({.job = "shop", .shards = 0, .states = {table("b")}, .orders = {.drops = {"a"}}});
+  std::string changes;
+  put_section(changes, 0, 0, {});
+  commit(changes);
+  checkpoint();
+  EXPECT_TRUE(store->view()->is_empty(0));
+  // A row that is written after them makes the view read the tables again.
+  put("later", encoded(3));
+  checkpoint();
+  EXPECT_EQ(dump(), R"({"x":3})");
 }
 
 }  // namespace

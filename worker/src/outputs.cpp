@@ -54,6 +54,8 @@ void Outputs::offer(const Delta& delta) {
           "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
           "that sink until it has been",
           delta.txid, name));
+    } else if (output.bytes() > 0) {
+      met_removed_sink_ = true;
     }
   }
 }

@@ -36,6 +36,8 @@ class Outputs {
   bool delivered_through(TxId txid) const;
   /// What they still lack of it. Safe on any thread.
   std::vector<SavedOutput> undelivered(TxId txid) const;
+  /// It was offered output, already delivered, of a sink that the job no longer has.
+  bool met_removed_sink() const { return met_removed_sink_; }
 
  private:
   Publisher* named(const std::string& sink) const;
@@ -44,6 +46,7 @@ class Outputs {
   Store& store_;
   /// By index in the catalog. Null for a sink that the job no longer has.
   std::vector<std::unique_ptr<Publisher>> publishers_;
+  bool met_removed_sink_ = false;
 };
 
 }  // namespace tine::detail

@@ -77,6 +77,8 @@ void Worker::start(DeltaLog& log, const LedgerEntry& entry, TxId delivered) {
     if (delta.txid > delivered) outputs_->offer(delta);
   });
   revealed_ = entry.txid;
+  // Only this disk knows that such output was delivered, until a snapshot is past it.
+  if (outputs_->met_removed_sink()) store_->checkpoint_now();
   diverting_ = outputs_->divert_rows(entry);
   open_to_queries(entry.progress);
 }
