@@ -85,7 +85,7 @@ class Console::Impl {
     if (!boost::istarts_with(authorization, kScheme)) {
       throw HttpError(401, "this needs a token, sent as \"Authorization: Bearer TOKEN\"");
     }
-    if (credentials_.grant(authorization.substr(kScheme.size())) == Access::none) {
+    if (credentials_.grant(authorization.substr(kScheme.size())) == Permission::none) {
       throw HttpError(401, "that token is not the one in --token-file or --read-token-file");
     }
   }

@@ -58,9 +58,9 @@ Credentials::Credentials(const std::filesystem::path& token_file,
   }
 }
 
-Access Credentials::grant(std::string_view token) const {
-  if (matches(control_, token)) return Access::control;
-  return matches(read_, token) ? Access::read : Access::none;
+Permission Credentials::grant(std::string_view token) const {
+  if (matches(control_, token)) return Permission::control;
+  return matches(read_, token) ? Permission::read : Permission::none;
 }
 
 }  // namespace tine::detail

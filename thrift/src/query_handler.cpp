@@ -33,13 +33,13 @@ class JobHandler : public virtual wire::JobIf {
 
   void get(wire::Reply& reply, const std::string& state, const std::vector<std::string>& keys,
            const Options& options) override {
-    answer(reply, options, Access::read,
+    answer(reply, options, Permission::read,
            [&](auto& job, const auto& read) { return job.get(state, keys, read); });
   }
 
   void scan(wire::Reply& reply, const std::string& state, const wire::ScanRange& range,
             const Options& options) override {
-    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+    answer(reply, options, Permission::read, [&](auto& job, const auto& read) {
       return job.scan(
           state, {range.prefix, range.from_key, range.to_key, range.page, count_of(range.limit)},
           read);
@@ -48,31 +48,31 @@ class JobHandler : public virtual wire::JobIf {
 
   void top(wire::Reply& reply, const std::string& state, std::int32_t count,
            const std::string& field, const Options& options) override {
-    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+    answer(reply, options, Permission::read, [&](auto& job, const auto& read) {
       return job.top(state, count_of(count), field, read);
     });
   }
 
   void call(wire::Reply& reply, const std::string& name, const std::string& arguments,
             std::int32_t row_limit, const Options& options) override {
-    answer(reply, options, Access::read, [&](auto& job, const auto& read) {
+    answer(reply, options, Permission::read, [&](auto& job, const auto& read) {
       return job.call(name, arguments, count_of(row_limit), read);
     });
   }
 
   void describe(wire::Reply& reply, const Options& options) override {
-    answer(reply, options, Access::read,
+    answer(reply, options, Permission::read,
            [](auto& job, const auto& read) { return job.describe(read); });
   }
 
   void status(wire::Reply& reply, const Options& options) override {
-    answer(reply, options, Access::read,
+    answer(reply, options, Permission::read,
            [](auto& job, const auto& read) { return job.status(read); });
   }
 
   void savepoint(wire::Reply& reply, const std::string& directory,
                  const Options& options) override {
-    answer(reply, options, Access::control, [&](auto& job, const auto& read) {
+    answer(reply, options, Permission::control, [&](auto& job, const auto& read) {
       if (!directory.starts_with('/') || directory.find('\0') != std::string::npos) {
         throw Error("a savepoint's directory must be an absolute path");
       }
@@ -81,17 +81,17 @@ class JobHandler : public virtual wire::JobIf {
   }
 
   void deactivate(wire::Reply& reply, const Options& options) override {
-    answer(reply, options, Access::control,
+    answer(reply, options, Permission::control,
            [](auto& job, const auto& read) { return job.set_active(false, read); });
   }
 
   void activate(wire::Reply& reply, const Options& options) override {
-    answer(reply, options, Access::control,
+    answer(reply, options, Permission::control,
            [](auto& job, const auto& read) { return job.set_active(true, read); });
   }
 
   void rescale(wire::Reply& reply, std::int32_t workers, const Options& options) override {
-    answer(reply, options, Access::control, [&](auto& job, const auto& read) {
+    answer(reply, options, Permission::control, [&](auto& job, const auto& read) {
       if (workers < 1) throw Error("a cluster needs at least one worker");
       return job.rescale(count_of(workers), read);
     });
@@ -99,11 +99,11 @@ class JobHandler : public virtual wire::JobIf {
 
  protected:
   /// Acts if the caller's token allows it, and turns any failure into a refusal.
-  void guard(const Options& options, Access needed, const std::function<void()>& act) const {
+  void guard(const Options& options, Permission needed, const std::function<void()>& act) const {
     try {
-      const Access granted =
-          credentials_.configured() ? credentials_.grant(options.token) : Access::control;
-      if (granted == Access::none) {
+      const Permission granted =
+          credentials_.configured() ? credentials_.grant(options.token) : Permission::control;
+      if (granted == Permission::none) {
         throw Error(options.token.empty() ? "this port needs a token; give --token-file FILE"
                                           : "the token is wrong; give the server's --token-file");
       }
@@ -119,7 +119,7 @@ class JobHandler : public virtual wire::JobIf {
 
  private:
   template <class Ask>
-  void answer(wire::Reply& out, const Options& options, Access needed, Ask ask) {
+  void answer(wire::Reply& out, const Options& options, Permission needed, Ask ask) {
     guard(options, needed, [&] {
       QueryReply reply = ask(*find_(options.job), from_wire(options));
       out.txid = static_cast<std::int64_t>(reply.txid);
@@ -141,7 +141,7 @@ class NodeHandler final : public JobHandler, public virtual wire::NodeIf {
   std::int64_t upload(const std::string& sha256, std::int64_t size, std::int64_t offset,
                       const std::string& chunk, const Options& options) override {
     std::int64_t stored = 0;
-    relay(stored, options, Access::control, [&](const JobCall& call) {
+    relay(stored, options, Permission::control, [&](const JobCall& call) {
       return node_.upload(sha256, wire_copy<std::uint64_t>(size), wire_copy<std::uint64_t>(offset),
                           chunk, call.timeout);
     });
@@ -150,47 +150,47 @@ class NodeHandler final : public JobHandler, public virtual wire::NodeIf {
 
   void submit(wire::JobInfo& reply, const wire::Bundle& bundle, std::int32_t workers,
               std::int32_t standbys, const Options& options) override {
-    relay(reply, options, Access::control, [&](const JobCall& call) {
+    relay(reply, options, Permission::control, [&](const JobCall& call) {
       return node_.submit(wire_copy<Bundle>(bundle), count_of(workers), count_of(standbys), call);
     });
   }
 
   void upgrade(wire::JobInfo& reply, const wire::Bundle& bundle, bool keep_arguments,
                const Options& options) override {
-    relay(reply, options, Access::control, [&](const JobCall& call) {
+    relay(reply, options, Permission::control, [&](const JobCall& call) {
       return node_.upgrade(wire_copy<Bundle>(bundle), keep_arguments, call);
     });
   }
 
   void rebalance(wire::JobInfo& reply, std::int32_t workers, const Options& options) override {
-    relay(reply, options, Access::control,
+    relay(reply, options, Permission::control,
           [&](const JobCall& call) { return node_.rebalance(count_of(workers), call); });
   }
 
   void kill(const Options& options) override {
-    guard(options, Access::control, [&] { node_.kill(call_of(options)); });
+    guard(options, Permission::control, [&] { node_.kill(call_of(options)); });
   }
 
   void list_jobs(wire::Listing& reply, const Options& options) override {
-    relay(reply, options, Access::read,
+    relay(reply, options, Permission::read,
           [&](const JobCall& call) { return node_.list_jobs(call.timeout); });
   }
 
   void describe_job(wire::JobInfo& reply, const Options& options) override {
-    relay(reply, options, Access::read,
+    relay(reply, options, Permission::read,
           [&](const JobCall& call) { return node_.describe_job(call); });
   }
 
   void logs(std::vector<wire::LogTail>& reply, std::int32_t process, std::int32_t lines,
             const Options& options) override {
-    relay(reply, options, Access::read, [&](const JobCall& call) {
+    relay(reply, options, Permission::read, [&](const JobCall& call) {
       return node_.logs(count_of(process), count_of(lines), call);
     });
   }
 
  private:
   template <class Reply, class Ask>
-  void relay(Reply& reply, const Options& options, Access needed, Ask ask) {
+  void relay(Reply& reply, const Options& options, Permission needed, Ask ask) {
     guard(options, needed, [&] { reply = wire_copy<Reply>(ask(call_of(options))); });
   }
 

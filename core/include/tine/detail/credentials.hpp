@@ -6,7 +6,7 @@
 
 namespace tine::detail {
 
-enum class Access { none, read, control };
+enum class Permission { none, read, control };
 
 /// The token in a file. Throws Error, without showing it, if it is missing, empty or too short.
 std::string read_token(const std::filesystem::path& file);
@@ -21,7 +21,7 @@ class Credentials {
 
   bool configured() const { return !control_.empty() || !read_.empty(); }
   /// What the bearer of `token` may do. It is `none` for any token if nothing is configured.
-  Access grant(std::string_view token) const;
+  Permission grant(std::string_view token) const;
 
  private:
   std::string control_;
