@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "certificates.hpp"
 #include "word_count.hpp"
 
@@ -12,6 +14,19 @@ using testing::Not;
 using testing::SizeIs;
 
 using Cluster = WordCountCluster;
+
+/// Changes bytes all over the first half of each table file, whose size stays the same.
+void damage_tables(const std::filesystem::path& folder) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() != ".sst" || entry.file_size() < 10'000) continue;
+    std::fstream bytes(entry.path());
+    for (std::streamoff at = 9; at < static_cast<std::streamoff>(entry.file_size() / 2);
+         at += 500) {
+      const int was = bytes.seekg(at).get();
+      bytes.seekp(at).put(static_cast<char>(was + 1));
+    }
+  }
+}
 
 TEST_F(Cluster, EndsInEveryProcessOnceCaughtUp) {
   feed(30'000);
@@ -69,7 +84,7 @@ TEST_F(Cluster, SaysWhatItWaitsFor) {
 
 TEST_F(Cluster, AStandbyTakesOverFromTheCoordinatorWithASnapshotAndTheLog) {
   for (const char* name : {"a", "b", "c"}) start(name);
-  feed(3 * kMany);
+  feed(2 * kMany);
   expect_exact(nodes[2]);
   feed(3000);
   at(nodes[2].roles().coordinator).end(SIGKILL);
@@ -159,6 +174,47 @@ TEST_F(Cluster, RescalesBothWaysWhileItRuns) {
   }
   expect_failure(nodes[0].tine("rescale", {"--workers", "6"}), {"needs 6 processes"});
   expect_failure(nodes[0].tine("rescale", {"--workers", "129"}), {"128 shards"});
+}
+
+TEST_F(Cluster, ARescaleReplacesASnapshotWithSilentDamage) {
+  feed(30'000);
+  catch_up({"a", "b"});
+  damage_tables(scratch / "shared");
+  for (const char* name : {"a", "b", "c"}) start(name);
+  feed(300);
+  expect_exact(nodes[0]);
+  ASSERT_EQ(nodes[0].tine("rescale", {"--workers", "3"}).code, 0);
+  expect_exact(nodes[2]);
+  EXPECT_THAT(nodes[0].err(), HasSubstr("whole new copy"));
+}
+
+TEST_F(Cluster, AProcessWithADamagedDiskExitsAloneAndMendsItWhenStartedAgain) {
+  feed(30'000);
+  catch_up({"a", "b"});
+  damage_tables(scratch / "b");
+  start("a");
+  start("b");
+  feed(30'000);
+  expect_failure(nodes[1].wait(), {"damaged", "start the worker again"});
+  expect_exact(start("b"));
+  EXPECT_TRUE(nodes[0].running());
+}
+
+TEST_F(Cluster, SkipsMoreBadRecordsThanAMessageHolds) {
+  constexpr int kRows = 330;
+  std::string rows;
+  for (int id = 0; id < kRows; ++id) rows += row(id, "a", id % 10 == 0 ? "fine" : "rant") + "\n";
+  append_file(scratch / "input", rows);
+  job = {"test-job",
+         "--param",
+         "job=rows",
+         "--source",
+         "in=file:" + (scratch / "input").string(),
+         "--sink",
+         "out=stdout:",
+         "--on-error",
+         "skip"};
+  EXPECT_THAT(catch_up({"a", "b"}), SizeIs(kRows / 10));
 }
 
 TEST_F(Cluster, RunsWithMutualTlsAndZooKeeperCredentials) {

@@ -37,6 +37,7 @@ Row obey(Row row) {
   const std::string_view text = row.text;
   const auto file = [&] { return row.text.substr(text.find(':') + 1); };
   if (text == "throw") throw std::runtime_error("told to throw");
+  if (text == "rant") throw std::runtime_error(std::string(100'000, '!'));
   if (text.starts_with("wait:")) wait_for(file());
   if (text.starts_with("retry:") && !std::filesystem::exists(file())) {
     throw tine::Retry("the gate is shut");

@@ -8,6 +8,7 @@
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <charconv>
+#include <fstream>
 #include <mutex>
 
 namespace tine::detail {
@@ -141,7 +142,8 @@ Database::Database(std::filesystem::path directory, std::shared_ptr<const Direct
     : directory_(std::move(directory)),
       env_(options.env != nullptr ? options.env : rocksdb::Env::Default()),
       lock_(std::move(lock)),
-      kind_(Kind::worker) {
+      kind_(Kind::worker),
+      access_(access) {
   if (access == Access::create) {
     open(options, false, true);
     return;
@@ -255,7 +257,12 @@ std::string Database::refusal(std::string_view why) const {
 
 void Database::throw_damaged(std::string_view what) const {
   std::string_view way_on = "restore it from a backup";
-  if (kind_ == Kind::worker) way_on = "once it is emptied, the worker restores its shards";
+  if (kind_ == Kind::worker) {
+    way_on = "once it is emptied, the worker restores its shards";
+    if (access_ == Access::write && std::ofstream(directory_ / kDamagedFile)) {
+      way_on = "start the worker again, and it restores its shards";
+    }
+  }
   throw Damaged(refusal(
       fmt::format("it is damaged ({}); {}{}", what, way_on,
                   kind_ == Kind::embedded ? ", or start over with a new --data directory" : "")));

@@ -99,6 +99,8 @@ class Database {
   std::unique_ptr<rocksdb::Env> db_env_ = env_for_ingestion(*env_);
   std::shared_ptr<const DirectoryLock> lock_;
   Kind kind_ = Kind::embedded;
+  /// Of a worker's.
+  Access access_ = Access::read;
   std::shared_ptr<Failures> failures_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;

@@ -11,6 +11,8 @@ namespace tine::detail {
 inline constexpr std::string_view kFormatFile = "FORMAT";
 /// Written first, in the data directory of a cluster's worker.
 inline constexpr std::string_view kWorkerFile = "WORKER";
+/// Empty. A worker leaves it on finding damage, which opening the directory again might not show.
+inline constexpr std::string_view kDamagedFile = "DAMAGED";
 
 /// What is stored is not what was written.
 class Damaged : public StorageFailure {

@@ -157,6 +157,13 @@ Snapshot::Snapshot(fs::path directory) : directory_(std::move(directory)) {
 }
 
 void Snapshot::check_files(const Cancelled& cancelled) const {
+  for (const SnapshotFile& file : index_.files) {
+    checked_path(file);
+    if (file.identity.empty()) read_file(file, {}, cancelled);
+  }
+}
+
+void Snapshot::check_contents(const Cancelled& cancelled) const {
   for (const SnapshotFile& file : index_.files) read_file(file, {}, cancelled);
 }
 
@@ -166,19 +173,23 @@ void Snapshot::copy_files(const fs::path& folder, const Cancelled& cancelled) co
   sync_folder(folder);
 }
 
-void Snapshot::read_file(const SnapshotFile& file, const fs::path& copy,
-                         const Cancelled& cancelled) const {
-  const fs::path path = directory_ / "db" / file.name;
+fs::path Snapshot::checked_path(const SnapshotFile& file) const {
+  fs::path path = directory_ / "db" / file.name;
   std::error_code error;
   const auto size = fs::file_size(path, error);
   if (error) throw_damaged(fmt::format("db/{}: {}", file.name, error.message()));
   if (size != file.size) {
     throw_damaged(fmt::format("db/{} has {} bytes, not {}", file.name, size, file.size));
   }
-  if (copy.empty() && !file.identity.empty()) return;
+  return path;
+}
+
+void Snapshot::read_file(const SnapshotFile& file, const fs::path& copy,
+                         const Cancelled& cancelled) const {
+  const fs::path path = checked_path(file);
   std::uint64_t checksum = 0;
   try {
-    checksum = checksum_file(path, size, copy, cancelled);
+    checksum = checksum_file(path, file.size, copy, cancelled);
   } catch (const StorageFailure& failure) {
     throw StorageFailure(
         fmt::format("cannot load the snapshot {}: {}", directory_.string(), failure.what()));

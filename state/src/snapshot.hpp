@@ -58,12 +58,15 @@ class Snapshot {
 
   /// Checks all but the contents of table files, whose blocks RocksDB checks as it reads them.
   void check_files(const Cancelled& cancelled) const;
+  /// Reads and checks every byte.
+  void check_contents(const Cancelled& cancelled) const;
   /// Checks each file as it copies it into `folder`, synced.
   void copy_files(const std::filesystem::path& folder, const Cancelled& cancelled) const;
 
   [[noreturn]] void refuse(std::string_view why) const;
 
  private:
+  std::filesystem::path checked_path(const SnapshotFile& file) const;
   void read_file(const SnapshotFile& file, const std::filesystem::path& copy,
                  const Cancelled& cancelled) const;
   [[noreturn]] void throw_damaged(std::string_view what) const;

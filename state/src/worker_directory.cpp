@@ -60,6 +60,14 @@ void remove_synced(const fs::path& directory, std::string_view name) {
 
 }  // namespace
 
+void check_snapshot_files(const fs::path& snapshot) {
+  Snapshot(snapshot).check_files([] { return false; });
+}
+
+void check_snapshot_contents(const fs::path& snapshot, const std::function<bool()>& cancelled) {
+  Snapshot(snapshot).check_contents(cancelled);
+}
+
 WorkerDirectory::WorkerDirectory(fs::path directory)
     : directory_(std::move(directory)), lock_(std::make_shared<DirectoryLock>(directory_, false)) {
   if (is_worker_directory(directory_)) return;
@@ -85,6 +93,11 @@ WorkerDirectory::WorkerDirectory(fs::path directory)
 
 std::optional<WorkerDisk> WorkerDirectory::held() const {
   if (!fs::exists(directory_ / kFormatFile)) return std::nullopt;
+  if (fs::exists(directory_ / kDamagedFile)) {
+    log_warning(
+        fmt::format("an earlier run found the data directory {} damaged", directory_.string()));
+    return std::nullopt;
+  }
   try {
     const Database database(directory_, lock_, Database::Access::read, {});
     const auto mark = database.read<Checkpoint>(database.tables(), kCheckpointKey);
@@ -110,7 +123,11 @@ void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId 
   const auto parts = parts_of(sources, wanted);
   if (cancelled()) throw Retry("the job no longer waits for a restore");
 
-  for (const std::string_view name : {kFormatFile, {"db"}, {"checkpoint.sst"}}) {
+  // What is here may be the last good copy.
+  if (fs::exists(directory_ / kFormatFile)) {
+    for (const SnapshotPart& part : parts) part.snapshot->check_contents(cancelled);
+  }
+  for (const std::string_view name : {kFormatFile, {"db"}, {"checkpoint.sst"}, kDamagedFile}) {
     remove_synced(directory_, name);
   }
   const bool whole = parts.size() == 1 && parts[0].snapshot->index().placement == placement;

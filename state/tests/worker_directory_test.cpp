@@ -286,12 +286,25 @@ TEST_F(WorkerDirectoryTest, ARestoreCutShortLeavesTheOldContentsOrNone) {
                           [left = steps]() mutable { return left-- == 0; });
         break;
       } catch (const Retry&) {
-        ASSERT_EQ(directory.held().has_value(), steps == 0);
+        const auto held = directory.held();
+        ASSERT_TRUE(held ? held->placement.layout == 9 : steps > 0);
       }
     }
     EXPECT_GT(steps, 2);
     EXPECT_EQ(rows_of(*directory.open(kCatalog, {})->view()), share(model, placement));
   }
+}
+
+TEST_F(WorkerDirectoryTest, ADamagedSnapshotDoesNotCostADiskItsContents) {
+  const fs::path snapshot = one_snapshot();
+  WorkerDirectory directory(home / "w");
+  directory.restore(kCatalog, {}, 2, {snapshot}, never);
+  flip_byte(largest_table(snapshot), 9);
+  EXPECT_THAT(error_of([&] {
+                directory.restore(kCatalog, {1, 0, 2}, 2, {snapshot}, never);
+              }),
+              HasSubstr("fails its checksum"));
+  EXPECT_EQ(rows_of(*directory.open(kCatalog, {})->view()), model);
 }
 
 TEST_F(WorkerDirectoryTest, AFailedSnapshotLeavesNothingAndHarmsNothing) {

@@ -5,12 +5,25 @@
 #include "tine/detail/engine.hpp"
 
 namespace tine::detail {
+namespace {
+
+/// Causes travel in messages and in the ledger.
+constexpr std::size_t kMaxCauseBytes = std::size_t{16} << 10;
+
+std::string shortened(std::string_view text) {
+  if (text.size() <= kMaxCauseBytes) return std::string(text);
+  std::size_t end = kMaxCauseBytes;
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;  // Not inside a UTF-8 character.
+  return fmt::format("{}... ({} bytes more)", text.substr(0, end), text.size() - end);
+}
+
+}  // namespace
 
 std::string current_cause() {
   try {
     throw;
   } catch (const std::exception& error) {
-    return error.what();
+    return shortened(error.what());
   } catch (...) {
     return "it threw something that is no std::exception";
   }

@@ -6,7 +6,7 @@
 
 namespace tine::detail {
 
-/// The text of the exception being handled.
+/// The text of the exception being handled, cut at 16 KiB.
 std::string current_cause();
 
 /// The exception being handled, as a failure that stops the job.

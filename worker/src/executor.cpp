@@ -64,6 +64,8 @@ void Executor::attempt(Action action) {
     if (!interrupted) action();
   } catch (const Abandoned&) {
     return;
+  } catch (const StorageFailure&) {
+    result_.blame = {.failure = current_fatal_failure(), .of_disk = true};
   } catch (...) {
     result_.blame = {current_fatal_failure()};
   }
@@ -311,7 +313,7 @@ void Executor::threw(std::size_t node, const Meta& origin) {
   } catch (const Retry& retry) {
     abandon({{.cause = fmt::format("{} asked for a retry: {}", name, retry.what())}});
   } catch (const StorageFailure&) {
-    abandon({current_fatal_failure()});
+    abandon({.failure = current_fatal_failure(), .of_disk = true});
   } catch (const std::bad_alloc&) {
     abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
   } catch (...) {

@@ -13,6 +13,8 @@ struct Blame {
   Failure failure;
   /// For a failure that stops the job, the record to skip.
   std::optional<Diversion> record;
+  /// This process's own disk is at fault.
+  bool of_disk = false;
 };
 
 /// What one executor made of a batch.

@@ -12,6 +12,21 @@ namespace {
 /// Half of what one RocksDB value can hold.
 constexpr std::size_t kMaxDeltaBytes = std::size_t{2} << 30;
 
+/// A cluster's cut carries the diversions of all workers and of the batches still to commit, in one
+/// message of at most 4 MiB.
+constexpr std::size_t kMaxDiversionBytes = std::size_t{512} << 10;
+
+/// Has a batch with too many bad records replay as a smaller one, which finds its own again.
+void limit_diversions(Failure& failure, std::size_t records, std::size_t max_bytes) {
+  std::size_t bytes = 0;
+  for (const Diversion& diversion : failure.diversions) {
+    bytes += diversion.thrower.size() + diversion.cause.size() + 32;
+  }
+  if (bytes <= max_bytes || records <= 1) return;
+  failure.diversions.clear();
+  failure.records = std::max<std::size_t>(1, records * max_bytes / bytes);
+}
+
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
   std::size_t size = 0;
@@ -165,9 +180,12 @@ std::optional<Failure> ExecutorPool::failure() {
   };
   std::ranges::for_each(diversions, add_check);
   failure.diversions = std::move(diversions);
-  for (const auto& executor : executors_) {
-    if (failure.records > 0)
-      failure.records = std::max(failure.records, executor->result().records);
+  std::size_t most_read = 0;
+  for (const auto& executor : executors_)
+    most_read = std::max(most_read, executor->result().records);
+  if (failure.records > 0) failure.records = std::max(failure.records, most_read);
+  if (exchange_ != nullptr) {
+    limit_diversions(failure, most_read, kMaxDiversionBytes / job_.placement.workers);
   }
   if (std::optional<Diversion>& record = worst->record) {
     add_check(*record);
@@ -186,6 +204,10 @@ std::optional<Failure> ExecutorPool::failure() {
 }
 
 BatchOutcome ExecutorPool::outcome() {
+  for (const auto& executor : executors_) {
+    const std::optional<Blame>& blame = executor->result().blame;
+    if (blame && blame->of_disk) return {.failure = blame->failure, .of_disk = true};
+  }
   BatchOutcome outcome{.failure = failure()};
   if (outcome.failure) return outcome;
 

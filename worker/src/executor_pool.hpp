@@ -10,8 +10,9 @@
 namespace tine::detail {
 
 struct BatchOutcome {
-  /// If set, nothing else is.
+  /// If set, nothing but `of_disk` is.
   std::optional<Failure> failure;
+  bool of_disk = false;
   BatchReport report;
   Delta delta;
   /// Another batch would find work at once.

@@ -2,11 +2,25 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "exceptions.hpp"
 #include "startup.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
+
+bool sources_list(const Job& job, std::span<const PartitionProgress> partitions) {
+  for (std::size_t source = 0; source < job.sources.size() && !partitions.empty(); ++source) {
+    const std::string& name = job.plan->sources[source].name;
+    const auto listed = ask_source(name, [&] { return job.sources[source]->partitions(); });
+    for (const PartitionProgress& known : partitions) {
+      if (known.source != name || known.retired) continue;
+      if (std::ranges::find(listed, known.partition) == listed.end()) return false;
+    }
+  }
+  return true;
+}
 
 void SourceWatch::tick(Coordinator& coordinator, const Committed& committed) {
   for (std::size_t source = 0; source < job_.sources.size(); ++source) {

@@ -11,6 +11,12 @@ namespace tine::detail {
 /// How often sources are polled, and deadlines and wall-clock timers are checked.
 inline constexpr Duration kTick{100};
 
+/// How long after one process's sources another's may take to find a partition.
+inline constexpr std::chrono::seconds kListingPatience{10};
+
+/// Whether this process's sources have all of these that are not retired.
+bool sources_list(const Job& job, std::span<const PartitionProgress> partitions);
+
 /// What the process with the coordinator does for the sources.
 class SourceWatch {
  public:

@@ -13,8 +13,6 @@ namespace tine::detail {
 namespace {
 
 constexpr std::size_t kMaxUnreleasedCheckpoints = 2;
-/// How long after the coordinator's sources a worker's may take to find a partition.
-constexpr std::chrono::seconds kListingPatience(10);
 
 }  // namespace
 
@@ -126,25 +124,13 @@ void Worker::obey(WorkerProtocol::Process& process) {
 }
 
 void Worker::begin_batch() {
-  if (!sources_list(waiting_->from) && Clock::now() < wait_until_) return;
+  const std::span partitions(waiting_->from.partitions);
+  const auto unseen = partitions.subspan(std::min(listed_partitions_, partitions.size()));
+  if (!sources_list(job_, unseen) && Clock::now() < wait_until_) return;
   listed_partitions_ = waiting_->from.partitions.size();
   if (diverting_) waiting_->max_records = 0;
   processing_ = true;
   executors_->process(*std::exchange(waiting_, std::nullopt), store_->view());
-}
-
-bool Worker::sources_list(const Progress& progress) {
-  if (listed_partitions_ >= progress.partitions.size()) return true;
-  for (std::size_t source = 0; source < job_.sources.size(); ++source) {
-    const std::string& name = job_.plan->sources[source].name;
-    const auto listed = ask_source(name, [&] { return job_.sources[source]->partitions(); });
-    for (const PartitionProgress& known :
-         std::span(progress.partitions).subspan(listed_partitions_)) {
-      if (known.source != name || known.retired) continue;
-      if (std::ranges::find(listed, known.partition) == listed.end()) return false;
-    }
-  }
-  return true;
 }
 
 void Worker::obey(WorkerProtocol::Cancel /*cancel*/) {
@@ -219,6 +205,11 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   processing_ = false;
   cancelled_at_.reset();
   if (halted_) return;
+  if (outcome.of_disk) {
+    // In a cluster, another process can take over the slot.
+    host_.failed(*outcome.failure, false);
+    outcome.failure->kind = Failure::Kind::retry;
+  }
   if (outcome.failure) return protocol_.on_failed(std::move(*outcome.failure));
 
   BatchReport& report = outcome.report;

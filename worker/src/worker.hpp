@@ -84,7 +84,7 @@ class Worker {
   void obey(WorkerProtocol::Recover& command);
 
   void begin_batch();
-  bool sources_list(const Progress& progress);
+
   bool injects_retry(Step reached, TxId txid);
   void on_batch_end(BatchOutcome outcome);
   void reveal(const Delta& delta);

@@ -206,8 +206,10 @@ class ZooKeeperRegistry final : public Registry {
   /// The server would only close the connection.
   void check_size(std::string_view bytes, const std::string& path) const {
     if (bytes.size() <= kMaxRegistryBytes) return;
-    throw Error(fmt::format("cannot write {} bytes to {}: the limit is {}", bytes.size(),
-                            describe(path), kMaxRegistryBytes));
+    throw Error(fmt::format(
+        "cannot write {} bytes to {}: the limit is {}. A ledger grows with the partitions of its "
+        "sources and the files of a directory, so move away the files that have been read",
+        bytes.size(), describe(path), kMaxRegistryBytes));
   }
 
   void check(const Reply& reply, const std::string& path) const {

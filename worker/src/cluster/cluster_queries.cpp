@@ -43,16 +43,24 @@ std::string summary_of(const ClusterRecord& record, const std::vector<Candidate>
 
 }  // namespace
 
+std::shared_ptr<Membership> ClusterQueries::joined() const {
+  std::shared_ptr<Membership> membership = node_.membership();
+  if (!membership) throw Retry("this process has not joined the cluster");
+  return membership;
+}
+
 QueryReply ClusterQueries::persist(
     std::string_view what, Duration timeout,
     const std::function<QueryReply(Membership&, Duration)>& attempt) {
+  return retry(what, timeout, [&](Duration left) { return attempt(*joined(), left); });
+}
+
+QueryReply ClusterQueries::retry(std::string_view what, Duration timeout,
+                                 const std::function<QueryReply(Duration)>& attempt) {
   const auto deadline = Clock::now() + timeout;
   for (Duration pause = 1ms;; pause = std::min(2 * pause, kMaxPause)) {
     try {
-      const std::shared_ptr<Membership> membership = node_.membership();
-      if (!membership) throw Retry("this process has not joined the cluster");
-      return attempt(*membership,
-                     std::max(1ms, std::chrono::ceil<Duration>(deadline - Clock::now())));
+      return attempt(std::max(1ms, std::chrono::ceil<Duration>(deadline - Clock::now())));
     } catch (const Retry& trouble) {
       if (cancelled_) throw Error("the process is stopping");
       if (Clock::now() + pause >= deadline) {
@@ -67,11 +75,11 @@ QueryReply ClusterQueries::persist(
 QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query) {
   ReadOptions now = options;
   bool retried = false;
-  return persist("query", options.timeout, [&](Membership& membership, Duration left) {
+  return retry("query", options.timeout, [&](Duration left) {
     const auto deadline = Clock::now() + left;
     if (!retried) {
       // This process may have been cut off, or paused, while the others went on.
-      const TxId decided = membership.read_ledger().first.entry.txid;
+      const TxId decided = joined()->read_ledger().first.entry.txid;
       if (const auto view = node_.latest.get().view; !view || view->txid() < decided) {
         const auto is_current = [&](const Committed& latest) {
           return latest.view && latest.view->txid() >= decided;

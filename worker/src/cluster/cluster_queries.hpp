@@ -31,6 +31,11 @@ class ClusterQueries final : public QueryService {
   using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
 
   /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.
+  QueryReply retry(std::string_view what, Duration timeout,
+                   const std::function<QueryReply(Duration)>& attempt);
+  /// Not to be kept through a wait, for it keeps the session, and with it a seat, alive.
+  std::shared_ptr<Membership> joined() const;
+  /// Like `retry`, for an attempt that does not wait.
   QueryReply persist(std::string_view what, Duration timeout,
                      const std::function<QueryReply(Membership&, Duration)>& attempt);
   QueryReply answer(const ReadOptions& options, const Query& query);

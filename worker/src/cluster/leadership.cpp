@@ -52,11 +52,23 @@ void Leadership::obey(Leader::Read /*read*/) {
 }
 
 void Leadership::obey(Leader::Write& write) {
-  ask_ledger([this, wanted = std::move(write)]() -> TaskQueue::Task {
+  const bool rescales =
+      std::exchange(layout_, write.record.layout.number) != write.record.layout.number;
+  ask_ledger([this, rescales, wanted = std::move(write)]() -> TaskQueue::Task {
+    if (rescales) check_origin(wanted.record.layout);
     const auto version = membership_.write_ledger(wanted.record, wanted.version);
     if (!version) throw Retry("another write came first");
     return [this, version] { leader_.on_written(*version); };
   });
+}
+
+void Leadership::check_origin(const Layout& layout) const {
+  try {
+    for (const Snapshot& origin : layout.origin)
+      check_snapshot_files(membership_.shelf().path(origin));
+  } catch (const Error& error) {
+    throw Retry(fmt::format("the job is not rescaled before its next snapshots: {}", error.what()));
+  }
 }
 
 void Leadership::ask_ledger(std::function<TaskQueue::Task()> request) {
@@ -76,8 +88,13 @@ void Leadership::ask_ledger(std::function<TaskQueue::Task()> request) {
 
 void Leadership::on_read(ClusterRecord record, Registry::Version version) {
   ledger_away_ = false;
+  layout_ = record.layout.number;
   if (!amended_ && !record.ends(membership_.self().id)) {
     try {
+      // The coordinator before may have found a partition that this process has yet to see.
+      if (!sources_list(job_, record.entry.progress.partitions) && Clock::now() < patience_ends_) {
+        return leader_.on_ledger_failed(Clock::now());
+      }
       LedgerEntry entry = record.entry;
       reconcile_sources(job_, entry);
       leader_.set_diversions(ordered_skips(job_.options, entry.progress));

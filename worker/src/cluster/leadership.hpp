@@ -29,6 +29,8 @@ class Leadership {
   static void obey(const Leader::Warn& warning);
   /// `request` runs on the registry's thread, and returns the task that takes its answer.
   void ask_ledger(std::function<TaskQueue::Task()> request);
+  /// Throws Retry if the new layout could not start.
+  void check_origin(const Layout& layout) const;
   void on_read(ClusterRecord record, Registry::Version version);
 
   Membership& membership_;
@@ -41,6 +43,10 @@ class Leadership {
   /// This process's --start and --accept-loss have committed.
   bool amended_ = false;
   bool ledger_away_ = false;
+  /// The number of the layout last read or written.
+  std::uint32_t layout_ = 0;
+  const std::chrono::steady_clock::time_point patience_ends_ =
+      std::chrono::steady_clock::now() + kListingPatience;
 };
 
 }  // namespace tine::detail

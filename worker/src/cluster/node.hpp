@@ -34,6 +34,7 @@ class Node {
   KeptViews views;
   /// Its view is a ClusterView.
   LatestCommit latest;
+  bool has_joined = false;
   std::atomic<bool> stopping = false;
   std::atomic<std::int64_t> lag = 0;
 

@@ -24,6 +24,7 @@ Session::Session(Node& node)
       mailer_(*node.cluster.network, membership_->catalog().uuid) {
   node_.cluster.network->serve(membership_->catalog().uuid, *this);
   node_.set_membership(membership_);
+  node_.has_joined = true;
   log_info(
       fmt::format("joined the cluster {} as {}", node_.cluster.path, membership_->self().address));
 }
@@ -45,7 +46,7 @@ std::shared_ptr<Membership> Session::join() {
   });
 }
 
-void Session::connect(std::size_t threads) {
+void Session::connect(std::size_t threads) try {
   job_.options.threads = threads;
   connect_sources(job_, [this] {
     job_.input.raise();
@@ -54,6 +55,10 @@ void Session::connect(std::size_t threads) {
   for (std::size_t source = 0; source < job_.sources.size(); ++source) {
     ask_source(job_.plan->sources[source].name, [&] { job_.sources[source]->partitions(); });
   }
+} catch (const Error& error) {
+  // These addresses have worked, so this is an outage.
+  if (node_.has_joined) throw Retry(error.what());
+  throw;
 }
 
 void Session::run() {
@@ -194,8 +199,6 @@ void Session::obey(Member::Tell& tell) {
   worker_->worker().advance();
 }
 
-void Session::obey(Member::Checkpoint /*checkpoint*/) {
-  worker_->worker().checkpoint_at(member_.record().entry.txid);
-}
+void Session::obey(Member::Checkpoint /*checkpoint*/) { worker_->snapshot_now(); }
 
 }  // namespace tine::detail

@@ -18,6 +18,7 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
   if (!can_reuse(record, slot, disk)) restore();
   if (const auto& own = record.layout.snapshots[slot]; !own.empty()) {
     last_snapshot_ = setting_.membership.shelf().path(own.back());
+    first_snapshot_ = own.back().txid + 1;
   }
 
   setting_.job.placement = placement_;
@@ -72,8 +73,22 @@ void SlotWorker::revealed(Committed committed) {
   if (!closing_) setting_.node.views.add(placement_, std::move(committed.view));
 }
 
+void SlotWorker::snapshot_now() {
+  check_last_snapshot_ = true;
+  worker_->checkpoint_at(setting_.member.record().entry.txid);
+}
+
 void SlotWorker::checkpointed(TxId txid) {
+  if (txid < first_snapshot_) return;
   const std::filesystem::path path = setting_.membership.shelf().path(snapshot_at(txid));
+  if (check_last_snapshot_.exchange(false) && !last_snapshot_.empty() && last_snapshot_ != path) {
+    try {
+      check_snapshot_contents(last_snapshot_, [this] { return cancelled(); });
+    } catch (const Error& error) {
+      log_warning(fmt::format("{}; the next snapshot is a whole new copy", error.what()));
+      last_snapshot_.clear();
+    }
+  }
   store_->snapshot(path, last_snapshot_);
   last_snapshot_ = path;
 }

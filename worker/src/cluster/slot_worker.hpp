@@ -29,6 +29,9 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   ~SlotWorker() override;
 
   Worker& worker() { return *worker_; }
+  /// At the record's txid. A new layout may start from it alone, so all that it shares with the
+  /// snapshot before is checked first.
+  void snapshot_now();
   /// In the background.
   void tidy(TxId trim_through);
   /// Asks the ledger. False also if it does not answer. Safe on any thread.
@@ -60,6 +63,9 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   const Epoch since_;
   std::atomic<bool> closing_ = false;
   SlotLog log_;
+  std::atomic<bool> check_last_snapshot_ = false;
+  /// No snapshot before this txid can be registered any more.
+  TxId first_snapshot_ = 0;
   // These two are for the store's thread.
   Store* store_ = nullptr;
   std::filesystem::path last_snapshot_;

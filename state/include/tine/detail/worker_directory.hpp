@@ -17,6 +17,12 @@ struct WorkerDisk {
   TxId checkpointed = 0;
 };
 
+/// Each throws Error, naming it, if the snapshot is missing or damaged. The first reads only the
+/// sizes of its table files, and the second every byte.
+void check_snapshot_files(const std::filesystem::path& snapshot);
+void check_snapshot_contents(const std::filesystem::path& snapshot,
+                             const std::function<bool()>& cancelled);
+
 /// The data directory of a worker in a cluster: its shards at their last checkpoint, with no ledger
 /// or log. For one thread at a time, and only while no Store or View of it is left.
 class WorkerDirectory {
@@ -30,7 +36,8 @@ class WorkerDirectory {
 
   /// Replaces the contents with the placement's shards, from snapshots that are all at txid `at`
   /// and cover them. With no snapshot the state is empty. A crash leaves the old contents, the new
-  /// or none. Throws Error, naming it, for a missing or damaged snapshot, and Retry if `cancelled`.
+  /// or none. Throws Retry if `cancelled`. Throws Error for a missing or damaged snapshot, naming
+  /// it, and then keeps the old contents.
   void restore(const Catalog& catalog, Placement placement, TxId at,
                const std::vector<std::filesystem::path>& snapshots,
                const std::function<bool()>& cancelled);
