@@ -13,6 +13,8 @@ inline constexpr std::string_view kFormatFile = "FORMAT";
 inline constexpr std::string_view kWorkerFile = "WORKER";
 /// Written first, in a data directory that is being made from a savepoint.
 inline constexpr std::string_view kRestoringFile = "RESTORING";
+/// Empty. A worker leaves it on finding damage, which opening the directory again might not show.
+inline constexpr std::string_view kDamagedFile = "DAMAGED";
 
 /// What is stored is not what was written.
 class Damaged : public StorageFailure {
