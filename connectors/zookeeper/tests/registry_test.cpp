@@ -215,6 +215,15 @@ TEST_F(ZooKeeperRegistry, CredentialsGuardEveryNode) {
   EXPECT_THAT(error_of([&] { open_with("tine:late"); }), HasSubstr("open to anyone"));
 }
 
+TEST_F(ZooKeeperRegistry, AReadOnlySessionCreatesNothing) {
+  const auto reader = open(test::shared_zookeeper(), {.session_timeout = 30s, .read_only = true});
+  EXPECT_FALSE(reader->read("ledger"));
+  EXPECT_EQ(reader->members(), Members());
+  EXPECT_EQ(zoo_exists(outsider().get(), path.c_str(), 0, nullptr), ZNONODE);
+  open()->write("ledger", "bytes", std::nullopt);
+  EXPECT_EQ(reader->read("ledger").value().bytes, "bytes");
+}
+
 TEST_F(ZooKeeperRegistry, WarnsOfAnotherSessionTimeout) {
   testing::internal::CaptureStderr();
   open(test::shared_zookeeper(), {10min});
