@@ -1,8 +1,22 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_executable(tine ${sources})
-target_link_libraries(tine PRIVATE tine_worker tine_thrift CLI11::CLI11 fmt::fmt)
+target_link_libraries(tine PRIVATE
+    tine_worker tine_thrift tine_console tine_kafka tine_zookeeper
+    CLI11::CLI11 OpenSSL::Crypto fmt::fmt)
+set_source_files_properties(src/parse_command.cpp
+    PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
-# It runs once, and CLI11 takes long to optimise.
-set_source_files_properties(src/parse_command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These run once, and take long to optimise.
+set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/flags.cpp src/manage.cpp
+    PROPERTIES COMPILE_OPTIONS -O0)
+
+# `tine node --dev` runs these from ../libexec/tine, in the build directory as in a prefix.
+foreach(server IN ITEMS kafka zookeeper)
+  configure_file(${PROJECT_SOURCE_DIR}/scripts/${server} ${PROJECT_BINARY_DIR}/libexec/tine/${server}
+      COPYONLY)
+  install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/${server} DESTINATION libexec/tine)
+endforeach()
+install(TARGETS tine RUNTIME DESTINATION bin)

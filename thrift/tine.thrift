@@ -99,16 +99,18 @@ struct BundleFile {
   3: bool executable
 }
 
-/** What a job's processes run. */
+/** What a job's processes run, as: ENTRY run OPERANDS... FLAGS..., and first with `check`. */
 struct Bundle {
   /** They are the working directory of each process, and lib/ is on its library path. */
   1: list<BundleFile> files
-  /** The path of the file that defines the job: its executable. */
+  /** The path of the executable. */
   2: string entry
   /** The job's flags, such as --source. The node adds those of the cluster. */
   3: list<string> arguments
   /** Resident bytes, past which a process is killed. With 0, it follows from the job's --memory. */
   4: i64 memory_limit
+  /** For an executable that reads the job from other files of the bundle. Most have none. */
+  5: list<string> operands
 }
 
 struct ProcessInfo {

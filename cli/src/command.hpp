@@ -1,26 +1,62 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "node/options.hpp"
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
 #include "tine/detail/tls.hpp"
 
 namespace tine::cli {
 
+/// What `tine submit` and `tine upgrade` send.
+struct LocalBundle {
+  std::filesystem::path executable;
+  /// Files and directories, each of which goes beside the executable under its own name.
+  std::vector<std::filesystem::path> files;
+  /// Files that go into lib/.
+  std::vector<std::filesystem::path> libraries;
+  /// The words after --. Empty if there was no --.
+  std::optional<std::vector<std::string>> arguments;
+  std::uint64_t memory_limit = 0;
+};
+
 /// One run of `tine`, as its command line asks.
 struct Command {
-  enum class Verb { dump, query, call, describe, rescale };
+  enum class Verb {
+    dump,
+    query,
+    call,
+    describe,
+    status,
+    savepoint,
+    activate,
+    deactivate,
+    rescale,
+    node,
+    // From here on, only a node can answer.
+    submit,
+    upgrade,
+    rebalance,
+    kill,
+    list,
+    logs,
+  };
 
   Verb verb = Verb::describe;
   /// One of these two says where the job is.
   std::string data;
   std::optional<detail::Endpoint> connect;
   detail::Tls tls;
+  std::string token;
+  /// Its name, if `connect` is a node.
+  std::string job;
+  bool json = false;
 
-  /// The state or function. A dump with none describes the directory.
+  /// The state, the function or the savepoint's directory. A dump with none describes the data.
   std::string name;
   /// Keys, or the words of a call's arguments.
   std::vector<std::string> words;
@@ -29,8 +65,15 @@ struct Command {
   std::uint32_t top = 0;
   std::string by;
   std::uint32_t row_limit = 100'000;
-  std::uint32_t workers = 0;
   detail::ReadOptions read;
+
+  std::uint32_t workers = 0;
+  std::uint32_t standbys = 0;
+  LocalBundle bundle;
+  std::uint32_t process = 0;
+  std::uint32_t lines = 100;
+
+  NodeOptions node;
 };
 
 /// Gives nothing if it printed help instead. Throws tine::Error for a mistake.
@@ -38,5 +81,8 @@ std::optional<Command> parse_command(std::vector<std::string> arguments);
 
 /// Prints the result to stdout.
 void perform(const Command& command);
+
+/// The part of `perform` that only a node can answer.
+void manage(const Command& command);
 
 }  // namespace tine::cli

@@ -1,55 +1,28 @@
 #include <fmt/core.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <boost/algorithm/hex.hpp>
-#include <map>
 
 #include "command.hpp"
+#include "node/flags.hpp"
+#include "tine/detail/credentials.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/shard.hpp"
+#include "verbs.hpp"
 
 namespace tine::cli {
 namespace {
 
 using enum Command::Verb;
+using Text = const std::string&;
+using Words = std::vector<std::string>;
 
-constexpr std::string_view kOverview = R"(Usage: tine COMMAND ...
+constexpr std::uint32_t kMaxLogLines = 1'000'000;
 
-Reads the state of a Tine job, and prints JSON.
-
-A job that is running, with --listen HOST:PORT:
-  tine query --connect HOST:PORT STATE KEY...      the values of keys
-  tine query --connect HOST:PORT STATE --prefix P  rows in key order; also --from and --to
-  tine query --connect HOST:PORT STATE --top N     the rows with the largest values
-  tine call --connect HOST:PORT FUNCTION ARGS      the result of a DRPC function
-  tine describe --connect HOST:PORT                its states, functions, offsets and counters
-  tine rescale --connect HOST:PORT --workers N     spreads a cluster over N workers
-
-A job that has stopped:
-  tine dump --data DIR STATE [--top N]             a line for each key
-  tine dump --data DIR                             its states, offsets and counters
-
-For a command's flags, run: tine COMMAND --help
-)";
-
-const std::map<std::string, std::pair<Command::Verb, const char*>> kVerbs{
-    {"dump", {dump, "--data DIR [STATE]\n\nPrints a stopped job's state, a line for each key."}},
-    {"query",
-     {query,
-      "--connect HOST:PORT STATE [KEY...]\n\nReads a running job's state at one commit. A string "
-      "key is written as itself, and any other\nas JSON. Put keys that start with '-' after --."}},
-    {"call", {call, "--connect HOST:PORT FUNCTION [ARGS]\n\nRuns a DRPC function at one commit."}},
-    {"describe",
-     {describe,
-      "--connect HOST:PORT | --data DIR\n\nPrints a job's states, offsets and counters."}},
-    {"rescale",
-     {rescale,
-      "--connect HOST:PORT --workers N\n\nSpreads a cluster's state over N workers, and waits "
-      "until that has committed."}},
-};
+void require(bool holds, const char* remedy) {
+  if (!holds) throw Error(remedy);
+}
 
 std::string page_from_hex(const std::string& text) {
   try {
@@ -62,152 +35,202 @@ std::string page_from_hex(const std::string& text) {
 class Parser {
  public:
   explicit Parser(Command& command) : command_(command) {
-    // Words are taken as extras, because CLI11 would split the JSON key [1,2] into two.
-    app_.allow_extras();
-    app_.option_defaults()->group("Flags");
-    app_.set_help_flag("-h,--help", "Print this help.");
-    const Command::Verb verb = command.verb;
-    if (verb != dump) add_connection();
-    if (verb == dump || verb == describe) {
+    if (is({node})) {
+      flags_ = node_flags(command.node);
+      return;
+    }
+    if (!is({dump})) add_connection();
+    if (is({dump, describe})) {
       add("--data", "DIR", "The data directory of a job that has stopped.",
-          [this](const auto& text) { command_.data = text; });
+          [this](Text text) { command_.data = text; });
     }
-    if (verb == rescale) {
-      command_.read.timeout = std::chrono::minutes(5);
-      add("--workers", "N", "How many processes share the work.", [this](const auto& text) {
-        command_.workers = detail::parse_count(text, 1, detail::kMaxShards);
-      });
+    if (is({query})) add_range();
+    if (is({query, dump})) add_top();
+    if (is({call})) {
+      add_count("--limit", "The most rows that any step may give. Default: 100000.",
+                command.row_limit, 1, detail::kMaxCallRows);
     }
-    if (verb == query) add_range();
-    if (verb == query || verb == dump) add_top();
-    if (verb == call) {
-      add("--limit", "N", "The most rows that any step may give. Default: 100000.",
-          [this](const auto& text) {
-            command_.row_limit = detail::parse_count(text, 1, detail::kMaxCallRows);
-          });
+    if (is({rescale, submit, rebalance})) {
+      add_count("--workers", "How many processes share the work.", command.workers, 1,
+                detail::kMaxShards);
     }
+    if (is({submit})) {
+      command.workers = 1;
+      add_count("--standbys", "How many more wait to replace one. Default: 0.", command.standbys, 0,
+                detail::kMaxShards);
+    }
+    if (is({submit, upgrade})) add_bundle();
+    if (is({logs})) {
+      add_count("--lines", "How many lines of each. Default: 100.", command.lines, 1, kMaxLogLines);
+      add_count("--process", "Only this process's.", command.process, 1, INT32_MAX);
+    }
+    add("--json", "", "Print JSON, as queries always do.", [this](Text) { command_.json = true; });
   }
 
-  /// The words that are not flags. Nothing if help was asked for.
-  std::optional<std::vector<std::string>> parse(const std::vector<std::string>& arguments) {
-    try {
-      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
-    } catch (const CLI::CallForHelp&) {
-      return std::nullopt;
-    } catch (const CLI::ParseError& error) {
-      throw Error(error.what());
+  /// False if help was asked for.
+  bool parse(const Words& arguments) {
+    const std::optional<Operands> operands = parse_flags(flags_, arguments);
+    if (!operands) return false;
+    Words words = operands->before_dashes;
+    if (is({submit, upgrade})) {
+      command_.bundle.arguments = operands->after_dashes;
+    } else if (operands->after_dashes) {
+      std::ranges::copy(*operands->after_dashes, std::back_inserter(words));
     }
-    std::vector<std::string> words = app_.remaining();
-    const auto end_of_flags = std::ranges::find(words, "--");
-    for (const std::string& word : std::span(words.begin(), end_of_flags)) {
-      if (word.starts_with("--")) throw Error("there is no flag " + word + " for this command");
-    }
-    if (end_of_flags != words.end()) words.erase(end_of_flags);
+    take_words(std::move(words));
+    check();
     command_.tls = detail::load_tls(tls_);
-    return words;
+    return true;
   }
 
-  std::string help() const {
-    CLI::Formatter formatter;
-    formatter.column_width(24);
-    return formatter.make_groups(&app_, CLI::AppFormatMode::Normal);
-  }
+  std::string help() const { return flags_help(flags_); }
 
  private:
-  CLI::Option* add(const std::string& name, const char* shape, const char* help,
-                   const std::function<void(const std::string&)>& take) {
-    const auto take_all = [name, take](const CLI::results_t& texts) {
-      try {
-        std::ranges::for_each(texts, take);
-      } catch (const Error& error) {
-        throw Error(fmt::format("{}: {}", name, error.what()));
-      }
-      return true;
-    };
-    return app_.add_option(name, take_all, help)->option_text(shape);
+  bool is(std::initializer_list<Command::Verb> verbs) const {
+    return std::ranges::count(verbs, command_.verb) != 0;
+  }
+
+  Flag& add(const char* name, const char* shape, std::string help, std::function<void(Text)> take) {
+    flags_.push_back({name, shape, std::move(help), std::move(take)});
+    return flags_.back();
+  }
+
+  void add_count(const char* name, const char* help, std::uint32_t& count, std::uint32_t least,
+                 std::uint32_t most) {
+    add(name, "N", help,
+        [&count, least, most](Text text) { count = detail::parse_count(text, least, most); });
   }
 
   void add_connection() {
-    add("--connect", "[HOST:]PORT", "The job's --listen address.",
-        [this](const auto& text) { command_.connect = detail::parse_endpoint(text); });
-    add("--tls-cert", "FILE", "For a job that uses TLS: this client's PEM certificate.",
-        [this](const auto& text) { tls_.certificate = text; });
-    add("--tls-key", "FILE", "The certificate's key.",
-        [this](const auto& text) { tls_.key = text; });
-    add("--tls-ca", "FILE", "The CA that signed the job's certificate.",
-        [this](const auto& text) { tls_.authority = text; });
-    const bool reads = command_.verb != rescale;
+    add("--connect", "[HOST:]PORT", "The --listen address of the node or job.",
+        [this](Text text) { command_.connect = detail::parse_endpoint(text); });
+    add("--token-file", "FILE", "Holds its token.",
+        [this](Text text) { command_.token = detail::read_token(text); });
+    if (!is({list})) {
+      add("--job,--name", "JOB", "At a node: the job's name.", [this](Text text) {
+        require(!text.empty(), "its value is missing");
+        command_.job = text;
+      });
+    }
+    add("--tls-cert", "FILE", "If it uses TLS: this client's PEM certificate.",
+        [this](Text text) { tls_.certificate = text; });
+    add("--tls-key", "FILE", "The certificate's key.", [this](Text text) { tls_.key = text; });
+    add("--tls-ca", "FILE", "The CA that signed its certificate.",
+        [this](Text text) { tls_.authority = text; });
+    Duration& timeout = command_.read.timeout;
+    if (is({savepoint})) timeout = std::chrono::hours(1);
+    if (is({activate, deactivate, rescale, submit, upgrade, rebalance, kill})) {
+      timeout = std::chrono::minutes(5);
+    }
     add("--timeout", "TIME",
-        reads ? "For the whole query, waiting included. Default: 10s."
-              : "How long to wait. Default: 5m.",
-        [this](const auto& text) { command_.read.timeout = detail::parse_duration(text); });
-    if (!reads) return;
+        fmt::format("For the whole command. Default: {}.", detail::duration_text(timeout)),
+        [&timeout](Text text) { timeout = detail::parse_duration(text); });
+    if (!is({query, call, describe, status, savepoint})) return;
     add("--after", "SOURCE:PARTITION@OFFSET", "Wait until this record has committed. Repeatable.",
-        [this](const auto& text) {
+        [this](Text text) {
           detail::parse_record_address(text);
           command_.read.after.push_back(text);
         })
-        ->take_all();
+        .repeatable = true;
   }
 
   void add_range() {
     add("--prefix", "P", "Rows whose key starts with this text, or with these fields.",
-        [this](const auto& text) { range().prefix = text; });
-    add("--from", "KEY", "Rows from this key on.",
-        [this](const auto& text) { range().from = text; });
-    add("--to", "KEY", "Rows before this key.", [this](const auto& text) { range().to = text; });
-    add("--limit", "N", "Rows in a page. Default: 1000.", [this](const auto& text) {
-      range().limit = detail::parse_count(text, 1, detail::kMaxQueryRows);
-    });
+        [this](Text text) { range().prefix = text; });
+    add("--from", "KEY", "Rows from this key on.", [this](Text text) { range().from = text; });
+    add("--to", "KEY", "Rows before this key.", [this](Text text) { range().to = text; });
+    add("--limit", "N", "Rows in a page. Default: 1000.",
+        [this](Text text) { range().limit = detail::parse_count(text, 1, detail::kMaxQueryRows); });
     add("--page", "TOKEN", "The next_page of the reply before, with the same other flags.",
-        [this](const auto& text) { range().page = page_from_hex(text); });
+        [this](Text text) { range().page = page_from_hex(text); });
   }
 
   void add_top() {
-    add("--top", "N", "The N rows with the largest values.", [this](const auto& text) {
-      command_.top = detail::parse_count(text, 1, detail::kMaxQueryRows);
-    });
+    add_count("--top", "The N rows with the largest values.", command_.top, 1,
+              detail::kMaxQueryRows);
     add("--by", "FIELD", "With --top: the field of the value to compare.",
-        [this](const auto& text) { command_.by = text; });
+        [this](Text text) { command_.by = text; });
+  }
+
+  void add_bundle() {
+    LocalBundle& bundle = command_.bundle;
+    add("--file", "PATH", "A file or directory for the job's working directory. Repeatable.",
+        [&bundle](Text text) { bundle.files.emplace_back(text); })
+        .repeatable = true;
+    add("--lib", "FILE", "A shared library that the nodes lack. Repeatable.", [&bundle](Text text) {
+      bundle.libraries.emplace_back(text);
+    }).repeatable = true;
+    add("--memory-limit", "SIZE", "Kill a process whose resident memory passes this.",
+        [&bundle](Text text) {
+          bundle.memory_limit = detail::parse_bytes(text);
+          require(bundle.memory_limit != 0, "it cannot be 0");
+        });
   }
 
   detail::ScanRange& range() { return command_.range ? *command_.range : command_.range.emplace(); }
 
-  Command& command_;
-  detail::TlsFiles tls_;
-  CLI::App app_;
-};
+  /// Where no state or function comes first, the job's name may.
+  void take_words(Words words) {
+    const auto next = [&] {
+      if (words.empty()) return std::string();
+      std::string word = std::move(words.front());
+      words.erase(words.begin());
+      return word;
+    };
+    if (is({dump, query, call})) {
+      command_.name = next();
+      command_.words = std::move(words);
+      return;
+    }
+    const std::size_t paths = is({savepoint, submit, upgrade}) ? 1 : 0;
+    if (!is({node, list, submit}) && command_.job.empty() && words.size() > paths) {
+      command_.job = next();
+    }
+    if (is({savepoint})) {
+      const std::string directory = next();
+      require(!directory.empty(), "name the new directory that the savepoint goes into");
+      command_.name = std::filesystem::absolute(directory);
+    } else if (is({submit, upgrade})) {
+      command_.bundle.executable = next();
+      require(!command_.bundle.executable.empty(), "name the job's executable");
+      if (is({submit}) && command_.job.empty()) command_.job = command_.bundle.executable.stem();
+    }
+    if (words.empty()) return;
+    throw Error(fmt::format("\"{}\" follows no flag{}", words.front(),
+                            is({submit, upgrade}) ? "; the job's own flags go after --" : ""));
+  }
 
-void check(const Command& command) {
-  const auto require = [](bool holds, const char* remedy) {
-    if (!holds) throw Error(remedy);
-  };
-  require(command.by.empty() || command.top != 0, "--by needs --top N");
-  switch (command.verb) {
-    case dump:
+  void check() const {
+    const Command& command = command_;
+    if (is({node})) return check_node_options(command.node);
+    require(command.by.empty() || command.top != 0, "--by needs --top N");
+    if (is({dump})) {
       require(!command.data.empty(), "say where the job's state is, with --data DIR");
       require(command.words.empty(), "dump takes one state, and no keys");
       require(command.top == 0 || !command.name.empty(), "--top needs the name of a state");
-      break;
-    case describe:
+    } else if (is({describe})) {
       require(command.connect.has_value() == command.data.empty(),
               "give either --connect HOST:PORT or --data DIR");
-      require(command.name.empty(), "describe takes only flags");
-      break;
-    case rescale:
-      require(command.connect.has_value(), "say where the job listens, with --connect HOST:PORT");
-      require(command.workers != 0, "say how many workers, with --workers N");
-      require(command.name.empty(), "rescale takes only flags");
-      break;
-    case query:
-    case call:
-      require(command.connect.has_value(), "say where the job listens, with --connect HOST:PORT");
-      require(!command.name.empty(), "name a state or function; `tine describe` lists them");
-      require(
-          int{!command.words.empty()} + int{command.range.has_value()} + int{command.top != 0} < 2,
-          "ask for only one of these: keys, a range of rows, or --top");
+      require(command.connect || command.job.empty(), "with --data, describe takes no job's name");
+    } else {
+      require(command.connect.has_value(),
+              "say where the node or job listens, with --connect HOST:PORT");
+    }
+    require(!is({rescale}) || command.workers != 0, "say how many workers, with --workers N");
+    require(!is({upgrade}) || !command.job.empty(), "name the job, with --name JOB");
+    require(!is({rebalance, kill, logs}) || !command.job.empty(),
+            "name the job; `tine list` shows them");
+    if (!is({query, call})) return;
+    require(!command.name.empty(), "name a state or function; `tine describe` lists them");
+    require(
+        int{!command.words.empty()} + int{command.range.has_value()} + int{command.top != 0} < 2,
+        "ask for only one of these: keys, a range of rows, or --top");
   }
-}
+
+  Command& command_;
+  detail::TlsFiles tls_;
+  std::vector<Flag> flags_;
+};
 
 }  // namespace
 
@@ -219,28 +242,24 @@ std::optional<Command> parse_command(std::vector<std::string> arguments) {
     fmt::print("{}", kOverview);
     return std::nullopt;
   }
-  const auto known = kVerbs.find(verb);
+  if (verb == "--version") {
+    fmt::print("tine {}\n", TINE_VERSION);
+    return std::nullopt;
+  }
+  const auto known = std::ranges::find(kVerbs, verb, &VerbHelp::name);
   if (known == kVerbs.end()) {
     throw Error(fmt::format("there is no command \"{}\"\n\n{}", verb, kOverview));
   }
 
-  Command command{known->second.first};
+  Command command{known->verb};
   Parser parser(command);
   try {
-    const auto words = parser.parse(arguments);
-    if (!words) {
-      fmt::print("Usage: tine {} {}\n{}", verb, known->second.second, parser.help());
-      return std::nullopt;
-    }
-    if (!words->empty()) {
-      command.name = words->front();
-      command.words.assign(words->begin() + 1, words->end());
-    }
-    check(command);
+    if (parser.parse(arguments)) return command;
   } catch (const Error& error) {
     throw Error(fmt::format("{}\nFor help, run: tine {} --help", error.what(), verb));
   }
-  return command;
+  fmt::print("Usage: tine {} {}\n\n{}\n{}", verb, known->usage, known->purpose, parser.help());
+  return std::nullopt;
 }
 
 }  // namespace tine::cli

@@ -2,9 +2,9 @@
 
 #include <boost/algorithm/hex.hpp>
 #include <cstdio>
-#include <cstring>
 
 #include "command.hpp"
+#include "output.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_client.hpp"
 
@@ -12,15 +12,7 @@ namespace tine::cli {
 namespace {
 
 using detail::QueryReply;
-
-void check_output(bool written) {
-  if (!written) throw Error(fmt::format("cannot write the output: {}", std::strerror(errno)));
-}
-
-void print_line(std::string_view line) {
-  check_output(fwrite_unlocked(line.data(), 1, line.size(), stdout) == line.size() &&
-               putc_unlocked('\n', stdout) != EOF);
-}
+using Verb = Command::Verb;
 
 void print_reply(const QueryReply& reply, std::string_view list) {
   const std::string more =
@@ -49,12 +41,24 @@ void read_directory(const Command& command) {
 }
 
 void ask_job(const Command& command) {
-  detail::QueryClient job(*command.connect, command.tls);
-  if (command.verb == Command::Verb::describe) {
+  detail::QueryClient job(*command.connect, command.tls, command.token, command.job);
+  if (command.verb == Verb::describe) {
     print_line(job.describe(command.read).rows.at(0));
-  } else if (command.verb == Command::Verb::rescale) {
+  } else if (command.verb == Verb::status) {
+    print_line(job.status(command.read).rows.at(0));
+  } else if (command.verb == Verb::savepoint) {
+    const QueryReply reply = job.savepoint(command.name, command.read);
+    print_line(command.json ? reply.rows.at(0)
+                            : fmt::format("saved txid {} in {}", reply.txid, command.name));
+  } else if (command.verb == Verb::activate || command.verb == Verb::deactivate) {
+    const bool active = command.verb == Verb::activate;
+    const QueryReply reply = job.set_active(active, command.read);
+    print_line(command.json ? reply.rows.at(0)
+                            : fmt::format("{} is {}", command.job.empty() ? "the job" : command.job,
+                                          active ? "active" : "inactive"));
+  } else if (command.verb == Verb::rescale) {
     print_line(job.rescale(command.workers, command.read).rows.at(0));
-  } else if (command.verb == Command::Verb::call) {
+  } else if (command.verb == Verb::call) {
     const std::string arguments = fmt::format("{}", fmt::join(command.words, " "));
     print_reply(job.call(command.name, arguments, command.row_limit, command.read), "rows");
   } else if (command.top != 0) {
@@ -66,12 +70,20 @@ void ask_job(const Command& command) {
   }
 }
 
+bool needs_node(const Command& command) {
+  return command.verb >= Verb::submit || (command.verb == Verb::describe && !command.job.empty());
+}
+
 }  // namespace
 
 void perform(const Command& command) {
   static std::array<char, std::size_t{64} << 10> buffer;
   std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
-  if (command.connect) {
+  if (command.verb == Verb::node) {
+    run_node(command.node);
+  } else if (needs_node(command)) {
+    manage(command);
+  } else if (command.connect) {
     ask_job(command);
   } else {
     read_directory(command);

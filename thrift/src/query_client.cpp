@@ -53,7 +53,7 @@ class NodeClient final : public NodeService {
   }
 
   void kill(const JobCall& call) override {
-    ask(call, once, [](auto& node, auto& /*reply*/, const auto& sent) { node.kill(sent); });
+    ask(call, undoable, [](auto& node, auto& /*reply*/, const auto& sent) { node.kill(sent); });
   }
 
   Listing list_jobs(Duration timeout) override {

@@ -12,7 +12,7 @@
 namespace tine::wire {
 
 BOOST_DESCRIBE_STRUCT(BundleFile, (), (path, sha256, executable))
-BOOST_DESCRIBE_STRUCT(Bundle, (), (files, entry, arguments, memory_limit))
+BOOST_DESCRIBE_STRUCT(Bundle, (), (files, entry, arguments, memory_limit, operands))
 BOOST_DESCRIBE_STRUCT(ProcessInfo, (),
                       (number, node, state, pid, address, restarts, resident_bytes, failure))
 BOOST_DESCRIBE_STRUCT(JobInfo, (),

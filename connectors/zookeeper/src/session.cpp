@@ -231,6 +231,14 @@ Session::Request Session::set(const std::string& path, std::string_view bytes, i
   });
 }
 
+Session::Request Session::remove(const std::string& path) {
+  return send([&](Call* call) {
+    return zoo_adelete(
+        handle_.get(), path.c_str(), -1, [](int code, const void* call) { complete(call, {code}); },
+        call);
+  });
+}
+
 Session::Request Session::replace(const std::string& path, std::string_view bytes,
                                   const ACL_vector& acl, int version) {
   std::array<zoo_op_t, 2> steps{};

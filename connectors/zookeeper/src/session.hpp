@@ -60,6 +60,7 @@ class Session {
   Request create(const std::string& path, std::string_view bytes, const ACL_vector& acl,
                  int mode = ZOO_PERSISTENT);
   Request set(const std::string& path, std::string_view bytes, int version);
+  Request remove(const std::string& path);
   /// Deletes the node and creates it anew, atomically.
   Request replace(const std::string& path, std::string_view bytes, const ACL_vector& acl,
                   int version);

@@ -27,8 +27,9 @@ struct Bundle {
   std::string entry;
   std::vector<std::string> arguments;
   std::uint64_t memory_limit = 0;
+  std::vector<std::string> operands;
 };
-BOOST_DESCRIBE_STRUCT(Bundle, (), (files, entry, arguments, memory_limit))
+BOOST_DESCRIBE_STRUCT(Bundle, (), (files, entry, arguments, memory_limit, operands))
 
 struct ProcessInfo {
   std::uint32_t number = 0;

@@ -1,0 +1,167 @@
+#include "launch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/locale/encoding_utf.hpp>
+#include <thread>
+
+#include "tine/detail/quantity.hpp"
+
+namespace tine::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::size_t kMaxArgumentBytes = std::size_t{64} << 10;
+constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
+/// A job's default and least --memory.
+constexpr std::uint64_t kDefaultBudget = 1024 * kMiB;
+constexpr std::uint64_t kLeastBudget = 64 * kMiB;
+/// For code, stacks and libraries, which the budget leaves out.
+constexpr std::uint64_t kOverhead = 256 * kMiB;
+
+constexpr std::array kOwnFlags{
+    "--data",       "--listen",          "--cluster",   "--log",      "--snapshots",
+    "--workers",    "--peer-listen",     "--advertise", "--inactive", "--cluster-credentials",
+    "--token-file", "--read-token-file", "--tls-cert",  "--tls-key",  "--tls-ca"};
+
+/// Empty if the flag has no value.
+std::optional<std::string> value_of(const Words& arguments, const std::string& flag) {
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    if (word->starts_with(flag + "=")) return word->substr(flag.size() + 1);
+    if (*word == flag) return ++word == arguments.end() ? "" : *word;
+  }
+  return std::nullopt;
+}
+
+void check_arguments(const Words& arguments) {
+  if (detail::encoded(arguments).size() > kMaxArgumentBytes) {
+    throw Error(fmt::format("a job's flags may have at most {} KiB; put them in a --config file",
+                            kMaxArgumentBytes >> 10));
+  }
+  for (const std::string& word : arguments) {
+    if (word.find('\0') != std::string::npos) throw Error("a job's flag cannot hold a NUL byte");
+  }
+  for (const std::string flag : kOwnFlags) {
+    if (!value_of(arguments, flag)) continue;
+    throw Error(flag == "--workers"
+                    ? "--workers is a flag of `tine submit` and `tine rebalance`; put it before --"
+                    : fmt::format("the node gives each process its {}; leave it out", flag));
+  }
+  if (value_of(arguments, "--until-caught-up")) {
+    throw Error("a submitted job runs until it is killed; leave out --until-caught-up");
+  }
+}
+
+Words flags_for(const Site& site, const Job& job, bool active, const fs::path& data) {
+  const NodeOptions& node = site.options;
+  const Words& own = job.release.arguments;
+  Words flags;
+  const auto add = [&](const std::string& flag, const std::string& value) {
+    if (!value.empty() && !value_of(own, flag)) flags.insert(flags.end(), {flag, value});
+  };
+  add("--data", data);
+  add("--listen", to_string(detail::Endpoint{node.listen->host, 0}));
+  add("--advertise", node.advertise ? node.advertise->host : "");
+  add("--cluster", site.cluster_of(job));
+  add("--log", node.log);
+  add("--snapshots", "file:" + site.snapshots_of(job).string());
+  add("--workers", std::to_string(job.workers));
+  add("--session-timeout", detail::duration_text(node.session_timeout));
+  add("--cluster-credentials", node.cluster_credentials);
+  add("--kafka-properties", node.kafka_properties);
+  add("--token-file", node.token_file);
+  add("--read-token-file", node.read_token_file);
+  add("--tls-cert", node.tls.certificate);
+  add("--tls-key", node.tls.key);
+  add("--tls-ca", node.tls.authority);
+  if (const std::uint64_t limit = job.release.memory_limit;
+      limit != 0 && !value_of(own, "--config")) {
+    const std::uint64_t budget = (limit - std::min(limit, kOverhead)) / 3 * 2;
+    add("--memory", fmt::format("{}M", std::max(budget, kLeastBudget) / kMiB));
+  }
+  if (node.insecure) flags.emplace_back("--insecure");
+  if (!active) flags.emplace_back("--inactive");
+  flags.insert(flags.end(), own.begin(), own.end());
+  return flags;
+}
+
+std::string check_in(const Site& site, const Job& job, Time deadline, const fs::path& directory) {
+  const Program program = prepare(site, job, "check", false, directory);
+  const std::uint64_t limit = memory_limit_of(job.release);
+  Child child(program);
+  while (child.running()) {
+    if (site.stopping || wall_time() > deadline) {
+      child.kill();
+      if (site.stopping) throw Error("the node is stopping");
+      return "did not end within the timeout" + last_words(program.log, 0);
+    }
+    child.enforce(limit);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return child.succeeded() ? "" : child.ending() + last_words(program.log, 0);
+}
+
+}  // namespace
+
+Release release_of(const Site& site, const detail::Bundle& bundle) {
+  check_arguments(bundle.operands);
+  check_arguments(bundle.arguments);
+  Release release{.entry = bundle.entry,
+                  .operands = bundle.operands,
+                  .arguments = bundle.arguments,
+                  .memory_limit = bundle.memory_limit};
+  if (memory_limit_of(release) < kLeastBudget) {
+    throw Error(fmt::format("the memory limit must be at least {}M", kLeastBudget / kMiB));
+  }
+  release.manifest = site.bundles->add(bundle);
+  return release;
+}
+
+std::uint64_t memory_limit_of(const Release& release) {
+  if (release.memory_limit != 0) return release.memory_limit;
+  try {
+    const auto budget = value_of(release.arguments, "--memory");
+    return (budget ? detail::parse_bytes(*budget) : kDefaultBudget) / 2 * 3 + kOverhead;
+  } catch (const Error& error) {
+    throw Error(fmt::format("--memory: {}", error.what()));
+  }
+}
+
+Program prepare(const Site& site, const Job& job, const std::string& verb, bool active,
+                const fs::path& directory) {
+  const fs::path bundles = directory / "bundles";
+  const fs::path bundle = bundles / job.release.manifest.substr(0, 16);
+  if (!fs::exists(bundle)) fs::remove_all(bundles);
+  site.bundles->unpack(job.release.manifest, bundle);
+  Words command{bundle / job.release.entry, verb};
+  std::ranges::copy(job.release.operands, std::back_inserter(command));
+  std::ranges::copy(flags_for(site, job, active, directory / "data"), std::back_inserter(command));
+  return {command, bundle, directory / "log"};
+}
+
+std::string last_words(const fs::path& log, std::uint64_t offset) {
+  constexpr std::uint64_t kBytes = 3000;
+  constexpr std::size_t kLines = 20;
+  const std::uint64_t size = size_of(log);
+  const std::string end = read_end(log, std::min(kBytes, size - std::min(size, offset)));
+  const std::string text =
+      boost::trim_copy(boost::locale::conv::utf_to_utf<char>(std::string(last_lines(end, kLines))));
+  return text.empty() ? "" : ":\n" + text;
+}
+
+std::string run_check(const Site& site, const Job& job, Time deadline) {
+  const fs::path directory = site.checks_directory() / random_hex(8);
+  std::string failure;
+  try {
+    failure = check_in(site, job, deadline, directory);
+  } catch (const std::exception& error) {
+    failure = fmt::format("did not run: {}", error.what());
+  }
+  std::error_code ignored;
+  fs::remove_all(directory, ignored);
+  return failure.empty() ? "" : fmt::format("`{} check` {}", job.release.entry, failure);
+}
+
+}  // namespace tine::cli

@@ -1,0 +1,361 @@
+#include "leader.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "tine/detail/kafka_erasure.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/zookeeper_erasure.hpp"
+
+namespace tine::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kAttempt = 3s;
+/// How long a new version must last, once its state can be read.
+constexpr Duration kFirstBatches = 2s;
+constexpr auto kBetweenAttempts = 100ms;
+constexpr auto kBetweenSweeps = 10min;
+/// It leaves the node that waits for the outcome time to pass it on.
+constexpr Duration kUndoTime = detail::kUndoPatience - 30s;
+
+template <class Future>
+bool is_ready(const Future& future) {
+  return future.wait_for(0s) == std::future_status::ready;
+}
+
+std::ptrdiff_t count_on(const Job& job, const std::string& node) {
+  return std::ranges::count(job.places, node, &Place::node);
+}
+
+/// Of the nodes with a free slot: that with the least of this job, and then of all. May be null.
+const NodeStatus* emptiest(const Overview& overview, const Job& job) {
+  const auto load = [&](const NodeStatus& node) {
+    return std::pair(count_on(job, node.id), overview.table.used(node.id));
+  };
+  const NodeStatus* best = nullptr;
+  for (const NodeStatus& node : overview.nodes) {
+    if (overview.table.used(node.id) >= node.slots) continue;
+    if (best == nullptr || load(node) < load(*best)) best = &node;
+  }
+  return best;
+}
+
+/// The newest place on the node that has the most of this job.
+std::vector<Place>::iterator most_crowded(Job& job) {
+  return std::ranges::max_element(job.places, {}, [&](const Place& place) {
+    return std::tuple(place.node.empty(), count_on(job, place.node), place.number);
+  });
+}
+
+void move_to(Job& job, Place& place, const NodeStatus& node) {
+  if (!place.node.empty()) place.number = ++job.last_number;
+  place.node = node.id;
+  detail::log_info(
+      fmt::format("process {} of {} goes to {}", place.number, job.name, node.address));
+}
+
+void even_out(const Overview& overview, Job& job) {
+  while (const NodeStatus* target = emptiest(overview, job)) {
+    Place& place = *most_crowded(job);
+    if (count_on(job, place.node) <= count_on(job, target->id) + 1) return;
+    move_to(job, place, *target);
+  }
+}
+
+void shrink(Job& job, std::size_t processes) {
+  while (job.places.size() > processes) job.places.erase(most_crowded(job));
+}
+
+/// On the nodes that are up.
+bool has_stopped(const Overview& overview, const Job& job) {
+  return std::ranges::all_of(overview.nodes, [&](const NodeStatus& node) {
+    return node.revision >= job.since &&
+           std::ranges::count(node.processes, job.id, &ProcessStatus::job) == 0;
+  });
+}
+
+/// Why a process of the current run has ended, or empty if none has.
+std::string failure_of(const Overview& overview, const Job& job) {
+  for (const Place& place : job.places) {
+    const ProcessStatus* status = overview.process(job, place);
+    if (status == nullptr || status->run != job.run || status->failure.empty()) continue;
+    return fmt::format("process {} on {} {}", place.number, overview.node(place.node)->address,
+                       status->failure);
+  }
+  return "";
+}
+
+bool is_overdue(const Job& job) { return wall_time() > job.request.deadline; }
+
+void finish(Table& table, Job& job, std::string failure) {
+  job.fallback.reset();
+  table.enter(job, Phase::running);
+  table.conclude(job, std::move(failure));
+}
+
+void undo(Table& table, Job& job, Phase phase, std::string failure) {
+  detail::log_warning(failure);
+  job.request.failure = std::move(failure);
+  job.request.deadline = wall_time() + kUndoTime;
+  if (job.fallback) job.release = *std::exchange(job.fallback, std::nullopt);
+  table.enter(job, phase);
+}
+
+bool may_pass(const Error& error) {
+  return has_left(error) || std::string_view(error.what()).find("timed out") != std::string::npos;
+}
+
+std::optional<std::string> try_rescale(const Site& site, const std::string& address,
+                                       std::uint32_t workers) {
+  try {
+    site.connect(address)->rescale(workers, {.timeout = kAttempt});
+    return "";
+  } catch (const Error& error) {
+    if (may_pass(error)) return std::nullopt;
+    return error.what();
+  }
+}
+
+/// Any read of rows waits for a migration, even one that is then refused for naming no state.
+std::optional<std::string> try_reading(const Site& site, const std::string& address) {
+  const auto job = site.connect(address);
+  for (const Duration wait : {0ms, kFirstBatches}) {
+    std::this_thread::sleep_for(wait);
+    try {
+      job->get("", {}, {.timeout = kAttempt});
+    } catch (const Error& error) {
+      if (may_pass(error)) return std::nullopt;
+    }
+  }
+  return "";
+}
+
+/// What cannot be deleted now is left behind, with a warning.
+void erase_state(const Site& site, const Job& job) {
+  const auto attempt = [&](const std::function<void()>& erase) {
+    try {
+      erase();
+    } catch (const std::exception& error) {
+      detail::log_warning(fmt::format("{} leaves something behind: {}", job.id, error.what()));
+    }
+  };
+  attempt([&] { detail::erase_zookeeper_path(site.cluster_of(job), site.zookeeper()); });
+  const fs::path snapshots = site.snapshots_of(job);
+  attempt([&] {
+    if (!fs::exists(snapshots)) return;
+    // A job makes the folder HOME/UUID before it makes its log.
+    for (const fs::directory_entry& home : fs::directory_iterator(snapshots)) {
+      for (const fs::directory_entry& folder : fs::directory_iterator(home)) {
+        detail::erase_kafka_log(site.options.log, {site.options.kafka_properties},
+                                folder.path().filename());
+      }
+    }
+  });
+  attempt([&] { fs::remove_all(snapshots); });
+}
+
+}  // namespace
+
+void Leader::step(Overview& overview) {
+  std::erase_if(absent_since_, [&](const auto& entry) { return overview.node(entry.first); });
+  std::vector<Job>& jobs = overview.table.jobs;
+  for (auto job = jobs.begin(); job != jobs.end();) {
+    if (job->phase != Phase::killed) place(overview, *job);
+    bool removed = false;
+    switch (job->phase) {
+      case Phase::running:
+        break;
+      case Phase::starting:
+        advance_start(overview, *job);
+        break;
+      case Phase::proving:
+        advance_proof(overview, *job);
+        break;
+      case Phase::swapping:
+        advance_swap(overview, *job);
+        break;
+      case Phase::rebalancing:
+        advance_rebalance(overview, *job);
+        break;
+      case Phase::killed:
+        removed = advance_kill(overview, *job);
+    }
+    job = removed ? jobs.erase(job) : job + 1;
+  }
+  std::erase_if(errands_, [](const auto& entry) {
+    return !entry.second.wanted && is_ready(entry.second.attempt);
+  });
+  for (auto& [key, errand] : errands_) errand.wanted = false;
+  sweep_bundles(overview.table);
+}
+
+/// A node that is only restarting finds its processes still running, so it is given time.
+bool Leader::is_gone(const Overview& overview, const std::string& node) {
+  if (overview.node(node) != nullptr) return false;
+  const auto since = absent_since_.try_emplace(node, Clock::now()).first->second;
+  return Clock::now() - since >= site_.options.move_after;
+}
+
+void Leader::place(Overview& overview, Job& job) {
+  for (Place& place : job.places) {
+    if (!place.node.empty() && !is_gone(overview, place.node)) continue;
+    if (const NodeStatus* node = emptiest(overview, job)) move_to(job, place, *node);
+  }
+}
+
+void Leader::advance_start(Overview& overview, Job& job) {
+  Table& table = overview.table;
+  const std::string& undone = job.request.failure;
+  std::string trouble = failure_of(overview, job);
+  if (trouble.empty()) {
+    trouble = overview.trouble(job);
+    if (trouble.empty() && !undone.empty()) {
+      return finish(table, job,
+                    fmt::format("{}\nVersion {} runs again.", undone, job.release.version));
+    }
+    if (trouble.empty()) {
+      return job.fallback && job.active ? table.enter(job, Phase::proving) : finish(table, job, "");
+    }
+    if (!is_overdue(job)) return;
+    trouble = "the time ran out, and " + trouble;
+  }
+  const std::string failure =
+      fmt::format("{}{}version {} of {} did not start: {}", undone, undone.empty() ? "" : "\nThen ",
+                  job.release.version, job.name, trouble);
+  if (job.fallback) {
+    undo(table, job, Phase::swapping, failure);
+  } else if (job.run == 1) {
+    undo(table, job, Phase::killed, fmt::format("{} did not start: {}", job.name, trouble));
+  } else {
+    finish(table, job, failure);
+  }
+}
+
+/// A migration runs, and the first batch, only once the new version is active.
+void Leader::advance_proof(Overview& overview, Job& job) {
+  Table& table = overview.table;
+  if (const std::string failure = failure_of(overview, job); !failure.empty()) {
+    const Release tried = job.release;
+    undo(table, job, Phase::swapping,
+         fmt::format("version {} of {} failed as it began: {}", tried.version, job.name, failure));
+    // It may have committed state that the old version refuses.
+    job.fallback = tried;
+    return;
+  }
+  const bool all_active = std::ranges::all_of(job.places, [&](const Place& place) {
+    const ProcessStatus* status = overview.process(job, place);
+    return status != nullptr && status->state == ProcessState::running && status->active == true;
+  });
+  if (!job.active || (all_active && errand(job, "proof",
+                                           std::bind_front(try_reading, std::cref(site_),
+                                                           overview.addresses(job, "").front())))) {
+    finish(table, job, "");
+  } else if (is_overdue(job)) {
+    finish(table, job,
+           fmt::format("the time ran out before version {} of {} could be read. It runs on, and "
+                       "may still be migrating its state",
+                       job.release.version, job.name));
+  }
+}
+
+/// A job refuses a process with another plan until the session of each older one has ended.
+void Leader::advance_swap(Overview& overview, Job& job) {
+  const bool overdue = is_overdue(job);
+  if (overdue && job.request.failure.empty()) {
+    undo(overview.table, job, Phase::starting,
+         job.name + " was not upgraded: the time ran out before all its processes had stopped");
+  } else if (overdue || (has_stopped(overview, job) && has_no_members(job))) {
+    overview.table.enter(job, Phase::starting);
+  }
+}
+
+void Leader::advance_rebalance(Overview& overview, Job& job) {
+  even_out(overview, job);
+  const std::string trouble = overview.trouble(job);
+  Verdict verdict;
+  if (trouble.empty()) {
+    verdict =
+        errand(job, "rescale",
+               std::bind_front(try_rescale, std::cref(site_),
+                               overview.addresses(job, site_.id).front(), job.request.workers));
+  }
+  if (verdict && verdict->empty()) {
+    job.workers = job.request.workers;
+    shrink(job, job.workers + job.standbys);
+    finish(overview.table, job, "");
+  } else if (verdict || is_overdue(job)) {
+    // The new layout may still land, and would need every process.
+    finish(
+        overview.table, job,
+        fmt::format(
+            "{} was not rebalanced: {}\nIt keeps {} processes until a rebalance ends.", job.name,
+            verdict ? *verdict : "the time ran out" + (trouble.empty() ? "" : ", and " + trouble),
+            job.places.size()));
+  }
+}
+
+bool Leader::advance_kill(Overview& overview, Job& job) {
+  const bool all_up = std::ranges::all_of(job.places, [&](const Place& place) {
+    return place.node.empty() || overview.node(place.node) != nullptr;
+  });
+  if (!is_overdue(job) && !(has_stopped(overview, job) && (all_up || has_no_members(job)))) {
+    return false;
+  }
+  const auto erase = [&site = site_, job]() -> Verdict {
+    erase_state(site, job);
+    return "";
+  };
+  if (!errand(job, "erase", erase)) return false;
+  overview.table.conclude(job, job.request.failure);
+  return true;
+}
+
+bool Leader::has_no_members(const Job& job) {
+  detail::ZooKeeperSettings settings = site_.zookeeper();
+  settings.read_only = true;
+  const auto look = [address = site_.cluster_of(job), settings]() -> Verdict {
+    const auto registry = detail::zookeeper_registry(address, settings)({});
+    return registry->members().empty() ? Verdict("") : std::nullopt;
+  };
+  return errand(job, "members", look).has_value();
+}
+
+Leader::Verdict Leader::errand(const Job& job, std::string_view kind,
+                               std::function<Verdict()> attempt) {
+  Errand& errand = errands_[fmt::format("{} {} {}", job.id, job.since, kind)];
+  errand.wanted = true;
+  if (errand.attempt.valid()) {
+    if (!is_ready(errand.attempt)) return std::nullopt;
+    if (const Verdict& verdict = errand.attempt.get()) return verdict;
+  }
+  errand.attempt = std::async(std::launch::async, [attempt = std::move(attempt)]() -> Verdict {
+    try {
+      if (Verdict verdict = attempt()) return verdict;
+    } catch (const std::exception& error) {
+      detail::log_warning(error.what());
+    }
+    std::this_thread::sleep_for(kBetweenAttempts);
+    return std::nullopt;
+  });
+  return std::nullopt;
+}
+
+void Leader::sweep_bundles(const Table& table) {
+  if (Clock::now() < next_sweep_ || (sweep_.valid() && !is_ready(sweep_))) return;
+  next_sweep_ = Clock::now() + kBetweenSweeps;
+  std::set<std::string> manifests;
+  for (const Job& job : table.jobs) {
+    manifests.insert({job.release.manifest, job.fallback.value_or(job.release).manifest});
+  }
+  sweep_ = std::async(std::launch::async, [&site = site_, manifests] {
+    try {
+      site.bundles->sweep(manifests);
+    } catch (const std::exception& error) {
+      detail::log_warning(fmt::format("cannot delete unused bundles: {}", error.what()));
+    }
+  });
+}
+
+}  // namespace tine::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <map>
+
+#include "site.hpp"
+
+namespace tine::cli {
+
+/// Places processes on nodes, and carries out requests. All that it must remember is in the table,
+/// so a standby can take over at any point. For one thread.
+class Leader {
+ public:
+  explicit Leader(const Site& site) : site_(site) {}
+
+  /// Edits the table, and waits for nothing.
+  void step(Overview& overview);
+  /// Call it while another node leads.
+  void stand_by() { absent_since_.clear(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  /// Nothing if it is worth another try. Otherwise why it failed, which is empty if it did not.
+  using Verdict = std::optional<std::string>;
+
+  /// Work that waits on a server, for one phase of one job.
+  struct Errand {
+    std::shared_future<Verdict> attempt;
+    bool wanted = true;
+  };
+
+  void place(Overview& overview, Job& job);
+  bool is_gone(const Overview& overview, const std::string& node);
+
+  void advance_start(Overview& overview, Job& job);
+  void advance_proof(Overview& overview, Job& job);
+  void advance_swap(Overview& overview, Job& job);
+  void advance_rebalance(Overview& overview, Job& job);
+  /// Whether the job can leave the table.
+  bool advance_kill(Overview& overview, Job& job);
+
+  /// Repeats `attempt` on another thread until it has a verdict.
+  Verdict errand(const Job& job, std::string_view kind, std::function<Verdict()> attempt);
+  bool has_no_members(const Job& job);
+  void sweep_bundles(const Table& table);
+
+  const Site& site_;
+  std::map<std::string, Clock::time_point> absent_since_;
+  std::map<std::string, Errand> errands_;
+  std::future<void> sweep_;
+  Clock::time_point next_sweep_;
+};
+
+}  // namespace tine::cli

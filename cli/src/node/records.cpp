@@ -1,0 +1,102 @@
+#include "records.hpp"
+
+#include <algorithm>
+
+namespace tine::cli {
+namespace {
+
+constexpr std::size_t kOutcomesKept = 32;
+
+template <class Range, class Key, class Member>
+auto* find_in(Range& range, const Key& key, Member member) {
+  const auto found = std::ranges::find(range, key, member);
+  return found == range.end() ? nullptr : &*found;
+}
+
+[[noreturn]] void refuse_unknown(const Table& table, std::string_view name) {
+  std::string names;
+  for (const Job& job : table.jobs) names += (names.empty() ? "the jobs are " : ", ") + job.name;
+  throw Error(fmt::format("{}; {}",
+                          name.empty() ? "this is a node, so name a job, with --job NAME"
+                                       : fmt::format("there is no job \"{:.100}\"", name),
+                          names.empty() ? "none has been submitted" : names));
+}
+
+}  // namespace
+
+Job* Table::find(std::string_view name) { return find_in(jobs, name, &Job::name); }
+const Job* Table::find(std::string_view name) const { return find_in(jobs, name, &Job::name); }
+
+Job& Table::at(std::string_view name) {
+  if (Job* job = find(name)) return *job;
+  refuse_unknown(*this, name);
+}
+
+const Job& Table::at(std::string_view name) const {
+  if (const Job* job = find(name)) return *job;
+  refuse_unknown(*this, name);
+}
+
+std::uint32_t Table::used(std::string_view node) const {
+  std::uint32_t count = 0;
+  for (const Job& job : jobs) {
+    count += static_cast<std::uint32_t>(std::ranges::count(job.places, node, &Place::node));
+  }
+  return count;
+}
+
+void Table::enter(Job& job, Phase phase) const {
+  job.phase = phase;
+  job.since = revision;
+  if (phase == Phase::swapping) ++job.run;
+}
+
+void Table::conclude(Job& job, std::string failure) {
+  if (!job.request.id.empty()) outcomes.push_back({job.request.id, std::move(failure)});
+  if (outcomes.size() > kOutcomesKept) outcomes.erase(outcomes.begin());
+  job.request = {};
+}
+
+const NodeStatus* Overview::node(std::string_view id) const {
+  return find_in(nodes, id, &NodeStatus::id);
+}
+
+const ProcessStatus* Overview::process(const Job& job, const Place& place) const {
+  const NodeStatus* host = node(place.node);
+  if (host == nullptr) return nullptr;
+  for (const ProcessStatus& status : host->processes) {
+    if (status.job == job.id && status.number == place.number) return &status;
+  }
+  return nullptr;
+}
+
+std::string Overview::trouble(const Job& job) const {
+  std::string first;
+  for (const Place& place : job.places) {
+    const ProcessStatus* status = process(job, place);
+    const bool current = status != nullptr && status->run == job.run;
+    if (current && status->state == ProcessState::running) continue;
+    if (current && !status->failure.empty()) {
+      return fmt::format("process {} on {} {}", place.number, node(place.node)->address,
+                         status->failure);
+    }
+    if (!first.empty()) continue;
+    first = fmt::format("process {} {}", place.number,
+                        place.node.empty()            ? "waits for a free slot"
+                        : node(place.node) == nullptr ? "is on a node that is away"
+                                                      : "does not answer queries yet");
+  }
+  return first;
+}
+
+std::vector<std::string> Overview::addresses(const Job& job, std::string_view near) const {
+  std::vector<std::string> found;
+  for (const Place& place : job.places) {
+    const ProcessStatus* status = process(job, place);
+    if (status == nullptr || status->state != ProcessState::running) continue;
+    found.insert(place.node == near ? found.begin() : found.end(), status->address);
+  }
+  return found;
+}
+
+}  // namespace tine::cli

@@ -1,0 +1,86 @@
+#include "supervisor.hpp"
+
+#include <charconv>
+
+namespace tine::cli {
+
+Supervisor::Supervisor(const Site& site, std::function<void()> changed)
+    : site_(site), changed_(std::move(changed)) {
+  fs::remove_all(site.checks_directory());
+  fs::create_directories(site.jobs_directory());
+  for (const fs::directory_entry& job : fs::directory_iterator(site.jobs_directory())) {
+    if (!job.is_directory()) continue;
+    for (const fs::directory_entry& process : fs::directory_iterator(job)) {
+      const std::string name = process.path().filename();
+      std::uint32_t number = 0;
+      std::from_chars(name.data(), name.data() + name.size(), number);
+      if (name == std::to_string(number)) inherited_.emplace(job.path().filename(), number);
+    }
+  }
+}
+
+void Supervisor::apply(const Table& table) {
+  std::map<Key, const Job*> placed;
+  for (const Job& job : table.jobs) {
+    for (const Place& place : job.places) {
+      if (place.node != site_.id || job.phase == Phase::killed) continue;
+      placed[{job.id, place.number}] = &job;
+      keepers_.try_emplace({job.id, place.number});
+    }
+  }
+  for (const Key& key : inherited_) keepers_.try_emplace(key);
+
+  for (auto entry = keepers_.begin(); entry != keepers_.end();) {
+    const Key& key = entry->first;
+    std::unique_ptr<Keeper>& keeper = entry->second;
+    const Job* const job = placed.contains(key) ? placed.at(key) : nullptr;
+    const bool wanted = job != nullptr && job->phase != Phase::swapping;
+    const bool active = wanted && job->active && job->phase != Phase::starting;
+    if (keeper && keeper->stopped()) keeper.reset();
+    if (keeper && wanted && keeper->status().run == job->run) {
+      keeper->set_active(active);
+    } else if (keeper) {
+      keeper->stop();
+    } else if (wanted || inherited_.contains(key)) {
+      keeper =
+          std::make_unique<Keeper>(site_, key.first, key.second,
+                                   wanted ? std::optional(*job) : std::nullopt, active, changed_);
+    } else if (job == nullptr) {
+      discard(key);
+      entry = keepers_.erase(entry);
+      continue;
+    }
+    ++entry;
+  }
+  inherited_.clear();
+  revision_ = table.revision;
+}
+
+void Supervisor::discard(const Key& key) const {
+  const fs::path directory = site_.directory_of(key.first, key.second);
+  std::error_code ignored;
+  fs::remove_all(directory, ignored);
+  // The job's goes only once it is empty.
+  fs::remove(directory.parent_path(), ignored);
+}
+
+NodeStatus Supervisor::status() const {
+  NodeStatus status{site_.id, to_string(site_.address), site_.options.slots, revision_};
+  for (const auto& [key, keeper] : keepers_) {
+    if (keeper) status.processes.push_back(keeper->status());
+  }
+  return status;
+}
+
+void Supervisor::stop_all() {
+  for (const Key& key : inherited_) {
+    keepers_[key] =
+        std::make_unique<Keeper>(site_, key.first, key.second, std::nullopt, false, changed_);
+  }
+  for (const auto& [key, keeper] : keepers_) {
+    if (keeper) keeper->stop();
+  }
+  keepers_.clear();
+}
+
+}  // namespace tine::cli

@@ -1,0 +1,111 @@
+#include "upload.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "node/bundle_store.hpp"
+
+namespace tine::cli {
+namespace {
+
+/// From a path in the bundle to the file that goes there.
+using Contents = std::map<fs::path, fs::path>;
+
+fs::path name_of(const fs::path& path) {
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
+}
+
+void add(Contents& contents, const fs::path& place, const fs::path& source) {
+  std::error_code error;
+  const fs::file_status status = fs::status(source, error);
+  if (error) throw Error(fmt::format("cannot read {}: {}", source.string(), error.message()));
+  if (fs::is_directory(status)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
+      add(contents, place / entry.path().filename(), entry.path());
+    }
+  } else if (!fs::is_regular_file(status)) {
+    throw Error(source.string() + " is neither a file nor a directory");
+  } else if (!contents.emplace(place, source).second) {
+    throw Error(fmt::format("{} and {} would both be {} in the bundle", contents[place].string(),
+                            source.string(), place.string()));
+  } else if (contents.size() > kMaxBundleFiles) {
+    throw Error(fmt::format("a bundle may have at most {} files", kMaxBundleFiles));
+  }
+}
+
+bool is_executable(const fs::path& file) {
+  return (fs::status(file).permissions() & fs::perms::owner_exec) != fs::perms::none;
+}
+
+Contents contents_of(const LocalBundle& local) {
+  Contents contents;
+  if (fs::is_directory(local.executable)) {
+    throw Error(local.executable.string() + " is a directory; name the job's executable");
+  }
+  add(contents, name_of(local.executable), local.executable);
+  if (!is_executable(local.executable))
+    throw Error(local.executable.string() + " is not executable");
+  for (const fs::path& file : local.files) add(contents, name_of(file), file);
+  for (const fs::path& file : local.libraries) add(contents, "lib" / name_of(file), file);
+  std::uint64_t bytes = 0;
+  for (const auto& [place, source] : contents) bytes += size_of(source);
+  if (bytes > kMaxBundleBytes) {
+    throw Error(fmt::format("a bundle may have at most {} GiB", kMaxBundleBytes >> 30));
+  }
+  return contents;
+}
+
+/// A job runs in its bundle, but whoever typed a relative path outside it meant their own
+/// directory.
+std::vector<std::string> anchored(std::vector<std::string> arguments, const Contents& contents) {
+  const auto anchor = [&](std::string& word, std::size_t start) {
+    const fs::path path = word.substr(start);
+    if (path.empty() || path.is_absolute() || *path.begin() == "~") return;
+    const fs::path top = *path.lexically_normal().begin();
+    const auto first = contents.lower_bound(top);
+    if (first != contents.end() && *first->first.begin() == top) return;
+    word.replace(start, std::string::npos, fs::absolute(path).string());
+  };
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const std::size_t equals = arguments[at].find('=');
+    const std::string flag = arguments[at].substr(0, equals);
+    const bool is_path =
+        flag == "--from-savepoint" || flag == "--config" || flag == "--kafka-properties";
+    if (!is_path && flag != "--source" && flag != "--sink" && flag != "--on-error") continue;
+    if (equals == std::string::npos && ++at == arguments.size()) break;
+    std::string& word = arguments[at];
+    // npos wraps to 0.
+    const std::size_t value = equals + 1;
+    const std::size_t address = word.find_first_of("=:", value) + 1;
+    if (is_path) {
+      anchor(word, value);
+    } else if (word.compare(address, 5, "file:") == 0) {
+      anchor(word, address + 5);
+    }
+  }
+  return arguments;
+}
+
+}  // namespace
+
+detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Duration timeout) {
+  const Contents contents = contents_of(local);
+  detail::Bundle bundle{.entry = name_of(local.executable), .memory_limit = local.memory_limit};
+  if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
+  for (const auto& [place, source] : contents) {
+    const std::string sum = sha256_of_file(source);
+    const std::uint64_t size = size_of(source);
+    for (std::uint64_t held = node.upload(sum, size, 0, "", timeout); held < size;) {
+      const std::string chunk =
+          read_file(source, held, std::min(size - held, detail::kMaxChunkBytes));
+      if (chunk.empty()) throw Error(source.string() + " changed while it was sent");
+      held = node.upload(sum, size, held, chunk, timeout);
+    }
+    bundle.files.push_back({place, sum, is_executable(source)});
+  }
+  return bundle;
+}
+
+}  // namespace tine::cli
