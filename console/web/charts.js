@@ -4,6 +4,7 @@ import { amount, clock, duration } from "./format.js";
 const HEIGHT = 104;
 const MARGIN = { left: 46, right: 4, top: 7, bottom: 18 };
 const LEAST_SPAN = 30000;
+const SMOOTHED_MOMENTS = 5;
 
 /** A round number no less than `value`, whose half is round too. */
 function ceiling(value) {
@@ -32,8 +33,18 @@ function chart(width, points, now, least, format, tone) {
     ]);
 }
 
+/** Records are read a batch at a time, so single seconds would draw a saw. */
+function smoothed(history) {
+  return history.map((moment, at) => {
+    const recent = history.slice(Math.max(0, at - SMOOTHED_MOMENTS + 1), at + 1);
+    const total = recent.reduce((sum, one) => sum + one.records_per_second, 0);
+    return { ...moment, records_per_second: total / recent.length };
+  });
+}
+
 export function showCharts(status) {
-  const { history, batches } = status.recent;
+  const { batches } = status.recent;
+  const history = smoothed(status.recent.history);
   const now = history.at(-1)?.at ?? status.at;
   const draw = (id, field, figure, unit, least, format, tone) => {
     const points = history

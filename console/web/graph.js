@@ -12,10 +12,12 @@ function gauge(label, share, tone) {
     html("div", { class: "track" }, html("div", { style: { width: percent(share) } })));
 }
 
+const title = (name, kind) => html("div", { class: "title" }, name, kind && html("small", {}, ` ${kind}`));
+
 const toneOf = (capacity) => (capacity >= 0.8 ? "bad" : capacity >= 0.5 ? "warn" : "good");
 
 function operatorStep(operator, index, bottleneck) {
-  const [, title, place] = /^(.*?)(?: \(([^()]*)\))?$/s.exec(operator.name);
+  const [, kind, name, place] = /^(.*?)(?: "(.*)")?(?: \(([^()]*)\))?$/s.exec(operator.name);
   const { in_per_second: taken, out_per_second: given, capacity, back_pressure: held } = operator.load;
   return {
     inputs: operator.inputs,
@@ -23,7 +25,7 @@ function operatorStep(operator, index, bottleneck) {
     name: operator.name,
     classes: bottleneck?.operator_index === index ? "bottleneck" : "",
     content: [
-      html("div", { class: "title" }, title),
+      title(name ?? kind, name && kind),
       html("div", { class: "faint" }, place ?? "\u00a0"),
       html("div", { class: "rate" }, `${amount(taken)}/s in`, given > 0 && ` · ${amount(given)}/s out`),
       gauge("capacity", capacity, toneOf(capacity)),
@@ -39,7 +41,7 @@ function sinkStep(sink, bottleneck) {
     name: sink.name,
     classes: limits ? "outside bottleneck" : "outside",
     content: [
-      html("div", { class: "title" }, `deliver "${sink.name}"`),
+      title(sink.name, "delivery"),
       html("div", { class: "faint" }, sink.failing ? "failing, and tried again" : "on a thread of its own"),
       html("div", { class: "rate" }, `${bytes(sink.pending_bytes)} waiting`),
       gauge("capacity", sink.capacity, limits || sink.failing ? "bad" : "good"),

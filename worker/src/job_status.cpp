@@ -128,7 +128,8 @@ std::optional<Bottleneck> bottleneck_of(const Status& status) {
   return worst.share >= kOneLimits || all >= kAllLimit ? std::optional(worst) : std::nullopt;
 }
 
-/// Workers' moments are matched by their age, so their clocks need not agree.
+/// Workers' moments are matched by their age, so their clocks need not agree. It goes back only as
+/// far as that of every slot.
 std::vector<Moment> history_of(const Reports& reports) {
   std::vector<Moment> newest_first;
   for (const ProcessReport& report : reports) {
@@ -141,6 +142,10 @@ std::vector<Moment> history_of(const Reports& reports) {
       all.lag += part.lag;
       all.commit_seconds = std::max(all.commit_seconds, part.commit_seconds);
     }
+  }
+  for (const ProcessReport& report : reports) {
+    if (report.worker.slot)
+      newest_first.resize(std::min(newest_first.size(), report.recent.history.size()));
   }
   return {newest_first.rbegin(), newest_first.rend()};
 }

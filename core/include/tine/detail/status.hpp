@@ -99,7 +99,7 @@ struct Bottleneck {
   BOOST_DESCRIBE_CLASS(Bottleneck, (), (kind, name, operator_index, share), (), ())
 };
 
-/// One process. All but the first five fields are zero if it has no slot, or a `problem`.
+/// One process.
 struct WorkerStatus {
   /// Its slot's number, or for a standby its address.
   std::string name;
@@ -107,7 +107,7 @@ struct WorkerStatus {
   std::string address;
   std::optional<std::uint32_t> slot;
   bool coordinator = false;
-  /// Why it could not be asked.
+  /// Why it could not be asked. All that follows is then zero.
   std::optional<std::string> problem;
 
   std::uint32_t threads = 0;
