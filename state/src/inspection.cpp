@@ -64,7 +64,7 @@ std::optional<WorkerDisk> inspect_worker(const fs::path& data) {
   check_writable(data, "--data");
   if (!fs::exists(data)) return std::nullopt;
   check_fit_for_worker(data);
-  if (!holds_job(data)) return std::nullopt;
+  if (!holds_job(data) || fs::exists(data / kDamagedFile)) return std::nullopt;
   try {
     return persistently(data, [&] {
       const Database database(data, nullptr);

@@ -6,7 +6,7 @@ namespace tine::detail {
 
 /// A range of shards, and the snapshot that holds it.
 struct SnapshotPart {
-  const Snapshot* snapshot;
+  const StoredSnapshot* snapshot;
   ShardRange shards;
 };
 

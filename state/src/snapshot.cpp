@@ -38,7 +38,7 @@ class SnapshotWriter {
                  const Cancelled& cancelled)
       : database_(database), directory_(directory), previous_(previous), cancelled_(cancelled) {
     try {
-      if (!previous.empty()) reusable_ = Snapshot(previous).index().files;
+      if (!previous.empty()) reusable_ = StoredSnapshot(previous).index().files;
     } catch (const Error&) {
       reusable_.clear();  // It would only have saved some copying.
     }
@@ -130,7 +130,7 @@ void write_snapshot(const Database& database, TxId txid, const fs::path& to,
   }
 }
 
-Snapshot::Snapshot(fs::path directory) : directory_(std::move(directory)) {
+StoredSnapshot::StoredSnapshot(fs::path directory) : directory_(std::move(directory)) {
   std::error_code error;
   if (!fs::exists(directory_, error) && !error) {
     refuse(
@@ -156,24 +156,24 @@ Snapshot::Snapshot(fs::path directory) : directory_(std::move(directory)) {
   index_ = decoded<SnapshotIndex>(body.substr(1));
 }
 
-void Snapshot::check_files(const Cancelled& cancelled) const {
+void StoredSnapshot::check_files(const Cancelled& cancelled) const {
   for (const SnapshotFile& file : index_.files) {
     checked_path(file);
     if (file.identity.empty()) read_file(file, {}, cancelled);
   }
 }
 
-void Snapshot::check_contents(const Cancelled& cancelled) const {
+void StoredSnapshot::check_contents(const Cancelled& cancelled) const {
   for (const SnapshotFile& file : index_.files) read_file(file, {}, cancelled);
 }
 
-void Snapshot::copy_files(const fs::path& folder, const Cancelled& cancelled) const {
+void StoredSnapshot::copy_files(const fs::path& folder, const Cancelled& cancelled) const {
   create_synced_folders(folder);
   for (const SnapshotFile& file : index_.files) read_file(file, folder / file.name, cancelled);
   sync_folder(folder);
 }
 
-fs::path Snapshot::checked_path(const SnapshotFile& file) const {
+fs::path StoredSnapshot::checked_path(const SnapshotFile& file) const {
   fs::path path = directory_ / "db" / file.name;
   std::error_code error;
   const auto size = fs::file_size(path, error);
@@ -184,8 +184,8 @@ fs::path Snapshot::checked_path(const SnapshotFile& file) const {
   return path;
 }
 
-void Snapshot::read_file(const SnapshotFile& file, const fs::path& copy,
-                         const Cancelled& cancelled) const {
+void StoredSnapshot::read_file(const SnapshotFile& file, const fs::path& copy,
+                               const Cancelled& cancelled) const {
   const fs::path path = checked_path(file);
   std::uint64_t checksum = 0;
   try {
@@ -197,11 +197,11 @@ void Snapshot::read_file(const SnapshotFile& file, const fs::path& copy,
   if (checksum != file.checksum) throw_damaged(fmt::format("db/{} fails its checksum", file.name));
 }
 
-void Snapshot::refuse(std::string_view why) const {
+void StoredSnapshot::refuse(std::string_view why) const {
   throw StorageFailure(fmt::format("cannot use the snapshot {}: {}", directory_.string(), why));
 }
 
-void Snapshot::throw_damaged(std::string_view what) const {
+void StoredSnapshot::throw_damaged(std::string_view what) const {
   refuse(fmt::format("it is damaged ({}); restore it from a backup", what));
 }
 

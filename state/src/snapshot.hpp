@@ -49,9 +49,9 @@ void write_snapshot(const Database& database, TxId txid, const std::filesystem::
                     const std::filesystem::path& previous, const Cancelled& cancelled);
 
 /// A snapshot, for reading. Every failure names it.
-class Snapshot {
+class StoredSnapshot {
  public:
-  explicit Snapshot(std::filesystem::path directory);
+  explicit StoredSnapshot(std::filesystem::path directory);
 
   const std::filesystem::path& directory() const { return directory_; }
   const SnapshotIndex& index() const { return index_; }

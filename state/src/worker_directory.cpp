@@ -32,14 +32,15 @@ std::string misfit(const Catalog& stored, const Catalog& cluster) {
 }
 
 /// Where each of the wanted shards comes from, in order.
-std::vector<SnapshotPart> parts_of(const std::vector<Snapshot>& snapshots, ShardRange wanted) {
+std::vector<SnapshotPart> parts_of(const std::vector<StoredSnapshot>& snapshots,
+                                   ShardRange wanted) {
   std::vector<SnapshotPart> parts;
   if (snapshots.empty()) return parts;
-  const auto range_of = [](const Snapshot& snapshot) {
+  const auto range_of = [](const StoredSnapshot& snapshot) {
     return shards_of(snapshot.index().placement, snapshot.index().catalog.shards);
   };
   for (std::uint32_t next = wanted.first; next < wanted.end; next = parts.back().shards.end) {
-    const auto holder = std::ranges::find_if(snapshots, [&](const Snapshot& snapshot) {
+    const auto holder = std::ranges::find_if(snapshots, [&](const StoredSnapshot& snapshot) {
       return range_of(snapshot).first <= next && next < range_of(snapshot).end;
     });
     if (holder == snapshots.end()) {
@@ -61,11 +62,11 @@ void remove_synced(const fs::path& directory, std::string_view name) {
 }  // namespace
 
 void check_snapshot_files(const fs::path& snapshot) {
-  Snapshot(snapshot).check_files([] { return false; });
+  StoredSnapshot(snapshot).check_files([] { return false; });
 }
 
 void check_snapshot_contents(const fs::path& snapshot, const std::function<bool()>& cancelled) {
-  Snapshot(snapshot).check_contents(cancelled);
+  StoredSnapshot(snapshot).check_contents(cancelled);
 }
 
 WorkerDirectory::WorkerDirectory(fs::path directory)
@@ -102,8 +103,8 @@ std::optional<WorkerDisk> WorkerDirectory::held() const {
 void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId at,
                               const std::vector<fs::path>& snapshots,
                               const std::function<bool()>& cancelled) {
-  const std::vector<Snapshot> sources(snapshots.begin(), snapshots.end());
-  for (const Snapshot& source : sources) {
+  const std::vector<StoredSnapshot> sources(snapshots.begin(), snapshots.end());
+  for (const StoredSnapshot& source : sources) {
     if (const auto why = misfit(source.index().catalog, catalog); !why.empty()) source.refuse(why);
     if (source.index().txid != at) {
       source.refuse(fmt::format("it is at txid {}, not {}", source.index().txid, at));
