@@ -184,5 +184,24 @@ TEST(Params, AreReadByTypeAndChecked) {
   }
 }
 
+TEST(Params, MayBeAnyDuration) {
+  const auto read = [](auto otherwise, const std::map<std::string, std::string>& params) {
+    const auto build = [&](Topology& topology) {
+      otherwise = topology.param<decltype(otherwise)>("gap", otherwise);
+    };
+    detail::build_plan("test", build, params);
+    return otherwise;
+  };
+  EXPECT_EQ(read(5s, {}), 5s);
+  EXPECT_EQ(read(5s, {{"gap", "2m"}}), 120s);
+  EXPECT_EQ(read(5us, {}), 5us);
+  EXPECT_EQ(read(5us, {{"gap", "3ms"}}), 3000us);
+  EXPECT_EQ(read(0.5s, {{"gap", "1500ms"}}), 1.5s);
+  EXPECT_THAT(error_of([&] {
+                read(1h, {{"gap", "90m"}});
+              }),
+              HasSubstr("--param gap: expected a multiple of 1h"));
+}
+
 }  // namespace
 }  // namespace tine::test
