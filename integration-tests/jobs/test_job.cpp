@@ -52,6 +52,22 @@ void rows(tine::Topology& topology) {
   in.map(obey).partition_by(&Row::key).sink("out", tine::json(), &Row::key);
 }
 
+/// `rows` without its sink.
+void silent(tine::Topology& topology) {
+  topology.source("in", tine::json<Row>())
+      .group_by(&Row::key)
+      .persistent_aggregate("seen", tine::count());
+}
+
+/// The next version of `rows`. It counts in tens what that has seen, by the last letter of its key.
+/// A stored key misbehaves as a row's text does.
+void migrated(tine::Topology& topology) {
+  rows(topology);
+  topology.migrate("seen", "by-last-letter")
+      .key([](const std::string& key) { return obey({.text = key}).text.substr(key.size() - 1); })
+      .value([](std::int64_t count) { return 10 * count; });
+}
+
 void texts(tine::Topology& topology) {
   topology.source("in", tine::json<Row>()).map(&Row::text).sink("out", tine::text());
 }
@@ -82,7 +98,8 @@ void shapes(tine::Topology& topology) {
 
 void build(tine::Topology& topology) {
   const std::map<std::string, void (*)(tine::Topology&)> jobs{
-      {"rows", rows}, {"texts", texts}, {"bank", bank}, {"shapes", shapes}};
+      {"rows", rows},   {"migrated", migrated}, {"silent", silent},
+      {"texts", texts}, {"bank", bank},         {"shapes", shapes}};
   jobs.at(topology.param<std::string>("job"))(topology);
 }
 
