@@ -52,7 +52,7 @@ class KafkaSource final : public Source {
     identity.cluster = monitor_.cluster_id();
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    return std::make_unique<Reader>(*prefetchers_.at(thread),
+    return std::make_unique<Reader>(*prefetchers_.at(thread), monitor_,
                                     Feed(partition, position.offset, std::move(identity),
                                          compaction_of(partition), options_.headers),
                                     extent->end);
@@ -87,10 +87,10 @@ class KafkaSource final : public Source {
           std::this_thread::sleep_for(std::chrono::milliseconds(50));
           continue;
         }
-        throw Error(fmt::format(
-            "source '{}': {}; check the address, that the broker runs, and security.protocol in "
-            "the Kafka properties",
-            options_.name, trouble.what()));
+        throw Error(
+            fmt::format("{}; check the address, that the broker runs, and security.protocol in "
+                        "the Kafka properties",
+                        trouble.what()));
       }
     }
   }
