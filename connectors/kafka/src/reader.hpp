@@ -1,5 +1,6 @@
 #pragma once
 
+#include "monitor.hpp"
 #include "prefetcher.hpp"
 #include "tine/source.hpp"
 
@@ -9,7 +10,7 @@ namespace tine::detail::kafka {
 class Reader final : public PartitionReader {
  public:
   /// `end` is the last stable offset when the source was made.
-  Reader(Prefetcher& prefetcher, Feed feed, std::int64_t end);
+  Reader(Prefetcher& prefetcher, Monitor& monitor, Feed feed, std::int64_t end);
   ~Reader() override;
 
   std::span<const RawRecord> read(std::size_t limit) override;
@@ -19,9 +20,11 @@ class Reader final : public PartitionReader {
 
  private:
   Prefetcher& prefetcher_;
+  Monitor& monitor_;
   Prefetcher::Member& member_;
   std::int64_t end_;
   bool caught_up_ = false;
+  Clock::time_point last_read_ = Clock::now();
 };
 
 }  // namespace tine::detail::kafka
