@@ -10,9 +10,12 @@ kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
   zookeeper
-  curl prometheus chromium chromium-driver python3-selenium
+  curl chromium chromium-driver python3-selenium
+  python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-wheel
 )
-lint_packages=(git clang-format-16 clang-tidy-16)
+lint_packages=(git clang-format-16 clang-tidy-16 python3-venv)
+# From PyPI, into the build directory.
+python_lint_packages=(ruff==0.17.8 mypy==2.5.0)
 
 # Installs those of the named packages that are missing.
 install_packages() {
@@ -37,4 +40,19 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Unpacks promtool into the directory, unless there is one there or on PATH. Installing its package
+# would start a Prometheus server.
+unpack_promtool() {
+  PATH=$1:$PATH command -v promtool >/dev/null && return
+  local work
+  work=$(mktemp -d)
+  (cd "$work" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .) >&2 || {
+    echo "The tests need promtool. Put it on PATH, or run apt-get update and try again." >&2
+    rm -rf "$work"
+    return 1
+  }
+  mv "$work/usr/bin/promtool" "$1"
+  rm -rf "$work"
 }

@@ -40,7 +40,8 @@ std::string ConsoleClient::checked_metrics() const {
   const Scratch scratch;
   const std::string text = get("metrics");
   append_file(scratch / "metrics", text);
-  output_of({"/bin/sh", "-c", R"(promtool check metrics <"$0")", scratch / "metrics"});
+  output_of({"/bin/sh", "-c", R"(PATH=$1:$PATH promtool check metrics <"$0")", scratch / "metrics",
+             TINE_BIN_DIR});
   return text;
 }
 
