@@ -34,12 +34,8 @@ def open_browser():
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    options.set_capability(
-        "goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"}
-    )
-    return webdriver.Chrome(
-        service=Service(shutil.which("chromedriver")), options=options
-    )
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
 
 
 def check(browser, url, token, markup):
@@ -49,9 +45,7 @@ def check(browser, url, token, markup):
         return wait.until(lambda _: browser.find_element(By.CSS_SELECTOR, selector))
 
     def shows(selector, text):
-        wait.until(
-            lambda _: text in find(selector).text, f"{selector} never showed {text}"
-        )
+        wait.until(lambda _: text in find(selector).text, f"{selector} never showed {text}")
 
     browser.get(url)
     shows("#sign-in", "needs a token")
@@ -81,10 +75,7 @@ def check(browser, url, token, markup):
     shows("#browse-rows", "Result\n0")
     assert not browser.find_elements(By.CSS_SELECTOR, "main img")
 
-    events = [
-        json.loads(entry["message"])["message"]
-        for entry in browser.get_log("performance")
-    ]
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     asked = {
         event["params"]["request"]["url"]
         for event in events
@@ -93,9 +84,7 @@ def check(browser, url, token, markup):
     }
     assert url + "main.js" in asked, asked
     assert all(address.startswith(url) for address in asked), asked
-    faults = [
-        entry for entry in browser.get_log("browser") if entry["source"] != "network"
-    ]
+    faults = [entry for entry in browser.get_log("browser") if entry["source"] != "network"]
     assert not [entry for entry in faults if entry["level"] == "SEVERE"], faults
 
 
