@@ -39,6 +39,15 @@ TEST_F(Cluster, EndsInEveryProcessOnceCaughtUp) {
   EXPECT_LT(dump({"a"}, "counts").size(), expected.size() / 2);
 }
 
+TEST_F(Cluster, AnEndedRunLeavesEveryDiskCompleteEvenIfItReadNothing) {
+  feed(300);
+  catch_up({"a", "b"});
+  feed(300);
+  catch_up({"c", "d"});
+  catch_up({"a", "b"});
+  EXPECT_THAT(dump({"a", "b"}, "counts"), SizeIs(model.size()));
+}
+
 TEST_F(Cluster, EndsInAStandbyToo) {
   const std::string gate = scratch / "gate";
   append_file(scratch / "input", row(1, "a", "wait:" + gate) + "\n");

@@ -16,6 +16,8 @@ TEST_F(Mismatch, AnotherPlanOrOtherFlagsCannotJoin) {
   Node& first = start("a");
   expect_failure(run(command("b", {"--param", "least=1"})), {"another --param", first.peer});
   expect_failure(run(command("b", {"--on-error", "skip"})), {"another --on-error"});
+  job.back() = "large=file:" + (scratch / "out").string();
+  expect_failure(run(command("b")), {"another --sink"});
   job = {"spend", "--source", "bids=" + topic.address()};
   expect_failure(run(command("b")), {R"(runs the job "relay", not "spend")"});
   EXPECT_TRUE(first.running());

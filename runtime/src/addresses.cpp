@@ -151,7 +151,11 @@ EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
 
 ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   const ClusterFlags& cluster = flags.cluster.value();
-  ClusterOptions options{.workers = cluster.workers, .params = flags.params};
+  ClusterOptions options{.workers = cluster.workers};
+  options.shared_flags = {{"--param", flags.params},
+                          {"--source", flags.sources},
+                          {"--sink", flags.sinks},
+                          {"--on-error address", {{"dead-letter", flags.dead_letters}}}};
   options.registry = for_flag("--cluster", [&] {
     return zookeeper_registry(cluster.address,
                               {cluster.session_timeout, cluster.credentials, read_only});

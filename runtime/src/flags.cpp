@@ -294,6 +294,8 @@ void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& list
   }
   if (cluster.log.empty()) throw Error("--cluster needs --log kafka://HOST:PORT");
   if (!cluster.snapshots.starts_with("file:")) {
+    if (!cluster.snapshots.empty())
+      throw Error("--snapshots must start with file:, as in file:DIR");
     throw Error("--cluster needs --snapshots file:DIR, a directory that all its processes share");
   }
   if (!cluster.peer_listen) cluster.peer_listen = {listen.value_or(Endpoint()).host, 0};

@@ -98,7 +98,7 @@ TEST(ClusterFlags, AddressesAreCheckedBeforeAnythingConnects) {
   EXPECT_EQ(options.path, "/jobs/words");
   EXPECT_EQ(options.snapshots, "/shared");
   EXPECT_EQ(options.workers, 3U);
-  EXPECT_THAT(options.params, testing::ElementsAre(testing::Pair("a", "1")));
+  EXPECT_THAT(options.shared_flags.at("--param"), testing::ElementsAre(testing::Pair("a", "1")));
   EXPECT_THAT(error_of([&] { bind("zk://127.0.0.1:1", log, "file:s"); }), HasSubstr("--cluster: "));
   EXPECT_THAT(error_of([&] { bind(zk, "file:log", "file:s"); }), HasSubstr("--log: "));
   EXPECT_THAT(error_of([&] { bind(zk, log, "file:"); }), HasSubstr("--snapshots: "));

@@ -69,19 +69,19 @@ class RegroupedTable {
                   "tine: rows leave a regrouped table's groups, so its aggregator needs retract; "
                   "count, sum, mean and distinct_count have it");
     return detail::derived_from(
-        {input_}, rows_.group_by(&detail::Membership<K, V>::key)
+        {input_}, rows_.group_by(&detail::GroupChange<K, V>::key)
                       .persistent_aggregate(
                           name, detail::Retracting<Bound>{detail::bound_to<V>(given)}, {}, here));
   }
 
  private:
   friend detail::Access;
-  RegroupedTable(std::size_t input, Stream<detail::Membership<K, V>> rows)
+  RegroupedTable(std::size_t input, Stream<detail::GroupChange<K, V>> rows)
       : input_(input), rows_(rows) {}
 
   std::size_t input_;
 
-  Stream<detail::Membership<K, V>> rows_;
+  Stream<detail::GroupChange<K, V>> rows_;
 };
 
 /// A named, queryable state with a V for each K. Like a stream, it is a handle for building the
@@ -115,7 +115,7 @@ class Table {
   template <class F>
   auto group_by(F key_of, Here here = {}) const {
     using Group = detail::RowKeyOf<F, K, V>;
-    using Row = detail::Membership<Group, V>;
+    using Row = detail::GroupChange<Group, V>;
     return detail::Access::make<RegroupedTable<Group, V>>(
         state_,
         detail::transformed<Row>(

@@ -18,6 +18,8 @@ constexpr auto kLifetime = 15s;
 constexpr auto kPause = 50ms;
 /// The trouble that a death causes is over sooner, and needs no warning.
 constexpr auto kLongTrouble = 20s;
+/// A process that has never been reached is more likely set up wrongly.
+constexpr auto kFirstTrouble = 5s;
 constexpr std::size_t kMaxWaiting = 64;
 
 }  // namespace
@@ -90,7 +92,7 @@ class Mailer::Link {
 
   const std::string address_;
   const std::unique_ptr<Peer> peer_;
-  std::optional<Clock::time_point> warn_at_;
+  std::optional<Clock::time_point> warn_at_ = Clock::now() + kFirstTrouble;
   mutable std::mutex mutex_;
   std::condition_variable_any posted_;
   std::deque<Waiting> waiting_;

@@ -35,11 +35,16 @@ Terms terms_of(const Node& node) {
   }
   for (const PlanState& state : node.plan->states) encode_value(state.spec, plan);
   for (const PlanSink& sink : node.plan->sinks) encode_value(sink.name, plan);
-  return {{"plan", stable_hash(plan)},
-          {"--param", stable_hash(encoded(node.cluster.params))},
-          {"--on-error", static_cast<std::uint64_t>(node.options.on_error)},
-          {"--until-caught-up", node.options.until_caught_up},
-          {"--close-windows", node.options.close_windows}};
+  Terms terms{
+      {"plan", stable_hash(plan)},
+      {"--snapshots",
+       stable_hash((fs::absolute(node.cluster.snapshots) / "").lexically_normal().string())},
+      {"--on-error", static_cast<std::uint64_t>(node.options.on_error)},
+      {"--until-caught-up", node.options.until_caught_up},
+      {"--close-windows", node.options.close_windows}};
+  for (const auto& [flag, values] : node.cluster.shared_flags)
+    terms[flag] = stable_hash(encoded(values));
+  return terms;
 }
 
 struct Enrolment {
@@ -70,7 +75,8 @@ Membership::Membership(Node& node, std::function<void()> changed)
   const ClusterRecord record = read_ledger().first;
   can_reuse(record, 0, self_.disk);
   log_->check(record.layout.workers());
-  if (node.cluster.workers != record.layout.workers() && record.layout.number == 1) {
+  if (node.cluster.workers > 1 && node.cluster.workers != record.layout.workers() &&
+      record.layout.number == 1) {
     log_warning(
         fmt::format("the job's first run gave it {} workers, so --workers is ignored; `tine "
                     "rescale` changes that",

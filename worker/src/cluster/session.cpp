@@ -74,6 +74,19 @@ void Session::run() {
   }
   if (end_ && end_->failure) throw_failure(*end_->failure);
   if (leadership_) leadership_->report(node_.latest.get());
+  if (end_ && worker_) complete_disk();
+}
+
+/// If another process took the last snapshot, only the log has this one's latest changes, and `tine
+/// dump` would miss them.
+void Session::complete_disk() {
+  const TxId last = member_.record().entry.txid;
+  if (worker_->checkpointed() < last) worker_->worker().checkpoint_at(last);
+  while (worker_->checkpointed() < last && !node_.stopping) {
+    worker_->worker().advance();
+    if (failure_) throw_failure(*failure_);
+    control_->run(Clock::now() + kTick);
+  }
 }
 
 void Session::turn() {

@@ -35,6 +35,7 @@ class Session final : private Peer {
   std::shared_ptr<Membership> join();
   void connect(std::size_t threads);
   void turn();
+  void complete_disk();
   void tick();
   void list_members();
   void on_members(std::vector<Candidate> members);

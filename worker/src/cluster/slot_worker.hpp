@@ -29,6 +29,8 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   ~SlotWorker() override;
 
   Worker& worker() { return *worker_; }
+  /// The txid that this process's disk is at.
+  TxId checkpointed() const { return store_->checkpointed(); }
   /// At the record's txid. A new layout may start from it alone, so all that it shares with the
   /// snapshot before is checked first.
   void snapshot_now();

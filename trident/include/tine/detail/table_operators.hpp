@@ -114,12 +114,12 @@ struct Latest {
 
 /// A row that enters or leaves a group.
 template <class K, class V>
-struct Membership {
+struct GroupChange {
   K key;
   V value;
   bool leaves = false;
 
-  BOOST_DESCRIBE_CLASS(Membership, (), (key, value, leaves), (), ())
+  BOOST_DESCRIBE_CLASS(GroupChange, (), (key, value, leaves), (), ())
 };
 
 /// Aggregates the rows that are in a group now. The group goes with its last row.

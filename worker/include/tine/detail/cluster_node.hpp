@@ -16,8 +16,8 @@ struct ClusterOptions {
   std::shared_ptr<Network> network;
   /// For the first run.
   std::uint32_t workers = 1;
-  /// All processes must have the same.
-  std::map<std::string, std::string> params;
+  /// By flag, the NAME=VALUE pairs that all processes must have alike.
+  std::map<std::string, std::map<std::string, std::string>> shared_flags;
 };
 
 /// Throws what would keep a ClusterNode from starting once the present members had stopped, and
