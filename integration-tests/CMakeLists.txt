@@ -41,4 +41,5 @@ add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attrib
 find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
 
+add_subdirectory(node)
 add_subdirectory(chaos)

@@ -31,9 +31,9 @@ void check_path(const std::string& path) {
     return;
   }
   throw Error(
-      fmt::format("\"{:.200}\" is not a path inside the bundle: it must be at most {} bytes of "
+      fmt::format("{:?} is not a path inside the bundle: it must be at most {} bytes of "
                   "names joined by '/', none of them empty, \".\" or \"..\"",
-                  path, kLongestPath));
+                  path.substr(0, 200), kLongestPath));
 }
 
 void check_size(std::uint64_t bytes) {

@@ -18,7 +18,7 @@ auto* find_in(Range& range, const Key& key, Member member) {
   for (const Job& job : table.jobs) names += (names.empty() ? "the jobs are " : ", ") + job.name;
   throw Error(fmt::format("{}; {}",
                           name.empty() ? "this is a node, so name a job, with --job NAME"
-                                       : fmt::format("there is no job \"{:.100}\"", name),
+                                       : fmt::format("there is no job {:?}", name.substr(0, 100)),
                           names.empty() ? "none has been submitted" : names));
 }
 

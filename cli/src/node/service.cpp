@@ -30,9 +30,9 @@ void check_name(const std::string& name) {
     return;
   }
   throw Error(
-      fmt::format("\"{:.100}\" cannot name a job: use up to {} letters, digits, '-', '_' and '.', "
+      fmt::format("{:?} cannot name a job: use up to {} letters, digits, '-', '_' and '.', "
                   "and begin with a letter or digit",
-                  name, kLongestName));
+                  name.substr(0, 100), kLongestName));
 }
 
 void check_size(const Table& table) {

@@ -1,0 +1,237 @@
+"""The calls of a node, and those of one job."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ._connection import Connection, FilePath, Tls
+from ._results import JobInfo, Listing, LogTail, Reply, job_info, listing
+from ._upload import upload_all
+from ._wire import ttypes
+
+_QUERY_SECONDS = 10
+_CHANGE_SECONDS = 300
+
+
+def _key(key: Any) -> bytes:
+    if isinstance(key, bytes):
+        return key
+    return (key if isinstance(key, str) else json.dumps(key)).encode()
+
+
+def _words(words: Sequence[Any]) -> list[Any]:
+    if isinstance(words, str | bytes):
+        raise TypeError(f"expected a list, as in [{words!r}]")
+    return list(words)
+
+
+class Job:
+    """One job. The txids of its replies never go back.
+
+    A string key is given as itself, and any other as what `json.dumps` takes. `after` lists
+    records, each as SOURCE:PARTITION@OFFSET, that must have committed first. Timeouts are in
+    seconds.
+    """
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.name = name
+        self._connection = connection
+        self._seen = 0
+
+    def get(
+        self,
+        state: str,
+        keys: Sequence[Any] = (),
+        *,
+        after: Sequence[str] = (),
+        timeout: float = _QUERY_SECONDS,
+    ) -> Reply:
+        """A row for each key: its value, or None."""
+        wanted = [_key(key) for key in _words(keys)]
+        return self._ask("get", state, wanted, after=after, timeout=timeout)
+
+    def scan(
+        self,
+        state: str,
+        *,
+        prefix: Any = "",
+        start: Any = "",
+        stop: Any = "",
+        page: bytes = b"",
+        limit: int = 1000,
+        after: Sequence[str] = (),
+        timeout: float = _QUERY_SECONDS,
+    ) -> Reply:
+        """Rows {"key": ..., "value": ...} in key order. Pass a reply's `next_page` for more."""
+        keys = ttypes.ScanRange(_key(prefix), _key(start), _key(stop), page, limit)
+        return self._ask("scan", state, keys, after=after, timeout=timeout)
+
+    def top(
+        self,
+        state: str,
+        count: int,
+        *,
+        by: str = "",
+        after: Sequence[str] = (),
+        timeout: float = _QUERY_SECONDS,
+    ) -> Reply:
+        """The rows with the largest values, or with the largest of one field of the values."""
+        return self._ask("top", state, count, by, after=after, timeout=timeout)
+
+    def call(
+        self,
+        function: str,
+        arguments: str | bytes = "",
+        *,
+        limit: int = 100_000,
+        after: Sequence[str] = (),
+        timeout: float = _QUERY_SECONDS,
+    ) -> Reply:
+        """Runs a DRPC function."""
+        return self._ask("call", function, _key(arguments), limit, after=after, timeout=timeout)
+
+    def describe(self, *, timeout: float = _QUERY_SECONDS) -> dict[str, Any]:
+        """Its states, functions, offsets and counters."""
+        return dict(self._ask("describe", timeout=timeout).rows[0])
+
+    def status(self, *, timeout: float = _QUERY_SECONDS) -> dict[str, Any]:
+        """What the console shows of it."""
+        return dict(self._ask("status", timeout=timeout).rows[0])
+
+    def savepoint(self, directory: FilePath, *, timeout: float = 3600) -> dict[str, Any]:
+        """Copies its state into a new directory of its own machine."""
+        return dict(self._ask("savepoint", os.path.abspath(directory), timeout=timeout).rows[0])
+
+    def activate(self, *, timeout: float = _CHANGE_SECONDS) -> None:
+        self._ask("activate", timeout=timeout)
+
+    def deactivate(self, *, timeout: float = _CHANGE_SECONDS) -> None:
+        """It stops reading its sources, and still answers queries."""
+        self._ask("deactivate", timeout=timeout)
+
+    # Only a node answers the rest.
+
+    def info(self, *, timeout: float = _QUERY_SECONDS) -> JobInfo:
+        """Where and how its processes run."""
+        return job_info(self._call("describe_job", timeout=timeout))
+
+    def logs(
+        self, *, process: int = 0, lines: int = 100, timeout: float = _QUERY_SECONDS
+    ) -> list[LogTail]:
+        """The end of the log of one process, or of each."""
+        tails = self._call("logs", process, lines, timeout=timeout)
+        return [LogTail(t.process, t.node, t.text.decode(errors="replace")) for t in tails]
+
+    def rebalance(self, workers: int = 0, *, timeout: float = _CHANGE_SECONDS) -> JobInfo:
+        """Spreads it over the nodes, with this many workers, or with as many as it has."""
+        return job_info(self._call("rebalance", workers, timeout=timeout))
+
+    def upgrade(
+        self,
+        executable: FilePath,
+        arguments: Sequence[str] | None = None,
+        *,
+        files: Sequence[FilePath] = (),
+        libraries: Sequence[FilePath] = (),
+        memory_limit: int = 0,
+        timeout: float = _CHANGE_SECONDS,
+    ) -> JobInfo:
+        """Swaps its bundle, or raises Refused with the old one running. By default its arguments
+        and memory limit stay."""
+        bundle = _bundle(
+            self._connection, executable, arguments or (), files, libraries, memory_limit, timeout
+        )
+        return job_info(self._call("upgrade", bundle, arguments is None, timeout=timeout))
+
+    def kill(self, *, timeout: float = _CHANGE_SECONDS) -> None:
+        """Stops it, and deletes its state and logs."""
+        self._call("kill", timeout=timeout)
+        self._seen = 0
+
+    def _call(self, method: str, *arguments: Any, timeout: float, **options: Any) -> Any:
+        return self._connection.call(method, *arguments, timeout=timeout, job=self.name, **options)
+
+    def _ask(
+        self, method: str, *arguments: Any, timeout: float, after: Sequence[str] = ()
+    ) -> Reply:
+        reply = self._call(
+            method, *arguments, timeout=timeout, seen=self._seen, after=_words(after)
+        )
+        self._seen = max(self._seen, reply.txid)
+        return Reply(reply.txid, [json.loads(row) for row in reply.rows], reply.next_page or b"")
+
+
+class Client:
+    """A connection to a node, or to a job's own port, for one thread at a time.
+
+    Given the addresses of several nodes, it uses the first that answers.
+    """
+
+    def __init__(
+        self,
+        address: str | Sequence[str],
+        *,
+        token_file: FilePath | None = None,
+        tls: Tls | None = None,
+    ) -> None:
+        token = "" if token_file is None else Path(token_file).read_text("utf-8-sig").strip()
+        self._connection = Connection(
+            [address] if isinstance(address, str) else address, token, tls
+        )
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def job(self, name: str = "") -> Job:
+        """A submitted job. At a job's own port, leave out the name."""
+        return Job(self._connection, name)
+
+    def submit(
+        self,
+        name: str,
+        executable: FilePath,
+        arguments: Sequence[str] = (),
+        *,
+        workers: int = 1,
+        standbys: int = 0,
+        files: Sequence[FilePath] = (),
+        libraries: Sequence[FilePath] = (),
+        memory_limit: int = 0,
+        timeout: float = _CHANGE_SECONDS,
+    ) -> Job:
+        """Returns once the job runs, or raises Refused with why it did not start.
+
+        `files` go beside the executable, in the job's working directory, and `libraries` on its
+        library path. `memory_limit` is in bytes, for each process.
+        """
+        bundle = _bundle(
+            self._connection, executable, arguments, files, libraries, memory_limit, timeout
+        )
+        self._connection.call("submit", bundle, workers, standbys, timeout=timeout, job=name)
+        return self.job(name)
+
+    def list_jobs(self, *, timeout: float = _QUERY_SECONDS) -> Listing:
+        """Every job and node."""
+        return listing(self._connection.call("list_jobs", timeout=timeout))
+
+
+def _bundle(
+    connection: Connection,
+    executable: FilePath,
+    arguments: Sequence[str],
+    files: Sequence[FilePath],
+    libraries: Sequence[FilePath],
+    memory_limit: int,
+    timeout: float,
+) -> Any:
+    words = _words(arguments)
+    sent = upload_all(connection, [executable, *_words(files)], _words(libraries), timeout)
+    return ttypes.Bundle(sent, Path(executable).name, words, memory_limit)
