@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "address.hpp"
 #include "admin.hpp"
@@ -27,20 +28,37 @@ TxId decode_cursor(std::string_view text, const std::string& topic) {
       topic));
 }
 
+/// `open_at` is where a transaction begins that the broker has yet to end.
+Message next_message(Fetch& fetch, const Partition& partition, std::optional<std::int64_t> open_at,
+                     const Patience& patience) {
+  try {
+    return fetch.await(patience);
+  } catch (const Retry&) {
+    if (!open_at || patience.cancelled()) throw;
+    throw Retry(fmt::format(
+        "Kafka has not ended the transaction at offset {} of {}. If this lasts, the "
+        "broker has lost its markers: abort it in every partition with kafka-transactions.sh, as "
+        "docs/kafka.md says",
+        *open_at, name_of(partition)));
+  }
+}
+
 /// The last committed cursor at or after `from`.
 std::optional<TxId> scan(Consumer& consumer, const Partition& partition, std::int64_t from,
                          const Patience& patience, bool shut_out) {
   Fetch fetch(consumer, partition, from);
   Message last;
+  std::optional<std::int64_t> open_at;
   while (true) {
-    auto message = fetch.await(patience);
+    auto message = next_message(fetch, partition, std::exchange(open_at, std::nullopt), patience);
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
       last = std::move(message);
     } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       consumer.fail(message->err, "read " + name_of(partition));
     } else if (!shut_out || message->offset >= consumer.high_watermark(partition)) {
-      // Short of that, a transaction's outcome is still on its way here.
       break;
+    } else {
+      open_at = message->offset;  // Its outcome should be on its way here.
     }
   }
   if (!last) return std::nullopt;
