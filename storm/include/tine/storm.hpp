@@ -1,0 +1,4 @@
+#pragma once
+
+// Storm's spouts and bolts.
+#include "tine/storm/builder.hpp"

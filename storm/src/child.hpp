@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <future>
+#include <thread>
+#include <utility>
+
+#include "graph.hpp"
+
+namespace tine::storm {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  /// Throws errno's cause if `number` is negative.
+  explicit Descriptor(int number);
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_ = -1;
+};
+
+/// A running program, with which messages that end in a line "end" are exchanged. Its stderr goes
+/// to the log. It dies with this object, and with this process.
+class Child {
+ public:
+  /// It has exited, or is about to.
+  class Closed : public Error {
+   public:
+    using Error::Error;
+  };
+
+  /// `title` starts each line of its stderr in the log.
+  Child(const Shell& shell, std::string title);
+  ~Child();
+
+  /// Queues a message, for `receive` to write.
+  void send(std::string_view message);
+  std::size_t unsent() const { return unsent_.size(); }
+
+  /// The next message, valid until the next call. It may return none early, and does once
+  /// the deadline passes or `wake` is readable. Throws tine::Error if no message can ever come.
+  std::optional<std::string_view> receive(Clock::time_point deadline, int wake = -1);
+
+  /// Gives it so long to exit, and kills it with all that it started. Returns how it ended, with
+  /// the last of its stderr.
+  std::string end(Duration grace);
+
+ private:
+  void keep(const Shell& shell, int input, Descriptor output, std::promise<void> started);
+  void relay(int errors);
+  std::optional<std::string_view> next_message();
+
+  const std::string title_;
+  /// With both ends of its stdin open here, a write never raises SIGPIPE.
+  Descriptor its_input_;
+  Descriptor input_;
+  Descriptor output_;
+  pid_t pid_ = 0;
+
+  std::string unsent_;
+  std::string received_;
+  /// In `received_`: where the next message starts, and where its first unfinished line does.
+  std::size_t start_ = 0;
+  std::size_t line_ = 0;
+
+  /// The keeper's, until it is joined.
+  std::string last_errors_;
+  std::atomic<bool> ended_ = false;
+  /// The kernel kills a child when the thread that forked it ends, so that is a thread of its own.
+  std::thread keeper_;
+};
+
+}  // namespace tine::storm

@@ -1,0 +1,275 @@
+#include "tine/detail/topology_file.hpp"
+
+#include <fmt/core.h>
+
+#include "graph.hpp"
+#include "tine/topology.hpp"
+#include "tuple_bytes.hpp"
+#include "yaml_entry.hpp"
+
+namespace tine::storm {
+namespace {
+
+constexpr std::string_view kDeliveries[] = {"at-most-once", "at-least-once", "exactly-once"};
+constexpr std::string_view kFormats[] = {"json", "text"};
+/// Storm's NONE is a shuffle.
+constexpr std::string_view kGroupings[] = {"SHUFFLE", "LOCAL_OR_SHUFFLE", "FIELDS", "PARTIAL_KEY",
+                                           "ALL",     "GLOBAL",           "DIRECT", "NONE"};
+constexpr std::string_view kTick = "topology.tick.tuple.freq.secs";
+
+std::optional<YamlEntry> setting(const YamlEntry& owner, std::string_view key) {
+  const auto config = owner.find("config");
+  return config ? config->find(key) : std::nullopt;
+}
+
+Value::Map config_of(const YamlEntry& owner) {
+  const auto config = owner.find("config");
+  if (!config) return {};
+  config->members();
+  return config->value().as_map();
+}
+
+Options options_of(const YamlEntry& file) {
+  Options options{.config = config_of(file)};
+  if (const auto delivery = file.find("delivery")) {
+    options.delivery = static_cast<Delivery>(delivery->choice(kDeliveries));
+  } else if (const auto ackers = setting(file, "topology.acker.executors")) {
+    if (ackers->count(0) == 0) options.delivery = Delivery::at_most_once;
+  }
+  if (const auto limit = setting(file, "topology.max.spout.pending")) {
+    options.max_spout_pending = limit->count();
+  }
+  if (const auto timeout = setting(file, "topology.message.timeout.secs")) {
+    options.message_timeout = timeout->seconds();
+  }
+  if (const auto timeout = setting(file, "topology.subprocess.timeout.secs")) {
+    options.subprocess_timeout = timeout->seconds();
+  }
+  return options;
+}
+
+StreamId stream_of(const YamlEntry& link) {
+  StreamId id(link.at("from").text());
+  if (const auto grouping = link.find("grouping")) {
+    grouping->allow({"type", "args", "streamId"});
+    if (const auto stream = grouping->find("streamId")) id.stream = stream->text();
+  }
+  return id;
+}
+
+void subscribe(Declarer& bolt, const YamlEntry& link) {
+  const StreamId from = stream_of(link);
+  const YamlEntry grouping = link.at("grouping");
+  switch (static_cast<Grouping>(grouping.at("type").choice(kGroupings))) {
+    case Grouping::fields:
+      return void(bolt.fields_grouping(from, grouping.at("args").texts()));
+    case Grouping::partial_key:
+      return void(bolt.partial_key_grouping(from, grouping.at("args").texts()));
+    case Grouping::local_or_shuffle:
+      bolt.local_or_shuffle_grouping(from);
+      break;
+    case Grouping::all:
+      bolt.all_grouping(from);
+      break;
+    case Grouping::global:
+      bolt.global_grouping(from);
+      break;
+    case Grouping::direct:
+      bolt.direct_grouping(from);
+      break;
+    default:
+      bolt.shuffle_grouping(from);
+  }
+  if (const auto args = grouping.find("args")) args->refuse("only FIELDS and PARTIAL_KEY take args");
+}
+
+/// Adds what a file describes to a job.
+class FileBuilder {
+ public:
+  FileBuilder(YamlEntry file, std::filesystem::path path, Topology& topology)
+      : file_(std::move(file)),
+        path_(std::move(path)),
+        topology_(topology),
+        builder_(options_of(file_)) {}
+
+  void build() {
+    for (const YamlEntry& spout : file_.items("spouts")) add_spout(spout);
+    for (const YamlEntry& bolt : file_.items("bolts")) add_bolt(bolt);
+    for (const YamlEntry& sink : file_.items("sinks")) sink_inputs_[claim_id(sink)];
+    for (const YamlEntry& link : file_.items("streams")) add_link(link);
+    try {
+      builder_.build(topology_);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", path_.string(), error.what()));
+    }
+    for (detail::PlanSource& source : detail::Access::plan(topology_).sources) {
+      source.address = addresses_[source.name];
+    }
+    for (const YamlEntry& sink : file_.items("sinks")) add_sink(sink);
+  }
+
+ private:
+  std::string claim_id(const YamlEntry& entry) {
+    std::string id = entry.at("id").text();
+    if (!ids_.insert(id).second) entry.at("id").refuse(fmt::format("the id \"{}\" is taken", id));
+    return id;
+  }
+
+  std::filesystem::path folder() const { return absolute(path_).parent_path(); }
+
+  /// Empty if a flag must give it. A relative path starts at the file's folder.
+  std::string address_of(const YamlEntry& entry) const {
+    const auto given = entry.find("address");
+    const std::string address = given ? given->text() : "";
+    const std::string scheme = "file:";
+    if (!address.starts_with(scheme) || address.starts_with("file:~") || address == scheme) {
+      return address;
+    }
+    return scheme + (folder() / address.substr(scheme.size())).string();
+  }
+
+  void add_spout(const YamlEntry& spout) {
+    if (spout.find("command") || spout.find("className")) return void(add_shell(spout, false));
+    spout.allow({"id", "command", "address", "outputFields"});
+    const std::string id = claim_id(spout);
+    addresses_[id] = address_of(spout);
+    if (const auto fields = spout.find("outputFields")) return builder_.set_source(id, fields->texts());
+    builder_.set_source(id);
+  }
+
+  void add_bolt(const YamlEntry& entry) {
+    Declarer bolt = add_shell(entry, true);
+    if (const auto own = setting(entry, kTick)) {
+      bolt.tick_every(own->seconds());
+    } else if (const auto shared = setting(file_, kTick)) {
+      bolt.tick_every(shared->seconds());
+    }
+    bolts_.emplace(entry.at("id").text(), bolt);
+  }
+
+  /// The command, and the fields if there are any, as Flux gives them to its shell components.
+  static std::vector<YamlEntry> flux_arguments(const YamlEntry& entry, bool is_bolt) {
+    const std::string wanted = is_bolt ? "FluxShellBolt" : "FluxShellSpout";
+    if (const YamlEntry name = entry.at("className"); !name.text().ends_with(wanted)) {
+      name.refuse(fmt::format("Tine runs no Java class but {}; give a command{}", wanted,
+                              is_bolt ? "" : ", or the address of a Kafka topic"));
+    }
+    std::vector<YamlEntry> arguments = entry.at("constructorArgs").items();
+    if (arguments.empty() || arguments.size() > 2 || entry.find("command")) {
+      entry.at("constructorArgs").refuse("expected the one command, and then the output fields");
+    }
+    return arguments;
+  }
+
+  Declarer add_shell(const YamlEntry& entry, bool is_bolt) {
+    const std::vector<YamlEntry> arguments = entry.find("className") || entry.find("constructorArgs")
+                                                 ? flux_arguments(entry, is_bolt)
+                                                 : std::vector<YamlEntry>();
+    entry.allow({"id", "command", "outputFields", "outputStreams", "parallelism", "numTasks",
+                 "config", "stateless", "className", "constructorArgs"});
+    const std::string id = claim_id(entry);
+    Shell shell{(arguments.empty() ? entry.at("command") : arguments[0]).texts(), folder()};
+    if (const auto stateless = entry.find("stateless")) shell.stateless = stateless->flag();
+    Declarer declarer =
+        is_bolt ? builder_.set_shell_bolt(id, shell) : builder_.set_shell_spout(id, shell);
+
+    if (arguments.size() > 1) declarer.emits(arguments[1].texts());
+    if (const auto fields = entry.find("outputFields")) declarer.emits(fields->texts());
+    if (const auto streams = entry.find("outputStreams")) {
+      for (const auto& [stream, fields] : streams->members()) declarer.emits(stream, fields.texts());
+    }
+    const auto tasks = entry.find("numTasks");
+    const auto executors = entry.find("parallelism");
+    if (tasks || executors) declarer.tasks((tasks ? tasks : executors)->count());
+    if (tasks && executors) declarer.executors(executors->count());
+    for (const auto& [key, value] : config_of(entry)) declarer.config(key, value);
+    return declarer;
+  }
+
+  void add_link(const YamlEntry& link) {
+    link.allow({"name", "from", "to", "grouping"});
+    const std::string from = link.at("from").text();
+    if (!ids_.contains(from) || sink_inputs_.contains(from)) {
+      link.at("from").refuse(fmt::format("there is no spout or bolt \"{}\"", from));
+    }
+    const std::string to = link.at("to").text();
+    if (sink_inputs_.contains(to)) return sink_inputs_[to].push_back(link);
+    if (!bolts_.contains(to)) link.at("to").refuse(fmt::format("there is no bolt or sink \"{}\"", to));
+    subscribe(bolts_.at(to), link);
+  }
+
+  void add_sink(const YamlEntry& sink) {
+    sink.allow({"id", "address", "format", "key"});
+    const std::string id = sink.at("id").text();
+    const bool as_text = sink.find("format") && kFormats[sink.at("format").choice(kFormats)] == "text";
+    const std::string key = sink.find("key") ? sink.at("key").text() : "";
+    const auto to_record = [as_text, key](const Tuple& tuple) {
+      const auto text_of = [](const Value& value) -> std::optional<std::string> {
+        if (value.is_null()) return std::nullopt;
+        return std::holds_alternative<std::string>(value.variant()) ? value.as_string() : value.json();
+      };
+      Record<std::string> record{.value = as_text ? text_of(tuple.values().back()) : tuple.json()};
+      if (!key.empty()) record.key = text_of(tuple[key]);
+      return record;
+    };
+
+    std::optional<Stream<Tuple>> all;
+    for (const YamlEntry& link : sink_inputs_[id]) {
+      const StreamId from = stream_of(link);
+      try {
+        const Fields& fields = detail::StormAccess::graph(builder_).fields(from);
+        if (!key.empty() && std::ranges::count(fields, key) == 0) {
+          throw Error(fmt::format("it has no field \"{}\" for the key of sink \"{}\"", key, id));
+        }
+        if (as_text && (fields.empty() || fields.size() != (key.empty() || key == fields.back() ? 1U : 2U))) {
+          throw Error(fmt::format("sink \"{}\" takes text: one field, after any key", id));
+        }
+        all = all ? all->merge(builder_.stream(from)) : builder_.stream(from);
+      } catch (const Error& error) {
+        link.refuse(error.what());
+      }
+    }
+    if (!all) sink.refuse(fmt::format("no stream goes to sink \"{}\"", id));
+
+    detail::Plan& plan = detail::Access::plan(topology_);
+    const auto records = all->map(to_record);
+    plan.nodes.back().name = fmt::format("records for \"{}\"", id);
+    records.sink(id, tine::text());
+    plan.nodes.back().name = fmt::format("sink \"{}\"", id);
+    plan.sinks.back().address = address_of(sink);
+  }
+
+  const YamlEntry file_;
+  const std::filesystem::path path_;
+  Topology& topology_;
+  TopologyBuilder builder_;
+  std::set<std::string> ids_;
+  std::map<std::string, Declarer> bolts_;
+  std::map<std::string, std::string> addresses_;
+  std::map<std::string, std::vector<YamlEntry>> sink_inputs_;
+};
+
+std::string variable(Topology& topology, const std::string& name) {
+  const std::string prefix = "ENV-";
+  if (!name.starts_with(prefix)) return topology.param<std::string>(name);
+  if (const char* const value = std::getenv(name.c_str() + prefix.size())) return value;
+  throw Error(fmt::format("the environment has no {}", name.substr(prefix.size())));
+}
+
+}  // namespace
+}  // namespace tine::storm
+
+namespace tine::detail {
+
+TopologyFile read_topology_file(const std::filesystem::path& path) {
+  const storm::YamlEntry file = storm::YamlEntry::load(path);
+  file.allow({"name", "delivery", "config", "spouts", "bolts", "sinks", "streams"});
+  return {file.at("name").text(), [file, path](Topology& topology) {
+            const auto variables = [&](const std::string& name) {
+              return storm::variable(topology, name);
+            };
+            storm::FileBuilder(file.with(variables), path, topology).build();
+          }};
+}
+
+}  // namespace tine::detail
