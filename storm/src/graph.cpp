@@ -17,25 +17,15 @@ void require(bool holds, const Component& component, std::string_view rule) {
   if (!holds) throw Error(fmt::format("{}: {}", component.title(), rule));
 }
 
-/// Storm keeps the names that start with two underscores for itself.
-bool is_plain(const std::string& name) {
-  return !name.empty() && name.size() <= kMaxNameLength && !name.starts_with("__") &&
-         std::ranges::all_of(name, [](unsigned char letter) {
-           return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
-         });
-}
-
 void check_declarations(const Component& component) {
-  const std::string naming = fmt::format(
-      "must be 1 to {} letters, digits, '-', '_' or '.', and not start with \"__\"", kMaxNameLength);
-  require(is_plain(component.name), component, "its name " + naming);
+  require(is_plain(component.name), component, "its name " + kNamingRule);
   require(component.tasks >= 1 && component.tasks <= kMaxTasks, component,
           fmt::format("it must have from 1 to {} tasks", kMaxTasks));
   require(component.executors != 0 && component.executors <= component.tasks, component,
           fmt::format("its executors must be from 1 to its tasks, which are {}", component.tasks));
   require(!component.shell || !component.shell->command.empty(), component, "its command is empty");
   for (const auto& [stream, fields] : component.emits) {
-    require(is_plain(stream), component, fmt::format("the stream name \"{}\" {}", stream, naming));
+    require(is_plain(stream), component, fmt::format("the stream name \"{}\" {}", stream, kNamingRule));
     for (const std::string& field : fields) {
       require(std::ranges::count(fields, field) == 1, component,
               fmt::format("it declares the field \"{}\" twice", field));
@@ -128,6 +118,13 @@ void place(Component& component, const std::map<std::string, Component*>& by_nam
 }
 
 }  // namespace
+
+bool is_plain(const std::string& name) {
+  return !name.empty() && name.size() <= kMaxNameLength && !name.starts_with("__") &&
+         std::ranges::all_of(name, [](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+         });
+}
 
 std::vector<Component*> resolve(Graph& graph) {
   const Options& options = graph.options;

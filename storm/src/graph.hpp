@@ -39,6 +39,11 @@ struct DeclaredStream {
 /// those that it reads.
 std::vector<Component*> resolve(Graph& graph);
 
+bool is_plain(const std::string& name);
+/// Storm keeps the names that start with two underscores for itself.
+inline const std::string kNamingRule =
+    "must be 1 to 100 letters, digits, '-', '_' or '.', and not start with \"__\"";
+
 /// What a source can emit.
 inline const Fields kRecordFields{"topic", "partition", "offset", "timestamp", "key", "value"};
 

@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 using Map = Value::Map;
 
+constexpr Duration kLeastTimeToStart = 20s;
 constexpr Duration kFirstBackOff = 50ms;
 constexpr Duration kMaxBackOff = 5s;
 /// A child that lived so long was not part of a crash loop.
@@ -143,7 +144,8 @@ void Multilang::answer(const Command& emit, const std::vector<TaskId>& targets) 
 }
 
 std::optional<Command> Multilang::receive(Clock::time_point deadline, int wake) {
-  const Duration timeout = task_.graph().options.subprocess_timeout;
+  const Duration timeout =
+      std::max(task_.graph().options.subprocess_timeout, ready_ ? Duration(0) : kLeastTimeToStart);
   if (silent_since_) deadline = std::min(deadline, *silent_since_ + timeout);
   const std::optional<std::string_view> text = child_->receive(deadline, wake);
   if (!text) {

@@ -264,9 +264,11 @@ namespace tine::detail {
 TopologyFile read_topology_file(const std::filesystem::path& path) {
   const storm::YamlEntry file = storm::YamlEntry::load(path);
   file.allow({"name", "delivery", "config", "spouts", "bolts", "sinks", "streams"});
-  return {file.at("name").text(), [file, path](Topology& topology) {
-            const auto variables = [&](const std::string& name) {
-              return storm::variable(topology, name);
+  const storm::YamlEntry name = file.at("name");
+  if (!storm::is_plain(name.text())) name.refuse("the name " + storm::kNamingRule);
+  return {name.text(), [file, path](Topology& topology) {
+            const auto variables = [&](const std::string& wanted) {
+              return storm::variable(topology, wanted);
             };
             storm::FileBuilder(file.with(variables), path, topology).build();
           }};

@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "storm_testing.hpp"
+
+namespace tine::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(StormProcess, GroupingsRouteAsDocumentedAndKeysStayWithTheirTasks) {
+  const Scratch scratch;
+  const auto routes_on = [&](const std::string& threads) {
+    return Routes(output_of(kGroupingsJob + Words{"--data", scratch / "data", "--threads", threads}));
+  };
+  const Routes one = routes_on("1");
+  const Routes three = routes_on("3");
+  one.expect_as_documented();
+  three.expect_as_documented();
+  EXPECT_EQ(one.spread("fields", "thread", "task").size(), 1);
+  EXPECT_EQ(three.spread("fields", "thread", "task").size(), 3);
+  EXPECT_EQ(one.spread("fields", "key", "task"), three.spread("fields", "key", "task"));
+}
+
+TEST(StormProcess, ASlowBoltSlowsTheSpoutAndMemoryStaysFlat) {
+  for (const std::string tracked : {"true", "false"}) {
+    const Scratch scratch;
+    Process job({"storm-job", "run", "--data", scratch / "data", "--memory", "64M", "--threads", "2",
+                 "--param", "job=slow", "--param", "tracked=" + tracked});
+    job.await("the bolt has had every tuple");
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    // 512 MiB have passed through.
+    EXPECT_LT(job.peak_resident_bytes() >> 20, 160);
+#endif
+    EXPECT_EQ(job.end(SIGTERM).code, 0);
+  }
+}
+
+TEST(StormProcess, ABoltWithStateKeepsItsNumberOfTasks) {
+  const Scratch scratch;
+  append_file(scratch / "in", "a\n");
+  const Words job{"storm-job", "run",      "--data",   scratch / "data",
+                  "--param",   "job=count", "--source", "words=file:" + (scratch / "in").string(),
+                  "--until-caught-up"};
+  output_of(job);
+  const Outcome changed = run(job + Words{"--param", "tasks=6"});
+  EXPECT_EQ(changed.code, 1);
+  EXPECT_THAT(changed.err, testing::AllOf(HasSubstr("tasks(5)"), HasSubstr("tasks(6)")));
+}
+
+TEST(pystorm, TheExampleCountsWords) {
+  use_pystorm();
+  const Scratch scratch;
+  std::map<std::string, std::int64_t> counts;
+  for (const std::string& line :
+       lines_of(output_of({"tine", "run", TINE_SOURCE_DIR "/examples/storm-word-count/topology.yaml",
+                           "--data", scratch / "data", "--until-caught-up"}))) {
+    const storm::Value::Map row = storm::Value::parse(line).as_map();
+    counts[row.at("word").as_string()] = row.at("count").as_int();
+  }
+  EXPECT_EQ(counts, (decltype(counts){
+                        {"the", 4}, {"cat", 2}, {"sat", 2}, {"on", 2}, {"mat", 1}, {"dog", 1}}));
+}
+
+TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
+  use_pystorm();
+  const Scratch scratch;
+  using Places = std::map<std::string, std::set<std::string>>;
+  Places model;
+  std::string input;
+  for (int sentence = 0; sentence < 600; ++sentence) {
+    const Words words{"every", fmt::format("süß-{}", sentence % 23), fmt::format("w{}", sentence)};
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      model[words[at]].insert(fmt::format("{}.{}", sentence, at));
+      input += words[at] + (at == 2 ? "\n" : " ");
+    }
+  }
+  append_file(scratch / "input", input);
+
+  Process job({"tine", "run", TINE_SOURCE_DIR "/integration-tests/storm/killed.yaml", "--data",
+               scratch / "data", "--threads", "2", "--until-caught-up", "--param",
+               "scratch=" + scratch.path().string()});
+  std::set<std::string> living{"sentences", "split", "count"};
+  ASSERT_TRUE(eventually([&] {
+    // Each halts while it holds tuples, and leaves its process id in a link.
+    std::erase_if(living, [&](const std::string& child) {
+      return is_symlink(scratch / child) && kill(std::stoi(read_symlink(scratch / child)), SIGKILL) == 0;
+    });
+    return living.empty() || !job.running();
+  })) << job.err();
+  const Outcome outcome = job.wait();
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(living, testing::IsEmpty());
+  for (const std::string child : {"sentences", "split", "count"}) {
+    EXPECT_THAT(outcome.err, testing::ContainsRegex(
+                                 child + "\", task [0-9] restarts in [^\n]* died of signal 9"));
+  }
+
+  Places counted;
+  for (const std::string& line : lines_of(outcome.out)) {
+    const storm::Value::Map row = storm::Value::parse(line).as_map();
+    for (const storm::Value& place : row.at("places").as_list()) {
+      counted[row.at("word").as_string()].insert(place.as_string());
+    }
+  }
+  EXPECT_EQ(counted, model);
+  EXPECT_EQ(lines_of(read_file(scratch / "done")).size(), 600);
+}
+
+TEST(pystorm, AScriptThatCannotStartStopsTheJobWithItsTraceback) {
+  use_pystorm();
+  const Scratch scratch;
+  append_file(scratch / "s.py", "import pystorm\nimport not_installed\n");
+  append_file(scratch / "t.yml", "name: t\nspouts: [{id: s, command: [python3, s.py]}]\n");
+  const Outcome outcome = run({"tine", "run", scratch / "t.yml", "--data", scratch / "data"});
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(outcome.err.substr(outcome.err.find("does not start")),
+              HasSubstr("No module named 'not_installed'"));
+}
+
+}  // namespace
+}  // namespace tine::test

@@ -1,0 +1,387 @@
+#include <set>
+#include <thread>
+
+#include "support.hpp"
+
+namespace tine::storm {
+namespace {
+
+using testing::Each;
+using testing::IsSupersetOf;
+
+/// numbers -> twice -> last, which does what the test says with both copies of each number.
+std::function<void(Topology&)> chain(Options options, std::int64_t end, Heard& heard,
+                                     Does::Action last) {
+  return [=, &heard](Topology& topology) {
+    TopologyBuilder builder(options);
+    builder.set_spout<Counting>("numbers", end, &heard).emits({"n"}).tasks(2);
+    builder
+        .set_bolt<Does>("twice",
+                        [](const Tuple& input, Collector& out) {
+                          for (const int copy : {0, 1}) out.emit(input, {input["n"], copy});
+                          out.ack(input);
+                        })
+        .emits({"n", "copy"})
+        .tasks(3)
+        .shuffle_grouping("numbers");
+    builder.set_bolt<Does>("last", last).emits({"n"}).tasks(3).fields_grouping("twice", {"n", "copy"});
+    builder.build(topology);
+    sink(builder, "last", "out");
+  };
+}
+
+bool is_second(const Tuple& input) { return input["copy"].as_int() == 1; }
+
+void keep_second(const Tuple& input, Collector& out) {
+  if (is_second(input)) out.emit(input, {input["n"]});
+  out.ack(input);
+}
+
+TEST(AtLeastOnce, OnlyTheTreesThatFailOrTimeOutAreReplayed) {
+  Heard heard;
+  Notes<std::int64_t> seen;
+  const auto flaky = [&](const Tuple& input, Collector& out) {
+    const std::int64_t n = input["n"].as_int();
+    if (!is_second(input) || !seen.first(n) || n % 10 > 2) return keep_second(input, out);
+    if (n % 10 == 0) out.fail(input);
+    if (n % 10 == 1) throw Retry();
+  };
+  TestDriver driver(chain({.message_timeout = 50ms}, 30, heard, flaky), {.threads = 3});
+  driver.commit();
+  EXPECT_THAT(heard.fails.all(), UnorderedElementsAre(0, 1, 2, 10, 11, 12, 20, 21, 22));
+  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(30)));
+  EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(30)));
+}
+
+TEST(AtLeastOnce, NoAckComesBeforeTheCommit) {
+  Heard heard;
+  std::atomic<TxId> decided = 0;
+  std::atomic<int> failures = 2;
+  Notes<TxId> decided_at_ack;
+  heard.on_ack = [&](std::int64_t) { decided_at_ack.add(decided); };
+  auto driver = detail::Access::make<TestDriver>(
+      chain({}, 10, heard, keep_second), TestOptions{.threads = 2},
+      [&](detail::EngineOptions& options) {
+        options.on_step = [&](detail::Step step, TxId txid) {
+          if (step == detail::Step::processed && failures-- > 0) throw Retry();
+          // Later batches run meanwhile, and call the spout.
+          if (step == detail::Step::prepared) std::this_thread::sleep_for(150ms);
+          if (step == detail::Step::decided) decided = txid;
+        };
+      });
+  driver.commit();
+  EXPECT_EQ(heard.fails.all().size(), 20);
+  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(10)));
+  EXPECT_THAT(decided_at_ack.all(), Each(1));
+  EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(10)));
+}
+
+/// Holds its input until its second tick, and then emits one tuple anchored to all of it.
+class Batching final : public Bolt {
+ public:
+  void execute(const Tuple& input, Collector& out) override {
+    if (!input.is_tick()) return held_.push_back(input);
+    if (held_.empty() || ++ticks_ % 2 == 1) return;
+    out.emit(held_, {held_.size()});
+    for (const Tuple& tuple : std::exchange(held_, {})) out.ack(tuple);
+  }
+
+ private:
+  std::vector<Tuple> held_;
+  int ticks_ = 0;
+};
+
+TEST(AtLeastOnce, ABoltAcksOnATickAndItsAnchorsFailTogether) {
+  Heard heard;
+  std::atomic<bool> failed = false;
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_spout<Counting>("numbers", 5, &heard).emits({"n"});
+    builder.set_bolt<Batching>("batch").emits({"n"}).tick_every(10ms).global_grouping("numbers");
+    builder
+        .set_bolt<Does>("last",
+                        [&](const Tuple& input, Collector& out) {
+                          failed.exchange(true) ? pass_on(input, out) : out.fail(input);
+                        })
+        .emits({"n"})
+        .shuffle_grouping("batch");
+    builder.build(topology);
+    sink(builder, "last", "out");
+  });
+  driver.commit();
+  EXPECT_EQ(heard.fails.all(), below(5));
+  EXPECT_EQ(heard.acks.all(), below(5));
+  EXPECT_THAT(numbers_in(driver, "out"), ElementsAre(5));
+}
+
+/// Emits and acks from a thread of its own, and fails each number once.
+class Writer final : public Bolt {
+ public:
+  void prepare(Task&, Collector& out) override {
+    thread_ = std::jthread([this, &out](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(2ms)) {
+        const std::lock_guard lock(mutex_);
+        for (const Tuple& input : std::exchange(queue_, {})) {
+          tried_.insert(input[0].as_int()).second ? out.fail(input) : pass_on(input, out);
+        }
+      }
+    });
+  }
+  void execute(const Tuple& input, Collector&) override {
+    const std::lock_guard lock(mutex_);
+    queue_.push_back(input);
+  }
+  void cleanup() override { thread_ = {}; }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Tuple> queue_;
+  std::set<std::int64_t> tried_;
+  std::jthread thread_;
+};
+
+TEST(AtLeastOnce, ABoltAcksFromAWriterThreadWithinThePendingLimit) {
+  Heard heard;
+  TestDriver driver(
+      [&](Topology& topology) {
+        TopologyBuilder builder({.max_spout_pending = 16});
+        builder.set_spout<Counting>("numbers", 100, &heard).emits({"n"});
+        builder.set_bolt<Writer>("write").emits({"n"}).tasks(3).fields_grouping("numbers", {"n"});
+        builder.build(topology);
+        sink(builder, "write", "out");
+      },
+      {.threads = 2});
+  driver.commit();
+  EXPECT_EQ(heard.most_pending, 16);
+  EXPECT_THAT(heard.fails.all(), UnorderedElementsAreArray(below(100)));
+  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(100)));
+  EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(100)));
+}
+
+TEST(AtLeastOnce, ASourceGetsPastFailuresThatNoLargeBatchEscapes) {
+  int executed = 0;
+  auto driver = sizing_driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_source("in", {"offset"});
+    builder
+        .set_bolt<Does>("flaky",
+                        [&](const Tuple& input, Collector& out) {
+                          ++executed % 40 == 0 ? out.fail(input) : pass_on(input, out);
+                        })
+        .emits({"n"})
+        .shuffle_grouping("in");
+    builder.build(topology);
+    sink(builder, "flaky", "out");
+  });
+  for (int n = 0; n < 100; ++n) driver.push("in", "");
+  driver.commit();
+  EXPECT_GT(executed, 100);
+  EXPECT_EQ(numbers_in(driver, "out"), below(100));
+}
+
+TEST(AtLeastOnce, WaitingForTicksDoesNotShrinkBatches) {
+  auto driver = sizing_driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_source("in", {"value"});
+    builder.set_bolt<Batching>("batch").emits({"n"}).tick_every(600ms).global_grouping("in");
+    builder.build(topology);
+    sink(builder, "batch", "out");
+  });
+  for (int n = 0; n < 150; ++n) driver.push("in", "");
+  driver.commit();
+  const Numbers sizes = numbers_in(driver, "out");
+  EXPECT_EQ(std::reduce(sizes.begin(), sizes.end()), 150);
+  EXPECT_GE(sizes.at(1), sizes.at(0));
+}
+
+TEST(AtMostOnce, NothingIsAwaitedOrRepeated) {
+  Heard heard;
+  Notes<std::int64_t> seen;
+  const auto careless = [&](const Tuple& input, Collector& out) {
+    if (!is_second(input)) return;
+    seen.add(input["n"].as_int());
+    out.emit(input, {input["n"]});
+    if (input["n"].as_int() % 2 == 0) out.fail(input);
+  };
+  std::atomic<int> batches = 0;
+  auto driver = detail::Access::make<TestDriver>(
+      chain({.delivery = Delivery::at_most_once, .message_timeout = 1h}, 1000, heard, careless),
+      TestOptions{.threads = 2}, [&](detail::EngineOptions& options) {
+        options.whole_batches = false;
+        options.on_step = [&](detail::Step step, TxId) {
+          if (step == detail::Step::processed && ++batches == 1) throw Retry();
+        };
+      });
+  driver.commit();
+  EXPECT_THAT(heard.fails.all(), IsEmpty());
+  EXPECT_EQ(heard.acks.all().size(), 1000);
+  Numbers executed = seen.all();
+  std::ranges::sort(executed);
+  EXPECT_EQ(executed, below(1000));
+
+  // The failed batch's output is lost.
+  const Numbers written = numbers_in(driver, "out");
+  EXPECT_EQ(std::set(written.begin(), written.end()).size(), written.size());
+  EXPECT_THAT(written.size(), testing::AllOf(testing::Gt(0), testing::Lt(1000)));
+}
+
+/// Holds words until a tick, and then counts them in Tine.
+class Count final : public Bolt {
+ public:
+  using Fault = std::function<void(const Tuple&, Collector&)>;
+  explicit Count(Fault fault) : fault_(std::move(fault)) {}
+
+  void prepare(Task& task, Collector&) override {
+    counts_ = task.state<std::string, std::int64_t>("counts");
+  }
+  void execute(const Tuple& input, Collector& out) override {
+    if (!input.is_tick()) {
+      held_.push_back(input);
+      return fault_(input, out);
+    }
+    for (const Tuple& tuple : std::exchange(held_, {})) {
+      const std::string& word = tuple["word"].as_string();
+      const std::int64_t count = counts_.get(word).value_or(0) + 1;
+      counts_.put(word, count);
+      out.emit({word, count});
+      out.ack(tuple);
+    }
+  }
+
+ private:
+  Fault fault_;
+  State<std::string, std::int64_t> counts_;
+  std::vector<Tuple> held_;
+};
+
+std::function<void(Topology&)> word_count(const Count::Fault& fault, std::size_t tasks = 5) {
+  return [=](Topology& topology) {
+    TopologyBuilder builder({.delivery = Delivery::exactly_once});
+    const auto words = topology.source("in").flat_map(split_words);
+    builder.set_stream("words", words.map([](std::string_view word) { return Values{word}; }), {"word"});
+    builder.set_bolt<Count>("count", fault)
+        .emits({"word", "count"})
+        .tasks(tasks)
+        .tick_every(2ms)
+        .keeps<std::string, std::int64_t>("counts")
+        .fields_grouping("words", {"word"});
+    builder.build(topology);
+    sink(builder, "count", "out");
+  };
+}
+
+TEST(ExactlyOnce, StateAndOutputAreExactThroughFailuresAndRestarts) {
+  Notes<std::string> tried;
+  const auto fault = [&](const Tuple& input, Collector& out) {
+    const std::string& word = input[0].as_string();
+    if (word == "w3" && tried.first(word)) out.fail(input);
+    if (word == "w8" && tried.first(word)) throw Retry();
+  };
+  TestDriver driver(word_count(fault), {.threads = 2});
+  std::map<std::string, std::int64_t> model;
+  std::vector<std::string> output;
+  for (std::size_t round = 1; round <= 4; ++round) {
+    for (std::size_t at = 0; at < 30; ++at) {
+      const std::string word = "w" + std::to_string(at * round % (4 * round));
+      driver.push("in", word);
+      output.push_back(R"({"word":")" + word + R"(","count":)" + std::to_string(++model[word]) + "}");
+    }
+    driver.fail_next_batch();
+    driver.commit();
+    driver.restart(round);
+  }
+  EXPECT_THAT(tried.all(), IsSupersetOf({"w3", "w8"}));
+  EXPECT_EQ((driver.table<std::string, std::int64_t>("counts")), model);
+  EXPECT_THAT(driver.sink("out"), UnorderedElementsAreArray(output));
+}
+
+TEST(ExactlyOnce, ARecordThatABoltThrowsOnFollowsTheErrorPolicy) {
+  const auto fault = [](const Tuple& input, Collector&) {
+    if (input[0].as_string() == "bad") throw std::runtime_error("a bad word");
+  };
+  TestDriver driver(word_count(fault), {.threads = 2, .dead_letters = true});
+  for (const char* line : {"a b", "a bad", "b"}) driver.push("in", line);
+  driver.commit();
+  EXPECT_EQ((driver.table<std::string, std::int64_t>("counts")),
+            (std::map<std::string, std::int64_t>{{"a", 1}, {"b", 2}}));
+  EXPECT_THAT(driver.dead_letters(), ElementsAre(HasSubstr("a bad word")));
+}
+
+/// Toggles its input's presence in a state under `key`, and emits the number of its rows.
+class Toggle final : public Bolt {
+ public:
+  explicit Toggle(std::string field) : field_(std::move(field)) {}
+  void prepare(Task& task, Collector&) override { on_ = task.state<std::string, bool>("on"); }
+  void execute(const Tuple& input, Collector& out) override {
+    const std::string& key = input[field_].as_string();
+    on_.get(key) ? on_.erase(key) : on_.put(key, true);
+    out.emit(input, {on_.entries().size()});
+    out.ack(input);
+  }
+
+ private:
+  std::string field_;
+  State<std::string, bool> on_;
+};
+
+TEST(ExactlyOnce, ATaskSeesOnlyItsOwnKeys) {
+  const auto toggling = [](const std::string& field, std::size_t tasks) {
+    return [=](Topology& topology) {
+      TopologyBuilder builder({.delivery = Delivery::exactly_once});
+      builder.set_source("in");
+      builder.set_bolt<Toggle>("toggle", field)
+          .emits({"n"})
+          .tasks(tasks)
+          .keeps<std::string, bool>("on")
+          .fields_grouping("in", {"value"});
+      builder.build(topology);
+      sink(builder, "toggle", "out");
+    };
+  };
+  TestDriver one(toggling("value", 1));
+  for (const char* key : {"a", "b", "a"}) one.push("in", key);
+  one.commit();
+  one.restart(3);
+  one.push("in", "c");
+  one.commit();
+  EXPECT_THAT(numbers_in(one, "out"), ElementsAre(1, 2, 1, 2));
+
+  TestDriver two(toggling("value", 2));
+  TestDriver astray(toggling("topic", 2));
+  for (int key = 0; key < 40; ++key) {
+    for (TestDriver* driver : {&two, &astray}) driver->push("in", std::to_string(key));
+  }
+  two.commit();
+  EXPECT_EQ(std::ranges::count(numbers_in(two, "out"), 1), 2);
+  EXPECT_THAT(error_of([&] { astray.commit(); }), HasSubstr("belongs to another task"));
+}
+
+TEST(StormDelivery, WhatCannotKeepItsGuaranteeIsRefused) {
+  Heard heard;
+  EXPECT_THAT(refusal({.delivery = Delivery::exactly_once},
+                      [&](TopologyBuilder& builder) { builder.set_spout<Counting>("s", 1, &heard); }),
+              HasSubstr("spout \"s\" cannot go back to the last commit"));
+  EXPECT_THAT(refusal({.delivery = Delivery::at_most_once},
+                      [](TopologyBuilder& builder) { builder.set_source("in"); }),
+              HasSubstr("source \"in\" is read again after a failure"));
+  EXPECT_THAT(refusal({.delivery = Delivery::exactly_once},
+                      [](TopologyBuilder& builder) {
+                        builder.set_source("in");
+                        builder.set_shell_bolt("b", {{"cat"}}).shuffle_grouping("in");
+                      }),
+              HasSubstr("declare it stateless"));
+
+  const auto through_a_fluent_stream = [&](Topology& topology) {
+    TopologyBuilder first({.delivery = Delivery::at_most_once});
+    first.set_spout<Counting>("s", 1, &heard).emits({"n"});
+    first.build(topology);
+    TopologyBuilder second;
+    second.set_stream("t", first.stream("s").map(&Tuple::values), {"n"});
+    second.build(topology);
+  };
+  EXPECT_THAT(error_of([&] { detail::build_plan("test", through_a_fluent_stream, {}); }),
+              HasSubstr("spout \"s\" has another delivery"));
+}
+
+}  // namespace
+}  // namespace tine::storm

@@ -1,0 +1,189 @@
+#include "support.hpp"
+#include "tine/metrics.hpp"
+
+namespace tine::storm {
+namespace {
+
+using testing::AllOf;
+
+Shell child(const std::vector<std::string>& arguments) {
+  Shell shell{{"python3", "child.py"}, TINE_SOURCE_DIR "/storm/tests", true};
+  shell.command.insert(shell.command.end(), arguments.begin(), arguments.end());
+  return shell;
+}
+
+/// What the job logs while `action` runs.
+std::string log_of(const std::function<void()>& action) {
+  testing::internal::CaptureStderr();
+  const std::string error = error_of(action);
+  std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(error, "no error") << log;
+  return log;
+}
+
+TEST(Multilang, ABoltGetsStormsHandshakeTuplesAndTaskIds) {
+  Heard heard;
+  Notes<std::string> got;
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder({.config = {{"mine", "x"}}});
+    builder.set_spout<Counting>("numbers", 1, &heard).emits({"n"});
+    builder.set_shell_bolt("describe", child({"describe"}))
+        .emits({"n"})
+        .emits("aimed", {"n"})
+        .emits("seen", {"all"})
+        .fields_grouping("numbers", {"n"});
+    builder
+        .set_bolt<Does>("last",
+                        [&](const Tuple& input, Collector& out) {
+                          got.add(input.stream());
+                          out.ack(input);
+                        })
+        .tasks(2)
+        .all_grouping("describe")
+        .direct_grouping({"describe", "aimed"});
+    builder.build(topology);
+    sink(builder, {"describe", "seen"}, "seen");
+  });
+  EXPECT_THAT(log_of([&] { driver.commit(); }),
+              AllOf(HasSubstr("warning: bolt \"describe\", task 1: a warning"),
+                    HasSubstr("error: bolt \"describe\", task 1: an error")));
+  EXPECT_EQ(Gauge("describe.depth").value(), 7);
+  EXPECT_THAT(got.all(), UnorderedElementsAre("default", "default", "aimed"));
+  EXPECT_THAT(heard.acks.all(), ElementsAre(0));
+  EXPECT_EQ(Value::parse(driver.sink("seen").at(0)), Value::parse(R"({"all": {
+      "conf": {"mine": "x", "topology.name": "test", "topology.max.spout.pending": 10000,
+               "topology.message.timeout.secs": 30, "topology.subprocess.timeout.secs": 30},
+      "context": {
+        "taskid": 1, "componentid": "describe",
+        "task->component": {"1": "describe", "2": "last", "3": "last", "4": "numbers"},
+        "streams": ["aimed", "default", "seen"],
+        "stream->outputfields": {"aimed": ["n"], "default": ["n"], "seen": ["all"]},
+        "stream->target->grouping": {"aimed": {"last": {"type": "DIRECT"}},
+                                     "default": {"last": {"type": "ALL"}}},
+        "source->stream->fields": {"numbers": {"default": ["n"]}},
+        "source->stream->grouping": {"numbers": {"default": {"type": "FIELDS", "fields": ["n"]}}}},
+      "given": {"id": "str", "comp": "numbers", "stream": "default", "task": 4, "tuple": [0]},
+      "tasks": [2, 3]}})"));
+}
+
+TEST(Multilang, ASpoutHearsOfItsTuplesThroughABoltsAnchors) {
+  Notes<std::int64_t> seen;
+  const std::string log = log_of([&] {
+    TestDriver([&](Topology& topology) {
+      TopologyBuilder builder;
+      builder.set_shell_spout("numbers", child({"spout"})).emits({"n"});
+      builder.set_shell_bolt("relay", child({"relay"})).emits({"n"}).shuffle_grouping("numbers");
+      builder
+          .set_bolt<Does>("last",
+                          [&](const Tuple& input, Collector& out) {
+                            const std::int64_t n = input[0].as_int();
+                            seen.first(n) && n == 4 ? out.fail(input) : out.ack(input);
+                          })
+          .shuffle_grouping("relay");
+      builder.build(topology);
+    }).commit();
+  });
+  EXPECT_THAT(seen.all(), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 4));
+  std::size_t at = 0;
+  for (const char* heard : {R"({"command": "activate"})", R"("ack", "id": {"number": 3})",
+                            R"("fail", "id": {"number": 4})", R"("ack", "id": {"number": 4})",
+                            R"({"command": "deactivate"})"}) {
+    ASSERT_NE(at = log.find(heard, at), log.npos) << heard << " is not in order in:\n" << log;
+  }
+}
+
+struct Fault {
+  std::string name;
+  std::string report;
+};
+
+void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
+
+class FaultyChild : public testing::TestWithParam<Fault> {
+ protected:
+  Shell faulty(const std::string& role) const {
+    return child({role, GetParam().name, scratch / "mark"});
+  }
+
+  static Options options(Delivery delivery) {
+    return {.delivery = delivery, .subprocess_timeout = GetParam().name == "hang" ? 1s : 60s};
+  }
+
+  static auto is_report() {
+    return AllOf(HasSubstr("restarts in 50 ms: "), HasSubstr(GetParam().report),
+                 HasSubstr("Its stderr ends:\nmy last words"));
+  }
+
+  test::Scratch scratch;
+};
+
+TEST_P(FaultyChild, ABoltIsReportedAndRestartedAndItsTuplesReplay) {
+  Heard heard;
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder(options(Delivery::at_least_once));
+    builder.set_spout<Counting>("numbers", 10, &heard).emits({"n"});
+    builder.set_shell_bolt("relay", faulty("relay")).emits({"n"}).shuffle_grouping("numbers");
+    builder.build(topology);
+    sink(builder, "relay", "out");
+  });
+  EXPECT_THAT(log_of([&] { driver.commit(); }), is_report());
+  EXPECT_THAT(heard.fails.all(), AllOf(testing::Contains(5), testing::Each(testing::Ge(5))));
+  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(10)));
+  EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(10)));
+}
+
+TEST_P(FaultyChild, AStatelessBoltStaysExactlyOnce) {
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder(options(Delivery::exactly_once));
+    builder.set_source("in", {"offset"});
+    builder.set_shell_bolt("relay", faulty("relay")).emits({"n"}).shuffle_grouping("in");
+    builder.build(topology);
+    sink(builder, "relay", "out");
+  });
+  for (int n = 0; n < 10; ++n) driver.push("in", "");
+  EXPECT_THAT(log_of([&] { driver.commit(); }), AllOf(is_report(), HasSubstr("it came from in:0@5")));
+  EXPECT_EQ(numbers_in(driver, "out"), below(10));
+}
+
+TEST_P(FaultyChild, ASpoutIsReportedAndRestarted) {
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder(options(Delivery::at_least_once));
+    builder.set_shell_spout("numbers", faulty("spout")).emits({"n"});
+    builder.build(topology);
+    sink(builder, "numbers", "out");
+  });
+  EXPECT_THAT(log_of([&] {
+                EXPECT_TRUE(eventually([&] { return driver.commit(), driver.sink("out").size() >= 15; }));
+              }),
+              is_report());
+  EXPECT_THAT(numbers_in(driver, "out"), ElementsAre(0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+}
+
+INSTANTIATE_TEST_SUITE_P(Multilang, FaultyChild,
+                         testing::Values(Fault{"die", "exited with code 3"},
+                                         Fault{"hang", "it said nothing for 1s"},
+                                         Fault{"garbage", "it printed \"Hello, world"},
+                                         Fault{"bad-json", "is not JSON"},
+                                         Fault{"bad-emit", "3 values were emitted"},
+                                         Fault{"flood", "passes the limit of 16 MiB"}));
+
+TEST(Multilang, ACommandThatNeverStartsStopsTheJob) {
+  for (const bool as_spout : {false, true}) {
+    TestDriver driver([&](Topology& topology) {
+      TopologyBuilder builder;
+      builder.set_source("in");
+      if (as_spout) {
+        builder.set_shell_spout("s", {{"./no-such-program"}});
+      } else {
+        builder.set_shell_bolt("b", {{"./no-such-program"}}).shuffle_grouping("in");
+      }
+      builder.build(topology);
+    });
+    EXPECT_THAT(error_of([&] { std::ignore = eventually([&] { return driver.commit(), false; }); }),
+                AllOf(HasSubstr("does not start"),
+                      HasSubstr("cannot run ./no-such-program: No such file or directory")));
+  }
+}
+
+}  // namespace
+}  // namespace tine::storm
