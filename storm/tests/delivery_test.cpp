@@ -6,7 +6,6 @@
 namespace tine::storm {
 namespace {
 
-using testing::Each;
 using testing::IsSupersetOf;
 
 /// numbers -> twice -> last, which does what the test says with both copies of each number.
@@ -28,6 +27,11 @@ std::function<void(Topology&)> chain(Options options, std::int64_t end, Heard& h
     builder.build(topology);
     sink(builder, "last", "out");
   };
+}
+
+Numbers sorted(Numbers numbers) {
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
 bool is_second(const Tuple& input) { return input["copy"].as_int() == 1; }
@@ -53,27 +57,32 @@ TEST(AtLeastOnce, OnlyTheTreesThatFailOrTimeOutAreReplayed) {
   EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(30)));
 }
 
-TEST(AtLeastOnce, NoAckComesBeforeTheCommit) {
+TEST(AtLeastOnce, AFailedBatchFailsItsTuplesAndNoAckComesBeforeItsCommit) {
   Heard heard;
+  std::atomic<TxId> open = 0;
   std::atomic<TxId> decided = 0;
-  std::atomic<int> failures = 2;
-  Notes<TxId> decided_at_ack;
-  heard.on_ack = [&](std::int64_t) { decided_at_ack.add(decided); };
+  std::array<std::atomic<TxId>, 1000> batch_of{};
+  heard.on_ack = [&](std::int64_t n) { EXPECT_GE(decided, batch_of.at(n)) << n; };
+  const auto last = [&](const Tuple& input, Collector& out) {
+    batch_of.at(input["n"].as_int()) = open.load();
+    keep_second(input, out);
+  };
+  std::atomic<bool> failed = false;
   auto driver = detail::Access::make<TestDriver>(
-      chain({}, 10, heard, keep_second), TestOptions{.threads = 2},
-      [&](detail::EngineOptions& options) {
+      chain({}, 1000, heard, last), TestOptions{.threads = 2}, [&](detail::EngineOptions& options) {
+        options.whole_batches = false;
         options.on_step = [&](detail::Step step, TxId txid) {
-          if (step == detail::Step::processed && failures-- > 0) throw Retry();
+          if (step == detail::Step::cut) open = txid;
+          if (step == detail::Step::processed && txid == 2 && !failed.exchange(true)) throw Retry();
           // Later batches run meanwhile, and call the spout.
-          if (step == detail::Step::prepared) std::this_thread::sleep_for(150ms);
+          if (step == detail::Step::prepared) std::this_thread::sleep_for(100ms);
           if (step == detail::Step::decided) decided = txid;
         };
       });
   driver.commit();
-  EXPECT_EQ(heard.fails.all().size(), 20);
-  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(10)));
-  EXPECT_THAT(decided_at_ack.all(), Each(1));
-  EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(10)));
+  EXPECT_THAT(heard.fails.all(), testing::Not(IsEmpty()));
+  EXPECT_EQ(sorted(heard.acks.all()), below(1000));
+  EXPECT_EQ(sorted(numbers_in(driver, "out")), below(1000));
 }
 
 /// Holds its input until its second tick, and then emits one tuple anchored to all of it.
@@ -215,9 +224,7 @@ TEST(AtMostOnce, NothingIsAwaitedOrRepeated) {
   driver.commit();
   EXPECT_THAT(heard.fails.all(), IsEmpty());
   EXPECT_EQ(heard.acks.all().size(), 1000);
-  Numbers executed = seen.all();
-  std::ranges::sort(executed);
-  EXPECT_EQ(executed, below(1000));
+  EXPECT_EQ(sorted(seen.all()), below(1000));
 
   // The failed batch's output is lost.
   const Numbers written = numbers_in(driver, "out");
