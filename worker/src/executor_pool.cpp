@@ -11,6 +11,23 @@ namespace {
 
 /// Half of what one RocksDB value can hold.
 constexpr std::size_t kMaxDeltaBytes = std::size_t{2} << 30;
+/// An idle job cuts batches more often than this, so only a held or inactive one waits so long.
+constexpr std::chrono::seconds kLagInterval(1);
+
+/// A cluster's cut carries the diversions of all workers and of the batches still to commit, in one
+/// message of at most 4 MiB.
+constexpr std::size_t kMaxDiversionBytes = std::size_t{512} << 10;
+
+/// Has a batch with too many bad records replay as a smaller one, which finds its own again.
+void limit_diversions(Failure& failure, std::size_t records, std::size_t max_bytes) {
+  std::size_t bytes = 0;
+  for (const Diversion& diversion : failure.diversions) {
+    bytes += diversion.thrower.size() + diversion.cause.size() + 32;
+  }
+  if (bytes <= max_bytes || records <= 1) return;
+  failure.diversions.clear();
+  failure.records = std::max<std::size_t>(1, records * max_bytes / bytes);
+}
 
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
@@ -48,6 +65,7 @@ ExecutorPool::~ExecutorPool() {
 }
 
 void ExecutorPool::reset() {
+  const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < executors_.size(); ++index) {
     executors_[index].reset();
     executors_[index] = std::make_unique<Executor>(job_, batch_, index);
@@ -86,7 +104,9 @@ void ExecutorPool::work(std::size_t index) {
   for (std::uint64_t seen = 0;; ++seen) {
     {
       std::unique_lock lock(mutex_);
-      started_.wait(lock, [&] { return batches_ > seen || quitting_; });
+      while (!started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
+        executors_[index]->measure_lag();
+      }
       if (batches_ == seen) return;
     }
     Executor& executor = *executors_[index];
@@ -165,9 +185,12 @@ std::optional<Failure> ExecutorPool::failure() {
   };
   std::ranges::for_each(diversions, add_check);
   failure.diversions = std::move(diversions);
-  for (const auto& executor : executors_) {
-    if (failure.records > 0)
-      failure.records = std::max(failure.records, executor->result().records);
+  std::size_t most_read = 0;
+  for (const auto& executor : executors_)
+    most_read = std::max(most_read, executor->result().records);
+  if (failure.records > 0) failure.records = std::max(failure.records, most_read);
+  if (exchange_ != nullptr) {
+    limit_diversions(failure, most_read, kMaxDiversionBytes / job_.placement.workers);
   }
   if (std::optional<Diversion>& record = worst->record) {
     add_check(*record);
@@ -186,6 +209,10 @@ std::optional<Failure> ExecutorPool::failure() {
 }
 
 BatchOutcome ExecutorPool::outcome() {
+  for (const auto& executor : executors_) {
+    const std::optional<Blame>& blame = executor->result().blame;
+    if (blame && blame->of_disk) return {.failure = blame->failure, .of_disk = true};
+  }
   BatchOutcome outcome{.failure = failure()};
   if (outcome.failure) return outcome;
 
@@ -210,6 +237,7 @@ BatchOutcome ExecutorPool::outcome() {
     count("late", executor->late_records);
     count("tombstones", executor->tombstones);
     std::ranges::move(result.interventions, std::back_inserter(report.interventions));
+    std::ranges::move(result.rejections, std::back_inserter(outcome.rejections));
     report.full |= result.full;
     outcome.more |= result.more;
     for (const auto& [source, time] : result.closed_through) {
@@ -229,6 +257,7 @@ BatchOutcome ExecutorPool::outcome() {
     if (batch_.reads(id) && after != batch_.cut.from.partitions[id])
       report.partitions.emplace(id, after);
   }
+  report_upgrade(job_.catalog, batch_.cut, executors_.front()->result().migrated, report);
   return outcome;
 }
 

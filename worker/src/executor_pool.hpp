@@ -10,13 +10,15 @@
 namespace tine::detail {
 
 struct BatchOutcome {
-  /// If set, nothing else is.
+  /// If set, nothing but `of_disk` is.
   std::optional<Failure> failure;
+  bool of_disk = false;
   BatchReport report;
   Delta delta;
   /// Another batch would find work at once.
   bool more = false;
   std::int64_t lag = 0;
+  std::vector<DeadLetterNote> rejections;
 };
 
 /// The executor threads, which process one batch at a time, stage by stage. One thread drives it.

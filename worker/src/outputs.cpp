@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "dead_letter.hpp"
+#include "lone_sinks.hpp"
 #include "tine/detail/log.hpp"
+#include "worker_meter.hpp"
 
 namespace tine::detail {
 
@@ -14,17 +16,17 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                  const std::function<void(Failure)>& on_failure)
     : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
   job.outboxes.clear();
-  std::vector<PlanSink> sinks = job.plan->sinks;
-  if (job.options.dead_letters) sinks.push_back({kDeadLetterSink, job.options.dead_letters});
+  const std::vector<PlanSink> sinks = bound_sinks(*job.plan, job.options);
   for (const auto& [name, factory] : sinks) {
     const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
                                              job.catalog.sinks.begin());
     publishers_[id] = std::make_unique<Publisher>(
-        factory ? factory : job.options.sinks.at(name),
+        factory,
         PublisherOptions{.sink = {.job = job.catalog.job,
                                   .name = name,
                                   .job_uuid = job.catalog.uuid,
                                   .slot = job.placement.slot,
+                                  .former_uuids = former_uuids(job.catalog),
                                   .buffer_bytes = job.budget.outboxes / sinks.size()},
                          .delivered = store.delivered(name),
                          .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,
@@ -35,7 +37,8 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                                store.note_delivered(sink, txid);
                              },
                          .on_progress = on_progress,
-                         .on_failure = on_failure});
+                         .on_failure = on_failure},
+        job.meter->sink(job.outboxes.size()));
     job.outboxes.emplace_back(name, id, publishers_[id]->limits());
   }
 }
@@ -51,6 +54,8 @@ void Outputs::offer(const Delta& delta) {
           "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
           "that sink until it has been",
           delta.txid, name));
+    } else if (output.bytes() > 0) {
+      met_removed_sink_ = true;
     }
   }
 }
@@ -106,6 +111,25 @@ void Outputs::start(TxId decided) {
   for (const auto& publisher : publishers_) {
     if (publisher) publisher->start(decided);
   }
+}
+
+std::vector<SavedOutput> Outputs::undelivered(TxId txid) const {
+  std::vector<SavedOutput> batches;
+  for (const auto& publisher : publishers_) {
+    if (!publisher) continue;
+    for (const PendingOutput& pending : publisher->pending()) {
+      if (pending.txid() > txid) break;
+      SavedOutput& saved = batches.emplace_back(SavedOutput{publisher->name(), pending.txid()});
+      OutboxWriter rows(saved.sink, 0, {.record_bytes = ~std::size_t{0}});
+      pending.for_each([&](const RawRecord& record) {
+        ++saved.rows;
+        if (!record.value) return rows.add_tombstone(record);
+        rows.add(record, [&](std::string& out) { out.append(*record.value); });
+      });
+      rows.seal(saved.outbox);
+    }
+  }
+  return batches;
 }
 
 bool Outputs::has_room() const {

@@ -41,6 +41,7 @@ class Worker {
   ~Worker();
 
   Store& store() { return *store_; }
+  const Outputs& outputs() const { return *outputs_; }
 
   /// Rolls forward to `entry`. The sinks have all output through `delivered`, and `log` has every
   /// delta after that, or after the store's checkpoint if that is earlier.
@@ -75,6 +76,7 @@ class Worker {
   void post(TaskQueue::Task task);
   void post_failure(Failure failure, bool of_sink);
   bool has_room() const;
+  void tick_meter();
 
   void obey(WorkerProtocol::Send& command) { host_.send(std::move(command.message)); }
   void obey(WorkerProtocol::Process& process);
@@ -84,7 +86,7 @@ class Worker {
   void obey(WorkerProtocol::Recover& command);
 
   void begin_batch();
-  bool sources_list(const Progress& progress);
+
   bool injects_retry(Step reached, TxId txid);
   void on_batch_end(BatchOutcome outcome);
   void reveal(const Delta& delta);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster_status.hpp"
 #include "node.hpp"
 #include "tine/detail/queries.hpp"
 
@@ -20,6 +21,10 @@ class ClusterQueries final : public QueryService {
                   std::uint32_t row_limit, const ReadOptions& options) override;
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
+  QueryReply status(const ReadOptions& /*options*/) override { return cluster_status(node_); }
+  /// This process writes it, from what it reads of every worker.
+  QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
+  QueryReply set_active(bool active, const ReadOptions& options) override;
   QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 
   void cancel() {
@@ -28,12 +33,20 @@ class ClusterQueries final : public QueryService {
   }
 
  private:
+  /// A description needs no rows, and a savepoint takes so long that it must hold its txid.
+  enum class Purpose { description, rows, savepoint };
   using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
 
   /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.
+  QueryReply retry(std::string_view what, Duration timeout,
+                   const std::function<QueryReply(Duration)>& attempt);
+  /// Not to be kept through a wait, for it keeps the session, and with it a seat, alive.
+  std::shared_ptr<Membership> joined() const;
+  /// Like `retry`, for an attempt that does not wait.
   QueryReply persist(std::string_view what, Duration timeout,
                      const std::function<QueryReply(Membership&, Duration)>& attempt);
-  QueryReply answer(const ReadOptions& options, const Query& query);
+  QueryReply answer(const ReadOptions& options, const Query& query,
+                    Purpose purpose = Purpose::rows);
 
   Node& node_;
   Queries waiting_;
