@@ -9,7 +9,7 @@ include(cmake/Targets.cmake)
 
 # A folder depends only on the folders before it.
 foreach(folder IN ITEMS
-    core coordinator state worker trident
+    core coordinator state worker trident storm
     connectors/kafka connectors/file connectors/postgres connectors/zookeeper
     thrift console runtime cli examples integration-tests bench)
   add_subdirectory(${folder})

@@ -42,3 +42,4 @@ find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
 
 add_subdirectory(chaos)
+add_subdirectory(storm)

@@ -1,7 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 tine_library(runtime
-    PUBLIC tine_trident
+    PUBLIC tine_trident tine_storm
     PRIVATE tine_worker tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
             CLI11::CLI11)
 add_library(Tine::tine ALIAS tine_runtime)

@@ -5,11 +5,12 @@ build_packages=(
   libboost1.81-dev libboost-json1.81-dev libcli11-dev libcpp-httplib-dev libcsv-dev libevent-dev
   libfmt-dev libhowardhinnant-date-dev libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev
   libsimdjson-dev libspdlog-dev libssl-dev libthrift-dev thrift-compiler libxxhash-dev libzookeeper-mt-dev
+  libyaml-cpp-dev
 )
 kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
-  zookeeper
+  zookeeper python3-venv
   curl prometheus chromium chromium-driver python3-selenium
 )
 lint_packages=(git clang-format-16 clang-tidy-16)

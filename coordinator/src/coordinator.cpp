@@ -25,6 +25,8 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
     std::ranges::move(report.diverted_rows, std::back_inserter(all.diverted_rows));
     for (const auto& [name, count] : report.counters) all.counters[name] += count;
     std::ranges::move(report.interventions, std::back_inserter(all.interventions));
+    for (const auto& [stage, time] : report.waited)
+      all.waited[stage] = std::max(all.waited[stage], time);
     all.wrote |= report.wrote;
     all.full |= report.full;
     all.oversized |= report.oversized;
@@ -194,6 +196,7 @@ void Coordinator::close_batch(Instant now) {
 }
 
 void Coordinator::resize_batches(const BatchReport& report, Duration took) {
+  for (const auto& [stage, time] : report.waited) took -= time;
   const Duration slow = std::min(kSlowBatch, options_.batch_timeout / 4);
   if (report.oversized || took > slow) {
     const auto read = report.counters.find("records");

@@ -78,7 +78,8 @@ void groupings(tine::Topology& topology) {
   std::vector<std::string> names;
   const auto witness = [&](const std::string& name) {
     names.push_back(name);
-    return builder.set_bolt<Witness>(name).tasks(4).emits({"by", "n", "key", "task", "thread", "local"});
+    return builder.set_bolt<Witness>(name).tasks(4).emits(
+        {"by", "n", "key", "task", "thread", "local"});
   };
   witness("shuffle").shuffle_grouping("numbers");
   witness("local").local_or_shuffle_grouping("numbers");

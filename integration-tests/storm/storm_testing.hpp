@@ -9,7 +9,7 @@
 
 namespace tine::test {
 
-inline const Words kGroupingsJob{"storm-job", "run",    "--param",    "job=groupings",
+inline const Words kGroupingsJob{"storm-job", "run",         "--param",          "job=groupings",
                                  "--sink",    "out=stdout:", "--until-caught-up"};
 
 /// What the job `groupings` printed: where each of its 400 numbers went.

@@ -54,9 +54,13 @@ std::string param_flag(const Param& param) {
 std::string required_flags(const Plan* plan, const std::vector<Param>& params) {
   std::string flags = "--data DIR";
   if (plan != nullptr) {
-    for (const PlanSource& source : plan->sources) flags += " --source " + source.name + "=ADDRESS";
-    for (const PlanSink& sink : addressed_sinks(*plan))
-      flags += " --sink " + sink.name + "=ADDRESS";
+    for (const PlanSource& source : plan->sources) {
+      if (!source.factory && source.address.empty())
+        flags += " --source " + source.name + "=ADDRESS";
+    }
+    for (const PlanSink& sink : addressed_sinks(*plan)) {
+      if (sink.address.empty()) flags += " --sink " + sink.name + "=ADDRESS";
+    }
   }
   for (const Param& param : params) {
     if (!param.otherwise) flags += " " + param_flag(param);
@@ -92,7 +96,8 @@ std::string how_to_read(const Plan& plan) {
 }  // namespace
 
 std::string job_help(const std::string& name, const std::function<void(Topology&)>& build,
-                     const std::vector<std::string>& command, const Connectors& own) {
+                     const std::vector<std::string>& command, const Connectors& own,
+                     const std::vector<std::string>& operands) {
   std::vector<Param> params;
   std::shared_ptr<const Plan> plan;
   std::string job;
@@ -106,12 +111,15 @@ std::string job_help(const std::string& name, const std::function<void(Topology&
   }
 
   std::string help = fmt::format(
-      "Usage: {0} run {1} [FLAGS]\n"
-      "       {0} check ...      With the flags of run: exits with 0 if that would start. Writes "
+      "Usage: {0} run{4} {1} [FLAGS]\n"
+      "       {0} check{4} ...      With the flags of run: exits with 0 if that would start. "
+      "Writes "
       "nothing.\n"
-      "       {0} plan [--dot]   Prints the job's graph, as text or for Graphviz.\n\n{2} is a Tine "
+      "       {0} plan{4} [--dot]   Prints the job's graph, as text or for Graphviz.\n\n{2} is a "
+      "Tine "
       "job.\n{3}",
-      shell_command({command[0]}), required_flags(plan.get(), params), name, job);
+      shell_command({command[0]}), required_flags(plan.get(), params), name, job,
+      operands.empty() ? "" : " " + shell_command(operands));
   help += parameters(params);
   help += std::string(kSourceAddresses) + own_addresses(own.sources);
   help += std::string(kSinkAddresses) + own_addresses(own.sinks);

@@ -108,11 +108,22 @@ void drive(Job& job, const Launch& launch, Ports& ports, StopSignals& signals) {
   reporter.finish(only.stopping ? "stopped" : "caught up");
 }
 
+Flags with_addresses(Flags flags, const Plan& plan) {
+  for (const PlanSource& source : plan.sources) {
+    if (!source.address.empty()) flags.sources.try_emplace(source.name, source.address);
+  }
+  for (const PlanSink& sink : plan.sinks) {
+    if (!sink.address.empty()) flags.sinks.try_emplace(sink.name, sink.address);
+  }
+  return flags;
+}
+
 }  // namespace
 
 Launch prepare_launch(const Flags& flags, std::shared_ptr<const Plan> plan, const Connectors& own,
                       bool read_only) {
-  Launch launch{flags, std::move(plan), bind_addresses(flags, own), load_tls(flags.tls),
+  EngineOptions options = bind_addresses(with_addresses(flags, *plan), own);
+  Launch launch{flags, std::move(plan), std::move(options), load_tls(flags.tls),
                 std::make_shared<const Credentials>(flags.token_file, flags.read_token_file)};
   check_options(*launch.plan, launch.options);
   if (flags.cluster) launch.cluster = bind_cluster(flags, read_only);

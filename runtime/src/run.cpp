@@ -10,6 +10,8 @@
 #include "plan_text.hpp"
 #include "shell.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/run_file.hpp"
+#include "tine/detail/topology_file.hpp"
 #include "tine/topology.hpp"
 
 namespace tine {
@@ -54,11 +56,12 @@ bool answer_from_code(const std::string& name, const Build& build, const Words& 
   return true;
 }
 
+/// `operands` were typed after the verb, and are left out of `command`.
 int run_command(const std::string& name, const Build& build, const Words& command,
-                const Connectors& own) {
+                const Connectors& own, const Words& operands = {}) {
   if (wants_help(command)) {
     const bool asked = command.size() > 1;
-    fmt::print(asked ? stdout : stderr, "{}", job_help(name, build, command, own));
+    fmt::print(asked ? stdout : stderr, "{}", job_help(name, build, command, own, operands));
     return asked ? 0 : kMisused;
   }
 
@@ -73,16 +76,28 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
   } catch (const Obstacle& obstacle) {
-    log_error(way_past(obstacle, command));
+    Words typed = command;
+    typed.insert(typed.begin() + 2, operands.begin(), operands.end());
+    log_error(way_past(obstacle, typed));
   } catch (const std::exception& error) {
-    log_error(launch ? error.what()
-                     : fmt::format("{}\nFor help, run: {} --help", error.what(),
-                                   shell_command({command[0]})));
+    const Words start =
+        operands.empty() ? Words{command[0]} : Words{command[0], "run", operands[0]};
+    log_error(
+        launch ? error.what()
+               : fmt::format("{}\nFor help, run: {} --help", error.what(), shell_command(start)));
   }
   return launch ? kFailed : kMisused;
 }
 
 }  // namespace
+
+int run_topology_file(Words command) {
+  const std::string path = command.at(2);
+  command.erase(command.begin() + 2);
+  const TopologyFile file = read_topology_file(path);
+  return run_command(file.name, file.build, command, {}, {path});
+}
+
 }  // namespace detail
 
 int run(std::string name, std::function<void(Topology&)> build, int argc, char** argv,

@@ -36,6 +36,8 @@ StateId Catalog::state(std::string_view name) const {
 
 Shard Catalog::shard_of(StateId state, std::string_view key) const {
   const StateSpec& spec = states.at(state);
+  if (spec.tasks > 0)
+    return shard_of_task(shard_of_hash(stable_hash(key), spec.tasks), spec.tasks, shards);
   return shard_of_hash(stable_hash(key_prefix(spec.key, spec.shard_fields, key)), shards);
 }
 

@@ -144,7 +144,8 @@ class BoltOperator final : public detail::Operator {
       }
       check_wanted();
       // Ticks must not keep a batch open by themselves, however long a child takes over them.
-      if (std::ranges::any_of(tasks_->by_index, [](auto& task) { return task.second.owes_acks(); })) {
+      if (std::ranges::any_of(tasks_->by_index,
+                              [](auto& task) { return task.second.owes_acks(); })) {
         tick_if_due();
       }
     }

@@ -197,7 +197,9 @@ void BoltTask::execute(std::size_t stream, TaskId sender, Values values, Lineage
                    *this);
   } catch (const Retry& retry) {
     // It may have acked already, and left its state half changed.
-    if (graph().options.delivery == Delivery::exactly_once) throw detail::RetryLess(retry.what());
+    if (graph().options.delivery == Delivery::exactly_once) {
+      throw detail::RetryLess(fmt::format("{} failed a tuple: {}", title(), retry.what()));
+    }
     fail(id, fmt::format("failed a tuple: {}", retry.what()));
   }
 }

@@ -105,11 +105,10 @@ Tap add_spout(Topology& topology, const SharedGraph& graph, const Component& spo
 
 Tap add_stream(const Tap& feed, const SharedGraph& graph, const Component& component) {
   feed.plan->refuse_in_function(feed.outlet, "a bolt");
-  return feed.then(
-      {.name = fmt::format("tuples of \"{}\"", component.name),
-       .make = [graph, &component](const OperatorSetup& setup) -> MadeOperator {
-         return std::make_unique<FromStream>(setup, *graph, component);
-       }});
+  return feed.then({.name = fmt::format("tuples of \"{}\"", component.name),
+                    .make = [graph, &component](const OperatorSetup& setup) -> MadeOperator {
+                      return std::make_unique<FromStream>(setup, *graph, component);
+                    }});
 }
 
 Tap add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
@@ -125,7 +124,8 @@ Tap add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
   }
   detail::PlanNode node{
       .name = node_name(bolt),
-      .make = [graph, &bolt](const OperatorSetup& setup) { return bolt_operator(setup, *graph, bolt); },
+      .make = [graph,
+               &bolt](const OperatorSetup& setup) { return bolt_operator(setup, *graph, bolt); },
       .shuffles = true};
   for (const std::size_t sender : senders) node.inputs.push_back({sender});
   return {&plan, {plan.add(std::move(node))}};
@@ -306,10 +306,9 @@ void TopologyBuilder::build(Topology& topology) {
 Stream<Tuple> TopologyBuilder::stream(const StreamId& from) const {
   if (graph_->plan == nullptr) throw Error("a TopologyBuilder has no streams before its build");
   const Component& component = graph_->component(from.component);
-  return detail::stream_at<Tuple>(
-      Tap{graph_->plan, {component.node}}.then(
-          {.name = fmt::format("stream \"{}\" of \"{}\"", from.stream, from.component),
-           .make = detail::maker<ToStream>(component.stream(from.stream))}));
+  return detail::stream_at<Tuple>(Tap{graph_->plan, {component.node}}.then(
+      {.name = fmt::format("stream \"{}\" of \"{}\"", from.stream, from.component),
+       .make = detail::maker<ToStream>(component.stream(from.stream))}));
 }
 
 }  // namespace tine::storm

@@ -47,9 +47,9 @@ std::pair<Descriptor, Descriptor> make_pipe() {
   closefrom(3);
   const bool moved = shell.directory.empty() || chdir(shell.directory.c_str()) == 0;
   if (moved) execvp(argv[0], argv);
-  for (const char* words : {moved ? "cannot run " : "cannot enter ",
-                            moved ? argv[0] : shell.directory.c_str(), ": ",
-                            strerrordesc_np(errno), "\n"}) {
+  for (const char* words :
+       {moved ? "cannot run " : "cannot enter ", moved ? argv[0] : shell.directory.c_str(), ": ",
+        strerrordesc_np(errno), "\n"}) {
     if (write(STDERR_FILENO, words, std::strlen(words)) < 0) break;
   }
   _exit(kCannotRun);
@@ -59,7 +59,8 @@ std::pair<Descriptor, Descriptor> make_pipe() {
 bool exits_within(pid_t pid, Duration grace) {
   for (const auto deadline = Clock::now() + grace;; std::this_thread::sleep_for(2ms)) {
     siginfo_t exit{};
-    if (waitid(P_PID, pid, &exit, WEXITED | WNOHANG | WNOWAIT) != 0 || exit.si_pid != 0) return true;
+    if (waitid(P_PID, pid, &exit, WEXITED | WNOHANG | WNOWAIT) != 0 || exit.si_pid != 0)
+      return true;
     if (Clock::now() >= deadline) return false;
   }
 }
@@ -158,9 +159,10 @@ std::string Child::end(Duration grace) {
   ended_.notify_one();
   keeper_.join();
 
-  const std::string how = !exited             ? "was killed"
-                          : WIFEXITED(status) ? fmt::format("exited with code {}", WEXITSTATUS(status))
-                                              : fmt::format("died of signal {}", WTERMSIG(status));
+  const std::string how = !exited ? "was killed"
+                          : WIFEXITED(status)
+                              ? fmt::format("exited with code {}", WEXITSTATUS(status))
+                              : fmt::format("died of signal {}", WTERMSIG(status));
   last_errors_.erase(last_errors_.find_last_not_of('\n') + 1);
   return fmt::format("Process {} {}. {}{}", pid_, how,
                      last_errors_.empty() ? "Its stderr is empty" : "Its stderr ends:\n",

@@ -25,7 +25,8 @@ void check_declarations(const Component& component) {
           fmt::format("its executors must be from 1 to its tasks, which are {}", component.tasks));
   require(!component.shell || !component.shell->command.empty(), component, "its command is empty");
   for (const auto& [stream, fields] : component.emits) {
-    require(is_plain(stream), component, fmt::format("the stream name \"{}\" {}", stream, kNamingRule));
+    require(is_plain(stream), component,
+            fmt::format("the stream name \"{}\" {}", stream, kNamingRule));
     for (const std::string& field : fields) {
       require(std::ranges::count(fields, field) == 1, component,
               fmt::format("it declares the field \"{}\" twice", field));
@@ -62,7 +63,8 @@ void check_state(const Component& bolt) {
 }
 
 void check_delivery(const Component& component, Delivery delivery) {
-  if (delivery != Delivery::exactly_once || !component.shell || component.kind != Kind::bolt) return;
+  if (delivery != Delivery::exactly_once || !component.shell || component.kind != Kind::bolt)
+    return;
   require(component.shell->stateless, component,
           "what a child process remembers is lost in a failure, so it cannot be exactly once. If "
           "it remembers nothing, declare it stateless; otherwise choose at least once");

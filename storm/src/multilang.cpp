@@ -83,7 +83,8 @@ Value conf_of(const GraphTask& task) {
   conf["topology.max.spout.pending"] = options.max_spout_pending;
   conf["topology.message.timeout.secs"] = seconds(options.message_timeout);
   conf["topology.subprocess.timeout.secs"] = seconds(options.subprocess_timeout);
-  if (const auto& tick = task.declared().tick) conf["topology.tick.tuple.freq.secs"] = seconds(*tick);
+  if (const auto& tick = task.declared().tick)
+    conf["topology.tick.tuple.freq.secs"] = seconds(*tick);
   return conf;
 }
 
@@ -176,7 +177,8 @@ bool Multilang::take_report(const Command& command) {
           .set(command.needed("params").as_double());
     } catch (const Error& error) {
       if (!std::exchange(warned_of_metric_, true)) {
-        detail::log_warning(fmt::format("{}: a metric is left out: {}", task_.title(), error.what()));
+        detail::log_warning(
+            fmt::format("{}: a metric is left out: {}", task_.title(), error.what()));
       }
     }
     return true;
@@ -203,7 +205,8 @@ void Multilang::restart_later(const std::exception& fault) {
   stop();
 
   if (tries_left_ && --*tries_left_ <= 0) {
-    throw Error(fmt::format("its command, {}, does not start: {}", task_.declared().shell->command.front(), report));
+    throw Error(fmt::format("its command, {}, does not start: {}",
+                            task_.declared().shell->command.front(), report));
   }
   if (Clock::now() - started_at_ >= kHealthyLife) back_off_ = 0s;
   back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kMaxBackOff);

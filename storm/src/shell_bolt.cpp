@@ -141,7 +141,8 @@ void ShellBolt::obey(const Command& command) {
   if (name != "emit") throw Error(fmt::format("a bolt cannot send the command \"{}\"", name));
 
   std::vector<TupleId> anchors;
-  if (const Value& given = command.member("anchors"); std::holds_alternative<Values>(given.variant())) {
+  if (const Value& given = command.member("anchors");
+      std::holds_alternative<Values>(given.variant())) {
     for (const Value& anchor : given.as_list()) anchors.push_back(id_of(anchor));
   } else if (!given.is_null()) {
     anchors.push_back(id_of(given));

@@ -32,7 +32,7 @@ class SpoutSource final : public Source {
   std::unique_ptr<PartitionReader> open(const Partition& /*partition*/,
                                         const Position& /*position*/,
                                         std::size_t /*thread*/) override {
-    throw Error("a spout is read only through PlanSource::open");
+    return nullptr;  // Only `JOB check` asks. Executors use PlanSource::open.
   }
 
  private:

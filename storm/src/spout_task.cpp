@@ -30,9 +30,9 @@ SpoutTask::SpoutTask(const Graph& graph, const Component& declared, std::size_t 
 }
 
 SpoutTask::~SpoutTask() {
+  fail_uncommitted();
+  pause();
   try {
-    fail_uncommitted();
-    pause();
     spout_->close();
   } catch (const std::exception& error) {
     detail::log_warning(fmt::format("{} failed as it closed: {}", title(), error.what()));
@@ -100,8 +100,12 @@ void SpoutTask::fail_uncommitted() {
 }
 
 void SpoutTask::pause() {
-  report_outcomes();
-  if (std::exchange(active_, false)) spout_->deactivate();
+  try {
+    report_outcomes();
+    if (std::exchange(active_, false)) spout_->deactivate();
+  } catch (const std::exception& error) {
+    detail::log_warning(fmt::format("{} failed as it was deactivated: {}", title(), error.what()));
+  }
 }
 
 }  // namespace tine::storm

@@ -80,7 +80,8 @@ void subscribe(Declarer& bolt, const YamlEntry& link) {
     default:
       bolt.shuffle_grouping(from);
   }
-  if (const auto args = grouping.find("args")) args->refuse("only FIELDS and PARTIAL_KEY take args");
+  if (const auto args = grouping.find("args"))
+    args->refuse("only FIELDS and PARTIAL_KEY take args");
 }
 
 /// Adds what a file describes to a job.
@@ -133,7 +134,8 @@ class FileBuilder {
     spout.allow({"id", "command", "address", "outputFields"});
     const std::string id = claim_id(spout);
     addresses_[id] = address_of(spout);
-    if (const auto fields = spout.find("outputFields")) return builder_.set_source(id, fields->texts());
+    if (const auto fields = spout.find("outputFields"))
+      return builder_.set_source(id, fields->texts());
     builder_.set_source(id);
   }
 
@@ -162,9 +164,9 @@ class FileBuilder {
   }
 
   Declarer add_shell(const YamlEntry& entry, bool is_bolt) {
-    const std::vector<YamlEntry> arguments = entry.find("className") || entry.find("constructorArgs")
-                                                 ? flux_arguments(entry, is_bolt)
-                                                 : std::vector<YamlEntry>();
+    const std::vector<YamlEntry> arguments =
+        entry.find("className") || entry.find("constructorArgs") ? flux_arguments(entry, is_bolt)
+                                                                 : std::vector<YamlEntry>();
     entry.allow({"id", "command", "outputFields", "outputStreams", "parallelism", "numTasks",
                  "config", "stateless", "className", "constructorArgs"});
     const std::string id = claim_id(entry);
@@ -176,7 +178,8 @@ class FileBuilder {
     if (arguments.size() > 1) declarer.emits(arguments[1].texts());
     if (const auto fields = entry.find("outputFields")) declarer.emits(fields->texts());
     if (const auto streams = entry.find("outputStreams")) {
-      for (const auto& [stream, fields] : streams->members()) declarer.emits(stream, fields.texts());
+      for (const auto& [stream, fields] : streams->members())
+        declarer.emits(stream, fields.texts());
     }
     const auto tasks = entry.find("numTasks");
     const auto executors = entry.find("parallelism");
@@ -194,19 +197,22 @@ class FileBuilder {
     }
     const std::string to = link.at("to").text();
     if (sink_inputs_.contains(to)) return sink_inputs_[to].push_back(link);
-    if (!bolts_.contains(to)) link.at("to").refuse(fmt::format("there is no bolt or sink \"{}\"", to));
+    if (!bolts_.contains(to))
+      link.at("to").refuse(fmt::format("there is no bolt or sink \"{}\"", to));
     subscribe(bolts_.at(to), link);
   }
 
   void add_sink(const YamlEntry& sink) {
     sink.allow({"id", "address", "format", "key"});
     const std::string id = sink.at("id").text();
-    const bool as_text = sink.find("format") && kFormats[sink.at("format").choice(kFormats)] == "text";
+    const bool as_text =
+        sink.find("format") && kFormats[sink.at("format").choice(kFormats)] == "text";
     const std::string key = sink.find("key") ? sink.at("key").text() : "";
     const auto to_record = [as_text, key](const Tuple& tuple) {
       const auto text_of = [](const Value& value) -> std::optional<std::string> {
         if (value.is_null()) return std::nullopt;
-        return std::holds_alternative<std::string>(value.variant()) ? value.as_string() : value.json();
+        return std::holds_alternative<std::string>(value.variant()) ? value.as_string()
+                                                                    : value.json();
       };
       Record<std::string> record{.value = as_text ? text_of(tuple.values().back()) : tuple.json()};
       if (!key.empty()) record.key = text_of(tuple[key]);
@@ -221,7 +227,8 @@ class FileBuilder {
         if (!key.empty() && std::ranges::count(fields, key) == 0) {
           throw Error(fmt::format("it has no field \"{}\" for the key of sink \"{}\"", key, id));
         }
-        if (as_text && (fields.empty() || fields.size() != (key.empty() || key == fields.back() ? 1U : 2U))) {
+        if (as_text &&
+            (fields.empty() || fields.size() != (key.empty() || key == fields.back() ? 1U : 2U))) {
           throw Error(fmt::format("sink \"{}\" takes text: one field, after any key", id));
         }
         all = all ? all->merge(builder_.stream(from)) : builder_.stream(from);

@@ -23,7 +23,8 @@ constexpr double kMaxSeconds = 86'400;
 std::string folded(std::string_view word) {
   std::string plain(word);
   for (char& letter : plain) {
-    letter = letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    letter =
+        letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   return plain;
 }
@@ -55,7 +56,9 @@ YamlEntry YamlEntry::load(const std::filesystem::path& path) {
   }
 }
 
-YamlEntry YamlEntry::with(Variables variables) const { return {node_, file_, std::move(variables)}; }
+YamlEntry YamlEntry::with(Variables variables) const {
+  return {node_, file_, std::move(variables)};
+}
 
 void YamlEntry::refuse(std::string_view cause) const {
   throw Error(

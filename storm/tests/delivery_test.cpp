@@ -23,7 +23,10 @@ std::function<void(Topology&)> chain(Options options, std::int64_t end, Heard& h
         .emits({"n", "copy"})
         .tasks(3)
         .shuffle_grouping("numbers");
-    builder.set_bolt<Does>("last", last).emits({"n"}).tasks(3).fields_grouping("twice", {"n", "copy"});
+    builder.set_bolt<Does>("last", last)
+        .emits({"n"})
+        .tasks(3)
+        .fields_grouping("twice", {"n", "copy"});
     builder.build(topology);
     sink(builder, "last", "out");
   };
@@ -265,7 +268,8 @@ std::function<void(Topology&)> word_count(const Count::Fault& fault, std::size_t
   return [=](Topology& topology) {
     TopologyBuilder builder({.delivery = Delivery::exactly_once});
     const auto words = topology.source("in").flat_map(split_words);
-    builder.set_stream("words", words.map([](std::string_view word) { return Values{word}; }), {"word"});
+    builder.set_stream("words", words.map([](std::string_view word) { return Values{word}; }),
+                       {"word"});
     builder.set_bolt<Count>("count", fault)
         .emits({"word", "count"})
         .tasks(tasks)
@@ -291,7 +295,8 @@ TEST(ExactlyOnce, StateAndOutputAreExactThroughFailuresAndRestarts) {
     for (std::size_t at = 0; at < 30; ++at) {
       const std::string word = "w" + std::to_string(at * round % (4 * round));
       driver.push("in", word);
-      output.push_back(R"({"word":")" + word + R"(","count":)" + std::to_string(++model[word]) + "}");
+      output.push_back(R"({"word":")" + word + R"(","count":)" + std::to_string(++model[word]) +
+                       "}");
     }
     driver.fail_next_batch();
     driver.commit();
@@ -365,9 +370,10 @@ TEST(ExactlyOnce, ATaskSeesOnlyItsOwnKeys) {
 
 TEST(StormDelivery, WhatCannotKeepItsGuaranteeIsRefused) {
   Heard heard;
-  EXPECT_THAT(refusal({.delivery = Delivery::exactly_once},
-                      [&](TopologyBuilder& builder) { builder.set_spout<Counting>("s", 1, &heard); }),
-              HasSubstr("spout \"s\" cannot go back to the last commit"));
+  EXPECT_THAT(
+      refusal({.delivery = Delivery::exactly_once},
+              [&](TopologyBuilder& builder) { builder.set_spout<Counting>("s", 1, &heard); }),
+      HasSubstr("spout \"s\" cannot go back to the last commit"));
   EXPECT_THAT(refusal({.delivery = Delivery::at_most_once},
                       [](TopologyBuilder& builder) { builder.set_source("in"); }),
               HasSubstr("source \"in\" is read again after a failure"));

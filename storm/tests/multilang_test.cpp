@@ -141,7 +141,8 @@ TEST_P(FaultyChild, AStatelessBoltStaysExactlyOnce) {
     sink(builder, "relay", "out");
   });
   for (int n = 0; n < 10; ++n) driver.push("in", "");
-  EXPECT_THAT(log_of([&] { driver.commit(); }), AllOf(is_report(), HasSubstr("it came from in:0@5")));
+  EXPECT_THAT(log_of([&] { driver.commit(); }),
+              AllOf(is_report(), HasSubstr("it came from in:0@5")));
   EXPECT_EQ(numbers_in(driver, "out"), below(10));
 }
 
@@ -152,10 +153,11 @@ TEST_P(FaultyChild, ASpoutIsReportedAndRestarted) {
     builder.build(topology);
     sink(builder, "numbers", "out");
   });
-  EXPECT_THAT(log_of([&] {
-                EXPECT_TRUE(eventually([&] { return driver.commit(), driver.sink("out").size() >= 15; }));
-              }),
-              is_report());
+  EXPECT_THAT(
+      log_of([&] {
+        EXPECT_TRUE(eventually([&] { return driver.commit(), driver.sink("out").size() >= 15; }));
+      }),
+      is_report());
   EXPECT_THAT(numbers_in(driver, "out"), ElementsAre(0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
 }
 

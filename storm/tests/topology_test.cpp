@@ -21,7 +21,8 @@ TEST(StormValues, CrossAShuffleAndJsonUnchanged) {
   Notes<Value> got;
   TestDriver driver([&](Topology& topology) {
     TopologyBuilder builder;
-    const auto stream = topology.source("in").map([&](std::string_view) { return Values(1, sent); });
+    const auto stream =
+        topology.source("in").map([&](std::string_view) { return Values(1, sent); });
     builder.set_stream("all", stream, {"list"});
     builder
         .set_bolt<Does>("note",
@@ -35,9 +36,10 @@ TEST(StormValues, CrossAShuffleAndJsonUnchanged) {
   });
   driver.push("in", "");
   driver.commit();
-  EXPECT_THAT(got.all(),
-              ElementsAre(Value(sent),
-                          Value(R"(a tuple from "all" has no field "lost"; its fields are: list)")));
+  EXPECT_THAT(
+      got.all(),
+      ElementsAre(Value(sent),
+                  Value(R"(a tuple from "all" has no field "lost"; its fields are: list)")));
 }
 
 class LoggedSpout final : public Spout {
@@ -63,7 +65,9 @@ class LoggedSpout final : public Spout {
 class LoggedBolt final : public Bolt {
  public:
   explicit LoggedBolt(Notes<std::string>* calls) : calls_(*calls) {}
-  void prepare(Task& task, Collector&) override { calls_.add("prepare " + std::to_string(task.id())); }
+  void prepare(Task& task, Collector&) override {
+    calls_.add("prepare " + std::to_string(task.id()));
+  }
   void execute(const Tuple& input, Collector& out) override {
     calls_.add(input.component() + "/" + input.stream() + "/" + std::to_string(input.task()));
     out.ack(input);
@@ -147,13 +151,21 @@ TEST(StormTopology, AnEmitThatDoesNotFitStopsTheJob) {
     TestDriver driver([&](Topology& topology) {
       TopologyBuilder builder;
       builder.set_spout<Counting>("numbers", 1, &heard).emits({"n"});
-      builder.set_bolt<Does>("a", action).emits({"n"}).emits("aimed", {"n"}).all_grouping("numbers");
-      builder.set_bolt<Does>("b", pass_on).emits({"n"}).all_grouping("a").direct_grouping({"a", "aimed"});
+      builder.set_bolt<Does>("a", action)
+          .emits({"n"})
+          .emits("aimed", {"n"})
+          .all_grouping("numbers");
+      builder.set_bolt<Does>("b", pass_on)
+          .emits({"n"})
+          .all_grouping("a")
+          .direct_grouping({"a", "aimed"});
       builder.build(topology);
     });
     return error_of([&] { driver.commit(); });
   };
-  EXPECT_THAT(failure([](const Tuple&, Collector& out) { out.emit({1, 2}); }),
+  EXPECT_THAT(failure([](const Tuple&, Collector& out) {
+                out.emit({1, 2});
+              }),
               testing::AllOf(HasSubstr("bolt \"a\""), HasSubstr("2 values were emitted")));
   EXPECT_THAT(failure([](const Tuple&, Collector& out) { out.emit({1}, To{"other"}); }),
               HasSubstr("its streams are: aimed, default"));
@@ -161,7 +173,9 @@ TEST(StormTopology, AnEmitThatDoesNotFitStopsTheJob) {
               HasSubstr("must name a task"));
   EXPECT_THAT(failure([](const Tuple&, Collector& out) { out.emit({1}, To{.task = 2}); }),
               HasSubstr("must not name a task"));
-  EXPECT_THAT(failure([](const Tuple&, Collector& out) { out.emit({1}, To{"aimed", 3}); }),
+  EXPECT_THAT(failure([](const Tuple&, Collector& out) {
+                out.emit({1}, To{"aimed", 3});
+              }),
               HasSubstr("task 3 does not read stream \"aimed\""));
 }
 
@@ -182,13 +196,18 @@ TEST(StormTopology, MalformedOnesAreRefused) {
       {[](Declarer a) { a.shuffle_grouping("a"); }, "has a cycle: a -> a."},
       {[](Declarer) {}, "bolt \"a\": it reads no stream"},
       {[](Declarer a) { a.all_grouping("inn"); }, "no component \"inn\"; there are: in, a"},
-      {[](Declarer a) { a.all_grouping({"in", "x"}); }, "no fields for a stream \"x\""},
-      {[](Declarer a) { a.fields_grouping("in", {"word"}); }, "no field \"word\"; its fields are: value"},
+      {[](Declarer a) {
+         a.all_grouping({"in", "x"});
+       },
+       "no fields for a stream \"x\""},
+      {[](Declarer a) { a.fields_grouping("in", {"word"}); },
+       "no field \"word\"; its fields are: value"},
       {[](Declarer a) { a.fields_grouping("in", {}); }, "names no fields"},
       {[](Declarer a) { a.all_grouping("in").global_grouping("in"); }, "twice"},
       {[](Declarer a) { a.direct_grouping("in"); }, "cannot name tasks"},
       {[](Declarer a) { a.all_grouping("in").tasks(0); }, "from 1 to 1024 tasks"},
-      {[](Declarer a) { a.all_grouping("in").executors(2); }, "its executors must be from 1 to its"},
+      {[](Declarer a) { a.all_grouping("in").executors(2); },
+       "its executors must be from 1 to its"},
       {[](Declarer a) { a.all_grouping("in").emits("__tick", {}); }, "not start with"},
       {[](Declarer a) { a.shuffle_grouping("in").tasks(2).keeps<int, int>("s"); },
        "give it a fields grouping"},
@@ -238,9 +257,10 @@ TEST_F(StormFile, BindsAddressesAndWritesRecords) {
   driver.push("b", "w");
   driver.commit();
   EXPECT_THAT(driver.sink_records("plain"), ElementsAre(Record<std::string>{"k", "v"}));
-  EXPECT_THAT(driver.sink("both"),
-              UnorderedElementsAre(R"({"key":"k","value":"v"})",
-                                   R"({"topic":"b","partition":0,"offset":0,"key":null,"value":"w"})"));
+  EXPECT_THAT(
+      driver.sink("both"),
+      UnorderedElementsAre(R"({"key":"k","value":"v"})",
+                           R"({"topic":"b","partition":0,"offset":0,"key":null,"value":"w"})"));
 }
 
 TEST_F(StormFile, MistakesAreNamedWithTheirPlace) {

@@ -194,7 +194,8 @@ class Rules final : public MigrationRules {
       return std::make_unique<Rekeyed>(std::move(values), functions.key, whole);
     };
     if (is.kind == "window") return keyed(window_migration(change), true);
-    if (is.kind == "processor") return keyed(std::make_unique<PlainRows>(change), true);
+    if (is.kind == "processor" || is.kind == "bolt")
+      return keyed(std::make_unique<PlainRows>(change), true);
     if (is.kind == "interval join") return keyed(std::make_unique<JoinRows>(change), false);
     if (is.kind == "agenda")
       return keyed(std::make_unique<AgendaRows>(change, owner.expires), false);

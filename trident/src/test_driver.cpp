@@ -55,6 +55,7 @@ class TestDriver::Impl {
     EngineOptions options = options_;
     options.threads = threads;
     for (const detail::PlanSource& source : plan->sources) {
+      if (source.factory) continue;
       detail::MemoryTopic& records = topics[source.name];
       if (records.partitions.empty()) records.partitions.resize(1);
       options.sources[source.name] = memory_source(records);

@@ -170,6 +170,7 @@ class Engine::Impl final : public WorkerHost {
   }
 
   void tick() {
+    job_.paused = !active;
     next_tick_ = Clock::now() + kTick;
     work_wanted_ = true;
     sources_.tick(*coordinator_, latest.get());

@@ -54,6 +54,7 @@ Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
   first_local_thread = job.first_thread();
   local_threads = job.options.threads;
   shards = job.catalog.shards;
+  committed = &job.committed;
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
                                                  first_shard(thread, threads, shards),
@@ -119,6 +120,7 @@ void Executor::begin() {
   now = batch_.cut.now;
   closing = batch_.cut.closing;
   held_bytes = late_records = tombstones = 0;
+  waited.clear();
   for (Buffer& sent : sent_) sent.clear();
 
   std::size_t cached = 0;
@@ -151,6 +153,7 @@ void Executor::open_readers() {
     if (job_.reader_of(id, source) != thread) continue;
     enter(source.node);
     readers_.push_back({id, &source, ask_source(source.name, [&] {
+                          if (source.open) return source.open(*this, id);
                           return job_.sources[*index]->open(partition(id).partition,
                                                             partition(id).position,
                                                             thread - job_.first_thread());
@@ -347,6 +350,8 @@ void Executor::threw(std::size_t node, const Meta& origin) {
     throw;
   } catch (const Abandoned&) {
     throw;
+  } catch (const RetryLess& retry) {
+    abandon({{.cause = retry.what(), .records = 1}});
   } catch (const Retry& retry) {
     abandon({{.cause = fmt::format("{} asked for a retry: {}", name, retry.what())}});
   } catch (const StorageFailure&) {

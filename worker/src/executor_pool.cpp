@@ -67,8 +67,11 @@ ExecutorPool::~ExecutorPool() {
 void ExecutorPool::reset() {
   const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < executors_.size(); ++index) {
+    decltype(Context::residents) residents;
+    if (executors_[index]) residents = std::move(executors_[index]->residents);
     executors_[index].reset();
     executors_[index] = std::make_unique<Executor>(job_, batch_, index);
+    executors_[index]->residents = std::move(residents);
   }
   batch_.inputs.reset();
 }
@@ -106,6 +109,8 @@ void ExecutorPool::work(std::size_t index) {
       std::unique_lock lock(mutex_);
       while (!started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
         executors_[index]->measure_lag();
+        if (!job_.paused) continue;
+        for (const auto& [node, resident] : executors_[index]->residents) resident->pause();
       }
       if (batches_ == seen) return;
     }
@@ -238,6 +243,8 @@ BatchOutcome ExecutorPool::outcome() {
     count("tombstones", executor->tombstones);
     std::ranges::move(result.interventions, std::back_inserter(report.interventions));
     std::ranges::move(result.rejections, std::back_inserter(outcome.rejections));
+    for (const auto& [stage, time] : executor->waited)
+      report.waited[stage] = std::max(report.waited[stage], time);
     report.full |= result.full;
     outcome.more |= result.more;
     for (const auto& [source, time] : result.closed_through) {

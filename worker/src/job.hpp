@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -49,7 +50,9 @@ class InputSignal {
 /// A plan bound to the outside world. The executors share it, and it does not change once they run.
 struct Job {
   Job(std::shared_ptr<const Plan> built, EngineOptions given)
-      : plan(std::move(built)), options(std::move(given)), budget(options) {}
+      : plan(std::move(built)), options(std::move(given)), budget(options) {
+    options.batch_timeout += plan->holds_batches;
+  }
 
   // Operators number the threads of all workers together, worker by worker.
   std::size_t all_threads() const { return placement.workers * options.threads; }
@@ -70,6 +73,9 @@ struct Job {
   MemoryBudget budget;
   Catalog catalog;
   mutable InputSignal input;
+  // For the residents.
+  std::atomic<TxId> committed = 0;
+  std::atomic<bool> paused = false;
   /// In the plan's order.
   std::vector<std::unique_ptr<Source>> sources;
   /// Empty writers to copy: the plan's sinks in order, then that of dead letters if there is one.

@@ -93,7 +93,10 @@ void check_options(const Plan& plan, const EngineOptions& options) {
   if (options.on_error == OnError::dead_letter && !options.dead_letters) {
     throw Error("--on-error dead-letter needs an address");
   }
-  check_bindings("source", plan.sources, options.sources, "kafka://HOST:PORT/TOPIC or file:PATH");
+  std::vector<PlanSource> read;
+  std::ranges::copy_if(plan.sources, std::back_inserter(read),
+                       [](const PlanSource& source) { return !source.factory; });
+  check_bindings("source", read, options.sources, "kafka://HOST:PORT/TOPIC or file:PATH");
   std::vector<PlanSink> addressed;
   std::ranges::copy_if(plan.sinks, std::back_inserter(addressed),
                        [](const PlanSink& sink) { return !sink.factory; });
@@ -105,7 +108,7 @@ void check_options(const Plan& plan, const EngineOptions& options) {
                             record.source, names_of(plan.sources)));
   }
   for (const std::string& name : options.accept_loss) {
-    if (options.sources.contains(name) ||
+    if (std::ranges::count(plan.sources, name, &PlanSource::name) > 0 ||
         std::ranges::count(plan.sinks, name, &PlanSink::name) > 0 || name == kDeadLetterSink) {
       continue;
     }
@@ -138,8 +141,9 @@ void connect_sources(Job& job, const std::function<void()>& wake) {
                           .headers = static_cast<bool>(job.options.dead_letters),
                           .wake = wake};
     if (source.configure) source.configure(options);
-    job.sources.push_back(
-        ask_source(source.name, [&] { return job.options.sources.at(source.name)(options); }));
+    const SourceFactory& make =
+        source.factory ? source.factory : job.options.sources.at(source.name);
+    job.sources.push_back(ask_source(source.name, [&] { return make(options); }));
   }
 }
 

@@ -217,6 +217,10 @@ void Worker::open_to_queries(Progress progress) {
     diverting_.reset();
     outputs_->start(revealed_);
   }
+  job_.committed = revealed_;
+  // Spouts are waiting for their acks.
+  if (std::ranges::any_of(job_.plan->sources, [](auto& source) { return source.open != nullptr; }))
+    work_wanted_ = true;
   progress_ = std::make_shared<const Progress>(std::move(progress));
   host_.revealed({store_->view(), progress_});
 }

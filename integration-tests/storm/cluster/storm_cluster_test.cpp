@@ -45,8 +45,9 @@ TEST_F(StormCluster, GroupingsRouteAsDocumentedAcrossTwoWorkers) {
 
 TEST_F(StormCluster, ABoltsStateIsExactAfterAWorkerIsKilled) {
   const KafkaTopic topic;
-  const Words job{"storm-job", "run", "--param", "job=count", "--source", "words=" + topic.address(),
-                  "--listen", "0", "--session-timeout", "2s"};
+  const Words job{
+      "storm-job", "run", "--param",           "job=count", "--source", "words=" + topic.address(),
+      "--listen",  "0",   "--session-timeout", "2s"};
   Words words;
   for (int at = 0; at < 20'000; ++at) words.push_back(fmt::format("w{}", at % 10));
 
@@ -54,10 +55,10 @@ TEST_F(StormCluster, ABoltsStateIsExactAfterAWorkerIsKilled) {
   const std::string address = first.await("listening for queries on ");
   std::optional<Process> second(job + worker("b"));
   const auto counts_after = [&](int records) {
-    const std::string reply = output_of(
-        Words{"tine", "query", "--connect", address, "--timeout", "2m", "--after",
-              fmt::format("words:0@{}", records - 1), "counts"} +
-        Words(words.begin(), words.begin() + 10));
+    const std::string reply =
+        output_of(Words{"tine", "query", "--connect", address, "--timeout", "2m", "--after",
+                        fmt::format("words:0@{}", records - 1), "counts"} +
+                  Words(words.begin(), words.begin() + 10));
     return storm::Value::parse(reply).as_map().at("values").json();
   };
   topic.append(words);
@@ -75,11 +76,15 @@ TEST(StormKafka, AFileTopologyIsExactlyOnceThroughKills) {
   const Scratch scratch;
   const KafkaTopic in;
   const KafkaTopic out;
-  const Words job{"tine",    "run",
+  const Words job{"tine",
+                  "run",
                   TINE_SOURCE_DIR "/integration-tests/storm/kafka.yaml",
-                  "--data",  scratch / "data",
-                  "--param", "in=" + in.address(),
-                  "--param", "out=" + out.address()};
+                  "--data",
+                  scratch / "data",
+                  "--param",
+                  "in=" + in.address(),
+                  "--param",
+                  "out=" + out.address()};
   Words model;
   for (int round = 0; round < 2; ++round) {
     Words sentences;

@@ -12,7 +12,8 @@ using testing::HasSubstr;
 TEST(StormProcess, GroupingsRouteAsDocumentedAndKeysStayWithTheirTasks) {
   const Scratch scratch;
   const auto routes_on = [&](const std::string& threads) {
-    return Routes(output_of(kGroupingsJob + Words{"--data", scratch / "data", "--threads", threads}));
+    return Routes(
+        output_of(kGroupingsJob + Words{"--data", scratch / "data", "--threads", threads}));
   };
   const Routes one = routes_on("1");
   const Routes three = routes_on("3");
@@ -26,8 +27,8 @@ TEST(StormProcess, GroupingsRouteAsDocumentedAndKeysStayWithTheirTasks) {
 TEST(StormProcess, ASlowBoltSlowsTheSpoutAndMemoryStaysFlat) {
   for (const std::string tracked : {"true", "false"}) {
     const Scratch scratch;
-    Process job({"storm-job", "run", "--data", scratch / "data", "--memory", "64M", "--threads", "2",
-                 "--param", "job=slow", "--param", "tracked=" + tracked});
+    Process job({"storm-job", "run", "--data", scratch / "data", "--memory", "64M", "--threads",
+                 "2", "--param", "job=slow", "--param", "tracked=" + tracked});
     job.await("the bolt has had every tuple");
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
     // 512 MiB have passed through.
@@ -40,9 +41,10 @@ TEST(StormProcess, ASlowBoltSlowsTheSpoutAndMemoryStaysFlat) {
 TEST(StormProcess, ABoltWithStateKeepsItsNumberOfTasks) {
   const Scratch scratch;
   append_file(scratch / "in", "a\n");
-  const Words job{"storm-job", "run",      "--data",   scratch / "data",
-                  "--param",   "job=count", "--source", "words=file:" + (scratch / "in").string(),
-                  "--until-caught-up"};
+  const Words job{
+      "storm-job",        "run",       "--data",   scratch / "data",
+      "--param",          "job=count", "--source", "words=file:" + (scratch / "in").string(),
+      "--until-caught-up"};
   output_of(job);
   const Outcome changed = run(job + Words{"--param", "tasks=6"});
   EXPECT_EQ(changed.code, 1);
@@ -53,9 +55,9 @@ TEST(pystorm, TheExampleCountsWords) {
   use_pystorm();
   const Scratch scratch;
   std::map<std::string, std::int64_t> counts;
-  for (const std::string& line :
-       lines_of(output_of({"tine", "run", TINE_SOURCE_DIR "/examples/storm-word-count/topology.yaml",
-                           "--data", scratch / "data", "--until-caught-up"}))) {
+  for (const std::string& line : lines_of(
+           output_of({"tine", "run", TINE_SOURCE_DIR "/examples/storm-word-count/topology.yaml",
+                      "--data", scratch / "data", "--until-caught-up"}))) {
     const storm::Value::Map row = storm::Value::parse(line).as_map();
     counts[row.at("word").as_string()] = row.at("count").as_int();
   }
@@ -85,7 +87,8 @@ TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
   ASSERT_TRUE(eventually([&] {
     // Each halts while it holds tuples, and leaves its process id in a link.
     std::erase_if(living, [&](const std::string& child) {
-      return is_symlink(scratch / child) && kill(std::stoi(read_symlink(scratch / child)), SIGKILL) == 0;
+      return is_symlink(scratch / child) &&
+             kill(std::stoi(read_symlink(scratch / child)), SIGKILL) == 0;
     });
     return living.empty() || !job.running();
   })) << job.err();

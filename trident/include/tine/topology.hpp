@@ -141,6 +141,7 @@ class Topology {
   }
 
  private:
+  friend detail::Access;
   friend std::shared_ptr<const detail::Plan> detail::build_plan(
       const std::string&, const std::function<void(Topology&)>&,
       const std::map<std::string, std::string>&, std::vector<detail::Param>*);

@@ -147,7 +147,7 @@ void Session::on_letter(Letter letter) {
   advance_member();
   const ClusterRecord& record = member_.record();
   if (record.serial == before || record.seats.empty()) return;
-  node_.paused = !record.paused_for.empty();
+  job_.paused = node_.paused = !record.paused_for.empty();
   node_.latest.set({std::make_shared<const ClusterView>(links_, record),
                     std::make_shared<const Progress>(record.entry.progress)});
   if (before == 0 && !worker_ && !end_) log_info("every slot is taken, so this process stands by");

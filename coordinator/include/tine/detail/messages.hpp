@@ -90,10 +90,12 @@ struct BatchReport {
   bool caught_up = false;
   /// For the ledger, if the batch commits.
   std::optional<CatalogMark> catalog;
+  /// By stage, how long operators were idle for a reason that a smaller batch would not remove.
+  std::map<std::size_t, Duration> waited;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
-                        oversized, caught_up, catalog),
+                        oversized, caught_up, catalog, waited),
                        (), ())
 };
 

@@ -14,6 +14,7 @@
 // A job with its types erased: what the fluent API builds and the engine runs.
 namespace tine::detail {
 
+class Context;
 class MigrationRules;
 class Operator;
 struct OperatorSetup;
@@ -70,12 +71,19 @@ struct PlanSource {
   std::optional<EventTimeSpec> event_time;
   /// Read to its end before any other source begins.
   bool preload = false;
+  /// Used if no flag gives one.
+  std::string address;
+  /// Both are set for a spout, which needs no address. `open` takes the place of Source::open.
+  SourceFactory factory;
+  std::function<std::unique_ptr<PartitionReader>(Context&, std::uint32_t partition)> open;
 };
 
 struct PlanSink {
   std::string name;
   /// Set if the job's code, not an address, says where the output goes.
   SinkFactory factory;
+  /// Used if no flag gives one.
+  std::string address;
 };
 
 struct PlanState {
@@ -123,6 +131,8 @@ struct Plan {
   std::vector<PlanState> states;
   std::vector<PlanFunction> functions;
   std::vector<PlanMigration> migrations;
+  /// How long an operator may wait for acks or a child process. It is added to the batch timeout.
+  Duration holds_batches{0};
 
   // Each returns the index of what it adds, and throws tine::Error if the job may not have it.
   std::size_t add(PlanNode node);

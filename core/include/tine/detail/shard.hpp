@@ -24,6 +24,11 @@ inline std::size_t owner_of(Shard shard, std::uint32_t shards, std::size_t threa
   return shard * threads / shards;
 }
 
+/// The one shard that holds all the rows of a bolt's task. Tasks are spread evenly.
+inline Shard shard_of_task(std::size_t task, std::size_t tasks, std::uint32_t shards) {
+  return static_cast<Shard>((2 * task + 1) * shards / (2 * tasks));
+}
+
 /// Moves past a part of a key that is not its last.
 void skip_key(const Schema& schema, ByteReader& in);
 

@@ -50,6 +50,8 @@ struct StateSpec {
   WindowShape window;
   /// The labels of the migrations that it has had. In a job, that of the one it declares.
   std::vector<std::string> migrations;
+  /// If not 0, a key's hash chooses one of so many tasks of a bolt, and that task its shard.
+  std::uint32_t tasks = 0;
 
   // Only the catalog has the rest.
   /// For each version of its rows from 1, the pair of `value` and `hidden` with their defaults.
@@ -68,7 +70,8 @@ struct StateSpec {
 
   BOOST_DESCRIBE_CLASS(StateSpec, (),
                        (name, kind, definition, key, value, hidden, shard_fields, internal,
-                        derived_from, tagged, window, migrations, layouts, retired, migrates_from),
+                        derived_from, tagged, window, migrations, tasks, layouts, retired,
+                        migrates_from),
                        (), ())
 };
 

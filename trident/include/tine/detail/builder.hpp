@@ -62,6 +62,10 @@ struct Access {
   static const Tap& tap(const Handle& handle) {
     return handle.tap_;
   }
+  template <class Topology>
+  static Plan& plan(Topology& topology) {
+    return topology.plan_;
+  }
   template <class Table>
   static std::size_t state(const Table& table) {
     return table.state_;

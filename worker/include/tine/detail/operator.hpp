@@ -19,6 +19,20 @@ namespace tine::detail {
 /// handlers of user code let it pass.
 struct Abandoned {};
 
+/// A Retry after which the batch is halved, since a smaller one is likelier to succeed.
+class RetryLess : public Retry {
+ public:
+  using Retry::Retry;
+};
+
+/// What a thread keeps for a node through failed batches, until its worker ends: spouts and bolts.
+class Resident {
+ public:
+  virtual ~Resident() = default;
+  /// Called now and then while the job is deactivated.
+  virtual void pause() {}
+};
+
 class ThreadMeter;
 
 /// The thread that an operator runs on: an executor, or one that answers a DRPC call.
@@ -33,6 +47,11 @@ class Context {
   std::size_t local_threads = 1;
   bool is_local(std::size_t other) const { return other - first_local_thread < local_threads; }
   std::uint32_t shards = kDefaultShards;
+  // Only an executor has these two.
+  /// The latest txid that its worker knows to have committed. It outlasts the residents.
+  const std::atomic<TxId>* committed = nullptr;
+  /// By node.
+  std::map<std::size_t, std::shared_ptr<Resident>> residents;
 
   // Of the batch.
   TxId txid = 0;
@@ -47,6 +66,8 @@ class Context {
   std::size_t held_bytes = 0;
   std::uint64_t late_records = 0;
   std::uint64_t tombstones = 0;
+  /// As in BatchReport.
+  std::map<std::size_t, Duration> waited;
   /// The most rows that an operator may emit, and the node of the one that is running.
   std::size_t row_limit = ~std::size_t{0};
   std::atomic<std::size_t> running = 0;
