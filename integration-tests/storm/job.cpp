@@ -30,6 +30,8 @@ class Numbers final : public Spout {
     out.emit({n}, n, {.stream = "tracked"});
   }
 
+  void activate() override { std::cerr << "activation " + std::to_string(++activations_) + "\n"; }
+  void deactivate() override { std::cerr << "the spout rests\n"; }
   void ack(const Value& n) override { out_->emit({"ack", n}, {}, {.stream = "heard"}); }
   void fail(const Value& n) override {
     out_->emit({"fail", n}, {}, {.stream = "heard"});
@@ -38,6 +40,7 @@ class Numbers final : public Spout {
 
  private:
   std::int64_t next_ = 0;
+  int activations_ = 0;
   std::vector<TaskId> aimed_at_;
   SpoutCollector* out_ = nullptr;
 };
@@ -153,6 +156,7 @@ class Count final : public Bolt {
 };
 
 void count(tine::Topology& topology) {
+  if (topology.param<bool>("migrate", false)) topology.migrate("counts", "more-tasks");
   TopologyBuilder builder({.delivery = Delivery::exactly_once});
   builder.set_source("words");
   builder.set_bolt<Count>("count")

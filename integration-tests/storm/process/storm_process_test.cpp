@@ -38,9 +38,23 @@ TEST(StormProcess, ASlowBoltSlowsTheSpoutAndMemoryStaysFlat) {
   }
 }
 
-TEST(StormProcess, ABoltWithStateKeepsItsNumberOfTasks) {
+TEST(StormProcess, DeactivatingTheJobDeactivatesItsSpouts) {
   const Scratch scratch;
-  append_file(scratch / "in", "a\n");
+  Process job({"storm-job", "run", "--param", "job=groupings", "--sink", "out=stdout:", "--data",
+               scratch / "data", "--listen", "0"});
+  const std::string address = job.await("listening for queries on ");
+  job.await("activation 1");
+  output_of({"tine", "deactivate", "--connect", address});
+  job.await("the spout rests");
+  output_of({"tine", "activate", "--connect", address});
+  job.await("activation 2");
+}
+
+TEST(StormProcess, ABoltWithStateChangesItsTasksOnlyByAMigration) {
+  const Scratch scratch;
+  std::string words;
+  for (char letter = 'a'; letter <= 'z'; ++letter) words += {letter, '\n'};
+  append_file(scratch / "in", words);
   const Words job{
       "storm-job",        "run",       "--data",   scratch / "data",
       "--param",          "job=count", "--source", "words=file:" + (scratch / "in").string(),
@@ -49,6 +63,11 @@ TEST(StormProcess, ABoltWithStateKeepsItsNumberOfTasks) {
   const Outcome changed = run(job + Words{"--param", "tasks=6"});
   EXPECT_EQ(changed.code, 1);
   EXPECT_THAT(changed.err, testing::AllOf(HasSubstr("tasks(5)"), HasSubstr("tasks(6)")));
+
+  append_file(scratch / "in", words);
+  output_of(job + Words{"--param", "tasks=6", "--param", "migrate=true"});
+  EXPECT_THAT(lines_of(output_of({"tine", "dump", "--data", scratch / "data", "counts"})),
+              testing::AllOf(testing::SizeIs(26), testing::Each(HasSubstr(R"("value":2})"))));
 }
 
 TEST(pystorm, TheExampleCountsWords) {
