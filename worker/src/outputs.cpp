@@ -17,7 +17,7 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
     : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
   job.outboxes.clear();
   const std::vector<PlanSink> sinks = bound_sinks(*job.plan, job.options);
-  for (const auto& [name, factory] : sinks) {
+  for (const auto& [name, factory, address] : sinks) {
     const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
                                              job.catalog.sinks.begin());
     publishers_[id] = std::make_unique<Publisher>(
