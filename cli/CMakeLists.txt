@@ -4,7 +4,7 @@ find_package(OpenSSL 3 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_executable(tine ${sources})
 target_link_libraries(tine PRIVATE
-    tine_worker tine_thrift tine_console tine_kafka tine_zookeeper
+    tine_runtime tine_worker tine_thrift tine_console tine_kafka tine_zookeeper
     CLI11::CLI11 OpenSSL::Crypto fmt::fmt)
 set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")

@@ -24,6 +24,9 @@ struct LocalBundle {
   std::uint64_t memory_limit = 0;
 };
 
+/// The name that a topology's file gives, or else that of the executable.
+std::string default_name(const LocalBundle& bundle);
+
 /// One run of `tine`, as its command line asks.
 struct Command {
   enum class Verb {

@@ -2,12 +2,17 @@
 #include <exception>
 
 #include "command.hpp"
+#include "tine/detail/run_file.hpp"
 
 int main(int argc, char** argv) {
   constexpr int kFailed = 1;
   constexpr int kMisused = 2;
   std::optional<tine::cli::Command> command;
   try {
+    const std::string_view verb = argc > 1 ? argv[1] : "";
+    if (verb == "run" || verb == "check" || verb == "plan") {
+      return tine::detail::run_topology_file({argv, argv + argc});
+    }
     command = tine::cli::parse_command({argv + 1, argv + argc});
     if (command) tine::cli::perform(*command);
     return 0;

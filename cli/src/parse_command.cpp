@@ -193,7 +193,7 @@ class Parser {
     } else if (is({submit, upgrade})) {
       command_.bundle.executable = next();
       require(!command_.bundle.executable.empty(), "name the job's executable");
-      if (is({submit}) && command_.job.empty()) command_.job = command_.bundle.executable.stem();
+      if (is({submit}) && command_.job.empty()) command_.job = default_name(command_.bundle);
     }
     if (words.empty()) return;
     throw Error(fmt::format("\"{}\" follows no flag{}", words.front(),

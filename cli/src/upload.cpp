@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <map>
+#include <utility>
 
 #include "node/bundle_store.hpp"
+#include "tine/detail/topology_file.hpp"
 
 namespace tine::cli {
 namespace {
@@ -39,14 +42,42 @@ bool is_executable(const fs::path& file) {
   return (fs::status(file).permissions() & fs::perms::owner_exec) != fs::perms::none;
 }
 
+/// A topology's file is run by this program, which goes with it under a name that none of its can
+/// have.
+const fs::path kRunner = ".tine";
+
+bool is_topology(const fs::path& file) {
+  const std::string extension = boost::to_lower_copy(file.extension().string());
+  return extension == ".yaml" || extension == ".yml";
+}
+
+/// Leaves out what is hidden, Python's caches and environments, and the data of jobs and nodes.
+void add_scripts(Contents& contents, const fs::path& place, const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const fs::path name = entry.path().filename();
+    const auto holds = [&](const char* mark) { return fs::is_regular_file(entry.path() / mark); };
+    if (name.string().starts_with('.') || name == "__pycache__") continue;
+    if (entry.is_regular_file()) {
+      add(contents, place / name, entry.path());
+    } else if (entry.is_directory() && !holds("pyvenv.cfg") && !holds("FORMAT") && !holds("lock")) {
+      add_scripts(contents, place / name, entry.path());
+    }
+  }
+}
+
 Contents contents_of(const LocalBundle& local) {
   Contents contents;
   if (fs::is_directory(local.executable)) {
     throw Error(local.executable.string() + " is a directory; name the job's executable");
   }
   add(contents, name_of(local.executable), local.executable);
-  if (!is_executable(local.executable))
+  if (is_topology(local.executable)) {
+    detail::read_topology_file(local.executable);
+    contents = {{kRunner, "/proc/self/exe"}};
+    add_scripts(contents, "", fs::absolute(local.executable).parent_path());
+  } else if (!is_executable(local.executable)) {
     throw Error(local.executable.string() + " is not executable");
+  }
   for (const fs::path& file : local.files) add(contents, name_of(file), file);
   for (const fs::path& file : local.libraries) add(contents, "lib" / name_of(file), file);
   std::uint64_t bytes = 0;
@@ -90,9 +121,15 @@ std::vector<std::string> anchored(std::vector<std::string> arguments, const Cont
 
 }  // namespace
 
+std::string default_name(const LocalBundle& bundle) {
+  const fs::path& file = bundle.executable;
+  return is_topology(file) ? detail::read_topology_file(file).name : file.stem().string();
+}
+
 detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Duration timeout) {
   const Contents contents = contents_of(local);
   detail::Bundle bundle{.entry = name_of(local.executable), .memory_limit = local.memory_limit};
+  if (is_topology(local.executable)) bundle.operands = {std::exchange(bundle.entry, kRunner)};
   if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
   for (const auto& [place, source] : contents) {
     const std::string sum = sha256_of_file(source);

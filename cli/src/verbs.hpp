@@ -15,6 +15,7 @@ Runs Tine jobs on nodes, and reads their state.
 A node, at --connect HOST:PORT with --token-file FILE:
   tine node --dev --data DIR --listen HOST:PORT    a local cluster; its token is DIR/token
   tine submit --name JOB EXECUTABLE -- FLAGS...    starts a job
+  tine submit --name JOB FILE.yaml -- FLAGS...     starts a topology, with its folder
   tine list                                        the jobs and nodes
   tine describe JOB                                a job's processes, and why they last failed
   tine logs JOB                                    the end of each process's log
@@ -32,6 +33,9 @@ A running job, at a node with --job JOB, or at its own --listen address:
   tine savepoint --connect HOST:PORT DIR           a copy that a job can start from
   tine deactivate --connect HOST:PORT              stops reading, until `tine activate`
   tine rescale --connect HOST:PORT --workers N     spreads a cluster over N workers
+
+A topology of spouts and bolts, here:
+  tine run FILE.yaml --data DIR                    runs it; also check and plan, as for any job
 
 A job that has stopped:
   tine dump --data DIR STATE [--top N]             a line for each key
@@ -71,7 +75,8 @@ inline constexpr auto kVerbs = [] {
       {"node", node, "--data DIR --listen HOST:PORT [--dev]",
        "Runs submitted jobs on this machine, until SIGTERM."},
       {"submit", submit, "--connect HOST:PORT [--name JOB] EXECUTABLE [-- FLAGS...]",
-       "Uploads a job, and waits until it runs. FLAGS are its own, such as --source."},
+       "Uploads a job, and waits until it runs. FLAGS are its own, such as --source.\n"
+       "In place of EXECUTABLE, a topology's YAML file is sent with its folder."},
       {"upgrade", upgrade, "--connect HOST:PORT --name JOB EXECUTABLE [-- FLAGS...]",
        "Checks a new bundle against a job's state, and swaps it in. If it does not start, the old "
        "one\nruns again. Without --, the job keeps its flags."},

@@ -92,7 +92,15 @@ int run_command(const std::string& name, const Build& build, const Words& comman
 }  // namespace
 
 int run_topology_file(Words command) {
-  const std::string path = command.at(2);
+  if (command.size() < 3 || command[2].starts_with('-')) {
+    const std::string usage = fmt::format(
+        "Usage: tine {0} FILE.yaml FLAGS...\nFor the flags, run: tine {0} FILE.yaml --help",
+        command.at(1));
+    if (!wants_help(command)) throw Error("the topology's file comes first\n" + usage);
+    fmt::print("{}\n", usage);
+    return 0;
+  }
+  const std::string path = command[2];
   command.erase(command.begin() + 2);
   const TopologyFile file = read_topology_file(path);
   return run_command(file.name, file.build, command, {}, {path});

@@ -178,19 +178,20 @@ std::optional<std::string_view> Child::next_message() {
   const std::string_view all = received_;
   const std::size_t first = all.find_first_not_of(" \t\r\n", start_);
   if (first == all.npos) {
-    start_ = line_ = all.size();
+    start_ = searched_ = all.size();
     return std::nullopt;
   }
   if (all[first] != '{') {
     throw Error(fmt::format("it printed {}, which is no message of the multilang protocol",
                             detail::excerpt(all.substr(first))));
   }
-  for (std::size_t stop = 0; (stop = all.find('\n', line_)) != all.npos;) {
-    const std::size_t begin = std::exchange(line_, stop + 1);
-    const std::string_view line = all.substr(begin, stop - begin);
-    if (line != "end" && line != "end\r") continue;
-    start_ = line_;
-    return all.substr(first, begin - first);
+  for (searched_ = std::max(searched_, first); searched_ < all.size();) {
+    const std::size_t stop = std::min(all.find('\n', searched_), all.size() - 1);
+    searched_ = stop + 1;
+    const std::string_view message = all.substr(first, searched_ - first);
+    if (!message.ends_with("\nend\n") && !message.ends_with("\nend\r\n")) continue;
+    start_ = searched_;
+    return message.substr(0, message.rfind("end"));
   }
   if (all.size() - first > kMaxMessageBytes) throw Error("its message passes the limit of 16 MiB");
   return std::nullopt;
@@ -199,7 +200,7 @@ std::optional<std::string_view> Child::next_message() {
 std::optional<std::string_view> Child::receive(Clock::time_point deadline, int wake) {
   if (const auto message = next_message()) return message;
   received_.erase(0, start_);
-  line_ -= std::exchange(start_, 0);
+  searched_ -= std::exchange(start_, 0);
 
   std::array<pollfd, 3> waits{{{output_.number(), POLLIN, 0},
                                {unsent_.empty() ? -1 : input_.number(), POLLOUT, 0},

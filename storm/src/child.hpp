@@ -68,9 +68,9 @@ class Child {
 
   std::string unsent_;
   std::string received_;
-  /// In `received_`: where the next message starts, and where its first unfinished line does.
+  /// In `received_`: where the next message starts, and how far its end has been sought.
   std::size_t start_ = 0;
-  std::size_t line_ = 0;
+  std::size_t searched_ = 0;
 
   /// The keeper's, until it is joined.
   std::string last_errors_;

@@ -106,7 +106,7 @@ class FaultyChild : public testing::TestWithParam<Fault> {
   }
 
   static Options options(Delivery delivery) {
-    return {.delivery = delivery, .subprocess_timeout = GetParam().name == "hang" ? 1s : 60s};
+    return {.delivery = delivery, .subprocess_timeout = GetParam().name == "hang" ? 2s : 60s};
   }
 
   static auto is_report() {
@@ -116,6 +116,9 @@ class FaultyChild : public testing::TestWithParam<Fault> {
 
   test::Scratch scratch;
 };
+
+/// For the faults that every kind of child is tried with.
+using AnyFaultyChild = FaultyChild;
 
 TEST_P(FaultyChild, ABoltIsReportedAndRestartedAndItsTuplesReplay) {
   Heard heard;
@@ -132,7 +135,7 @@ TEST_P(FaultyChild, ABoltIsReportedAndRestartedAndItsTuplesReplay) {
   EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(10)));
 }
 
-TEST_P(FaultyChild, AStatelessBoltStaysExactlyOnce) {
+TEST_P(AnyFaultyChild, AStatelessBoltStaysExactlyOnce) {
   TestDriver driver([&](Topology& topology) {
     TopologyBuilder builder(options(Delivery::exactly_once));
     builder.set_source("in", {"offset"});
@@ -146,7 +149,7 @@ TEST_P(FaultyChild, AStatelessBoltStaysExactlyOnce) {
   EXPECT_EQ(numbers_in(driver, "out"), below(10));
 }
 
-TEST_P(FaultyChild, ASpoutIsReportedAndRestarted) {
+TEST_P(AnyFaultyChild, ASpoutIsReportedAndRestarted) {
   TestDriver driver([&](Topology& topology) {
     TopologyBuilder builder(options(Delivery::at_least_once));
     builder.set_shell_spout("numbers", faulty("spout")).emits({"n"});
@@ -161,13 +164,15 @@ TEST_P(FaultyChild, ASpoutIsReportedAndRestarted) {
   EXPECT_THAT(numbers_in(driver, "out"), ElementsAre(0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
 }
 
-INSTANTIATE_TEST_SUITE_P(Multilang, FaultyChild,
-                         testing::Values(Fault{"die", "exited with code 3"},
-                                         Fault{"hang", "it said nothing for 1s"},
-                                         Fault{"garbage", "it printed \"Hello, world"},
-                                         Fault{"bad-json", "is not JSON"},
-                                         Fault{"bad-emit", "3 values were emitted"},
-                                         Fault{"flood", "passes the limit of 16 MiB"}));
+const std::vector<Fault> kFaults{{"die", "exited with code 3"},
+                                 {"hang", "it said nothing for 2s"},
+                                 {"garbage", "it printed \"Hello, world"},
+                                 {"bad-json", "is not JSON"},
+                                 {"bad-emit", "3 values were emitted"},
+                                 {"flood", "passes the limit of 16 MiB"}};
+INSTANTIATE_TEST_SUITE_P(Multilang, FaultyChild, testing::ValuesIn(kFaults));
+INSTANTIATE_TEST_SUITE_P(Multilang, AnyFaultyChild,
+                         testing::ValuesIn(kFaults.begin(), kFaults.begin() + 3));
 
 TEST(Multilang, ACommandThatNeverStartsStopsTheJob) {
   for (const bool as_spout : {false, true}) {

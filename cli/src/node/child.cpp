@@ -28,7 +28,8 @@ constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 
 struct Stat {
   bool alive = false;
-  int group = 0;
+  /// It also holds the children that have a process group of their own, as shell components do.
+  int session = 0;
   std::uint64_t start_ticks = 0;
   std::uint64_t resident_pages = 0;
 };
@@ -47,7 +48,7 @@ Stat stat_of(const std::string& pid) {
   const std::vector<std::string> words(std::istream_iterator<std::string>(rest), {});
   const auto field = [&](std::size_t number) { return words[number - 3]; };
   if (words.size() < 24) return {};
-  return {field(3) != "Z" && field(3) != "X", std::stoi(field(5)), std::stoull(field(22)),
+  return {field(3) != "Z" && field(3) != "X", std::stoi(field(6)), std::stoull(field(22)),
           std::stoull(field(24))};
 }
 
@@ -168,7 +169,7 @@ std::uint64_t Child::resident_bytes() const {
       const std::string name = at->path().filename();
       if (std::isdigit(name.front()) == 0) continue;
       const Stat stat = stat_of(name);
-      pages[stat.group] += stat.resident_pages;
+      pages[stat.session] += stat.resident_pages;
     }
     taken = Clock::now();
   }
