@@ -25,10 +25,11 @@ class Sentences(ReliableSpout):
     def initialize(self, conf, context):
         with open(conf["input"], encoding="utf-8") as lines:
             self.unread = dict(enumerate(lines))
-        self.done = open(os.path.join(conf["marks"], "done"), "a+", buffering=1)
-        self.done.seek(0)
-        for number in self.done:
-            del self.unread[int(number)]
+        self.done = os.path.join(conf["marks"], "done")
+        with open(self.done, "a+") as done:
+            done.seek(0)
+            for number in done:
+                del self.unread[int(number)]
 
     def next_tuple(self):
         if self.unread:
@@ -38,7 +39,8 @@ class Sentences(ReliableSpout):
 
     def ack(self, tup_id):
         super().ack(tup_id)
-        print(tup_id, file=self.done)
+        with open(self.done, "a") as done:
+            print(tup_id, file=done)
 
 
 class Split(Bolt):

@@ -82,6 +82,11 @@ class SpoutOperator final : public Operator {
     out_.flush();
   }
 
+  void finish() override {
+    for (auto& [partition, task] : SpoutTasks::of(context(), node_id()).by_partition)
+      task.read_ahead();
+  }
+
  private:
   Output<Emission> out_{*this};
 };

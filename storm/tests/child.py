@@ -75,6 +75,18 @@ def spout():
         send(command="sync")
 
 
+def counter():
+    """Appends a byte to a file for each number that it emits."""
+    n = 0
+    while True:
+        if next_command()["command"] == "next" and n < 300:
+            with open(sys.argv[2], "a") as emitted:
+                emitted.write(".")
+            emit([n], id=n)
+            n += 1
+        send(command="sync")
+
+
 def bolt(process):
     while True:
         given = next_command()
@@ -106,4 +118,6 @@ open(os.path.join(handshake.pop("pidDir"), str(os.getpid())), "w").close()
 send(pid=os.getpid())
 if sys.argv[1] == "spout":
     spout()
+if sys.argv[1] == "counter":
+    counter()
 bolt({"relay": relay, "describe": describe}[sys.argv[1]])

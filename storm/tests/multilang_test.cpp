@@ -92,6 +92,32 @@ TEST(Multilang, ASpoutHearsOfItsTuplesThroughABoltsAnchors) {
   }
 }
 
+TEST(Multilang, ASpoutGoesOnWithinItsLimitWhileABoltHoldsTheBatch) {
+  const test::Scratch scratch;
+  Shell spout = child({"counter", scratch / "emitted"});
+  const auto emitted = [&] { return file_size(scratch / "emitted"); };
+  Notes<std::int64_t> seen;
+  auto driver = sizing_driver([&](Topology& topology) {
+    TopologyBuilder builder({.max_spout_pending = 100});
+    builder.set_shell_spout("numbers", spout).emits({"n"});
+    builder
+        .set_bolt<Does>("hold",
+                        [&](const Tuple& input, Collector& out) {
+                          // The first batch has at most 64.
+                          if (input[0].as_int() == 0) {
+                            EXPECT_TRUE(eventually([&] { return emitted() >= 100; }));
+                          }
+                          EXPECT_LE(emitted(), seen.all().size() + 100);
+                          seen.add(input[0].as_int());
+                          out.ack(input);
+                        })
+        .shuffle_grouping("numbers");
+    builder.build(topology);
+  });
+  driver.commit();
+  EXPECT_EQ(seen.all(), below(300));
+}
+
 struct Fault {
   std::string name;
   std::string report;
