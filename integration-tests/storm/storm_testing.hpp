@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <set>
@@ -91,6 +92,46 @@ inline void use_pystorm() {
   const std::string home = TINE_BIN_DIR "/../pystorm";
   output_of({TINE_SOURCE_DIR "/scripts/pystorm", home});
   setenv("PATH", (home + "/bin:" + std::getenv("PATH")).c_str(), 1);
+}
+
+/// A pystorm word count. Each of its components halts once while it holds tuples, and leaves its
+/// process id in a link of its name, unless that exists.
+inline Words halting_job(const Scratch& scratch) {
+  return {"tine",
+          "run",
+          TINE_SOURCE_DIR "/integration-tests/storm/killed.yaml",
+          "--until-caught-up",
+          "--param",
+          "scratch=" + scratch.path().string()};
+}
+
+/// Where each word stands, as SENTENCE.WORD.
+using Places = std::map<std::string, std::set<std::string>>;
+
+/// Its input.
+inline Places write_sentences(const Scratch& scratch) {
+  Places model;
+  std::string input;
+  for (int sentence = 0; sentence < 600; ++sentence) {
+    const Words words{"every", fmt::format("süß-{}", sentence % 23), fmt::format("w{}", sentence)};
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      model[words[at]].insert(fmt::format("{}.{}", sentence, at));
+      input += words[at] + (at == 2 ? "\n" : " ");
+    }
+  }
+  append_file(scratch / "input", input);
+  return model;
+}
+
+inline Places places_in(const std::string& output) {
+  Places counted;
+  for (const std::string& line : lines_of(output)) {
+    const storm::Value::Map row = storm::Value::parse(line).as_map();
+    for (const storm::Value& place : row.at("places").as_list()) {
+      counted[row.at("word").as_string()].insert(place.as_string());
+    }
+  }
+  return counted;
 }
 
 }  // namespace tine::test

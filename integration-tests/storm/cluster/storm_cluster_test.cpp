@@ -71,6 +71,29 @@ TEST_F(StormCluster, ABoltsStateIsExactAfterAWorkerIsKilled) {
   EXPECT_EQ(counts_after(60'000), storm::Value(storm::Values(10, 6000)).json());
 }
 
+TEST_F(StormCluster, ASpoutsTuplesAreNotLostWithAWorker) {
+  use_pystorm();
+  const Places model = write_sentences(scratch);
+  for (const char* spared : {"sentences", "split"}) append_file(scratch / spared, "");
+  const Words job = halting_job(scratch) + Words{"--session-timeout", "2s"};
+  // The first to join has the first slot, and so the spout.
+  Process first(job + worker("a"));
+  first.await("joined the cluster");
+  Process second(job + worker("b"));
+  ASSERT_TRUE(eventually([&] { return is_symlink(scratch / "count"); })) << first.err();
+  second.signal(SIGSTOP);
+  ASSERT_EQ(kill(std::stoi(read_symlink(scratch / "count")), SIGKILL), 0);
+  std::string output = second.end(SIGKILL).out;
+  // It may have died in the middle of a line.
+  output.erase(output.rfind('\n') + 1);
+
+  output += output_of(job + worker("c"));
+  const Outcome outcome = first.wait();
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_EQ(places_in(output + outcome.out), model);
+  EXPECT_EQ(lines_of(read_file(scratch / "done")).size(), 600);
+}
+
 TEST(StormKafka, AFileTopologyIsExactlyOnceThroughKills) {
   use_pystorm();
   const Scratch scratch;

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <csignal>
 
 #include "storm_testing.hpp"
@@ -87,24 +85,10 @@ TEST(pystorm, TheExampleCountsWords) {
 TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
   use_pystorm();
   const Scratch scratch;
-  using Places = std::map<std::string, std::set<std::string>>;
-  Places model;
-  std::string input;
-  for (int sentence = 0; sentence < 600; ++sentence) {
-    const Words words{"every", fmt::format("süß-{}", sentence % 23), fmt::format("w{}", sentence)};
-    for (std::size_t at = 0; at < words.size(); ++at) {
-      model[words[at]].insert(fmt::format("{}.{}", sentence, at));
-      input += words[at] + (at == 2 ? "\n" : " ");
-    }
-  }
-  append_file(scratch / "input", input);
-
-  Process job({"tine", "run", TINE_SOURCE_DIR "/integration-tests/storm/killed.yaml", "--data",
-               scratch / "data", "--threads", "2", "--until-caught-up", "--param",
-               "scratch=" + scratch.path().string()});
+  const Places model = write_sentences(scratch);
+  Process job(halting_job(scratch) + Words{"--data", scratch / "data", "--threads", "2"});
   std::set<std::string> living{"sentences", "split", "count"};
   ASSERT_TRUE(eventually([&] {
-    // Each halts while it holds tuples, and leaves its process id in a link.
     std::erase_if(living, [&](const std::string& child) {
       return is_symlink(scratch / child) &&
              kill(std::stoi(read_symlink(scratch / child)), SIGKILL) == 0;
@@ -119,14 +103,7 @@ TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
                                  child + "\", task [0-9] restarts in [^\n]* died of signal 9"));
   }
 
-  Places counted;
-  for (const std::string& line : lines_of(outcome.out)) {
-    const storm::Value::Map row = storm::Value::parse(line).as_map();
-    for (const storm::Value& place : row.at("places").as_list()) {
-      counted[row.at("word").as_string()].insert(place.as_string());
-    }
-  }
-  EXPECT_EQ(counted, model);
+  EXPECT_EQ(places_in(outcome.out), model);
   EXPECT_EQ(lines_of(read_file(scratch / "done")).size(), 600);
 }
 

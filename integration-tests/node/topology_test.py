@@ -1,0 +1,35 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BIN, NodeTest, eventually
+
+SOURCE = Path(__file__).parents[2]
+
+
+class TopologyTest(NodeTest):
+    def test_a_yaml_topology_is_submitted_with_its_scripts(self):
+        pystorm = BIN.parent / "pystorm"
+        subprocess.run([SOURCE / "scripts/pystorm", pystorm], check=True)
+        folder = shutil.copytree(SOURCE / "examples/storm-word-count", self.scratch / "words")
+        file = folder / "topology.yaml"
+        file.write_text(file.read_text().replace("python3", "'${python}'"))
+        (folder / ".env").write_text("not for the nodes")
+        node = self.start_node("node")
+
+        submit = ["submit", "--workers", "2", "words/topology.yaml", "--", "--param"]
+        self.assert_refused(self.command(node, *submit, "pyton=python3"), "--param python=TEXT")
+        self.output(node, *submit, f"python={pystorm}/bin/python3", "--sink", "counts=file:counts")
+        shutil.rmtree(folder)
+
+        def counts():
+            files = [file for file in self.scratch.glob("counts*") if file.is_file()]
+            lines = "".join(file.read_text() for file in files).split("\n")
+            rows = [json.loads(line) for line in lines if line.endswith("}")]
+            return {row["word"]: row["count"] for row in rows}
+
+        eventually(lambda: counts() == {"the": 4, "cat": 2, "sat": 2, "on": 2, "mat": 1, "dog": 1})
+        self.assertTrue(list(node.data.rglob("words.py")))
+        self.assertFalse(list(node.data.rglob(".env")))
+        self.output(node, "kill", "storm-word-count")
