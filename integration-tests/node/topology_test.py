@@ -21,7 +21,6 @@ class TopologyTest(NodeTest):
         submit = ["submit", "--workers", "2", "words/topology.yaml", "--", "--param"]
         self.assert_refused(self.command(node, *submit, "pyton=python3"), "--param python=TEXT")
         self.output(node, *submit, f"python={pystorm}/bin/python3", "--sink", "counts=file:counts")
-        shutil.rmtree(folder)
 
         def counts():
             files = [file for file in self.scratch.glob("counts*") if file.is_file()]
@@ -30,6 +29,10 @@ class TopologyTest(NodeTest):
             return {row["word"]: row["count"] for row in rows}
 
         eventually(lambda: counts() == {"the": 4, "cat": 2, "sat": 2, "on": 2, "mat": 1, "dog": 1})
+        script = folder / "words.py"
+        script.write_text(script.read_text().replace("dog", "bird"))
+        self.output(node, "upgrade", "storm-word-count", "words/topology.yaml")
+        eventually(lambda: counts().get("bird") == 1)
         self.assertTrue(list(node.data.rglob("words.py")))
         self.assertFalse(list(node.data.rglob(".env")))
         self.output(node, "kill", "storm-word-count")
