@@ -43,3 +43,4 @@ tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
 
 add_subdirectory(node)
 add_subdirectory(chaos)
+add_subdirectory(storm)
