@@ -14,6 +14,7 @@ namespace tine::cli {
 
 /// What `tine submit` and `tine upgrade` send.
 struct LocalBundle {
+  /// Empty if an upgrade keeps the job's files.
   std::filesystem::path executable;
   /// Files and directories, each of which goes beside the executable under its own name.
   std::vector<std::filesystem::path> files;
@@ -73,6 +74,7 @@ struct Command {
   std::uint32_t workers = 0;
   std::uint32_t standbys = 0;
   LocalBundle bundle;
+  bool add_flags = false;
   std::uint32_t process = 0;
   std::uint32_t lines = 100;
 

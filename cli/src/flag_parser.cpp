@@ -39,7 +39,7 @@ void declare(CLI::App& app, const std::vector<Flag>& flags) {
 }  // namespace
 
 std::optional<Operands> parse_flags(const std::vector<Flag>& flags,
-                                    const std::vector<std::string>& arguments) {
+                                    const std::vector<std::string>& arguments, const char* hint) {
   CLI::App app;
   declare(app, flags);
   try {
@@ -55,8 +55,8 @@ std::optional<Operands> parse_flags(const std::vector<Flag>& flags,
   if (dashes != words.end()) operands.after_dashes.emplace(dashes + 1, words.end());
   for (const std::string& word : operands.before_dashes) {
     if (!word.starts_with("--")) continue;
-    throw Error(
-        fmt::format("there is no flag {} for this command", word.substr(0, word.find('='))));
+    throw Error(fmt::format("there is no flag {} for this command{}",
+                            word.substr(0, word.find('=')), hint));
   }
   return operands;
 }

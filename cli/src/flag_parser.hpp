@@ -24,9 +24,9 @@ struct Operands {
   std::optional<std::vector<std::string>> after_dashes;
 };
 
-/// Nothing if help was asked for. Throws Error for a mistake.
+/// Nothing if help was asked for. Throws Error for a mistake. `hint` follows an unknown flag.
 std::optional<Operands> parse_flags(const std::vector<Flag>& flags,
-                                    const std::vector<std::string>& arguments);
+                                    const std::vector<std::string>& arguments, const char* hint);
 
 std::string flags_help(const std::vector<Flag>& flags);
 

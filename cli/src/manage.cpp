@@ -6,6 +6,8 @@
 #include "output.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/node_client.hpp"
+#include "tine/detail/status.hpp"
+#include "tine/formats/json.hpp"
 #include "upload.hpp"
 
 namespace tine::cli {
@@ -15,6 +17,22 @@ using detail::JobInfo;
 using detail::ProcessInfo;
 using Row = std::vector<std::string>;
 using enum Command::Verb;
+
+/// The parts of a job's own description that the tables show.
+struct StateLine {
+  std::string name;
+  std::string kind;
+  std::string key;
+  std::string value;
+};
+BOOST_DESCRIBE_STRUCT(StateLine, (), (name, kind, key, value))
+
+struct Description {
+  std::vector<StateLine> states;
+  std::vector<std::string> functions;
+  std::vector<std::string> interventions;
+};
+BOOST_DESCRIBE_STRUCT(Description, (), (states, functions, interventions))
 
 template <class... Cells>
 Row row(const Cells&... cells) {
@@ -54,10 +72,58 @@ void print_text(const JobInfo& job) {
                        process.restarts, megabytes(process.resident_bytes)));
   }
   print_table(rows);
+  if (!job.note.empty()) print_line("\n" + job.note);
   for (const ProcessInfo& process : job.processes) {
     if (process.failure.empty()) continue;
     print_line(fmt::format("\nLast time, process {} {}", process.number, process.failure));
   }
+}
+
+void print_text(const Description& job) {
+  std::vector<Row> rows{{"STATE", "KIND", "KEY", "VALUE"}};
+  for (const StateLine& state : job.states)
+    rows.push_back({state.name, state.kind, state.key, state.value});
+  for (const std::string& function : job.functions) rows.push_back({function, "function", "", ""});
+  print_line("");
+  print_table(rows);
+  if (!job.interventions.empty()) print_line("\nINTERVENTIONS");
+  for (const std::string& line : job.interventions) print_line(line);
+}
+
+void print_text(const detail::Status& status) {
+  const auto known = [](std::optional<std::int64_t> lag) {
+    return lag ? std::to_string(*lag) : "";
+  };
+  const auto rate = [](double per_second) { return fmt::format("{:.0f}", per_second); };
+  const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
+  std::vector<Row> head{row("txid", status.txid), row("records/s", rate(status.records_per_second)),
+                        row("lag", known(status.lag))};
+  for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
+  const auto& slowest = status.bottleneck;
+  head.push_back(row("bottleneck", slowest ? fmt::format("{} {}, {} of the time", slowest->kind,
+                                                         slowest->name, percent(slowest->share))
+                                           : ""));
+  if (status.problem) head.push_back(row("problem", *status.problem));
+  print_table(head);
+
+  std::vector<Row> operators{{"OPERATOR", "IN/S", "OUT/S", "CAPACITY", "BACK-PRESSURE"}};
+  for (const detail::OperatorStatus& one : status.operators) {
+    if (one.function) continue;
+    operators.push_back({one.name, rate(one.load.in_per_second), rate(one.load.out_per_second),
+                         percent(one.load.capacity), percent(one.load.back_pressure)});
+  }
+  print_line("");
+  print_table(operators);
+
+  std::vector<Row> partitions{{"SOURCE", "TOPIC", "PARTITION", "NEXT OFFSET", "LAG"}};
+  for (const detail::SourceStatus& source : status.sources) {
+    for (const detail::PartitionReport& one : source.partitions) {
+      partitions.push_back(
+          row(source.name, one.topic, one.partition, one.next_offset, known(one.lag)));
+    }
+  }
+  print_line("");
+  print_table(partitions);
 }
 
 void print_text(const detail::Listing& listing) {
@@ -99,16 +165,28 @@ void print(const Command& command, const Result& result) {
   print_line(json);
 }
 
-/// With --json, what the job says of itself is added as "job", or null if it cannot be asked.
+template <class T>
+T parsed(const detail::QueryReply& reply) {
+  return tine::json<T>().decode({.value = reply.rows.at(0)});
+}
+
+/// What the job says of itself follows, if it can be asked. In JSON that is "job", or null.
 void print_description(const Command& command, detail::NodeService& cluster) {
   const JobInfo job = cluster.describe_job({command.job, command.read.timeout});
-  if (!command.json) return print_text(job);
+  const bool answers = job.state == "running" || job.state == "inactive";
+  const auto ask = [&] { return cluster.job(job.name)->describe(command.read); };
+  if (!command.json) {
+    print_text(job);
+    try {
+      if (answers) print_text(parsed<Description>(ask()));
+    } catch (const Error& error) {
+      print_line(fmt::format("\nIts states cannot be listed: {}", error.what()));
+    }
+    return;
+  }
   std::string json;
   detail::dump_json(job, json);
-  const bool answers = job.state == "running" || job.state == "inactive";
-  json.insert(
-      json.size() - 1,
-      R"(,"job":)" + (answers ? cluster.job(job.name)->describe(command.read).rows.at(0) : "null"));
+  json.insert(json.size() - 1, R"(,"job":)" + (answers ? ask().rows.at(0) : "null"));
   print_line(json);
 }
 
@@ -121,7 +199,13 @@ void manage(const Command& command) {
   if (command.verb == submit) {
     print(command, cluster->submit(bundle(), command.workers, command.standbys, about));
   } else if (command.verb == upgrade) {
-    print(command, cluster->upgrade(bundle(), !command.bundle.arguments, about));
+    const detail::Bundle next =
+        command.bundle.executable.empty()
+            ? without_files(command.bundle, cluster->describe_job(about).arguments)
+            : bundle();
+    print(command, cluster->upgrade(next, !command.bundle.arguments || command.add_flags, about));
+  } else if (command.verb == status) {
+    print_text(parsed<detail::Status>(cluster->job(command.job)->status(command.read)));
   } else if (command.verb == rebalance) {
     print(command, cluster->rebalance(command.workers, about));
   } else if (command.verb == list) {

@@ -51,8 +51,10 @@ class Parser {
                 command.row_limit, 1, detail::kMaxCallRows);
     }
     if (is({rescale, submit, rebalance})) {
-      add_count("--workers", "How many processes share the work.", command.workers, 1,
-                detail::kMaxShards);
+      add_count("--workers",
+                is({submit}) ? "How many processes share the work. Default: 1."
+                             : "How many processes share the work.",
+                command.workers, 1, detail::kMaxShards);
     }
     if (is({submit})) {
       command.workers = 1;
@@ -60,6 +62,10 @@ class Parser {
                 detail::kMaxShards);
     }
     if (is({submit, upgrade})) add_bundle();
+    if (is({upgrade})) {
+      add("--add-flags", "", "Add the flags after -- to the job's, in place of replacing those.",
+          [this](Text) { command_.add_flags = true; });
+    }
     if (is({logs})) {
       add_count("--lines", "How many lines of each. Default: 100.", command.lines, 1, kMaxLogLines);
       add_count("--process", "Only this process's.", command.process, 1, INT32_MAX);
@@ -69,7 +75,7 @@ class Parser {
 
   /// False if help was asked for.
   bool parse(const Words& arguments) {
-    const std::optional<Operands> operands = parse_flags(flags_, arguments);
+    const std::optional<Operands> operands = parse_flags(flags_, arguments, where_others_go());
     if (!operands) return false;
     Words words = operands->before_dashes;
     if (is({submit, upgrade})) {
@@ -88,6 +94,10 @@ class Parser {
  private:
   bool is(std::initializer_list<Command::Verb> verbs) const {
     return std::ranges::count(verbs, command_.verb) != 0;
+  }
+
+  const char* where_others_go() const {
+    return is({submit, upgrade}) ? "; the job's own flags go after --" : "";
   }
 
   Flag& add(const char* name, const char* shape, std::string help, std::function<void(Text)> take) {
@@ -160,7 +170,7 @@ class Parser {
     add("--lib", "FILE", "A shared library that the nodes lack. Repeatable.", [&bundle](Text text) {
       bundle.libraries.emplace_back(text);
     }).repeatable = true;
-    add("--memory-limit", "SIZE", "Kill a process whose resident memory passes this.",
+    add("--memory-limit", "SIZE", "Kill a process past this. Default: 1.5 x its --memory + 256M.",
         [&bundle](Text text) {
           bundle.memory_limit = detail::parse_bytes(text);
           require(bundle.memory_limit != 0, "it cannot be 0");
@@ -182,7 +192,7 @@ class Parser {
       command_.words = std::move(words);
       return;
     }
-    const std::size_t paths = is({savepoint, submit, upgrade}) ? 1 : 0;
+    const std::size_t paths = is({savepoint, submit}) ? 1 : 0;
     if (!is({node, list, submit}) && command_.job.empty() && words.size() > paths) {
       command_.job = next();
     }
@@ -192,12 +202,14 @@ class Parser {
       command_.name = std::filesystem::absolute(directory);
     } else if (is({submit, upgrade})) {
       command_.bundle.executable = next();
-      require(!command_.bundle.executable.empty(), "name the job's executable");
+      require(is({upgrade}) || !command_.bundle.executable.empty(), "name the job's executable");
       if (is({submit}) && command_.job.empty()) command_.job = default_name(command_.bundle);
     }
     if (words.empty()) return;
-    throw Error(fmt::format("\"{}\" follows no flag{}", words.front(),
-                            is({submit, upgrade}) ? "; the job's own flags go after --" : ""));
+    throw Error(
+        fmt::format(fmt::runtime(words.front().starts_with('-') ? "there is no flag {}{}"
+                                                                : "\"{}\" follows no flag{}"),
+                    words.front(), where_others_go()));
   }
 
   void check() const {
@@ -217,9 +229,14 @@ class Parser {
               "say where the node or job listens, with --connect HOST:PORT");
     }
     require(!is({rescale}) || command.workers != 0, "say how many workers, with --workers N");
-    require(!is({upgrade}) || !command.job.empty(), "name the job, with --name JOB");
-    require(!is({rebalance, kill, logs}) || !command.job.empty(),
+    require(!is({upgrade, rebalance, kill, logs}) || !command.job.empty(),
             "name the job; `tine list` shows them");
+    if (const LocalBundle& bundle = command.bundle; is({upgrade}) && bundle.executable.empty()) {
+      require(bundle.files.empty() && bundle.libraries.empty(),
+              "--file and --lib are part of a new bundle, so name its executable too");
+      require(bundle.arguments || bundle.memory_limit != 0,
+              "name the job, and then its new executable, its flags after --, or both");
+    }
     if (!is({query, call})) return;
     require(!command.name.empty(), "name a state or function; `tine describe` lists them");
     require(

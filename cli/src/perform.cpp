@@ -71,7 +71,9 @@ void ask_job(const Command& command) {
 }
 
 bool needs_node(const Command& command) {
-  return command.verb >= Verb::submit || (command.verb == Verb::describe && !command.job.empty());
+  const bool has_tables =
+      command.verb == Verb::describe || (command.verb == Verb::status && !command.json);
+  return command.verb >= Verb::submit || (has_tables && !command.job.empty());
 }
 
 }  // namespace

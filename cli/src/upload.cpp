@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <map>
 #include <utility>
@@ -89,9 +90,11 @@ Contents contents_of(const LocalBundle& local) {
 }
 
 /// A job runs in its bundle, but whoever typed a relative path outside it meant their own
-/// directory.
-std::vector<std::string> anchored(std::vector<std::string> arguments, const Contents& contents) {
+/// directory. The words in `known` stay as they are.
+std::vector<std::string> anchored(std::vector<std::string> arguments, const Contents& contents,
+                                  const std::vector<std::string>& known = {}) {
   const auto anchor = [&](std::string& word, std::size_t start) {
+    if (std::ranges::count(known, word) > 0) return;
     const fs::path path = word.substr(start);
     if (path.empty() || path.is_absolute() || *path.begin() == "~") return;
     const fs::path top = *path.lexically_normal().begin();
@@ -124,6 +127,12 @@ std::vector<std::string> anchored(std::vector<std::string> arguments, const Cont
 std::string default_name(const LocalBundle& bundle) {
   const fs::path& file = bundle.executable;
   return is_topology(file) ? detail::read_topology_file(file).name : file.stem().string();
+}
+
+detail::Bundle without_files(const LocalBundle& local, const std::vector<std::string>& arguments) {
+  detail::Bundle bundle{.memory_limit = local.memory_limit};
+  if (local.arguments) bundle.arguments = anchored(*local.arguments, {}, arguments);
+  return bundle;
 }
 
 detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Duration timeout) {

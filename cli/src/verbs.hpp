@@ -19,7 +19,8 @@ A node, at --connect HOST:PORT with --token-file FILE:
   tine list                                        the jobs and nodes
   tine describe JOB                                a job's processes, and why they last failed
   tine logs JOB                                    the end of each process's log
-  tine upgrade --name JOB EXECUTABLE               swaps a job's bundle, and keeps its state
+  tine upgrade JOB EXECUTABLE                      swaps a job's bundle, and keeps its state
+  tine upgrade JOB --add-flags -- FLAGS...         restarts it with more flags, such as --skip
   tine rebalance JOB --workers N                   spreads a job over N workers
   tine kill JOB                                    stops a job, and deletes its state
 
@@ -31,7 +32,8 @@ A running job, at a node with --job JOB, or at its own --listen address:
   tine describe --connect HOST:PORT                its states, functions, offsets and counters
   tine status --connect HOST:PORT                  its plan, metrics and recent batches
   tine savepoint --connect HOST:PORT DIR           a copy that a job can start from
-  tine deactivate --connect HOST:PORT              stops reading, until `tine activate`
+  tine deactivate --connect HOST:PORT              stops reading
+  tine activate --connect HOST:PORT                reads again
   tine rescale --connect HOST:PORT --workers N     spreads a cluster over N workers
 
 A topology of spouts and bolts, here:
@@ -62,9 +64,9 @@ inline constexpr auto kVerbs = [] {
       {"call", call, "--connect HOST:PORT [--job JOB] FUNCTION [ARGS]",
        "Runs a DRPC function at one commit."},
       {"describe", describe, "--connect HOST:PORT [JOB] | --data DIR",
-       "Prints a job's states, offsets and counters, or at a node its processes."},
+       "Prints a job's states, offsets and counters, and at a node its processes."},
       {"status", status, "--connect HOST:PORT [JOB]",
-       "Prints what the console shows of a job, as JSON."},
+       "Prints what the console shows of a job: as JSON, or at a node as tables."},
       {"savepoint", savepoint, "--connect HOST:PORT [JOB] DIR",
        "Copies a running job's state into DIR, a new directory on the job's machine."},
       {"activate", activate, "--connect HOST:PORT [JOB]", "Has a job read its sources again."},
@@ -77,9 +79,9 @@ inline constexpr auto kVerbs = [] {
       {"submit", submit, "--connect HOST:PORT [--name JOB] EXECUTABLE [-- FLAGS...]",
        "Uploads a job, and waits until it runs. FLAGS are its own, such as --source.\n"
        "In place of EXECUTABLE, a topology's YAML file is sent with its folder."},
-      {"upgrade", upgrade, "--connect HOST:PORT --name JOB EXECUTABLE [-- FLAGS...]",
+      {"upgrade", upgrade, "--connect HOST:PORT JOB [EXECUTABLE] [-- FLAGS...]",
        "Checks a new bundle against a job's state, and swaps it in. If it does not start, the old "
-       "one\nruns again. Without --, the job keeps its flags."},
+       "one\nruns again. Without --, the job keeps its flags, and without EXECUTABLE its bundle."},
       {"rebalance", rebalance, "--connect HOST:PORT JOB [--workers N]",
        "Spreads a job's processes evenly over the nodes, and its state over N workers."},
       {"kill", kill, "--connect HOST:PORT JOB",

@@ -14,7 +14,7 @@
 
 namespace tine::detail {
 
-BOOST_DESCRIBE_STRUCT(ConsoleJob, (), (name, state))
+BOOST_DESCRIBE_STRUCT(ConsoleJob, (), (name, state, restarts))
 
 namespace {
 
@@ -188,7 +188,7 @@ HttpReply scrape(ConsoleJobs& jobs) {
       statuses[all[at].name] = std::nullopt;
     }
   }
-  return {prometheus_text(statuses), "text/plain; version=0.0.4; charset=utf-8"};
+  return {prometheus_text(all, statuses), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace

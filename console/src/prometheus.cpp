@@ -180,13 +180,17 @@ void add_job(Families& out, const Labels& job, const Status& status) {
 
 }  // namespace
 
-std::string prometheus_text(const std::map<std::string, std::optional<Status>>& jobs) {
+std::string prometheus_text(const std::vector<ConsoleJob>& jobs,
+                            const std::map<std::string, std::optional<Status>>& statuses) {
   Families out;
-  for (const auto& [name, status] : jobs) {
+  for (const auto& [name, state, restarts] : jobs) {
+    const std::optional<Status>& status = statuses.at(name);
     // Prometheus keeps the label "job" for itself.
     const Labels job = Labels().with("tine_job", name);
     out.gauge("up", "Whether the job answered, with all of its workers.", job,
               status && !status->problem);
+    if (restarts)
+      out.counter("restarts_total", "Times that nodes restarted its processes.", job, *restarts);
     if (status) add_job(out, job, *status);
   }
   return out.text();

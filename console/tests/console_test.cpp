@@ -136,9 +136,9 @@ void expect_refusal(const Reply& reply, int status, const std::string& saying) {
 }
 
 TEST_F(ConsoleTest, PassesEachQueryOnAsItWasAsked) {
-  EXPECT_EQ(get("/api/jobs").body,
-            R"({"jobs":[{"name":"a","state":"running"},{"name":"b","state":"starting"}]})"
-            "\n");
+  EXPECT_EQ(get("/api/jobs").body, R"({"jobs":[{"name":"a","state":"running","restarts":null},)"
+                                   R"({"name":"b","state":"starting","restarts":null}]})"
+                                   "\n");
   EXPECT_EQ(get("/api/jobs/a/states/s?key=b&key=a+%26=%C3%A9&key=b&key=&seen=3&after=in:0@4"
                 "&timeout=2s")
                 .body,

@@ -25,7 +25,8 @@ function showTrouble(text) {
 function showJobs(jobs, current) {
   show("jobs", ...jobs.map((job) =>
     html("a", { href: linkOf(job), "aria-current": job === current },
-      job.name, pill(job.state, job.state === "running" ? "good" : "warn"))));
+      job.name, pill(job.state, job.state === "running" ? "good" : "warn"),
+      job.restarts > 0 && pill(`${job.restarts} ${job.restarts === 1 ? "restart" : "restarts"}`, "bad"))));
   if (current?.name === shownJob) return;
   byId("job").hidden = true;
   byId("txid").textContent = "";

@@ -32,7 +32,7 @@ export function showVerdict(status, state) {
 
 function workersTable(workers) {
   const row = (worker) => [
-    [worker.slot == null ? "no slot " : `slot ${worker.slot} `, worker.address && worker.coordinator && pill("coordinator")],
+    [worker.slot == null ? "standby " : `slot ${worker.slot} `, worker.address && worker.coordinator && pill("coordinator")],
     worker.address || "embedded",
     ...(worker.problem
       ? [[pill("away", "bad"), ` ${worker.problem}`]]

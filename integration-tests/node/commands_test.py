@@ -1,8 +1,9 @@
 import json
+import subprocess
 import urllib.error
 import urllib.request
 
-from harness import TEST_JOB, WORD_COUNT, NodeTest, processes_under, tine
+from harness import TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under, tine
 
 WAIT = ["--timeout", "2m"]
 
@@ -33,7 +34,15 @@ class Commands(NodeTest):
         self.assertEqual(self.json(node, "call", "--job", "wc", "words", "the", "cat")["rows"], [3])
         self.assertRegex(self.output(node, "list"), r"\nwc +running +1 +1 +1/1 +0\n")
         self.assertRegex(self.output(node, "describe", "wc"), rf"\n1 +{node.address} +running ")
-        self.assertEqual(self.json(node, "describe", "wc")["job"]["cluster"]["threads"], 1)
+        described = self.json(node, "describe", "wc")
+        cluster = described["job"]["cluster"]
+        self.assertEqual(cluster["threads"], 1)
+        self.assertEqual(
+            cluster["connect"], {cluster["coordinator"]: described["processes"][0]["address"]}
+        )
+        self.assertRegex(self.output(node, "describe", "wc"), r"\ncounts +table +string +int\n")
+        self.assertRegex(self.output(node, "status", "wc"), r"(?s)\nrecords +1\n.*\nOPERATOR ")
+        self.assertEqual(self.json(node, "status", "wc")["counters"]["records"], 1)
         self.assertIn("joined the cluster", self.output(node, "logs", "wc"))
         self.assertEqual(self.output(node, "logs", "wc", "--lines", "1").count("\n"), 1)
         self.assert_refused(self.command(node, "submit", "--name", "wc", WORD_COUNT), "already")
@@ -44,7 +53,7 @@ class Commands(NodeTest):
         browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         bearer = {"Authorization": "Bearer " + self.read_token.read_text()}
         with browser.open(urllib.request.Request(console + "metrics", headers=bearer)) as page:
-            self.assertIn('"wc"', page.read().decode())
+            self.assertIn('tine_restarts_total{tine_job="wc"} 0\n', page.read().decode())
         with self.assertRaisesRegex(urllib.error.HTTPError, "401") as refusal:
             browser.open(console + "metrics")
         refusal.exception.close()
@@ -57,7 +66,20 @@ class Commands(NodeTest):
         self.output(node, "savepoint", "wc", "saved")
         self.output(node, "activate", "wc")
         self.assertEqual(self.values("wc", "counts", "the", "sentences:0@1"), [3])
+        self.output(node, "upgrade", "wc", *flags, "--memory", "256M")
+        self.assertIn("wc.conf", self.json(node, "describe", "wc")["arguments"])
         self.assertEqual(self.json(node, "kill", "wc"), {"killed": "wc"})
+        self.assertIn("wc is killed", node.log.read_text())
+
+        saved = self.scratch / "saved"
+        files = sorted(saved.iterdir())
+        mistake = [WORD_COUNT, "run", "--data", saved, "--source=sentences=file:book.txt"]
+        ran = subprocess.run(
+            [*mistake, "--until-caught-up"], cwd=self.scratch, capture_output=True, text=True
+        )
+        for result in (ran, tine("dump", "--data", saved)):
+            self.assert_refused(result, "it is a savepoint")
+        self.assertEqual(sorted(saved.iterdir()), files)
 
         restore = ["--source", "sentences=file:book.txt", "--from-savepoint", "saved"]
         self.output(node, "submit", "--name", "wc", "--workers", "2", WORD_COUNT, "--", *restore)
@@ -69,6 +91,11 @@ class Commands(NodeTest):
             return self.command(self.node, "submit", "--name", "bad", *words)
 
         self.assert_refused(submit(WORD_COUNT), "bad did not start", "--source sentences=")
+        self.assertNotIn(str(self.node.data), submit(WORD_COUNT).stderr)
+        self.assert_refused(submit(WORD_COUNT, "--source", "x"), "go after --", code=2)
+        self.assert_refused(submit(WORD_COUNT, "--", "run"), "`run`; leave it out")
+        self.assert_refused(submit(WORD_COUNT, "--", "--help"), "run its executable")
+        self.assert_refused(submit(self.script("idle", "")), "may not be a Tine job")
         late = self.script("late", '[ "$1" = check ] || { echo no licence >&2; exit 3; }')
         self.assert_refused(submit(late), "exited with code 3", "no licence")
         silent = self.script("silent", '[ "$1" = check ] || sleep 600')
@@ -97,7 +124,8 @@ class Commands(NodeTest):
             return job["version"], job["processes"][0]["pid"]
 
         self.write("in", "")
-        self.output(self.node, "submit", "--name", "rows", TEST_JOB, *flags("rows"))
+        stale = ["--drop-state", "seen", "--drop-state=other"]
+        self.output(self.node, "submit", "--name", "rows", TEST_JOB, *flags("rows"), *stale)
         self.assertEqual(add_row(0), [1])
         before = running()
         self.assert_refused(upgrade(TEST_JOB, *flags("texts")), "not upgraded", "--drop-state")
@@ -114,9 +142,64 @@ class Commands(NodeTest):
         self.assert_refused(upgrade(*dropping), "exited with code 4", "Version 1 runs again")
         self.assertEqual(add_row(1), [2])
 
+        # The flags that are kept give no leave to drop a state.
+        other = self.script("other", 'exec ./test-job $(echo "$@" | sed s/job=rows/job=texts/)')
+        self.assert_refused(upgrade("--file", TEST_JOB, other), "add --drop-state seen")
+
         self.assertEqual(upgrade(TEST_JOB).returncode, 0)
         self.assertEqual(running()[0], 2)
         self.assertEqual(add_row(2), [3])
+
+    def test_an_upgrade_goes_back_until_its_first_commit_and_never_past_a_change_of_states(self):
+        def upgrade(job, *words, more=()):
+            flags = ["--source=in=file:in", "--sink=out=stdout:", f"--param=job={job}", *more]
+            return self.command(self.node, "upgrade", "--name", "rows", *words, "--", *flags)
+
+        def row(text):
+            return json.dumps({"id": 0, "key": "k", "text": text})
+
+        def described():
+            return self.json(self.node, "describe", "rows")
+
+        self.write("in", row("fine") + "\n")
+        first = ["--", "--source=in=file:in", "--param=job=silent"]
+        self.output(self.node, "submit", "--name", "rows", TEST_JOB, *first)
+        self.assertEqual(self.values("rows", "seen", "k", "in:0@0"), [1])
+
+        # Its first batch takes longer than a version must last, and then fails.
+        gate = self.scratch / "gate"
+        self.write("more", row(f"wait:{gate}") + "\n" + row("throw") + "\n")
+        slow = self.script(
+            "slow",
+            '[ "$1" = check ] && exec ./test-job "$@"\n'
+            f"cat {self.scratch}/more >>{self.scratch}/in\n"
+            f'(until grep -q "waiting for {gate}" ../../log; do sleep 0.1; done\n'
+            f"sleep 3; touch {gate}) &\n"
+            'exec ./test-job "$@"',
+        )
+        refusal = upgrade("rows", "--file", TEST_JOB, slow)
+        self.assert_refused(refusal, "told to throw", "Version 1 runs again")
+        self.assertEqual(self.values("rows", "seen", "k", "in:0@2"), [3])
+
+        # An inactive job's first batch comes after the command has ended.
+        self.output(self.node, "deactivate", "rows")
+        self.append("in", row("throw"))
+        self.assertIn("version 1 runs again", upgrade("rows", TEST_JOB).stdout)
+        self.command(self.node, "activate", "rows")
+        eventually(lambda: "version 2 of rows failed as it began" in described()["note"])
+        self.assertEqual(described()["version"], 1)
+        self.assertEqual(self.values("rows", "seen", "k", "in:0@3"), [4])
+
+        # This one ends once it has dropped the state, which version 1 would start empty.
+        brief = self.script(
+            "brief",
+            '[ "$1" = run ] && mkdir ran && exec ./test-job "$@" --until-caught-up\n'
+            'exec ./test-job "$@"',
+        )
+        refusal = upgrade("texts", "--file", TEST_JOB, brief, more=["--drop-state=seen"])
+        self.assert_refused(refusal, "version 1 cannot come back", "Version 2 runs again")
+        job = described()
+        self.assertEqual((job["version"], job["job"]["states"]), (2, []))
 
     def test_a_library_of_the_bundle_comes_first_on_the_path(self):
         self.write("libown.so", "its bytes")
@@ -130,10 +213,13 @@ class Commands(NodeTest):
             return tine("node", "--data", self.scratch / data, "--listen", "0", *flags)
 
         self.assertRegex(tine("--version").stdout, r"^tine \d+\.\d+\.\d+\n$")
+        self.assertIn(f"run: {WORD_COUNT} plan", tine("plan", WORD_COUNT).stderr)
         flags = [*self.cluster_flags(), "--token-file", self.token]
         self.assert_refused(node("new"), "--dev", code=2)
         self.assert_refused(node("new", *self.cluster_flags()), "--token-file", code=2)
         self.assert_refused(node("node", *flags), "another node runs in")
+        other = self.write("other-token", "a-token-of-another-cluster")
+        self.assert_refused(node("new", *flags[:-1], other), self.node.address, "same --token-file")
         apart = [str(word).replace("/shared", "/apart") for word in flags]
         self.assert_refused(node("new", *apart), "the same shared directory")
         self.assertEqual(self.node.end(), 0)

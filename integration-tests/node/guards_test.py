@@ -63,6 +63,19 @@ class Guards(NodeTest):
         for shown in (Path(f"/proc/{process.pid}/cmdline"), node.log):
             self.assertNotIn(self.token.read_text(), shown.read_text())
 
+    def test_a_token_file_is_read_as_an_editor_saves_it_or_refused_by_name(self):
+        node = self.start_node("node")
+        token, saved = self.token.read_text(), self.scratch / "saved"
+        saved.write_bytes(f"{token} \r\n\r\n".encode("utf-8-sig"))
+        self.assertEqual(self.json(node, "list", token=saved)["jobs"], [])
+        with Client(node.address, token_file=saved) as cluster:
+            self.assertEqual(cluster.list_jobs().jobs, [])
+        for bad in (b"", token.encode("utf-16"), f"{token}\n{token}".encode()):
+            saved.write_bytes(bad)
+            cause = f"{saved} must hold one word"
+            self.assert_refused(self.command(node, "list", token=saved), cause, code=2)
+            self.assertRaisesRegex(ValueError, cause, Client, node.address, token_file=saved)
+
     def test_names_and_paths_cannot_leave_their_directory(self):
         call = self.wire(self.start_node("node"), self.token.read_text())
         call("upload", SUM, len(PROGRAM), 0, PROGRAM)

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import sys
 
 from harness import PATIENCE, TEST_JOB, WORD_COUNT, NodeTest, eventually
@@ -14,6 +15,9 @@ class Isolation(NodeTest):
         sentences = self.sentences()
         steady = cluster.submit("steady", WORD_COUNT, sentences.source)
         (before,) = steady.info().processes
+
+        self.assertRaisesRegex(TypeError, "a string", cluster.submit, "x", TEST_JOB, ["-n", 1])
+        self.assertRaisesRegex(TypeError, "bytes", cluster.submit, "x", TEST_JOB, memory_limit="1G")
 
         rows = self.write("rows.jsonl", "")
         ends = ["--source", f"in=file:{rows}", "--sink", "out=stdout:", "--param", "job=rows"]
@@ -48,6 +52,10 @@ class Isolation(NodeTest):
         self.assertNotIn("told to throw", steady.logs(lines=1000)[0].text)
         hog.kill()
 
-        # An upgrade with other flags repairs it.
-        crasher.upgrade(TEST_JOB, [*ends, "--on-error", "skip"])
+        # The command that its failure ends with repairs it.
+        failure = crasher.info().processes[0].failure
+        self.assertNotIn("info: ", failure)
+        program, *advice = shlex.split(failure.splitlines()[-1])
+        self.assertEqual(program, "tine")
+        self.output(node, *advice)
         self.assertEqual(crasher.get("seen", ["k"], after=["in:0@1"], timeout=PATIENCE).rows, [1])

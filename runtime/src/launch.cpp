@@ -45,6 +45,14 @@ struct Ports {
       peers = thrift_network({*flags.cluster->peer_listen, flags.cluster->advertise, launch.tls});
   }
 
+  /// In a cluster, as others dial it.
+  std::string query_address() const {
+    if (!queries) return "";
+    Endpoint address = queries->address();
+    if (is_wildcard(address)) address.host = parse_endpoint(peers->address()).host;
+    return to_string(address);
+  }
+
   std::optional<QueryServer> queries;
   std::optional<Console> console;
   std::shared_ptr<Network> peers;
@@ -141,6 +149,7 @@ void run_job(const Launch& launch, StopSignals& signals) {
   if (launch.cluster) {
     ClusterOptions cluster = *launch.cluster;
     cluster.network = ports.peers;
+    cluster.query_address = ports.query_address();
     ClusterNode node(launch.plan, options, cluster);
     log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
                          cluster.network->address()));

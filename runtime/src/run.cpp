@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "help.hpp"
@@ -24,7 +26,18 @@ constexpr int kMisused = 2;
 using Build = std::function<void(Topology&)>;
 using Words = std::vector<std::string>;
 
+/// The job's name at the `tine node` that started this process, or null. The command line is then
+/// the node's, and of no use to people.
+const char* submitted_as() { return std::getenv("TINE_SUBMITTED_AS"); }
+
 std::string way_past(const Obstacle& obstacle, Words command) {
+  if (const char* const job = submitted_as()) {
+    if (command[1] == "check") {
+      return fmt::format("{}\n{}, add to the job's flags: {}", obstacle.what(), obstacle.remedy(),
+                         obstacle.flag());
+    }
+    command = {"tine", "upgrade", job, "--add-flags", "--"};
+  }
   std::istringstream flag(obstacle.flag());
   for (std::string word; flag >> word;) command.push_back(word);
   return fmt::format("{}\n{}, run:\n  {}", obstacle.what(), obstacle.remedy(),
@@ -83,8 +96,9 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     const Words start =
         operands.empty() ? Words{command[0]} : Words{command[0], "run", operands[0]};
     log_error(
-        launch ? error.what()
-               : fmt::format("{}\nFor help, run: {} --help", error.what(), shell_command(start)));
+        launch || submitted_as() != nullptr
+            ? error.what()
+            : fmt::format("{}\nFor help, run: {} --help", error.what(), shell_command(start)));
   }
   return launch ? kFailed : kMisused;
 }
@@ -102,6 +116,11 @@ int run_topology_file(Words command) {
   }
   const std::string path = command[2];
   command.erase(command.begin() + 2);
+  if (std::string start(4, ' '); std::filesystem::is_regular_file(path) &&
+                                 std::ifstream(path).read(start.data(), 4) && start == "\177ELF") {
+    throw Error(fmt::format("{} is a program, not a topology's file; run: {}", path,
+                            shell_command({path, command[1]})));
+  }
   const TopologyFile file = read_topology_file(path);
   return run_command(file.name, file.build, command, {}, {path});
 }

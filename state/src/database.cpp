@@ -135,7 +135,10 @@ Database::Database(std::filesystem::path directory, std::shared_ptr<const Direct
       env_(rocksdb::Env::Default()),
       lock_(std::move(lock)),
       kind_(is_worker_directory(directory_) ? Kind::worker : Kind::embedded) {
-  if (!is_complete()) refuse_directory(directory_, "no job has run in it; check --data");
+  if (!is_complete()) {
+    if (kind_ == Kind::embedded) check_fit_for_embedded(directory_, true);
+    refuse_directory(directory_, "no job has run in it; check --data");
+  }
   open_existing({}, true);
 }
 

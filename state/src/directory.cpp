@@ -5,7 +5,19 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "savepoint_files.hpp"
+
 namespace tine::detail {
+namespace {
+
+void refuse_savepoint(const std::filesystem::path& directory) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(directory / kSavepointIndexFile, ignored)) return;
+  refuse_directory(directory,
+                   "it is a savepoint; give it to the job as --from-savepoint, with a new --data");
+}
+
+}  // namespace
 
 void refuse_directory(const std::filesystem::path& directory, std::string_view why) {
   throw StorageFailure(
@@ -18,6 +30,7 @@ bool is_worker_directory(const std::filesystem::path& directory) {
 }
 
 void check_fit_for_embedded(const std::filesystem::path& directory, bool from_savepoint) {
+  refuse_savepoint(directory);
   if (is_worker_directory(directory)) {
     refuse_directory(directory,
                      "it belongs to a worker of a cluster, and holds only a part of the job; run "
@@ -33,6 +46,7 @@ void check_fit_for_embedded(const std::filesystem::path& directory, bool from_sa
 
 void check_fit_for_worker(const std::filesystem::path& directory) {
   if (is_worker_directory(directory)) return;
+  refuse_savepoint(directory);
   if (std::filesystem::exists(directory / kFormatFile)) {
     refuse_directory(directory,
                      "it holds a job that ran without --cluster; run that as before, or give this "

@@ -17,7 +17,7 @@ BOOST_DESCRIBE_STRUCT(ProcessInfo, (),
                       (number, node, state, pid, address, restarts, resident_bytes, failure))
 BOOST_DESCRIBE_STRUCT(JobInfo, (),
                       (name, state, workers, standbys, version, entry, arguments, memory_limit,
-                       processes))
+                       processes, note))
 BOOST_DESCRIBE_STRUCT(NodeInfo, (), (address, leader, slots, used))
 BOOST_DESCRIBE_STRUCT(Listing, (), (jobs, nodes, log))
 BOOST_DESCRIBE_STRUCT(LogTail, (), (process, node, text))

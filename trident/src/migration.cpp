@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "row_migrations.hpp"
 #include "tine/topology.hpp"
 
@@ -144,6 +146,7 @@ class Rules final : public MigrationRules {
   std::vector<Rows> prepare(const std::vector<StateSpec>& stored, const Plan& plan) const override {
     const PlanState& owner = *planned(plan, stored.front().name);
     check_owner(stored.front(), owner.spec);
+    if (planned(plan, owner.spec.name + "/links") != nullptr) check_sides(owner.spec, plan);
     std::vector<bool> used(functions.values.size());
     std::vector<Rows> parts;
     for (const StateSpec& part : stored) {
@@ -185,6 +188,15 @@ class Rules final : public MigrationRules {
     throw Error(fmt::format("its key function must go from {} to {}, not from {} to {}",
                             to_string(was.key), to_string(is.key), to_string(key.from),
                             to_string(key.to)));
+  }
+
+  /// The index of a join_on has the keys of both sides.
+  static void check_sides(const StateSpec& join, const Plan& plan) {
+    for (const PlanMigration& other : plan.migrations) {
+      if (std::ranges::count(join.derived_from, other.state) == 0) continue;
+      if (!static_cast<const Rules&>(*other.rules).functions.key) continue;
+      throw Error(fmt::format("a join_on cannot follow the key function of \"{}\"", other.state));
+    }
   }
 
   Rows of_part(const StateChange& change, const PlanState& owner) const {

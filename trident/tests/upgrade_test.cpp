@@ -322,6 +322,120 @@ TEST(Migration, MovesOpenPanesIntoOtherWindows) {
               HasSubstr("windows cannot change between"));
 }
 
+Build counted(CountWindows windows) {
+  return [=](Topology& topology) {
+    by_key(topology).window(windows).aggregate("t", Trail()).sink("out", json());
+  };
+}
+
+/// The windows that fire after the upgrade, which comes between the fifth number and the sixth.
+std::vector<Ints> recounted(CountWindows before, const Build& after, const std::string& key = "k") {
+  TestDriver job(counted(before), {.threads = 2});
+  push_numbers(job, {1, 2, 3, 4, 5});
+  job.commit();
+  const std::size_t fired = job.sink("out").size();
+  job.upgrade(after);
+  for (Int n = 6; n <= 9; ++n) job.push("in", Event{key, n});
+  job.commit();
+  std::vector<Ints> windows;
+  for (const auto& window : job.sink<Entry<std::string, Ints>>("out"))
+    windows.push_back(window.value);
+  windows.erase(windows.begin(), windows.begin() + fired);
+  return windows;
+}
+
+TEST(Migration, KeepsAKeysPlaceInItsCountWindows) {
+  const auto renamed_and_negated = [](const Migration& rows) {
+    rows.key([](const std::string& key) { return key + "!"; }).value([](Ints trail) {
+      for (Int& n : trail) n = -n;
+      return trail;
+    });
+  };
+  const CountWindows four_by_two = sliding_count(4, 2);
+  EXPECT_THAT(recounted(four_by_two, with(counted(four_by_two), renamed_and_negated), "k!"),
+              ElementsAre(Ints{-3, -4, -5, 6}, Ints{-5, 6, 7, 8}));
+  EXPECT_THAT(recounted(tumbling_count(6), with(counted(tumbling_count(8)))),
+              ElementsAre(Ints{1, 2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_THAT(recounted(four_by_two, with(counted(sliding_count(6, 2)))),
+              ElementsAre(Ints{3, 4, 5, 6}, Ints{3, 4, 5, 6, 7, 8}));
+
+  TestDriver job(counted(four_by_two));
+  push_keys(job);
+  const auto to_one = [](const Migration& rows) {
+    rows.key([](const std::string& /*key*/) { return std::string("all"); });
+  };
+  EXPECT_THAT(error_of([&] { job.upgrade(with(counted(four_by_two), to_one)); }),
+              HasSubstr("count windows cannot be merged"));
+}
+
+using Functions = std::map<std::string, std::function<void(const Migration&)>>;
+
+/// Two tables, one of them regrouped, joined by key, and joined by a foreign key.
+Build related(const Functions& migrations = {}) {
+  return [=](Topology& topology) {
+    const auto left = events(topology, "a").group_by(&Event::key).to_table("left", &Event::n);
+    const auto right = events(topology, "b").group_by(&Event::key).to_table("right", &Event::n);
+    const auto initial = [](const std::string& key, Int /*n*/) { return key.substr(0, 1); };
+    left.group_by(initial).persistent_aggregate("groups", sum());
+    left.join("joined", right, std::plus<Int>());
+    left.join_on("foreign", right, initial, std::plus<Int>());
+    for (const auto& [state, functions] : migrations) functions(topology.migrate(state, "v2"));
+  };
+}
+
+TEST(Migration, TakesRegroupedAndJoinedTablesAlongWithTheirInputs) {
+  TestDriver job(related(), {.threads = 3});
+  Counts left;
+  Counts right;
+  const auto write = [&](Int step, Int factor) {
+    for (Int n = 0; n < 60; n += step) {
+      job.push("a", Event{std::to_string(n), left[std::to_string(n)] = factor * n + 1});
+      job.push("b", Event{std::to_string(n / 2), right[std::to_string(n / 2)] = factor + n});
+    }
+    job.commit();
+  };
+  const auto expect_model = [&] {
+    std::map<std::string, Counts> model{{"left", left}};
+    for (const auto& [key, n] : left) {
+      const std::string initial = key.substr(0, 1);
+      model["groups"][initial] += n;
+      if (right.contains(key)) model["joined"][key] = n + right.at(key);
+      if (right.contains(initial)) model["foreign"][key] = n + right.at(initial);
+    }
+    for (const auto& [name, rows] : model)
+      EXPECT_EQ((job.table<std::string, Int>(name)), rows) << name;
+  };
+  write(1, 3);
+
+  const auto in_cents = [](const Migration& rows) { rows.value([](Int n) { return 100 * n; }); };
+  Functions all{{"left", in_cents}, {"right", in_cents}};
+  const std::string refusal = error_of([&] { job.upgrade(related(all)); });
+  for (const std::string name : {"groups", "joined", "foreign"}) {
+    EXPECT_THAT(refusal, HasSubstr('"' + name + R"(" is made of the rows of "left")"));
+  }
+  all["joined"] = all["foreign"] = in_cents;
+  all["groups"] = [](const Migration& rows) {
+    rows.value(
+        [](std::pair<Int, Int> group) { return std::pair(group.first, 100 * group.second); });
+  };
+  for (const char* side : {"left", "right"}) {
+    Functions rekeyed = all;
+    rekeyed[side] = [](const Migration& rows) {
+      rows.key([](const std::string& key) { return "0" + key; });
+    };
+    EXPECT_THAT(error_of([&] { job.upgrade(related(rekeyed)); }),
+                HasSubstr("a join_on cannot follow the key function"));
+  }
+
+  job.upgrade(related(all));
+  for (Counts* table : {&left, &right}) {
+    for (auto& [key, n] : *table) n *= 100;
+  }
+  expect_model();
+  write(7, 5);
+  expect_model();
+}
+
 TEST(Upgrade, ADroppedStateNeedsTheFlagAndComesBackEmpty) {
   TestDriver job(counts);
   push_keys(job);

@@ -166,7 +166,7 @@ void check_origin(const Catalog& stored, const EngineOptions& options) {
   throw Error(fmt::format(
       "the job already has state, which did not start from the savepoint {}. To go on from that "
       "state, leave out --from-savepoint. To start from the savepoint, give a new --data "
-      "directory, and in a cluster a new path in --cluster",
+      "directory, and in a cluster a new path in --cluster. At a node, submit it as a new job",
       options.savepoint.string()));
 }
 

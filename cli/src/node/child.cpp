@@ -84,7 +84,8 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
 }
 
 int spawn(const Program& program) {
-  const std::vector<std::string> variables = environment_for(program.directory / "lib");
+  std::vector<std::string> variables = environment_for(program.directory / "lib");
+  variables.insert(variables.begin(), program.environment.begin(), program.environment.end());
   const std::vector<char*> argv = pointers_to(program.command);
   const std::vector<char*> envp = pointers_to(variables);
 
@@ -179,8 +180,9 @@ std::uint64_t Child::resident_bytes() const {
 void Child::enforce(std::uint64_t limit) {
   const std::uint64_t resident = resident_bytes();
   if (resident <= limit || !running()) return;
-  excess_ = fmt::format("was killed, since its resident memory of {}M passed its limit of {}M",
-                        resident >> 20, limit >> 20);
+  excess_ = fmt::format(
+      "was killed, since its resident memory of {}M passed its limit of {}M (--memory-limit)",
+      resident >> 20, limit >> 20);
   kill();
 }
 

@@ -23,6 +23,8 @@ struct Program {
   fs::path directory;
   /// Its stdout and stderr are appended here.
   fs::path log;
+  /// NAME=VALUE, besides the node's own.
+  std::vector<std::string> environment;
 };
 
 /// A process in a session of its own, which outlives this object and the node, with all that it

@@ -82,6 +82,7 @@ void Keeper::keep() {
       watch();
       if (child_->running()) break;
       ending = child_->ending();
+      if (child_->succeeded() && record_.address.empty()) ending += ", and may not be a Tine job";
       words = last_words(log_, record_.offset);
     } catch (const std::exception& error) {
       ending = fmt::format("failed: {}", error.what());
@@ -106,7 +107,10 @@ void Keeper::adopt() {
   }
   child_.emplace(record_.id);
   scanned_ = record_.offset;
-  if (job_ && job_->run == record_.run) return;
+  if (job_ && job_->run == record_.run) {
+    return detail::log_info(
+        fmt::format("process {} of {} is taken over", status().number, job_->name));
+  }
   end();
   record_ = {};
 }

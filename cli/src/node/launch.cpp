@@ -49,6 +49,12 @@ void check_arguments(const Words& arguments) {
                     ? "--workers is a flag of `tine submit` and `tine rebalance`; put it before --"
                     : fmt::format("the node gives each process its {}; leave it out", flag));
   }
+  if (!arguments.empty() && arguments.front() == "run") {
+    throw Error("the node gives each process its `run`; leave it out");
+  }
+  if (value_of(arguments, "--help") || value_of(arguments, "-h")) {
+    throw Error("for a job's help, run its executable with --help");
+  }
   if (value_of(arguments, "--until-caught-up")) {
     throw Error("a submitted job runs until it is killed; leave out --until-caught-up");
   }
@@ -105,18 +111,30 @@ std::string check_in(const Site& site, const Job& job, Time deadline, const fs::
 
 }  // namespace
 
-Release release_of(const Site& site, const detail::Bundle& bundle) {
+Release release_of(const Site& site, const detail::Bundle& bundle, const Release* kept) {
   check_arguments(bundle.operands);
   check_arguments(bundle.arguments);
-  Release release{.entry = bundle.entry,
-                  .operands = bundle.operands,
-                  .arguments = bundle.arguments,
-                  .memory_limit = bundle.memory_limit};
+  Release release =
+      kept != nullptr ? *kept : Release{.entry = bundle.entry, .operands = bundle.operands};
+  release.arguments = bundle.arguments;
+  release.memory_limit = bundle.memory_limit;
   if (memory_limit_of(release) < kLeastBudget) {
     throw Error(fmt::format("the memory limit must be at least {}M", kLeastBudget / kMiB));
   }
-  release.manifest = site.bundles->add(bundle);
+  if (kept == nullptr) release.manifest = site.bundles->add(bundle);
   return release;
+}
+
+Words lasting(const Words& arguments) {
+  Words kept;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    if (arguments[at] == "--drop-state") {
+      ++at;
+    } else if (!arguments[at].starts_with("--drop-state=")) {
+      kept.push_back(arguments[at]);
+    }
+  }
+  return kept;
 }
 
 std::uint64_t memory_limit_of(const Release& release) {
@@ -138,7 +156,7 @@ Program prepare(const Site& site, const Job& job, const std::string& verb, bool 
   Words command{bundle / job.release.entry, verb};
   std::ranges::copy(job.release.operands, std::back_inserter(command));
   std::ranges::copy(flags_for(site, job, active, directory / "data"), std::back_inserter(command));
-  return {command, bundle, directory / "log"};
+  return {command, bundle, directory / "log", {"TINE_SUBMITTED_AS=" + job.name}};
 }
 
 std::string last_words(const fs::path& log, std::uint64_t offset) {
@@ -146,8 +164,12 @@ std::string last_words(const fs::path& log, std::uint64_t offset) {
   constexpr std::size_t kLines = 20;
   const std::uint64_t size = size_of(log);
   const std::string end = read_end(log, std::min(kBytes, size - std::min(size, offset)));
-  const std::string text =
+  std::string text =
       boost::trim_copy(boost::locale::conv::utf_to_utf<char>(std::string(last_lines(end, kLines))));
+  // What a job logged before its error would only bury it. npos wraps to 0.
+  if (const std::size_t error = text.find("Z error: "); error != std::string::npos) {
+    text.erase(0, text.rfind('\n', error) + 1);
+  }
   return text.empty() ? "" : ":\n" + text;
 }
 

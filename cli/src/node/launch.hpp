@@ -8,7 +8,11 @@
 namespace tine::cli {
 
 /// The release of a bundle whose files have been uploaded. Throws if it cannot run under a node.
-Release release_of(const Site& site, const detail::Bundle& bundle);
+/// With `kept`, the files are that release's.
+Release release_of(const Site& site, const detail::Bundle& bundle, const Release* kept = nullptr);
+
+/// The flags that an upgrade keeps. Leave to drop a state holds for one version.
+std::vector<std::string> lasting(const std::vector<std::string>& arguments);
 
 /// The resident bytes past which each of its processes is killed.
 std::uint64_t memory_limit_of(const Release& release);

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <thread>
 
+#include "tine/detail/cluster_ledger.hpp"
 #include "tine/detail/kafka_erasure.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/status.hpp"
 #include "tine/detail/zookeeper_erasure.hpp"
+#include "tine/formats/json.hpp"
 
 namespace tine::cli {
 namespace {
@@ -90,9 +93,18 @@ std::string failure_of(const Overview& overview, const Job& job) {
 bool is_overdue(const Job& job) { return wall_time() > job.request.deadline; }
 
 void finish(Table& table, Job& job, std::string failure) {
-  job.fallback.reset();
   table.enter(job, Phase::running);
   table.conclude(job, std::move(failure));
+}
+
+/// Ends the trial too. The table has room for little more than the cause's first line.
+void settle(Table& table, Job& job, std::string failure) {
+  job.fallback.reset();
+  if (!failure.empty()) {
+    job.note = fmt::format("The latest upgrade failed: {}; see `tine logs`.",
+                           failure.substr(0, std::min(failure.find(":\n"), failure.find('\n'))));
+  }
+  finish(table, job, std::move(failure));
 }
 
 void undo(Table& table, Job& job, Phase phase, std::string failure) {
@@ -118,18 +130,35 @@ std::optional<std::string> try_rescale(const Site& site, const std::string& addr
   }
 }
 
-/// Any read of rows waits for a migration, even one that is then refused for naming no state.
-std::optional<std::string> try_reading(const Site& site, const std::string& address) {
+/// Whether it has committed since `txid`, or has found nothing to read.
+bool has_worked(const detail::Status& status, TxId txid) {
+  if (status.problem) return false;
+  const auto has_read = [&](const detail::SourceStatus& source) {
+    return status.operators.at(source.operator_index).load.records_in > 0;
+  };
+  return status.txid > txid ||
+         (status.lag.value_or(0) == 0 && std::ranges::none_of(status.sources, has_read));
+}
+
+/// A migration commits batches too. Any read of rows waits until it has taken effect, even one that
+/// is then refused for naming no state.
+std::optional<std::string> try_proof(const Site& site, const std::string& address, TxId txid) {
   const auto job = site.connect(address);
-  for (const Duration wait : {0ms, kFirstBatches}) {
-    std::this_thread::sleep_for(wait);
-    try {
-      job->get("", {}, {.timeout = kAttempt});
-    } catch (const Error& error) {
-      if (may_pass(error)) return std::nullopt;
-    }
+  try {
+    job->get("", {}, {.timeout = kAttempt});
+  } catch (const Error& error) {
+    if (may_pass(error)) return std::nullopt;
   }
+  std::this_thread::sleep_for(kFirstBatches);
+  const std::string row = job->status({.timeout = kAttempt}).rows.at(0);
+  if (!has_worked(json<detail::Status>().decode({.value = row}), txid)) return std::nullopt;
   return "";
+}
+
+std::unique_ptr<detail::Registry> registry_of(const Site& site, const Job& job) {
+  detail::ZooKeeperSettings settings = site.zookeeper();
+  settings.read_only = true;
+  return detail::zookeeper_registry(site.cluster_of(job), settings)({});
 }
 
 /// What cannot be deleted now is left behind, with a warning.
@@ -166,6 +195,7 @@ void Leader::step(Overview& overview) {
     bool removed = false;
     switch (job->phase) {
       case Phase::running:
+        if (job->fallback) advance_proof(overview, *job);
         break;
       case Phase::starting:
         advance_start(overview, *job);
@@ -212,7 +242,7 @@ void Leader::advance_start(Overview& overview, Job& job) {
   if (trouble.empty()) {
     trouble = overview.trouble(job);
     if (trouble.empty() && !undone.empty()) {
-      return finish(table, job,
+      return settle(table, job,
                     fmt::format("{}\nVersion {} runs again.", undone, job.release.version));
     }
     if (trouble.empty()) {
@@ -229,18 +259,19 @@ void Leader::advance_start(Overview& overview, Job& job) {
   } else if (job.run == 1) {
     undo(table, job, Phase::killed, fmt::format("{} did not start: {}", job.name, trouble));
   } else {
-    finish(table, job, failure);
+    settle(table, job, failure);
   }
 }
 
-/// A migration runs, and the first batch, only once the new version is active.
+/// A migration runs, and the first batch, only once the new version is active. The request does not
+/// wait for that if the job is inactive, nor past its deadline, but the trial goes on.
 void Leader::advance_proof(Overview& overview, Job& job) {
   Table& table = overview.table;
   if (const std::string failure = failure_of(overview, job); !failure.empty()) {
     const Release tried = job.release;
     undo(table, job, Phase::swapping,
          fmt::format("version {} of {} failed as it began: {}", tried.version, job.name, failure));
-    // It may have committed state that the old version refuses.
+    // It may have committed what the old version cannot go on from.
     job.fallback = tried;
     return;
   }
@@ -248,27 +279,45 @@ void Leader::advance_proof(Overview& overview, Job& job) {
     const ProcessStatus* status = overview.process(job, place);
     return status != nullptr && status->state == ProcessState::running && status->active == true;
   });
-  if (!job.active || (all_active && errand(job, "proof",
-                                           std::bind_front(try_reading, std::cref(site_),
-                                                           overview.addresses(job, "").front())))) {
+  if (all_active && errand(job, "proof",
+                           std::bind_front(try_proof, std::cref(site_),
+                                           overview.addresses(job, "").front(), job.mark.txid))) {
+    return settle(table, job, "");
+  }
+  if (job.phase != Phase::proving) return;
+  if (!job.active) {
     finish(table, job, "");
   } else if (is_overdue(job)) {
     finish(table, job,
-           fmt::format("the time ran out before version {} of {} could be read. It runs on, and "
-                       "may still be migrating its state",
-                       job.release.version, job.name));
+           fmt::format("the time ran out before version {} of {} had made its first commit. It "
+                       "runs on, and may still be migrating its state. If it fails first, version "
+                       "{} runs again",
+                       job.release.version, job.name, job.fallback->version));
   }
 }
 
 /// A job refuses a process with another plan until the session of each older one has ended.
 void Leader::advance_swap(Overview& overview, Job& job) {
   const bool overdue = is_overdue(job);
-  if (overdue && job.request.failure.empty()) {
-    undo(overview.table, job, Phase::starting,
-         job.name + " was not upgraded: the time ran out before all its processes had stopped");
-  } else if (overdue || (has_stopped(overview, job) && has_no_members(job))) {
-    overview.table.enter(job, Phase::starting);
+  const bool going_back = !job.request.failure.empty();
+  if (overdue && !going_back) {
+    return undo(
+        overview.table, job, Phase::starting,
+        job.name + " was not upgraded: the time ran out before all its processes had stopped");
   }
+  if (!overdue && !(has_stopped(overview, job) && has_no_members(job))) return;
+  const std::optional<Mark> mark = mark_of(job);
+  if (!mark) return;
+  if (!going_back) {
+    job.mark = *mark;
+  } else if (job.fallback && (!mark->catalog || mark->catalog != job.mark.catalog)) {
+    // The old version would take a dropped state for a new one, and migrated rows for its own.
+    job.request.failure += fmt::format(
+        "\nIt {} committed a change to the job's states, so version {} cannot come back.",
+        mark->catalog ? "has" : "may have", job.release.version);
+    job.release = *std::exchange(job.fallback, std::nullopt);
+  }
+  overview.table.enter(job, Phase::starting);
 }
 
 void Leader::advance_rebalance(Overview& overview, Job& job) {
@@ -313,13 +362,24 @@ bool Leader::advance_kill(Overview& overview, Job& job) {
 }
 
 bool Leader::has_no_members(const Job& job) {
-  detail::ZooKeeperSettings settings = site_.zookeeper();
-  settings.read_only = true;
-  const auto look = [address = site_.cluster_of(job), settings]() -> Verdict {
-    const auto registry = detail::zookeeper_registry(address, settings)({});
-    return registry->members().empty() ? Verdict("") : std::nullopt;
+  const auto look = [&site = site_, job]() -> Verdict {
+    return registry_of(site, job)->members().empty() ? Verdict("") : std::nullopt;
   };
   return errand(job, "members", look).has_value();
+}
+
+std::optional<Mark> Leader::mark_of(const Job& job) {
+  const Verdict bytes = errand(job, "mark", [&site = site_, job]() -> Verdict {
+    try {
+      const detail::LedgerEntry entry = detail::last_decided(*registry_of(site, job));
+      return detail::encoded(Mark{entry.txid, entry.progress.catalog.version});
+    } catch (const Error& error) {
+      detail::log_warning(fmt::format("{}: {}", job.name, error.what()));
+      return detail::encoded(Mark{});
+    }
+  });
+  if (!bytes) return std::nullopt;
+  return detail::decoded<Mark>(*bytes);
 }
 
 Leader::Verdict Leader::errand(const Job& job, std::string_view kind,

@@ -44,6 +44,7 @@ class Leader {
   /// Repeats `attempt` on another thread until it has a verdict.
   Verdict errand(const Job& job, std::string_view kind, std::function<Verdict()> attempt);
   bool has_no_members(const Job& job);
+  std::optional<Mark> mark_of(const Job& job);
   void sweep_bundles(const Table& table);
 
   const Site& site_;

@@ -10,6 +10,7 @@
 #include "tine/detail/value_codec.hpp"
 #include "tine/error.hpp"
 #include "tine/time.hpp"
+#include "tine/txid.hpp"
 
 // What nodes keep in ZooKeeper.
 namespace tine::cli {
@@ -46,6 +47,14 @@ struct Request {
 };
 BOOST_DESCRIBE_STRUCT(Request, (), (id, deadline, workers, failure))
 
+/// Where a job's ledger stood while none of its processes ran.
+struct Mark {
+  TxId txid = 0;
+  /// Of the states that it had committed. Empty if the ledger could not be read.
+  std::optional<std::uint32_t> catalog;
+};
+BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog))
+
 /// A submission goes from starting to running. An upgrade goes through swapping, starting and
 /// proving, and through the first two again to go back. A job is inactive while it is starting, so
 /// a start that fails has committed nothing.
@@ -56,8 +65,12 @@ struct Job {
   /// The name and a random part. It names the job's directories and its path in ZooKeeper.
   std::string id;
   Release release;
-  /// What runs instead if `release` does not start.
+  /// What runs instead if `release` fails while it is on trial, which may outlast the request.
   std::optional<Release> fallback;
+  /// From before the latest upgrade started.
+  Mark mark;
+  /// Why the latest upgrade failed, or empty.
+  std::string note;
   std::uint32_t workers = 1;
   std::uint32_t standbys = 0;
   bool active = true;
@@ -71,8 +84,8 @@ struct Job {
   Request request;
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
-                      (name, id, release, fallback, workers, standbys, active, phase, since, run,
-                       places, last_number, request))
+                      (name, id, release, fallback, mark, note, workers, standbys, active, phase,
+                       since, run, places, last_number, request))
 
 struct Outcome {
   std::string request;

@@ -10,6 +10,7 @@
 #include "supervisor.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/node_client.hpp"
 #include "tine/detail/query_server.hpp"
 
 namespace tine::cli {
@@ -94,6 +95,23 @@ Identity enrol(const NodeOptions& options, Roster& roster) {
   return self;
 }
 
+/// With another token, it would run processes that the other nodes cannot ask.
+void check_token(const Site& site, const Overview& overview) {
+  for (const NodeStatus& other : overview.nodes) {
+    if (other.id == site.id) continue;
+    try {
+      detail::node_client(detail::parse_endpoint(other.address), site.tls, site.token)
+          ->list_jobs(std::chrono::seconds(1));
+      return;
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find("token") == std::string_view::npos) continue;
+      throw Error(fmt::format(
+          "the node at {} refuses this node's token; give every node the same --token-file",
+          other.address));
+    }
+  }
+}
+
 detail::Endpoint dialled_address(const NodeOptions& options, const detail::Endpoint& bound) {
   detail::Endpoint address = options.advertise.value_or(bound);
   if (address.port == 0) address.port = bound.port;
@@ -174,6 +192,7 @@ void run_node(NodeOptions options) {
                   shared,
                   std::make_unique<BundleStore>(shared / "bundles", self.node),
                   stopping};
+  check_token(site, *roster.read());
   Service service(site, roster);
   Daemon daemon(site, roster);
 

@@ -6,6 +6,7 @@
 
 #include "keeper.hpp"
 #include "launch.hpp"
+#include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
 #include "tine/detail/shard.hpp"
 
@@ -95,6 +96,12 @@ JobInfo info_of(const Overview& overview, const Job& job) {
                release.arguments, memory_limit_of(release)};
   for (const Place& place : job.places) info.processes.push_back(info_of(overview, job, place));
   std::ranges::sort(info.processes, {}, &detail::ProcessInfo::number);
+  info.note = job.note;
+  if (job.fallback && job.phase == Phase::running) {
+    info.note =
+        fmt::format("If a process ends before this version's first commit, version {} runs again.",
+                    job.fallback->version);
+  }
   return info;
 }
 
@@ -138,6 +145,7 @@ JobInfo Service::submit(const detail::Bundle& bundle, std::uint32_t workers, std
     throw Error(fmt::format("{} did not start: {}", call.job, failure));
   }
   roster_.change(add);
+  detail::log_info(call.job + " is submitted");
   await(wanted.request);
   return describe_job(call);
 }
@@ -147,13 +155,20 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
   const Job old = roster_.read()->table.at(call.job);
   check_is_settled(old);
   detail::Bundle complete = bundle;
-  if (keep_arguments) complete.arguments = old.release.arguments;
+  if (keep_arguments) {
+    complete.arguments = lasting(old.release.arguments);
+    std::ranges::copy(bundle.arguments, std::back_inserter(complete.arguments));
+  }
   if (complete.memory_limit == 0) complete.memory_limit = old.release.memory_limit;
   Job wanted = old;
-  wanted.release = release_of(site_, complete);
+  wanted.release = release_of(site_, complete, bundle.files.empty() ? &old.release : nullptr);
   wanted.release.version = old.release.version + 1;
   if (const std::string failure = check(wanted, request.deadline); !failure.empty()) {
-    throw Error(fmt::format("{} was not upgraded, and runs on as it was: {}", call.job, failure));
+    throw Error(fmt::format(
+        "{} was not upgraded, and runs on as it was: {}{}", call.job, failure,
+        keep_arguments
+            ? ""
+            : "\nThese flags would replace all that it has; to add to those, give --add-flags"));
   }
   roster_.change([&](Overview& overview) {
     Job& job = overview.table.at(call.job);
@@ -162,10 +177,12 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
       throw Error(call.job + " was changed while the new version was checked; try again");
     }
     job.fallback = std::exchange(job.release, wanted.release);
+    job.note.clear();
     job.request = request;
     overview.table.enter(job, Phase::swapping);
     check_size(overview.table);
   });
+  detail::log_info(fmt::format("{} goes to version {}", call.job, wanted.release.version));
   await(request);
   return describe_job(call);
 }
@@ -180,6 +197,7 @@ JobInfo Service::rebalance(std::uint32_t workers, const JobCall& call) {
     grow(overview, job, std::uint64_t{job.request.workers} + job.standbys);
     overview.table.enter(job, Phase::rebalancing);
   });
+  detail::log_info(call.job + " is being rebalanced");
   await(request);
   return describe_job(call);
 }
@@ -196,12 +214,14 @@ void Service::kill(const JobCall& call) {
     }
     request = job.request;
   });
+  detail::log_info(call.job + " is killed, and its state is deleted");
   await(request);
 }
 
 void Service::set_active(bool active, const JobCall& call) {
   const Time deadline = wall_time() + call.timeout;
   roster_.change([&](Overview& overview) { overview.table.at(call.job).active = active; });
+  detail::log_info(call.job + (active ? " is activated" : " is deactivated"));
   for (auto overview = roster_.read();; overview = roster_.latest()) {
     const Job& job = overview->table.at(call.job);
     if (job.active != active) throw Error("another call has just done the opposite");
@@ -288,7 +308,12 @@ std::vector<detail::LogTail> Service::logs(std::uint32_t process, std::uint32_t 
 std::vector<detail::ConsoleJob> Service::jobs() {
   const auto overview = roster_.latest();
   std::vector<detail::ConsoleJob> all;
-  for (const Job& job : overview->table.jobs) all.push_back({job.name, state_of(*overview, job)});
+  for (const Job& job : overview->table.jobs) {
+    const JobInfo info = info_of(*overview, job);
+    std::uint32_t restarts = 0;
+    for (const detail::ProcessInfo& process : info.processes) restarts += process.restarts;
+    all.push_back({job.name, info.state, restarts});
+  }
   return all;
 }
 

@@ -1,7 +1,9 @@
 """The calls of a node, and those of one job."""
 
+import codecs
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,16 @@ def _key(key: Any) -> bytes:
     return (key if isinstance(key, str) else json.dumps(key)).encode()
 
 
+def _read_token(file: FilePath) -> str:
+    token = Path(file).read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+    if not re.fullmatch(rb"[!-~]{16,1024}", token):
+        raise ValueError(f"the token file {file} must hold one word of 16 to 1024 ASCII characters")
+    return token.decode()
+
+
 def _words(words: Sequence[Any]) -> list[Any]:
     if isinstance(words, str | bytes):
-        raise TypeError(f"expected a list, as in [{words!r}]")
+        raise TypeError(f"expected a list with an item for each word, not the string {words!r}")
     return list(words)
 
 
@@ -171,14 +180,14 @@ class Client:
 
     def __init__(
         self,
-        address: str | Sequence[str],
+        address: str | int | Sequence[str],
         *,
         token_file: FilePath | None = None,
         tls: Tls | None = None,
     ) -> None:
-        token = "" if token_file is None else Path(token_file).read_text("utf-8-sig").strip()
+        token = "" if token_file is None else _read_token(token_file)
         self._connection = Connection(
-            [address] if isinstance(address, str) else address, token, tls
+            [str(address)] if isinstance(address, str | int) else address, token, tls
         )
 
     def __enter__(self) -> "Client":
@@ -233,5 +242,9 @@ def _bundle(
     timeout: float,
 ) -> Any:
     words = _words(arguments)
+    if not all(isinstance(word, str) for word in words):
+        raise TypeError(f"each argument must be a string: {words!r}")
+    if not isinstance(memory_limit, int):
+        raise TypeError(f"memory_limit is a number of bytes, not {memory_limit!r}")
     sent = upload_all(connection, [executable, *_words(files)], _words(libraries), timeout)
     return ttypes.Bundle(sent, Path(executable).name, words, memory_limit)

@@ -36,6 +36,7 @@ class JobInfo:
     arguments: list[str]
     memory_limit: int
     processes: list[ProcessInfo]
+    note: str
 
 
 @dataclass(frozen=True)

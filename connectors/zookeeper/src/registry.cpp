@@ -218,10 +218,11 @@ class ZooKeeperRegistry final : public Registry {
     const std::string failure = "cannot use " + describe(path) + ": ";
     if (is_lost(reply.code)) throw Retry(failure + zerror(reply.code));
     if (reply.code != ZNOAUTH) throw Error(failure + zerror(reply.code));
-    throw Error(failure + (target_.credentials.empty()
-                               ? "it needs credentials; give the job's credentials file"
-                               : "it refuses these credentials; give the USER:PASSWORD that the "
-                                 "job first ran with"));
+    throw Error(failure +
+                (target_.credentials.empty()
+                     ? "it needs credentials; give the credentials file as --cluster-credentials"
+                     : "it refuses these credentials; give the USER:PASSWORD that the "
+                       "job first ran with"));
   }
 
   const Target target_;

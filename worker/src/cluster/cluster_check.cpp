@@ -5,6 +5,7 @@
 #include "cluster_restore.hpp"
 #include "registry_values.hpp"
 #include "snapshot_shelf.hpp"
+#include "tine/detail/cluster_ledger.hpp"
 
 namespace tine::detail {
 namespace {
@@ -79,6 +80,12 @@ Checked check(Job& job, const ClusterOptions& cluster) {
 }
 
 }  // namespace
+
+LedgerEntry last_decided(Registry& registry) {
+  const auto record = read_stored<ClusterRecord>(registry, kLedger);
+  if (!record) throw Error("the job has no ledger in ZooKeeper");
+  return record->entry;
+}
 
 Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
                       const ClusterOptions& cluster) {

@@ -25,17 +25,19 @@ struct ClusterSummary {
   std::string coordinator;
   std::vector<std::string> slots;
   std::vector<std::string> standbys;
+  std::map<std::string, std::string> connect;
 };
 BOOST_DESCRIBE_STRUCT(ClusterSummary, (),
-                      (workers, threads, layout, epoch, coordinator, slots, standbys))
+                      (workers, threads, layout, epoch, coordinator, slots, standbys, connect))
 
-std::string summary_of(const ClusterRecord& record, const std::vector<Candidate>& members) {
+std::string summary_of(const ClusterRecord& record, const Membership& membership) {
   ClusterSummary summary{record.layout.workers(), record.layout.threads, record.layout.number,
                          record.entry.epoch, record.coordinator.address};
   for (const Seat& seat : record.seats) summary.slots.push_back(seat.address);
-  for (const Candidate& member : members) {
+  for (const Candidate& member : membership.candidates()) {
     if (!record.slot_of(member.id)) summary.standbys.push_back(member.address);
   }
+  summary.connect = membership.query_addresses();
   std::string json;
   dump_json(summary, json);
   return json;
@@ -137,7 +139,7 @@ QueryReply ClusterQueries::describe(const ReadOptions& options) {
       options, [](Queries& one, const ReadOptions& now) { return one.describe(now); },
       Purpose::description);
   return persist("query", options.timeout, [&](Membership& membership, Duration /*left*/) {
-    const std::string cluster = summary_of(membership.read_ledger().first, membership.candidates());
+    const std::string cluster = summary_of(membership.read_ledger().first, membership);
     std::string& job = reply.rows.front();
     job.insert(job.size() - 1, R"(,"cluster":)" + cluster);
     return reply;
@@ -161,7 +163,7 @@ QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& opt
         const Layout& layout = record.layout;
         if (layout.workers() == workers &&
             (threads == layout.threads || first_layout.value_or(layout.number) < layout.number)) {
-          return {record.entry.txid, {summary_of(record, members)}};
+          return {record.entry.txid, {summary_of(record, membership)}};
         }
         if (members.size() < std::max(workers, layout.workers())) {
           const std::string cause = fmt::format(

@@ -50,8 +50,9 @@ Terms terms_of(const Node& node) {
 struct Enrolment {
   Terms terms;
   Candidate candidate;
+  std::string query_address;
 
-  BOOST_DESCRIBE_CLASS(Enrolment, (), (terms, candidate), (), ())
+  BOOST_DESCRIBE_CLASS(Enrolment, (), (terms, candidate, query_address), (), ())
 };
 
 /// With no terms if another version of Tine wrote it.
@@ -89,7 +90,7 @@ Membership::Membership(Node& node, std::function<void()> changed)
 
 MemberId Membership::enrol() {
   const std::lock_guard lock(enrolling_);
-  Enrolment enrolment{terms_, self_};
+  Enrolment enrolment{terms_, self_, node_.cluster.query_address};
   enrolment.candidate.inactive = node_.inactive();
   return registry_->join(versioned(enrolment));
 }
@@ -207,6 +208,16 @@ std::vector<Candidate> Membership::candidates() const {
     Enrolment member = enrolment_in(bytes);
     member.candidate.id = id;
     if (member.terms == terms_) all.push_back(std::move(member.candidate));
+  }
+  return all;
+}
+
+std::map<std::string, std::string> Membership::query_addresses() const {
+  std::map<std::string, std::string> all;
+  for (const auto& [id, bytes] : registry_->members()) {
+    const Enrolment member = enrolment_in(bytes);
+    if (member.terms != terms_ || member.query_address.empty()) continue;
+    all[member.candidate.address] = member.query_address;
   }
   return all;
 }

@@ -25,6 +25,8 @@ class Membership {
 
   /// Those who run the same job in the same way, the oldest first.
   std::vector<Candidate> candidates() const;
+  /// Of those of them who take queries, by their address for peers.
+  std::map<std::string, std::string> query_addresses() const;
 
   std::pair<ClusterRecord, Registry::Version> read_ledger() const;
   /// Nothing if the ledger is no longer at `version`.

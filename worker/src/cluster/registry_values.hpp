@@ -45,7 +45,8 @@ std::optional<T> read_stored(Registry& registry, const std::string& name) {
 [[noreturn]] inline void refuse_other_job(const std::string& cluster, const std::string& stored,
                                           const std::string& wanted) {
   throw Error(fmt::format(
-      "the cluster {} runs the job \"{}\", not \"{}\"; give each job its own path in --cluster",
+      "the cluster {} runs the job \"{}\", not \"{}\"; give each job its own path in --cluster, "
+      "or its own name in `tine submit`",
       cluster, stored, wanted));
 }
 

@@ -15,6 +15,8 @@ struct ConsoleJob {
   std::string name;
   /// A word for people, such as "running", "inactive" or "starting".
   std::string state;
+  /// Of its present processes. Only a node knows.
+  std::optional<std::uint32_t> restarts;
 };
 
 /// What a console shows. It is called from many threads.

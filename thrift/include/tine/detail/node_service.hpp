@@ -54,10 +54,11 @@ struct JobInfo {
   std::vector<std::string> arguments;
   std::uint64_t memory_limit = 0;
   std::vector<ProcessInfo> processes;
+  std::string note;
 };
 BOOST_DESCRIBE_STRUCT(JobInfo, (),
                       (name, state, workers, standbys, version, entry, arguments, memory_limit,
-                       processes))
+                       processes, note))
 
 struct NodeInfo {
   std::string address;

@@ -14,6 +14,8 @@ struct ClusterOptions {
   /// A directory that every process reaches.
   std::filesystem::path snapshots;
   std::shared_ptr<Network> network;
+  /// Where clients reach this process. Empty if it takes no queries.
+  std::string query_address;
   /// For the first run.
   std::uint32_t workers = 1;
   /// By flag, the NAME=VALUE pairs that all processes must have alike.
