@@ -42,10 +42,6 @@ bool is_executable(const fs::path& file) {
   return (fs::status(file).permissions() & fs::perms::owner_exec) != fs::perms::none;
 }
 
-/// A topology's file is run by this program, which goes with it under a name that none of its can
-/// have.
-const fs::path kRunner = ".tine";
-
 bool is_topology(const fs::path& file) {
   const std::string extension = boost::to_lower_copy(file.extension().string());
   return extension == ".yaml" || extension == ".yml";
@@ -73,7 +69,7 @@ Contents contents_of(const LocalBundle& local) {
   add(contents, name_of(local.executable), local.executable);
   if (is_topology(local.executable)) {
     detail::read_topology_file(local.executable);
-    contents = {{kRunner, "/proc/self/exe"}};
+    contents = {{detail::kTopologyRunner, "/proc/self/exe"}};
     add_scripts(contents, "", fs::absolute(local.executable).parent_path());
   } else if (!is_executable(local.executable)) {
     throw Error(local.executable.string() + " is not executable");
@@ -89,14 +85,14 @@ Contents contents_of(const LocalBundle& local) {
 }
 
 /// A job runs in its bundle, but whoever typed a relative path outside it meant their own
-/// directory.
+/// directory. So does any for output, since an upgrade deletes the bundle.
 std::vector<std::string> anchored(std::vector<std::string> arguments, const Contents& contents) {
-  const auto anchor = [&](std::string& word, std::size_t start) {
+  const auto anchor = [&](std::string& word, std::size_t start, bool is_input) {
     const fs::path path = word.substr(start);
     if (path.empty() || path.is_absolute() || *path.begin() == "~") return;
     const fs::path top = *path.lexically_normal().begin();
     const auto first = contents.lower_bound(top);
-    if (first != contents.end() && *first->first.begin() == top) return;
+    if (is_input && first != contents.end() && *first->first.begin() == top) return;
     word.replace(start, std::string::npos, fs::absolute(path).string());
   };
   for (std::size_t at = 0; at < arguments.size(); ++at) {
@@ -111,9 +107,9 @@ std::vector<std::string> anchored(std::vector<std::string> arguments, const Cont
     const std::size_t value = equals + 1;
     const std::size_t address = word.find_first_of("=:", value) + 1;
     if (is_path) {
-      anchor(word, value);
+      anchor(word, value, true);
     } else if (word.compare(address, 5, "file:") == 0) {
-      anchor(word, address + 5);
+      anchor(word, address + 5, flag == "--source");
     }
   }
   return arguments;
@@ -129,7 +125,8 @@ std::string default_name(const LocalBundle& bundle) {
 detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Duration timeout) {
   const Contents contents = contents_of(local);
   detail::Bundle bundle{.entry = name_of(local.executable), .memory_limit = local.memory_limit};
-  if (is_topology(local.executable)) bundle.operands = {std::exchange(bundle.entry, kRunner)};
+  if (is_topology(local.executable))
+    bundle.operands = {std::exchange(bundle.entry, detail::kTopologyRunner)};
   if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
   for (const auto& [place, source] : contents) {
     const std::string sum = sha256_of_file(source);

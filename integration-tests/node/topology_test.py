@@ -14,13 +14,17 @@ class TopologyTest(NodeTest):
         subprocess.run([SOURCE / "scripts/pystorm", pystorm], check=True)
         folder = shutil.copytree(SOURCE / "examples/storm-word-count", self.scratch / "words")
         file = folder / "topology.yaml"
-        file.write_text(file.read_text().replace("python3", "'${python}'"))
+        text = file.read_text().replace("python3", "'${python}'")
+        file.write_text(text.replace("stdout:", "file:counts"))
+        (folder / "counts").write_text("from a run on this machine")
         (folder / ".env").write_text("not for the nodes")
         node = self.start_node("node")
 
         submit = ["submit", "--workers", "2", "words/topology.yaml", "--", "--param"]
         self.assert_refused(self.command(node, *submit, "pyton=python3"), "--param python=TEXT")
-        self.output(node, *submit, f"python={pystorm}/bin/python3", "--sink", "counts=file:counts")
+        submit.append(f"python={pystorm}/bin/python3")
+        self.assert_refused(self.command(node, *submit), "folder does not last", "--sink counts=")
+        self.output(node, *submit, "--sink", "counts=file:counts")
 
         def counts():
             files = [file for file in self.scratch.glob("counts*") if file.is_file()]

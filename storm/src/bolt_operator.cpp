@@ -189,8 +189,9 @@ class BoltOperator final : public detail::Operator {
     const Root& origin = tuple.lineage.origin;
     if (origin.partition == detail::kNoPartition) throw detail::RetryLess(tuple.cause);
     const detail::PartitionProgress& from = context().partition(origin.partition);
-    throw detail::RetryLess(fmt::format("{}; it came from {}:{}@{}", tuple.cause, from.source,
-                                        from.partition.number, origin.offset));
+    throw detail::RetryLess(fmt::format(
+        "{0}; it came from {1}:{2}@{3}. If that record always fails, add: --skip {1}:{2}@{3}",
+        tuple.cause, from.source, from.partition.number, origin.offset));
   }
 
   const Graph& graph_;

@@ -128,7 +128,11 @@ std::vector<TaskId> BoltTask::emit_by_id(std::span<const TupleId> anchors, Value
            outflow_.emitted.size() < kMaxEmittedAhead;
   });
   Emission emission = router_.route(std::move(values), to);
-  if (outflow_.closing) return emission.targets;
+  // The rest of a failed batch's output was rolled back, and its replay gives this again.
+  const auto is_forgotten = [&](TupleId id) { return forgotten_.contains(id); };
+  if (outflow_.closing || (!anchors.empty() && std::ranges::all_of(anchors, is_forgotten))) {
+    return emission.targets;
+  }
   emission.lineage = lineage_of(anchors);
   outflow_.emitted.push_back(std::move(emission));
   if (outflow_.emitted.size() == detail::kChunkItems) outflow_.announce();
@@ -166,9 +170,12 @@ void BoltTask::close_failed(Open::iterator tuple, std::string_view cause) {
   outflow_.announce();
 }
 
-void BoltTask::ack(TupleId id) {
+bool BoltTask::ack(TupleId id) {
   const std::lock_guard lock(outflow_.mutex);
-  if (const auto tuple = open_.find(id); tuple != open_.end()) close(tuple);
+  const auto tuple = open_.find(id);
+  if (tuple == open_.end()) return false;
+  close(tuple);
+  return true;
 }
 
 void BoltTask::fail(TupleId id, std::string_view cause) {
@@ -179,6 +186,13 @@ void BoltTask::fail(TupleId id, std::string_view cause) {
 void BoltTask::fail_through(TupleId last, std::string_view cause) {
   const std::lock_guard lock(outflow_.mutex);
   while (!open_.empty() && open_.begin()->first <= last) close_failed(open_.begin(), cause);
+}
+
+bool BoltTask::may_repeat(TupleId id) const {
+  const std::lock_guard lock(outflow_.mutex);
+  const auto tuple = open_.find(id);
+  return tuple != open_.end() &&
+         std::ranges::count(tuple->second.roots, detail::kNoPartition, &Root::partition) == 0;
 }
 
 void BoltTask::announce() {
@@ -215,18 +229,24 @@ void BoltTask::tick() {
 }
 
 bool BoltTask::settle() {
-  if (shell_ != nullptr && !shell_->has_read_all()) return false;
-  const Duration timeout = graph().options.message_timeout;
+  // A child that is never done with its ticks must still time out.
+  const bool has_read_all = shell_ == nullptr || shell_->has_read_all();
+  if (!has_read_all && !shell_->has_read_tuples()) return false;
+  const Duration timeout = declared().message_timeout;
   const std::lock_guard lock(outflow_.mutex);
-  if (open_.empty()) return true;
+  if (open_.empty()) return has_read_all;
   if (!quiet_since_) quiet_since_ = Clock::now();
   if (Clock::now() - *quiet_since_ < timeout) return false;
   const std::string cause =
-      fmt::format("neither acked nor failed {} tuples within the message timeout of {}",
+      fmt::format("neither acked nor failed {} of its tuples within the message timeout of {}",
                   open_.size(), detail::duration_text(timeout));
-  detail::log_warning(title() + " " + cause);
+  const std::string advice =
+      declared().tick ? fmt::format("It ticks every {}; if it acks on ticks, raise {}",
+                                    detail::duration_text(*declared().tick), kMessageTimeoutKey)
+                      : "It gets no ticks; if it acks on them, set " + kTickKey;
+  detail::log_warning(fmt::format("{} {}. {}", title(), cause, advice));
   while (!open_.empty()) close_failed(open_.begin(), cause);
-  return true;
+  return has_read_all;
 }
 
 bool BoltTask::owes_acks() const {
@@ -237,14 +257,16 @@ bool BoltTask::owes_acks() const {
 Clock::duration BoltTask::end_batch() {
   const std::lock_guard lock(outflow_.mutex);
   quiet_since_.reset();
+  forgotten_.clear();
   return std::exchange(longest_quiet_, {});
 }
 
 void BoltTask::forget() {
   if (shell_ != nullptr) shell_->drop_unsent();
-  end_batch();
   const std::lock_guard lock(outflow_.mutex);
-  open_.clear();
+  quiet_since_.reset();
+  longest_quiet_ = {};
+  forgotten_.merge(open_);
 }
 
 }  // namespace tine::storm

@@ -54,9 +54,12 @@ class BoltTask final : public GraphTask, public Collector {
   void fail(const Tuple& input) override { fail(detail::StormAccess::id(input)); }
 
   std::vector<TaskId> emit_by_id(std::span<const TupleId> anchors, Values values, const To& to);
-  void ack(TupleId id);
+  /// Returns whether the tuple was waiting for it.
+  bool ack(TupleId id);
   void fail(TupleId id, std::string_view cause = "failed a tuple");
   void fail_through(TupleId last, std::string_view cause);
+  /// Whether it is unacked and comes only from spouts, whose tuples may be executed twice.
+  bool may_repeat(TupleId id) const;
   /// Has the operator look at this task again.
   void announce();
 
@@ -87,6 +90,8 @@ class BoltTask final : public GraphTask, public Collector {
   Router router_;
   TupleId last_id_ = 0;
   Open open_;
+  /// Those that were open when their batch failed, until a batch gets through this task.
+  Open forgotten_;
   /// Set while it has taken all its input and the batch waits for acks.
   std::optional<Clock::time_point> quiet_since_;
   Clock::duration longest_quiet_{0};

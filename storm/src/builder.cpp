@@ -155,6 +155,13 @@ void check_sources(const Tap& input, Delivery delivery) {
   }
 }
 
+/// Components take turns, so each may add this to a batch before a timeout of its own ends the
+/// wait.
+Duration longest_hold(const Component& component) {
+  return std::max(component.kind == Kind::bolt ? component.message_timeout : Duration(0),
+                  component.shell ? component.subprocess_timeout : Duration(0));
+}
+
 Declarer& read(Declarer& declarer, Component& bolt, Subscription input) {
   bolt.inputs.push_back(std::move(input));
   return declarer;
@@ -273,8 +280,6 @@ void TopologyBuilder::build(Topology& topology) {
   detail::Plan& plan = detail::Access::plan(topology);
   graph_->plan = &plan;
   const Options& options = graph_->options;
-  plan.holds_batches =
-      std::max({plan.holds_batches, options.message_timeout, options.subprocess_timeout});
 
   detail::PlanNode failures{.name = "failed tuples", .shuffles = true};
   bool has_spouts = false;
@@ -292,6 +297,7 @@ void TopologyBuilder::build(Topology& topology) {
       tap = add_stream({&plan, component->feed}, graph_, *component);
     }
     check_sources(tap, options.delivery);
+    plan.holds_batches += longest_hold(*component);
     tap.node().timed = false;
     component->node = tap.outlet.node;
   }

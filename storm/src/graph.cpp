@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace tine::storm {
@@ -12,6 +13,7 @@ using Kind = Component::Kind;
 
 constexpr std::size_t kMaxTasks = 1024;
 constexpr std::size_t kMaxNameLength = 100;
+constexpr int kMaxSetting = std::numeric_limits<int>::max();
 
 void require(bool holds, const Component& component, std::string_view rule) {
   if (!holds) throw Error(fmt::format("{}: {}", component.title(), rule));
@@ -44,6 +46,30 @@ void check_declarations(const Component& component) {
   require(!component.inputs.empty(), component, "it reads no stream; give it a grouping");
   require(!component.tick || *component.tick > Duration(0), component,
           "the time between its ticks must be above zero");
+}
+
+/// Its own config comes first, then the topology's, and then the options.
+void configure(Component& component, const Options& options) {
+  component.config.insert(options.config.begin(), options.config.end());
+  const auto number = [&](const std::string& key, double least) -> std::optional<double> {
+    const auto found = component.config.find(key);
+    if (found == component.config.end() || found->second.is_null()) return std::nullopt;
+    const Value::Variant& held = found->second.variant();
+    require((std::holds_alternative<std::int64_t>(held) || std::holds_alternative<double>(held)) &&
+                found->second.as_double() >= least && found->second.as_double() <= kMaxSetting,
+            component,
+            fmt::format("its {} must be a number from {} to {}", key, least, kMaxSetting));
+    return found->second.as_double();
+  };
+  const auto time = [&](const std::string& key) -> std::optional<Duration> {
+    const std::optional<double> seconds = number(key, 0.001);
+    return seconds ? std::optional(Duration(std::llround(*seconds * 1000))) : std::nullopt;
+  };
+  const std::optional<double> pending = number(kMaxPendingKey, 1);
+  component.max_pending = pending ? static_cast<std::size_t>(*pending) : options.max_spout_pending;
+  component.message_timeout = time(kMessageTimeoutKey).value_or(options.message_timeout);
+  component.subprocess_timeout = time(kSubprocessTimeoutKey).value_or(options.subprocess_timeout);
+  if (component.kind == Kind::bolt && !component.tick) component.tick = time(kTickKey);
 }
 
 void check_state(const Component& bolt) {
@@ -144,7 +170,7 @@ std::vector<Component*> resolve(Graph& graph) {
     if (!by_name.emplace(component.name, &component).second) {
       throw Error(fmt::format("two components are named \"{}\"; rename one", component.name));
     }
-    component.config.insert(options.config.begin(), options.config.end());
+    configure(component, options);
     for (const auto& [stream, fields] : component.emits) {
       component.streams[stream] = graph.streams.size();
       graph.streams.push_back({std::make_shared<const detail::StreamShape>(

@@ -44,6 +44,12 @@ bool is_plain(const std::string& name);
 inline const std::string kNamingRule =
     "must be 1 to 100 letters, digits, '-', '_' or '.', and not start with \"__\"";
 
+// The keys of a config that Tine acts on.
+inline const std::string kMaxPendingKey = "topology.max.spout.pending";
+inline const std::string kMessageTimeoutKey = "topology.message.timeout.secs";
+inline const std::string kSubprocessTimeoutKey = "topology.subprocess.timeout.secs";
+inline const std::string kTickKey = "topology.tick.tuple.freq.secs";
+
 /// What a source can emit.
 inline const Fields kRecordFields{"topic", "partition", "offset", "timestamp", "key", "value"};
 
@@ -72,6 +78,9 @@ struct StormComponent {
   std::vector<storm::Subscription> inputs;
 
   // Worked out as it is built.
+  std::size_t max_pending = 0;
+  Duration message_timeout{0};
+  Duration subprocess_timeout{0};
   storm::TaskId first_task = 0;
   /// By name, the index of each of its streams in the graph.
   std::map<std::string, std::size_t, std::less<>> streams;

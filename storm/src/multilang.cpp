@@ -77,14 +77,13 @@ Value context_of(const GraphTask& task) {
 }
 
 Value conf_of(const GraphTask& task) {
-  const Options& options = task.graph().options;
+  const Component& own = task.declared();
   Map conf = task.config();
   conf["topology.name"] = task.graph().plan->job;
-  conf["topology.max.spout.pending"] = options.max_spout_pending;
-  conf["topology.message.timeout.secs"] = seconds(options.message_timeout);
-  conf["topology.subprocess.timeout.secs"] = seconds(options.subprocess_timeout);
-  if (const auto& tick = task.declared().tick)
-    conf["topology.tick.tuple.freq.secs"] = seconds(*tick);
+  conf[kMaxPendingKey] = own.max_pending;
+  conf[kMessageTimeoutKey] = seconds(own.message_timeout);
+  conf[kSubprocessTimeoutKey] = seconds(own.subprocess_timeout);
+  if (own.tick) conf[kTickKey] = seconds(*own.tick);
   return conf;
 }
 
@@ -125,8 +124,13 @@ void Multilang::start() {
 
 void Multilang::stop() {
   child_.reset();
-  greeted_ = ready_ = false;
+  greeted_ = ready_ = last_was_error_ = false;
+  last_error_.clear();
   silent_since_.reset();
+  remove_pid_directory();
+}
+
+void Multilang::remove_pid_directory() {
   std::error_code ignored;
   if (!pid_directory_.empty()) remove_all(std::exchange(pid_directory_, {}), ignored);
 }
@@ -146,12 +150,12 @@ void Multilang::answer(const Command& emit, const std::vector<TaskId>& targets) 
 
 std::optional<Command> Multilang::receive(Clock::time_point deadline, int wake) {
   const Duration timeout =
-      std::max(task_.graph().options.subprocess_timeout, ready_ ? Duration(0) : kLeastTimeToStart);
+      std::max(task_.declared().subprocess_timeout, ready_ ? Duration(0) : kLeastTimeToStart);
   if (silent_since_) deadline = std::min(deadline, *silent_since_ + timeout);
   const std::optional<std::string_view> text = child_->receive(deadline, wake);
   if (!text) {
     if (!silent_since_ || Clock::now() < *silent_since_ + timeout) return std::nullopt;
-    throw Error(fmt::format("it hung: it said nothing for {}", detail::duration_text(timeout)));
+    throw Hung(fmt::format("it hung: it said nothing for {}", detail::duration_text(timeout)));
   }
   if (silent_since_) silent_since_ = Clock::now();
 
@@ -160,8 +164,11 @@ std::optional<Command> Multilang::receive(Clock::time_point deadline, int wake) 
     command.needed("pid");
     return std::nullopt;
   }
+  follows_error_ = std::exchange(last_was_error_, command.name() == "error");
   if (take_report(command)) return std::nullopt;
   if (command.name() == "sync") {
+    // It has left its id there by now, and a job that is killed could not clean up later.
+    remove_pid_directory();
     ready_ = true;
     silent_since_.reset();
     tries_left_.reset();
@@ -187,7 +194,11 @@ bool Multilang::take_report(const Command& command) {
   const Value& message = command.member("msg");
   const auto* const text = std::get_if<std::string>(&message.variant());
   const std::string line = task_.title() + ": " + (text != nullptr ? *text : message.json());
-  errors_ += name == "error" ? 1 : 0;
+  if (name == "error") {
+    ++errors_;
+    last_error_ = text != nullptr ? text->substr(0, text->find_last_not_of('\n') + 1) : "";
+    last_error_.erase(0, last_error_.rfind('\n') + 1);
+  }
   if (name == "error" || command.member("level") == Value(kError)) {
     detail::log_error(line);
   } else if (command.member("level") == Value(kWarn)) {
@@ -201,6 +212,7 @@ bool Multilang::take_report(const Command& command) {
 void Multilang::restart_later(const std::exception& fault) {
   const bool closed = dynamic_cast<const Child::Closed*>(&fault) != nullptr;
   std::string report = fault.what();
+  if (!last_error_.empty()) report += ", after the error " + detail::excerpt(last_error_);
   if (child_) report += ". " + child_->end(closed ? 1s : 0s);
   stop();
 

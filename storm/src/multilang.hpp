@@ -27,6 +27,11 @@ class Command {
 /// its restarts. It is for one thread at a time.
 class Multilang {
  public:
+  class Hung : public Error {
+   public:
+    using Error::Error;
+  };
+
   explicit Multilang(const GraphTask& task) : task_(task) {}
   Multilang(const Multilang&) = delete;
   ~Multilang() { stop(); }
@@ -52,12 +57,17 @@ class Multilang {
   std::optional<Command> receive(Clock::time_point deadline, int wake = -1);
   /// How many errors its children have reported.
   std::uint64_t errors() const { return errors_; }
+  /// Whether the last command came straight after an error.
+  bool follows_error() const { return follows_error_; }
+  /// The child has done some work, so the next one need not wait long.
+  void forgive() { back_off_ = {}; }
 
   /// Ends the child and reports the fault. Throws tine::Error if no child will ever start.
   void restart_later(const std::exception& fault);
 
  private:
   void stop();
+  void remove_pid_directory();
   /// Returns whether it was one of the commands that need no answer.
   bool take_report(const Command& command);
 
@@ -68,6 +78,10 @@ class Multilang {
   bool ready_ = false;
   std::optional<Clock::time_point> silent_since_;
   std::uint64_t errors_ = 0;
+  /// The last line of this child's last error, which in a traceback is the exception.
+  std::string last_error_;
+  bool last_was_error_ = false;
+  bool follows_error_ = false;
   bool warned_of_metric_ = false;
 
   Clock::time_point started_at_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "bolt_task.hpp"
@@ -13,7 +14,7 @@ namespace {
 constexpr std::chrono::seconds kHeartbeatPeriod(1);
 constexpr std::string_view kHeartbeat =
     R"({"id":"0","comp":"__system","stream":"__heartbeat","task":-1,"tuple":[]})";
-/// What a child was sent fails if it dies, so little more is sent than its pipe holds.
+/// What a child was sent is in doubt if it dies, so little more is sent than its pipe holds.
 constexpr std::size_t kMaxUnsentBytes = 4096;
 
 /// 0, which no tuple has, for what is not an id.
@@ -49,33 +50,66 @@ void ShellBolt::execute(const Tuple& input, Collector& /*out*/) {
   put_json(input.values(), json);
   json += '}';
   const std::lock_guard lock(mutex_);
-  if (input.is_tick()) tick_ = id;
+  ticks_ += input.is_tick() ? 1 : 0;
   if (queue_.empty()) wake();
-  queue_.push_back({id, std::move(json)});
+  queue_.push_back({id, std::move(json), input.is_tick()});
 }
 
 bool ShellBolt::has_read_all() {
   const std::lock_guard lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
-  return started_ && queue_.empty() && read_ == sent_;
+  return started_ && queue_.empty() && sent_.empty();
 }
 
 bool ShellBolt::has_read_ticks() {
   const std::lock_guard lock(mutex_);
-  return read_ >= tick_;
+  return ticks_ == 0;
+}
+
+bool ShellBolt::has_read_tuples() {
+  const std::lock_guard lock(mutex_);
+  return queue_.size() + sent_.size() == ticks_;
 }
 
 void ShellBolt::drop_unsent() {
   const std::lock_guard lock(mutex_);
   queue_.clear();
-  tick_ = 0;
+  ticks_ = std::ranges::count_if(sent_, &Input::is_tick);
 }
 
-void ShellBolt::confirm(TupleId through) {
+void ShellBolt::confirm() {
   {
     const std::lock_guard lock(mutex_);
-    read_ = through;
-    started_ |= child_.ready();
+    for (; before_heartbeat_ > 0; --before_heartbeat_, sent_.pop_front()) {
+      read_ = sent_.front().id;
+      ticks_ -= sent_.front().is_tick ? 1 : 0;
+    }
+    started_ = true;
+  }
+  task_.announce();
+}
+
+void ShellBolt::recover(bool hung) {
+  constexpr std::string_view kCause = "lost its child process";
+  task_.fail_through(read_, kCause);
+  // A spout may give up on a tuple that keeps failing, so one that kills each child must not take
+  // those behind it along. Seeking one that hangs would take a timeout for each try.
+  const bool seeks_culprit = !hung && sent_.size() > 1;
+  std::vector<Input> again;
+  for (Input& input : sent_) {
+    if (seeks_culprit && task_.may_repeat(input.id)) {
+      again.push_back({.id = input.id, .json = std::move(input.json), .alone = true});
+    } else {
+      task_.fail(input.id, kCause);
+    }
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    queue_.insert(queue_.begin(), std::move_iterator(again.begin()),
+                  std::move_iterator(again.end()));
+    sent_.clear();
+    before_heartbeat_ = 0;
+    ticks_ = std::ranges::count_if(queue_, &Input::is_tick);
   }
   task_.announce();
 }
@@ -92,8 +126,7 @@ void ShellBolt::serve() {
         converse();
       } catch (const Error& fault) {
         child_.restart_later(fault);
-        task_.fail_through(sent_, "lost its child process");
-        confirm(sent_);
+        recover(dynamic_cast<const Multilang::Hung*>(&fault) != nullptr);
       }
     }
   } catch (...) {
@@ -107,10 +140,10 @@ void ShellBolt::converse() {
   auto next_heartbeat = Clock::now();
   while (!stopping_) {
     send_input();
-    // Only this thread writes `sent_`.
-    if (!child_.owes_sync() && (before_heartbeat_ != sent_ || Clock::now() >= next_heartbeat)) {
+    const bool unasked = before_heartbeat_ == 0 && !sent_.empty();
+    if (!child_.owes_sync() && (unasked || Clock::now() >= next_heartbeat)) {
       child_.ask(kHeartbeat);
-      before_heartbeat_ = sent_;
+      before_heartbeat_ = sent_.size();
       next_heartbeat = Clock::now() + kHeartbeatPeriod;
     }
     const auto deadline = child_.owes_sync() ? Clock::time_point::max() : next_heartbeat;
@@ -128,15 +161,24 @@ void ShellBolt::send_input() {
   if (!child_.ready()) return;
   const std::lock_guard lock(mutex_);
   for (; !queue_.empty() && child_.unsent() < kMaxUnsentBytes; queue_.pop_front()) {
+    if (!sent_.empty() && (sent_.back().alone || queue_.front().alone)) return;
     child_.send(queue_.front().json);
-    sent_ = queue_.front().id;
+    sent_.push_back(std::move(queue_.front()));
   }
 }
 
 void ShellBolt::obey(const Command& command) {
   const std::string& name = command.name();
-  if (name == "sync") return confirm(before_heartbeat_);
-  if (name == "ack") return task_.ack(id_of(command.needed("id")));
+  if (name == "sync") {
+    // pystorm follows each error with a sync that answers nothing. If this one did answer the
+    // heartbeat, the next heartbeat will tell.
+    if (!child_.follows_error()) confirm();
+    return;
+  }
+  if (name == "ack") {
+    if (task_.ack(id_of(command.needed("id")))) child_.forgive();
+    return;
+  }
   if (name == "fail") return task_.fail(id_of(command.needed("id")));
   if (name != "emit") throw Error(fmt::format("a bolt cannot send the command \"{}\"", name));
 

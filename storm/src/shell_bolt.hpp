@@ -21,14 +21,18 @@ class ShellBolt final : public Bolt {
   /// Whether the child has answered a heartbeat that followed all its input. Throws if no child
   /// will ever start.
   bool has_read_all();
-  /// The same of its ticks alone.
+  /// The same of its ticks alone, and of the rest alone.
   bool has_read_ticks();
+  bool has_read_tuples();
   void drop_unsent();
 
  private:
   struct Input {
     TupleId id;
     std::string json;
+    bool is_tick = false;
+    /// An earlier child may have died of it, so it is sent with no other.
+    bool alone = false;
   };
 
   void wake();
@@ -37,7 +41,9 @@ class ShellBolt final : public Bolt {
   void converse();
   void send_input();
   void obey(const Command& command);
-  void confirm(TupleId through);
+  void confirm();
+  /// Fails what a lost child was sent, or queues it for the next.
+  void recover(bool hung);
 
   BoltTask& task_;
   Descriptor wake_;
@@ -45,18 +51,19 @@ class ShellBolt final : public Bolt {
 
   std::mutex mutex_;
   std::deque<Input> queue_;
-  /// The last tuple that left the queue for a child, the last that a child has read or died with,
-  /// and the last tick.
-  TupleId sent_ = 0;
-  TupleId read_ = 0;
-  TupleId tick_ = 0;
+  /// Sent, and not known to have been read. Only the thread changes it.
+  std::deque<Input> sent_;
+  /// How many of those two are ticks.
+  std::size_t ticks_ = 0;
   bool started_ = false;
   std::exception_ptr failure_;
 
   // The thread's own.
   Multilang child_;
-  /// The last tuple before the latest heartbeat.
-  TupleId before_heartbeat_ = 0;
+  /// How many of `sent_` came before the unanswered heartbeat.
+  std::size_t before_heartbeat_ = 0;
+  /// The last tuple that a child is known to have read.
+  TupleId read_ = 0;
   std::thread thread_;
 };
 

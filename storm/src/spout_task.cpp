@@ -71,7 +71,7 @@ void SpoutTask::read(TxId txid, Root first, std::size_t limit) {
   const auto deadline = Clock::now() + kTurn;
   while (chunk.size() < limit) {
     if (unread_.empty()) {
-      if (was_ahead_ || (tracks_ && unheard() >= graph().options.max_spout_pending)) return;
+      if (was_ahead_ || (tracks_ && unheard() >= declared().max_pending)) return;
       if (!chunk.empty() && Clock::now() >= deadline) return;
       spout_->next_tuple(*this);
       if (unread_.empty()) {
@@ -112,7 +112,7 @@ void SpoutTask::work_ahead(const std::stop_token& stop) {
     if (tell_outcome()) continue;
     for (; measured < unread_.size(); ++measured)
       put_values(unread_[measured].emission.tuple.values(), bytes);
-    if (bytes.size() >= kMaxBytesAhead || unheard() >= graph().options.max_spout_pending) {
+    if (bytes.size() >= kMaxBytesAhead || unheard() >= declared().max_pending) {
       std::this_thread::sleep_for(Duration(1));
       continue;
     }

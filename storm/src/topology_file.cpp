@@ -1,8 +1,12 @@
 #include "tine/detail/topology_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sstream>
 
 #include "graph.hpp"
+#include "tine/detail/log.hpp"
 #include "tine/topology.hpp"
 #include "tuple_bytes.hpp"
 #include "yaml_entry.hpp"
@@ -15,7 +19,6 @@ constexpr std::string_view kFormats[] = {"json", "text"};
 /// Storm's NONE is a shuffle.
 constexpr std::string_view kGroupings[] = {"SHUFFLE", "LOCAL_OR_SHUFFLE", "FIELDS", "PARTIAL_KEY",
                                            "ALL",     "GLOBAL",           "DIRECT", "NONE"};
-constexpr std::string_view kTick = "topology.tick.tuple.freq.secs";
 
 std::optional<YamlEntry> setting(const YamlEntry& owner, std::string_view key) {
   const auto config = owner.find("config");
@@ -26,7 +29,15 @@ Value::Map config_of(const YamlEntry& owner) {
   const auto config = owner.find("config");
   if (!config) return {};
   config->members();
-  return config->value().as_map();
+  Value::Map values = config->value().as_map();
+  // These are numbers even in quotes, which a variable may need.
+  if (const auto limit = config->find(kMaxPendingKey)) values[kMaxPendingKey] = limit->count();
+  for (const std::string& key : {kMessageTimeoutKey, kSubprocessTimeoutKey, kTickKey}) {
+    if (const auto time = config->find(key)) {
+      values[key] = std::chrono::duration<double>(time->seconds()).count();
+    }
+  }
+  return values;
 }
 
 Options options_of(const YamlEntry& file) {
@@ -36,21 +47,13 @@ Options options_of(const YamlEntry& file) {
   } else if (const auto ackers = setting(file, "topology.acker.executors")) {
     if (ackers->count(0) == 0) options.delivery = Delivery::at_most_once;
   }
-  if (const auto limit = setting(file, "topology.max.spout.pending")) {
-    options.max_spout_pending = limit->count();
-  }
-  if (const auto timeout = setting(file, "topology.message.timeout.secs")) {
-    options.message_timeout = timeout->seconds();
-  }
-  if (const auto timeout = setting(file, "topology.subprocess.timeout.secs")) {
-    options.subprocess_timeout = timeout->seconds();
-  }
   return options;
 }
 
 StreamId stream_of(const YamlEntry& link) {
   StreamId id(link.at("from").text());
   if (const auto grouping = link.find("grouping")) {
+    if (!grouping->is_mapping()) grouping->refuse("expected a grouping, such as {type: SHUFFLE}");
     grouping->allow({"type", "args", "streamId"});
     if (const auto stream = grouping->find("streamId")) id.stream = stream->text();
   }
@@ -59,6 +62,8 @@ StreamId stream_of(const YamlEntry& link) {
 
 void subscribe(Declarer& bolt, const YamlEntry& link) {
   const StreamId from = stream_of(link);
+  if (!link.find("grouping"))
+    link.refuse("\"grouping\" is missing; add one, such as {type: SHUFFLE}");
   const YamlEntry grouping = link.at("grouping");
   switch (static_cast<Grouping>(grouping.at("type").choice(kGroupings))) {
     case Grouping::fields:
@@ -84,6 +89,24 @@ void subscribe(Declarer& bolt, const YamlEntry& link) {
     args->refuse("only FIELDS and PARTIAL_KEY take args");
 }
 
+/// So that `check` refuses what `run` would stop at. The program is sought as execvp seeks it.
+void check_program(const YamlEntry& word, const std::filesystem::path& folder) {
+  const std::string program = word.text();
+  // `--help` leaves variables empty.
+  if (program.empty()) return;
+  const bool is_path = program.find('/') != program.npos;
+  const char* const path = std::getenv("PATH");
+  std::istringstream places(is_path ? ":"
+                                    : std::string(path != nullptr ? path : "/bin:/usr/bin") + ":");
+  for (std::string place; std::getline(places, place, ':');) {
+    const std::filesystem::path file = folder / place / program;
+    if (access(file.c_str(), X_OK) == 0 && !is_directory(file)) return;
+  }
+  word.refuse(fmt::format(
+      "there is no program \"{}\" {}{}", program, is_path ? "that may be executed" : "on the PATH",
+      program.find(' ') != program.npos ? "; put commas between the words" : ""));
+}
+
 /// Adds what a file describes to a job.
 class FileBuilder {
  public:
@@ -101,7 +124,7 @@ class FileBuilder {
     try {
       builder_.build(topology_);
     } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", path_.string(), error.what()));
+      refuse_graph(error.what());
     }
     for (detail::PlanSource& source : detail::Access::plan(topology_).sources) {
       source.address = addresses_[source.name];
@@ -110,9 +133,18 @@ class FileBuilder {
   }
 
  private:
+  /// At the component that `cause` starts by naming, if it does.
+  [[noreturn]] void refuse_graph(std::string_view cause) const {
+    for (const Component& component : detail::StormAccess::graph(builder_).components) {
+      if (cause.starts_with(component.title())) entries_.at(component.name).refuse(cause);
+    }
+    throw Error(fmt::format("{}: {}", path_.string(), cause));
+  }
+
   std::string claim_id(const YamlEntry& entry) {
     std::string id = entry.at("id").text();
-    if (!ids_.insert(id).second) entry.at("id").refuse(fmt::format("the id \"{}\" is taken", id));
+    if (!entries_.emplace(id, entry).second)
+      entry.at("id").refuse(fmt::format("the id \"{}\" is taken", id));
     return id;
   }
 
@@ -122,6 +154,9 @@ class FileBuilder {
   std::string address_of(const YamlEntry& entry) const {
     const auto given = entry.find("address");
     const std::string address = given ? given->text() : "";
+    if (!address.empty() && address.find(':') == address.npos) {
+      given->refuse("expected an address, such as kafka://HOST:PORT/TOPIC or file:PATH");
+    }
     const std::string scheme = "file:";
     if (!address.starts_with(scheme) || address.starts_with("file:~") || address == scheme) {
       return address;
@@ -129,23 +164,37 @@ class FileBuilder {
     return scheme + (folder() / address.substr(scheme.size())).string();
   }
 
+  /// Output must not go into a submitted topology's folder, which an upgrade deletes.
+  std::string sink_address(const YamlEntry& sink) const {
+    std::string address = address_of(sink);
+    if (!is_regular_file(folder() / detail::kTopologyRunner) ||
+        !address.starts_with("file:" + folder().string())) {
+      return address;
+    }
+    detail::log_info(
+        fmt::format("sink \"{}\" takes its address from --sink, since a submitted topology's "
+                    "folder does not last",
+                    sink.at("id").text()));
+    return {};
+  }
+
   void add_spout(const YamlEntry& spout) {
     if (spout.find("command") || spout.find("className")) return void(add_shell(spout, false));
     spout.allow({"id", "command", "address", "outputFields"});
     const std::string id = claim_id(spout);
     addresses_[id] = address_of(spout);
-    if (const auto fields = spout.find("outputFields"))
-      return builder_.set_source(id, fields->texts());
-    builder_.set_source(id);
+    const auto fields = spout.find("outputFields");
+    if (!fields) return builder_.set_source(id);
+    for (const YamlEntry& field : fields->items()) {
+      if (std::ranges::count(kRecordFields, field.text()) > 0) continue;
+      field.refuse(fmt::format("a spout with no command reads records, whose fields are: {}",
+                               fmt::join(kRecordFields, ", ")));
+    }
+    builder_.set_source(id, fields->texts());
   }
 
   void add_bolt(const YamlEntry& entry) {
-    Declarer bolt = add_shell(entry, true);
-    if (const auto own = setting(entry, kTick)) {
-      bolt.tick_every(own->seconds());
-    } else if (const auto shared = setting(file_, kTick)) {
-      bolt.tick_every(shared->seconds());
-    }
+    const Declarer bolt = add_shell(entry, true);
     bolts_.emplace(entry.at("id").text(), bolt);
   }
 
@@ -170,7 +219,9 @@ class FileBuilder {
     entry.allow({"id", "command", "outputFields", "outputStreams", "parallelism", "numTasks",
                  "config", "stateless", "className", "constructorArgs"});
     const std::string id = claim_id(entry);
-    Shell shell{(arguments.empty() ? entry.at("command") : arguments[0]).texts(), folder()};
+    const YamlEntry command = arguments.empty() ? entry.at("command") : arguments[0];
+    Shell shell{command.texts(), folder()};
+    if (!shell.command.empty()) check_program(command.items().front(), folder());
     if (const auto stateless = entry.find("stateless")) shell.stateless = stateless->flag();
     Declarer declarer =
         is_bolt ? builder_.set_shell_bolt(id, shell) : builder_.set_shell_spout(id, shell);
@@ -184,7 +235,11 @@ class FileBuilder {
     const auto tasks = entry.find("numTasks");
     const auto executors = entry.find("parallelism");
     if (tasks || executors) declarer.tasks((tasks ? tasks : executors)->count());
-    if (tasks && executors) declarer.executors(executors->count());
+    if (tasks && executors) {
+      if (executors->count() > tasks->count())
+        executors->refuse("parallelism may not pass numTasks");
+      declarer.executors(executors->count());
+    }
     for (const auto& [key, value] : config_of(entry)) declarer.config(key, value);
     return declarer;
   }
@@ -192,11 +247,22 @@ class FileBuilder {
   void add_link(const YamlEntry& link) {
     link.allow({"name", "from", "to", "grouping"});
     const std::string from = link.at("from").text();
-    if (!ids_.contains(from) || sink_inputs_.contains(from)) {
+    if (!entries_.contains(from) || sink_inputs_.contains(from)) {
       link.at("from").refuse(fmt::format("there is no spout or bolt \"{}\"", from));
     }
+    if (detail::StormAccess::graph(builder_).component(from).emits.empty()) {
+      link.at("from").refuse(fmt::format("\"{}\" emits nothing; give it outputFields", from));
+    }
     const std::string to = link.at("to").text();
-    if (sink_inputs_.contains(to)) return sink_inputs_[to].push_back(link);
+    if (sink_inputs_.contains(to)) {
+      for (const YamlEntry& other : sink_inputs_[to]) {
+        if (stream_of(other).component == from &&
+            stream_of(other).stream == stream_of(link).stream) {
+          link.refuse(fmt::format("sink \"{}\" would get each tuple of \"{}\" twice", to, from));
+        }
+      }
+      return sink_inputs_[to].push_back(link);
+    }
     if (!bolts_.contains(to))
       link.at("to").refuse(fmt::format("there is no bolt or sink \"{}\"", to));
     subscribe(bolts_.at(to), link);
@@ -243,14 +309,15 @@ class FileBuilder {
     plan.nodes.back().name = fmt::format("records for \"{}\"", id);
     records.sink(id, tine::text());
     plan.nodes.back().name = fmt::format("sink \"{}\"", id);
-    plan.sinks.back().address = address_of(sink);
+    plan.sinks.back().address = sink_address(sink);
   }
 
   const YamlEntry file_;
   const std::filesystem::path path_;
   Topology& topology_;
   TopologyBuilder builder_;
-  std::set<std::string> ids_;
+  /// By id.
+  std::map<std::string, YamlEntry> entries_;
   std::map<std::string, Declarer> bolts_;
   std::map<std::string, std::string> addresses_;
   std::map<std::string, std::vector<YamlEntry>> sink_inputs_;

@@ -161,6 +161,9 @@ Value Value::parse(std::string_view json) {
   auto failure = simdjson::SUCCESS;
   if (parser.capacity() == 0) failure = parser.allocate(1 << 10, detail::kMaxJsonDepth);
   if (failure == simdjson::SUCCESS) failure = parser.parse(json.data(), json.size()).get(root);
+  if (failure == simdjson::NUMBER_ERROR) {
+    throw Error(detail::excerpt(json) + " has a number that is malformed or passes 64 bits");
+  }
   if (failure != simdjson::SUCCESS) {
     throw Error(
         fmt::format("{} is not JSON: {}", detail::excerpt(json), simdjson::error_message(failure)));

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <cstring>
 #include <fstream>
 #include <set>
+#include <sstream>
 #include <utility>
 
 #include "tine/error.hpp"
@@ -29,6 +31,20 @@ std::string folded(std::string_view word) {
   return plain;
 }
 
+/// What the parser's own message leaves out, and an editor does not show.
+std::string invisible_cause(const std::string& text, int failed_line) {
+  std::istringstream lines(text);
+  std::string line;
+  std::string cause;
+  for (int at = 0; at <= failed_line && std::getline(lines, line); ++at) {
+    if (line.find("\u00A0") != line.npos)
+      cause = fmt::format("; line {} has a no-break space", at + 1);
+  }
+  if (line.ends_with(':') && line.find(": ") != line.npos)
+    return "; put a value that ends in ':' in quotes";
+  return line.find('\t') < line.find_first_not_of(" \t") ? "; indent with spaces, not tabs" : cause;
+}
+
 }  // namespace
 
 YamlEntry YamlEntry::load(const std::filesystem::path& path) {
@@ -43,6 +59,9 @@ YamlEntry YamlEntry::load(const std::filesystem::path& path) {
   if (!detail::is_utf8(text) || text.find('\0') != text.npos) {
     throw Error(path.string() + " is not UTF-8; save it as UTF-8");
   }
+  // YAML allows a lone CR as a line's end, but yaml-cpp does not.
+  boost::replace_all(text, "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
   try {
     const std::vector<YAML::Node> documents = YAML::LoadAll(text);
     const auto is_filled = [](const YAML::Node& document) { return !document.IsNull(); };
@@ -51,8 +70,9 @@ YamlEntry YamlEntry::load(const std::filesystem::path& path) {
     }
     return {*std::ranges::find_if(documents, is_filled), path.string(), {}};
   } catch (const YAML::Exception& error) {
-    throw Error(fmt::format("{}:{}:{}: this is not YAML: {}", path.string(), error.mark.line + 1,
-                            error.mark.column + 1, error.msg));
+    throw Error(fmt::format("{}:{}:{}: this is not YAML: {}{}", path.string(), error.mark.line + 1,
+                            error.mark.column + 1, error.msg,
+                            invisible_cause(text, error.mark.line)));
   }
 }
 
@@ -71,6 +91,7 @@ std::vector<std::pair<std::string, YamlEntry>> YamlEntry::members() const {
   std::set<std::string> seen;
   for (const auto& member : node_) {
     const YamlEntry key = child(member.first);
+    if (key.text() == "<<") key.refuse("mappings cannot be merged with <<; write the keys out");
     if (!seen.insert(key.text()).second) key.refuse(key.text() + " is given twice");
     all.emplace_back(key.text(), child(member.second));
   }
@@ -117,6 +138,11 @@ std::string YamlEntry::text() const {
   std::string text;
   std::size_t done = 0;
   for (std::size_t open = 0; variables_ && (open = written.find("${", done)) != written.npos;) {
+    if (open > done && written[open - 1] == '$') {
+      text += written.substr(done, open - done) + '{';
+      done = open + 2;
+      continue;
+    }
     const std::size_t close = written.find('}', open);
     if (close == written.npos) refuse("a ${ is never closed");
     text += written.substr(done, open - done);
@@ -191,6 +217,9 @@ Value YamlEntry::value(std::size_t depth, std::size_t& nodes_left) const {
     bool flag = false;
     if (plain.Scalar().size() > 1 && YAML::convert<bool>::decode(plain, flag)) return flag;
     if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(plain, whole)) return whole;
+    // Such as a long id, or one with a zero before it, which a double would change.
+    if (plain.Scalar().find_first_not_of("+-0123456789") == std::string::npos)
+      return plain.Scalar();
     if (double real = 0; YAML::convert<double>::decode(plain, real)) return real;
   }
   return plain.Scalar();

@@ -15,7 +15,7 @@ namespace tine::storm {
 /// A node of a YAML file. Whatever is not as it is asked for throws a tine::Error with its place.
 class YamlEntry {
  public:
-  /// Gives the value of the NAME in a ${NAME}.
+  /// Gives the value of the NAME in a ${NAME}. A $${ stands for a plain ${.
   using Variables = std::function<std::string(const std::string& name)>;
 
   static YamlEntry load(const std::filesystem::path& path);
@@ -24,6 +24,7 @@ class YamlEntry {
 
   [[noreturn]] void refuse(std::string_view cause) const;
 
+  bool is_mapping() const { return node_.IsMap(); }
   std::vector<std::pair<std::string, YamlEntry>> members() const;
   /// Refuses a mapping with any other keys.
   void allow(std::initializer_list<std::string_view> keys) const;

@@ -93,8 +93,9 @@ def bolt(process):
         if given["task"] == -1 and given["stream"] == "__heartbeat":
             send(command="sync")
         else:
-            process(given)
-            send(command="ack", id=given["id"])
+            outcome = process(given) or "ack"
+            if outcome != "nothing":
+                send(command=outcome, id=given["id"])
 
 
 def relay(given):
@@ -103,21 +104,64 @@ def relay(given):
     emit(given["tuple"], anchors=[given["id"]])
 
 
+def tries():
+    """How often this has been called, by any child."""
+    with open(sys.argv[2], "a") as marks:
+        marks.write(".")
+        return marks.tell()
+
+
+def crashes(given):
+    if given["tuple"] == [5] and tries() <= 4:
+        os._exit(1)
+    relay(given)
+
+
+def raises(given):
+    """As pystorm does."""
+    if given["tuple"] == [5] and tries() <= 2:
+        send(command="error", msg="Traceback:\nKeyError: 5\n")
+        send(command="sync")
+        send(command="fail", id=given["id"])
+        sys.exit(1)
+    relay(given)
+
+
+def lags(given):
+    """Fails a tuple, and is still busy with the next when the replay starts."""
+    if given["tuple"] == [5] and tries() == 1:
+        return "fail"
+    if given["tuple"] == [6]:
+        time.sleep(0.5)
+    return relay(given)
+
+
+def dozes(given):
+    """Takes longer over a tick than their period, and loses its first tuple."""
+    if given["stream"] == "__tick":
+        time.sleep(0.05)
+    elif tries() == 1:
+        return "nothing"
+    return None
+
+
 def describe(given):
     tasks = emit_for_tasks(tuple=[0], anchors=[given["id"]])
     emit([1], stream="aimed", task=tasks[-1])
     send(command="log", msg="a warning", level=3)
     send(command="error", msg="an error")
     send(command="metrics", name="depth", params=7)
+    handshake["pidDir is left"] = os.path.exists(pid_directory)
     seen = {**handshake, "tasks": tasks, "given": {**given, "id": type(given["id"]).__name__}}
     emit([seen], stream="seen")
 
 
 handshake = read()
-open(os.path.join(handshake.pop("pidDir"), str(os.getpid())), "w").close()
+pid_directory = handshake.pop("pidDir")
+open(os.path.join(pid_directory, str(os.getpid())), "w").close()
 send(pid=os.getpid())
 if sys.argv[1] == "spout":
     spout()
 if sys.argv[1] == "counter":
     counter()
-bolt({"relay": relay, "describe": describe}[sys.argv[1]])
+bolt(globals()[sys.argv[1]])

@@ -88,6 +88,47 @@ TEST(AtLeastOnce, AFailedBatchFailsItsTuplesAndNoAckComesBeforeItsCommit) {
   EXPECT_EQ(sorted(numbers_in(driver, "out")), below(1000));
 }
 
+TEST(AtLeastOnce, EachBoltHasItsWholeTimeoutWithinABatch) {
+  Heard heard;
+  Notes<std::int64_t> seen;
+  const auto build = [&](Topology& topology) {
+    TopologyBuilder builder({.message_timeout = 300ms, .subprocess_timeout = 1ms});
+    builder.set_spout<Counting>("numbers", 10, &heard).emits({"n"});
+    for (const std::int64_t lost : below(5)) {
+      const auto loses_one = [&, lost](const Tuple& input, Collector& out) {
+        if (input[0].as_int() != lost || !seen.first(lost)) out.ack(input);
+      };
+      builder.set_bolt<Does>("b" + std::to_string(lost), loses_one).shuffle_grouping("numbers");
+    }
+    builder.build(topology);
+  };
+  detail::Access::make<TestDriver>(build, TestOptions{}, [](detail::EngineOptions& options) {
+    options.batch_timeout = 900ms;
+  }).commit();
+  EXPECT_EQ(heard.fails.all(), below(5));
+}
+
+TEST(AtLeastOnce, AComponentsOwnConfigSetsItsLimitsAndTicks) {
+  Heard heard;
+  std::optional<Tuple> held;
+  const auto acks_on_ticks = [&](const Tuple& input, Collector& out) {
+    if (!input.is_tick()) return void(held = input);
+    if (held) out.ack(*std::exchange(held, std::nullopt));
+  };
+  TestDriver([&](Topology& topology) {
+    TopologyBuilder builder({.config = {{"topology.max.spout.pending", 3}}});
+    builder.set_spout<Counting>("numbers", 4, &heard)
+        .emits({"n"})
+        .config("topology.max.spout.pending", 1);
+    builder.set_bolt<Does>("hold", acks_on_ticks)
+        .config("topology.tick.tuple.freq.secs", 0.01)
+        .shuffle_grouping("numbers");
+    builder.build(topology);
+  }).commit();
+  EXPECT_EQ(heard.most_pending, 1);
+  EXPECT_EQ(heard.acks.all(), below(4));
+}
+
 /// Holds its input until its second tick, and then emits one tuple anchored to all of it.
 class Batching final : public Bolt {
  public:

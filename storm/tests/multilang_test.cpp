@@ -63,7 +63,7 @@ TEST(Multilang, ABoltGetsStormsHandshakeTuplesAndTaskIds) {
         "source->stream->fields": {"numbers": {"default": ["n"]}},
         "source->stream->grouping": {"numbers": {"default": {"type": "FIELDS", "fields": ["n"]}}}},
       "given": {"id": "str", "comp": "numbers", "stream": "default", "task": 4, "tuple": [0]},
-      "tasks": [2, 3]}})"));
+      "tasks": [2, 3], "pidDir is left": false}})"));
 }
 
 TEST(Multilang, ASpoutHearsOfItsTuplesThroughABoltsAnchors) {
@@ -118,6 +118,60 @@ TEST(Multilang, ASpoutGoesOnWithinItsLimitWhileABoltHoldsTheBatch) {
   EXPECT_EQ(seen.all(), below(300));
 }
 
+TEST(Multilang, ATupleThatKillsEachChildFailsAlone) {
+  for (const std::string role : {"crashes", "raises"}) {
+    const test::Scratch scratch;
+    Heard heard;
+    TestDriver driver([&](Topology& topology) {
+      TopologyBuilder builder;
+      builder.set_spout<Counting>("numbers", 20, &heard).emits({"n"});
+      builder.set_shell_bolt("relay", child({role, scratch / "tries"}))
+          .emits({"n"})
+          .shuffle_grouping("numbers");
+      builder.build(topology);
+      sink(builder, "relay", "out");
+    });
+    EXPECT_THAT(log_of([&] { driver.commit(); }),
+                HasSubstr(role == "raises" ? "after the error \"KeyError: 5\"" : "with code 1"));
+    EXPECT_THAT(heard.fails.all(), AllOf(testing::Contains(5), testing::Each(5))) << role;
+    Numbers in_order = below(20);
+    std::rotate(in_order.begin() + 5, in_order.begin() + 6, in_order.end());
+    EXPECT_EQ(numbers_in(driver, "out"), in_order) << role;
+  }
+}
+
+TEST(Multilang, WhatAChildEmitsForAFailedBatchIsRolledBackToo) {
+  const test::Scratch scratch;
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_source("in", {"offset"});
+    builder.set_shell_bolt("relay", child({"lags", scratch / "tries"}))
+        .emits({"n"})
+        .shuffle_grouping("in");
+    builder.build(topology);
+    sink(builder, "relay", "out");
+  });
+  for (int n = 0; n < 10; ++n) driver.push("in", "");
+  EXPECT_THAT(log_of([&] { driver.commit(); }), HasSubstr("always fails, add: --skip in:0@5"));
+  EXPECT_EQ(numbers_in(driver, "out"), below(10));
+}
+
+TEST(Multilang, ATupleTimesOutWhileItsChildIsBusyWithTicks) {
+  const test::Scratch scratch;
+  Heard heard;
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder({.message_timeout = 200ms});
+    builder.set_spout<Counting>("numbers", 3, &heard).emits({"n"});
+    builder.set_shell_bolt("doze", child({"dozes", scratch / "tries"}))
+        .tick_every(1ms)
+        .shuffle_grouping("numbers");
+    builder.build(topology);
+  });
+  EXPECT_THAT(log_of([&] { driver.commit(); }), HasSubstr("timeout of 200ms. It ticks every 1ms"));
+  EXPECT_THAT(heard.fails.all(), ElementsAre(0));
+  EXPECT_THAT(heard.acks.all(), ElementsAre(1, 2, 0));
+}
+
 struct Fault {
   std::string name;
   std::string report;
@@ -156,7 +210,11 @@ TEST_P(FaultyChild, ABoltIsReportedAndRestartedAndItsTuplesReplay) {
     sink(builder, "relay", "out");
   });
   EXPECT_THAT(log_of([&] { driver.commit(); }), is_report());
-  EXPECT_THAT(heard.fails.all(), AllOf(testing::Contains(5), testing::Each(testing::Ge(5))));
+  if (GetParam().name == "hang") {
+    EXPECT_THAT(heard.fails.all(), AllOf(testing::Contains(5), testing::Each(testing::Ge(5))));
+  } else {
+    EXPECT_THAT(heard.fails.all(), testing::IsSubsetOf({5}));
+  }
   EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(10)));
   EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(10)));
 }

@@ -17,6 +17,7 @@ TEST(StormValues, CrossAShuffleAndJsonUnchanged) {
   EXPECT_THAT(error_of([&] { sent[6].as_int(); }), HasSubstr("expected a whole number"));
   EXPECT_THAT(error_of([] { Value::parse(std::string(500, '[') + std::string(500, ']')); }),
               HasSubstr("is not JSON"));
+  EXPECT_THAT(error_of([] { Value::parse("[18446744073709551616]"); }), HasSubstr("64 bits"));
 
   Notes<Value> got;
   TestDriver driver([&](Topology& topology) {
@@ -209,6 +210,8 @@ TEST(StormTopology, MalformedOnesAreRefused) {
       {[](Declarer a) { a.all_grouping("in").executors(2); },
        "its executors must be from 1 to its"},
       {[](Declarer a) { a.all_grouping("in").emits("__tick", {}); }, "not start with"},
+      {[](Declarer a) { a.all_grouping("in").config("topology.message.timeout.secs", "9"); },
+       "its topology.message.timeout.secs must be a number"},
       {[](Declarer a) { a.shuffle_grouping("in").tasks(2).keeps<int, int>("s"); },
        "give it a fields grouping"},
   };
@@ -263,6 +266,33 @@ TEST_F(StormFile, BindsAddressesAndWritesRecords) {
                            R"({"topic":"b","partition":0,"offset":0,"key":null,"value":"w"})"));
 }
 
+TEST_F(StormFile, GivesAChildItsConfigAsWritten) {
+  const detail::TopologyFile file = read(R"(
+name: t
+config: {topology.message.timeout.secs: 7, id: 123456789012345678901, zip: 08540, shell: "$${HOME}"}
+spouts: [{id: in, outputFields: [value]}]
+bolts:
+  - id: b
+    command: [python3, "${source}/storm/tests/child.py", describe]
+    outputFields: [n]
+    outputStreams: {aimed: [n], seen: [all]}
+    config: {topology.subprocess.timeout.secs: "${patience}"}
+  - {id: c, command: [python3, "${source}/storm/tests/child.py", relay], outputFields: [n]}
+sinks: [{id: out, format: text}]
+streams:
+  - {from: in, to: b, grouping: {type: SHUFFLE}}
+  - {from: b, to: c, grouping: {type: GLOBAL}}
+  - {from: b, to: out, grouping: {streamId: seen}}
+)");
+  TestDriver driver(file.build, {.params = {{"source", TINE_SOURCE_DIR}, {"patience", "90"}}});
+  driver.push("in", "");
+  driver.commit();
+  EXPECT_EQ(Value::parse(driver.sink("out").at(0)).as_map().at("conf"), Value::parse(R"({
+      "id": "123456789012345678901", "zip": "08540", "shell": "${HOME}", "topology.name": "test",
+      "topology.max.spout.pending": 10000, "topology.message.timeout.secs": 7,
+      "topology.subprocess.timeout.secs": 90})"));
+}
+
 TEST_F(StormFile, MistakesAreNamedWithTheirPlace) {
   const std::string start = "name: t\nspouts: [{id: in, outputFields: [value]}]\n";
   const std::string bolt = start + "bolts: [{id: b, command: [cat]}]\n";
@@ -273,6 +303,9 @@ TEST_F(StormFile, MistakesAreNamedWithTheirPlace) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "must hold one YAML document, not 0"},
       {"name: [", "this is not YAML"},
+      {"name: t\nspouts:\n\t- id: a", "indent with spaces, not tabs"},
+      {"name: t\nspouts:\n  - id:\u00A0a\n    address: b", "line 3 has a no-break space"},
+      {"name: t\rname: u\r", "t.yaml:2:1: name is given twice"},
       {std::string(100'000, '['), "this is not YAML"},
       {std::string(2 << 20, '#'), "passes the limit of 1 MiB"},
       {"name: caf\xE9", "is not UTF-8"},
@@ -286,6 +319,24 @@ TEST_F(StormFile, MistakesAreNamedWithTheirPlace) {
       {start + "config: {topology.message.timeout.secs: soon}", "expected a number of seconds"},
       {start + "config: {a: '${b}'}", "t.yaml:3:13: the job needs --param b=TEXT"},
       {start + "config: {a: '${ENV-TINE_UNSET}'}", "the environment has no TINE_UNSET"},
+      {start + "config: {a: &a {b: 1}, <<: *a}", "t.yaml:3:24: mappings cannot be merged"},
+      {start + "bolts: [{id: b, command: [cat], config: {topology.max.spout.pending: lots}}]",
+       "t.yaml:3:70: expected a whole number"},
+      {start + "sinks: [{id: out}]\nstreams: [{from: in, to: out}, {from: in, to: out}]",
+       "t.yaml:4:32: sink \"out\" would get each tuple of \"in\" twice"},
+      {start + "bolts: [{id: b, command: [kat]}]",
+       "t.yaml:3:27: there is no program \"kat\" on the"},
+      {start + "bolts: [{id: b, command: [./t.yaml]}]", "that may be executed"},
+      {start + "bolts: [{id: b, command: [cat a]}]", "put commas between the words"},
+      {start + "bolts: [{id: b, command: [cat], parallelism: 2, numTasks: 1}]",
+       "not pass numTasks"},
+      {start + "sinks:\n  - address: stdout:\n", "ends in ':' in quotes"},
+      {"name: t\nspouts: [{id: in, address: a.txt}]", "t.yaml:2:28: expected an address"},
+      {"name: t\nspouts: [{id: in, outputFields: [word]}]", "a spout with no command reads"},
+      {bolt + "streams: [{from: in, to: b, grouping: ALL}]", "such as {type: SHUFFLE}"},
+      {bolt + "streams: [{from: in, to: b, grouping: {type: FIELDS, args: [w]}}]",
+       "t.yaml:3:9: bolt \"b\": stream \"default\" of source \"in\" has no field \"w\""},
+      {bolt + "sinks: [{id: out}]\nstreams: [{from: b, to: out}]", "give it outputFields"},
       {endless, "a config may hold 10000 values"},
       {start + "bolts: [{id: in, command: [cat]}]", "the id \"in\" is taken"},
       {start + "bolts: [{id: b, command: cat}]", "t.yaml:3:26: expected a list"},

@@ -107,6 +107,48 @@ TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
   EXPECT_EQ(lines_of(read_file(scratch / "done")).size(), 600);
 }
 
+TEST(pystorm, ASpoutGivesUpOnlyOnTheTupleThatABoltRaisesOn) {
+  use_pystorm();
+  const Scratch scratch;
+  append_file(scratch / "s.py", R"(
+import sys, pystorm
+class Numbers(pystorm.ReliableSpout):
+    due = list(range(50))
+    def next_tuple(self):
+        while self.due:
+            self.emit(self.due[:1], tup_id=self.due.pop(0))
+class Divide(pystorm.Bolt):
+    def process(self, tup):
+        1 / (tup.values.n - 7)
+        self.emit(tup.values)
+class Write(pystorm.TicklessBatchingBolt):
+    secs_between_batches = 0.05
+    def process_batch(self, key, tups):
+        for tup in tups:
+            self.emit(tup.values)
+globals()[sys.argv[1]]().run()
+)");
+  append_file(scratch / "t.yaml", R"(
+name: t
+spouts: [{id: numbers, command: [python3, s.py, Numbers], outputFields: [n]}]
+bolts:
+  - {id: divide, command: [python3, s.py, Divide], outputFields: [n]}
+  - {id: write, command: [python3, s.py, Write], outputFields: [n]}
+sinks: [{id: out, address: "stdout:", format: text}]
+streams:
+  - {from: numbers, to: divide, grouping: {type: SHUFFLE}}
+  - {from: divide, to: write, grouping: {type: SHUFFLE}}
+  - {from: write, to: out}
+)");
+  Words others;
+  for (int n = 0; n < 50; ++n) {
+    if (n != 7) others.push_back(std::to_string(n));
+  }
+  EXPECT_EQ(lines_of(output_of({"tine", "run", scratch / "t.yaml", "--data", scratch / "data",
+                                "--until-caught-up"})),
+            others);
+}
+
 TEST(pystorm, AScriptThatCannotStartStopsTheJobWithItsTraceback) {
   use_pystorm();
   const Scratch scratch;

@@ -10,6 +10,10 @@ class Topology;
 
 namespace tine::detail {
 
+/// In a submitted topology's folder, the program that runs it. No file of the user's has this name,
+/// since hidden ones are not sent.
+inline constexpr char kTopologyRunner[] = ".tine";
+
 /// A job that a YAML file describes.
 struct TopologyFile {
   std::string name;

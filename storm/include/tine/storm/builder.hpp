@@ -37,6 +37,8 @@ struct Options {
   Duration message_timeout = std::chrono::seconds(30);
   /// A child process that owes an answer is restarted after so long a silence.
   Duration subprocess_timeout = std::chrono::seconds(30);
+  /// For every component. Storm's keys for the three above, and for ticks, take effect here and in
+  /// a component's own config.
   Value::Map config;
 };
 

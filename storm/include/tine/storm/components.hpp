@@ -38,7 +38,7 @@ class Task {
 /// Where an emit goes.
 struct To {
   std::string_view stream = kDefaultStream;
-  /// Needed by a stream with a direct grouping, and refused by any other.
+  /// Needed by a direct grouping, and refused by any other. Sinks pay it no heed.
   std::optional<TaskId> task;
 };
 
