@@ -5,6 +5,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Parsing headers is most of the work, so sources are compiled in groups. Names in unnamed
+# namespaces must therefore differ across a target.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 # Options are plain structs that callers fill in part, with designated initialisers.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports overlapping copies and unset optionals inside libstdc++ that cannot happen.

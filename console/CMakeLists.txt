@@ -10,6 +10,7 @@ add_custom_command(
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
     DEPENDS ${page} embed.cmake)
 target_sources(tine_console PRIVATE ${embedded})
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tine_console PRIVATE src)
 
 tine_tests(console LINK tine_console)

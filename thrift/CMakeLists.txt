@@ -20,6 +20,7 @@ function(tine_idl file)
               ${CMAKE_CURRENT_SOURCE_DIR}/${file}.thrift
       DEPENDS ${file}.thrift)
   target_sources(tine_thrift PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 tine_idl(tine Job Node tine_types)

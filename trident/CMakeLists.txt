@@ -1,6 +1,11 @@
 tine_library(trident PUBLIC tine_worker)
 tine_tests(trident LINK tine_trident PRECOMPILE <tine/test_driver.hpp>)
 
+if(TINE_TESTS)
+  # Templates, not headers, take the time here.
+  set_target_properties(trident-tests PROPERTIES UNITY_BUILD OFF)
+endif()
+
 # Each of these files makes a typical mistake, and must not compile.
 if(TINE_TESTS)
   file(GLOB mistakes CONFIGURE_DEPENDS tests/mistakes/*.cpp)

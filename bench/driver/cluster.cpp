@@ -14,8 +14,8 @@ using namespace std::chrono_literals;
 using test::KafkaTopic;
 
 constexpr auto kSessionTimeout = 2s;
-constexpr auto kWarmUp = 5s;
-constexpr auto kPatience = 2min;
+constexpr auto kClusterWarmUp = 5s;
+constexpr auto kClusterPatience = 2min;
 
 /// What the processes of one job share.
 class Cluster {
@@ -59,7 +59,7 @@ struct Member {
   /// Returns once a query shows that a word has been counted, once.
   void await_word(const std::string& word) {
     const auto counted = [&] {
-      return client->get("counts", {word}, {.timeout = kPatience}).rows == Words{"1"};
+      return client->get("counts", {word}, {.timeout = kClusterPatience}).rows == Words{"1"};
     };
     if (!test::eventually(counted)) throw std::runtime_error("the count is wrong after a kill");
   }
@@ -77,10 +77,10 @@ struct Roles {
 };
 BOOST_DESCRIBE_STRUCT(Roles, (), (coordinator, slots, standbys))
 
-struct Description {
+struct ClusterDescription {
   Roles cluster;
 };
-BOOST_DESCRIBE_STRUCT(Description, (), (cluster))
+BOOST_DESCRIBE_STRUCT(ClusterDescription, (), (cluster))
 
 void feed(const KafkaTopic& topic, std::int64_t rate, const std::stop_token& stop) {
   test::KafkaProducer producer(topic);
@@ -109,10 +109,10 @@ double failover_seconds(const test::PrivateZooKeeper& zookeeper, std::int64_t re
   Member standby(cluster, topic);
   std::jthread feeding;
   if (rate > 0) feeding = std::jthread([&](const auto& stop) { feed(topic, rate, stop); });
-  std::this_thread::sleep_for(kWarmUp);
+  std::this_thread::sleep_for(kClusterWarmUp);
 
   const std::string described = standby.client->describe({}).rows.at(0);
-  const Roles roles = json<Description>().decode({.value = described}).cluster;
+  const Roles roles = json<ClusterDescription>().decode({.value = described}).cluster;
   if (std::ranges::count(roles.slots, roles.coordinator) != 1 || roles.standbys.size() != 1) {
     throw std::runtime_error("the cluster is not as planned: " + described);
   }

@@ -18,7 +18,7 @@ namespace detail {
 namespace {
 
 constexpr std::size_t kMaxMetrics = 1000;
-constexpr std::size_t kMaxNameLength = 100;
+constexpr std::size_t kMaxMetricName = 100;
 constexpr std::size_t kMaxBounds = 64;
 
 // A thread has a lane of each metric to itself, so that counting takes no locked instruction.
@@ -126,10 +126,10 @@ Metric* metric_named(const std::string& name, Metric::Kind kind,
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
   };
-  if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, plain)) {
+  if (name.empty() || name.size() > kMaxMetricName || !std::ranges::all_of(name, plain)) {
     throw Error(
         fmt::format("the metric name \"{:.200}\" must be 1 to {} letters, digits, '-', '_' or '.'",
-                    name, kMaxNameLength));
+                    name, kMaxMetricName));
   }
   AllMetrics& all = all_metrics();
   const std::lock_guard lock(all.mutex);

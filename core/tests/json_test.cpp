@@ -33,8 +33,8 @@ using namespace std::chrono_literals;
 using test::error_of;
 using testing::HasSubstr;
 
-enum class Side { buy, sell };
-BOOST_DESCRIBE_ENUM(Side, buy, sell)
+enum class Direction { buy, sell };
+BOOST_DESCRIBE_ENUM(Direction, buy, sell)
 
 struct Item {
   std::string sku;
@@ -42,14 +42,14 @@ struct Item {
 };
 BOOST_DESCRIBE_STRUCT(Item, (), (sku, count))
 
-struct Order {
+struct Purchase {
   std::int64_t id;
-  Side side;
+  Direction side;
   Time at;
   std::vector<Item> items;
   std::optional<double> tip;
 };
-BOOST_DESCRIBE_STRUCT(Order, (), (id, side, at, items, tip))
+BOOST_DESCRIBE_STRUCT(Purchase, (), (id, side, at, items, tip))
 
 template <class T>
 struct Boxed {
@@ -57,8 +57,8 @@ struct Boxed {
   BOOST_DESCRIBE_CLASS(Boxed, (), (inner), (), ())
 };
 
-static_assert(SourceFormat<decltype(json<Order>())>);
-static_assert(SinkFormat<decltype(json()), Order>);
+static_assert(SourceFormat<decltype(json<Purchase>())>);
+static_assert(SinkFormat<decltype(json()), Purchase>);
 
 template <class T>
 T read(std::string_view text) {
@@ -94,7 +94,7 @@ TEST(Json, IsNotCompletedByTheBytesAfterIt) {
 }
 
 TEST(Json, EveryFamilyHasOneForm) {
-  expect_both_ways(Order{7, Side::sell, Time(5ms), {{"a", 2}}, {}},
+  expect_both_ways(Purchase{7, Direction::sell, Time(5ms), {{"a", 2}}, {}},
                    R"({"id":7,"side":"sell","at":5,"items":[{"sku":"a","count":2}],"tip":null})");
   expect_both_ways(std::tuple(true, 249.75, 0.1F, 3s, std::monostate()),
                    "[true,249.75,0.1,3,null]");
@@ -102,7 +102,7 @@ TEST(Json, EveryFamilyHasOneForm) {
   expect_both_ways(std::map<std::string, std::set<int>>{{"a\"", {1, 2}}, {"b", {}}},
                    R"({"a\"":[1,2],"b":[]})");
   expect_both_ways(std::map<int, bool>{{-1, false}}, R"({"-1":false})");
-  expect_both_ways(std::map<Side, int>{{Side::buy, 1}}, R"([["buy",1]])");
+  expect_both_ways(std::map<Direction, int>{{Direction::buy, 1}}, R"([["buy",1]])");
   expect_both_ways(std::vector<bool>{true, false}, "[true,false]");
   expect_both_ways(Boxed<Opaque>{{"\xFF\x01"}}, R"({"inner":"/wE="})");
   expect_both_ways(std::vector<double>{NAN, -INFINITY}, R"(["NaN","-Infinity"])");
@@ -111,7 +111,7 @@ TEST(Json, EveryFamilyHasOneForm) {
 }
 
 TEST(Json, IgnoresUnknownFieldsAndAllowsMissingOptionalOnes) {
-  const auto order = read<Order>(
+  const auto order = read<Purchase>(
       R"({"items":[],"x":{"id":1},"at":"1970-01-01T01:00:01+01:00","side":"buy","id":9007199254740993})");
   EXPECT_EQ(order.id, 9007199254740993);
   EXPECT_EQ(order.at, Time(1s));
@@ -119,14 +119,14 @@ TEST(Json, IgnoresUnknownFieldsAndAllowsMissingOptionalOnes) {
 }
 
 TEST(Json, ErrorsNameThePathAndWhatWasExpected) {
-  EXPECT_EQ(refusal<Order>(R"({"items":[{"sku":"a","count":1},{"sku":"b","count":256}]})"),
+  EXPECT_EQ(refusal<Purchase>(R"({"items":[{"sku":"a","count":1},{"sku":"b","count":256}]})"),
             R"(JSON field "items[1].count": expected an integer from 0 to 255, found 256)");
   EXPECT_THAT(refusal<Item>(R"({"sku":"a"})"), HasSubstr(R"("count": it is missing)"));
   EXPECT_THAT(refusal<Item>(R"({"sku":null})"), HasSubstr("expected a string, found null"));
   EXPECT_THAT(refusal<Item>(R"({"sku":"a","sku":"b"})"), HasSubstr("appears twice"));
   EXPECT_THAT(refusal<Item>("[]"), HasSubstr("expected an object"));
-  EXPECT_THAT(refusal<Side>(R"("hold")"), HasSubstr("one of buy, sell"));
-  EXPECT_THAT(refusal<Order>(R"({"at":"2024-01-31T12:00:00"})"), HasSubstr("no time zone"));
+  EXPECT_THAT(refusal<Direction>(R"("hold")"), HasSubstr("one of buy, sell"));
+  EXPECT_THAT(refusal<Purchase>(R"({"at":"2024-01-31T12:00:00"})"), HasSubstr("no time zone"));
   EXPECT_THAT((refusal<std::pair<int, int>>("[1]")), HasSubstr("an array of 2"));
   EXPECT_THAT((refusal<std::map<int, int>>(R"({"x":1})")), HasSubstr("integer as the key"));
   EXPECT_THAT(refusal<Opaque>(R"("a b")"), HasSubstr("base64"));

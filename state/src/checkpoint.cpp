@@ -12,7 +12,7 @@ namespace {
 
 /// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB.
 constexpr int kMaxLevelZeroFiles = 8;
-constexpr std::size_t kPrefetchDistance = 8;
+constexpr std::size_t kRowsAhead = 8;
 
 class CheckpointFile {
  public:
@@ -27,7 +27,7 @@ class CheckpointFile {
     const std::string prefix = row_prefix(state, shard);
     for (std::size_t at = 0; at < changes.size(); ++at) {
       const NetChange& net = changes[at];
-      const NetChange& ahead = changes[std::min(at + kPrefetchDistance, changes.size() - 1)];
+      const NetChange& ahead = changes[std::min(at + kRowsAhead, changes.size() - 1)];
       __builtin_prefetch(ahead.oldest);
       __builtin_prefetch(ahead.newest);
       const Change before = change_at(net.oldest);

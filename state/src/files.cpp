@@ -13,11 +13,11 @@ constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 
 rocksdb::Env& env() { return *rocksdb::Env::Default(); }
 
+}  // namespace
+
 void check(const rocksdb::Status& status) {
   if (!status.ok()) throw StorageFailure(status.ToString());
 }
-
-}  // namespace
 
 void sync_folder(const std::filesystem::path& folder) {
   std::unique_ptr<rocksdb::Directory> opened;

@@ -6,7 +6,14 @@
 #include <string_view>
 
 // Files that survive a power cut. A failure throws StorageFailure, naming the file.
+namespace rocksdb {
+class Status;
+}
+
 namespace tine::detail {
+
+/// Throws StorageFailure unless it is ok.
+void check(const rocksdb::Status& status);
 
 void sync_folder(const std::filesystem::path& folder);
 void create_synced_folders(const std::filesystem::path& folder);

@@ -15,10 +15,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
 
-void check(const rocksdb::Status& status) {
-  if (!status.ok()) throw StorageFailure(status.ToString());
-}
-
 /// Fills a new directory.
 class SavepointWriter {
  public:

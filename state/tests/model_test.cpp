@@ -14,7 +14,7 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::uint32_t kShards = 4;
+constexpr std::uint32_t kModelShards = 4;
 constexpr StateId kStates = 2;
 constexpr StateId kOrdered = 0;
 /// Each has half of the shards.
@@ -22,21 +22,21 @@ constexpr std::size_t kThreads = 2;
 
 /// A row's value, and when it is due in milliseconds.
 using Value = std::pair<std::string, std::int64_t>;
-using Rows = std::map<std::string, Value>;
+using ModelRows = std::map<std::string, Value>;
 using RowList = std::vector<std::pair<std::string, Value>>;
-using Model = std::array<Rows, kStates>;
+using Model = std::array<ModelRows, kStates>;
 
 std::int64_t millis(Time time) { return time.time_since_epoch().count(); }
 Value value_of(const Row& row) { return {std::string(row.value()), millis(row.due())}; }
 Value value_of(const StoredRow& row) { return {std::string(row.value), millis(row.due)}; }
-Shard shard_of(std::string_view key) { return shard_of_hash(stable_hash(key), kShards); }
-std::size_t thread_of(Shard shard) { return owner_of(shard, kShards, kThreads); }
+Shard shard_for(std::string_view key) { return shard_of_hash(stable_hash(key), kModelShards); }
+std::size_t thread_of(Shard shard) { return owner_of(shard, kModelShards, kThreads); }
 
-RowList between(const Rows& rows, const std::string& from, const std::string& to,
+RowList between(const ModelRows& rows, const std::string& from, const std::string& to,
                 std::optional<Shard> shard = {}) {
   RowList found;
   for (auto at = rows.lower_bound(from); at != rows.end() && (to.empty() || at->first < to); ++at) {
-    if (!shard || shard_of(at->first) == shard) found.emplace_back(*at);
+    if (!shard || shard_for(at->first) == shard) found.emplace_back(*at);
   }
   return found;
 }
@@ -65,10 +65,11 @@ class StateModel : public testing::TestWithParam<unsigned> {
     old_views_.clear();
     store.reset();
     if (txid_ > 0) check(*read_data_directory(data_.path()).view, committed_);
-    store.emplace(data_.path(),
-                  Catalog{.job = "test", .shards = kShards, .states = {{"ordered"}, {"hashed"}}},
-                  StoreOptions{.checkpoint_bytes = std::size_t{512} << GetParam() % 6,
-                               .on_checkpoint = [this](TxId) { ++checkpoints; }});
+    store.emplace(
+        data_.path(),
+        Catalog{.job = "test", .shards = kModelShards, .states = {{"ordered"}, {"hashed"}}},
+        StoreOptions{.checkpoint_bytes = std::size_t{512} << GetParam() % 6,
+                     .on_checkpoint = [this](TxId) { ++checkpoints; }});
     fail();
     store->log().replay(store->checkpointed(), txid_, [&](const Delta& it) { store->reveal(it); });
     check(*store->view(), committed_);
@@ -84,8 +85,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
     working_ = committed_;
     caches_.clear();
     for (StateId state = 0; state < kStates; ++state) {
-      caches_.emplace_back(state, state == kOrdered, 0, kShards / 2);
-      caches_.emplace_back(state, state == kOrdered, kShards / 2, kShards);
+      caches_.emplace_back(state, state == kOrdered, 0, kModelShards / 2);
+      caches_.emplace_back(state, state == kOrdered, kModelShards / 2, kModelShards);
     }
   }
 
@@ -133,7 +134,7 @@ class StateModel : public testing::TestWithParam<unsigned> {
 
   void operate() {
     const auto state = static_cast<StateId>(below(kStates));
-    const auto shard = static_cast<Shard>(below(kShards));
+    const auto shard = static_cast<Shard>(below(kModelShards));
     switch (below(24)) {
       case 0:
         return take_due(state, shard);
@@ -145,13 +146,13 @@ class StateModel : public testing::TestWithParam<unsigned> {
         return load_many(state, shard);
       default:
         const std::string key = any_key();
-        change(state, cache(state, shard_of(key)).load(key, shard_of(key)));
+        change(state, cache(state, shard_for(key)).load(key, shard_for(key)));
     }
   }
 
   /// Checks the row, then leaves, erases or writes it.
   void change(StateId state, Row& row) {
-    Rows& rows = working_[state];
+    ModelRows& rows = working_[state];
     const std::string key(row.key());
     ASSERT_EQ(row.exists(), rows.contains(key)) << testing::PrintToString(key);
     if (row.exists()) {
@@ -174,8 +175,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
     std::vector<RowKey> hashed;
     while (hashed.size() < 8) {
       const std::string& key = keys.emplace_back(any_key());
-      if (thread_of(shard_of(key)) != thread_of(shard)) continue;
-      hashed.push_back({key, stable_hash(key), shard_of(key)});
+      if (thread_of(shard_for(key)) != thread_of(shard)) continue;
+      hashed.push_back({key, stable_hash(key), shard_for(key)});
     }
     std::vector<Row*> rows(hashed.size());
     cache(state, shard).load(hashed, rows.data());
@@ -190,7 +191,7 @@ class StateModel : public testing::TestWithParam<unsigned> {
     for (std::size_t left = 1 + below(6); left > 0; --left) {
       std::optional<std::pair<std::int64_t, std::string>> first;
       for (const auto& [key, value] : working_[state]) {
-        if (value.second > millis(through) || thread_of(shard_of(key)) != thread_of(shard))
+        if (value.second > millis(through) || thread_of(shard_for(key)) != thread_of(shard))
           continue;
         if (!first || value.second < first->first) first.emplace(value.second, key);
       }
@@ -226,7 +227,7 @@ class StateModel : public testing::TestWithParam<unsigned> {
     std::multimap<std::string, std::string> expected;
     cache(state, shard).for_each([&](auto key, auto value) { found.emplace(key, value); });
     for (const auto& [key, value] : working_[state]) {
-      if (thread_of(shard_of(key)) == thread_of(shard)) expected.emplace(key, value.first);
+      if (thread_of(shard_for(key)) == thread_of(shard)) expected.emplace(key, value.first);
     }
     ASSERT_EQ(found, expected);
   }
@@ -234,8 +235,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
   void check(const View& view, const Model& model) {
     SCOPED_TRACE("the view of txid " + std::to_string(view.txid()));
     for (StateId state = 0; state < kStates; ++state) {
-      const Rows& rows = model[state];
-      const auto shard = static_cast<Shard>(below(kShards));
+      const ModelRows& rows = model[state];
+      const auto shard = static_cast<Shard>(below(kModelShards));
       const std::string from = any_key();
       const std::string to = any_key();
       check_gets(view, state, rows);
@@ -247,13 +248,13 @@ class StateModel : public testing::TestWithParam<unsigned> {
     }
   }
 
-  void check_gets(const View& view, StateId state, const Rows& rows) {
+  void check_gets(const View& view, StateId state, const ModelRows& rows) {
     std::deque<std::string> keys;
     std::vector<KeyRef> asked;
     std::multimap<std::size_t, Value> expected;
     for (std::size_t at = 0; at < 30; ++at) {
       const std::string& key = keys.emplace_back(any_key());
-      asked.push_back({key, shard_of(key)});
+      asked.push_back({key, shard_for(key)});
       if (rows.contains(key)) expected.emplace(at, rows.at(key));
     }
     std::multimap<std::size_t, Value> found;
@@ -261,7 +262,7 @@ class StateModel : public testing::TestWithParam<unsigned> {
     ASSERT_EQ(found, expected);
   }
 
-  void check_due_keys(const View& view, StateId state, Shard shard, const Rows& rows) {
+  void check_due_keys(const View& view, StateId state, Shard shard, const ModelRows& rows) {
     const Time through = any_time();
     std::vector<std::string> keys;
     const Time next = view.due_keys(state, shard, Time::min(), through, keys);

@@ -134,7 +134,7 @@ void Child::relay(int errors) {
       if (last_look) break;
       continue;
     }
-    const ssize_t size = read(errors, bytes.data(), bytes.size());
+    const ssize_t size = ::read(errors, bytes.data(), bytes.size());
     if (size <= 0) break;
     const std::string_view text(bytes.data(), static_cast<std::size_t>(size));
     for (const char letter : text) {
@@ -213,7 +213,7 @@ std::optional<std::string_view> Child::receive(Clock::time_point deadline, int w
   }
   if (waits[0].revents == 0) return std::nullopt;
   std::array<char, kReadBytes> bytes;
-  const ssize_t size = read(output_.number(), bytes.data(), bytes.size());
+  const ssize_t size = ::read(output_.number(), bytes.data(), bytes.size());
   if (size == 0) throw Closed("it closed its stdout");
   if (size > 0) received_.append(bytes.data(), static_cast<std::size_t>(size));
   return next_message();

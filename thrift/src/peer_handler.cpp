@@ -9,7 +9,7 @@
 namespace tine::detail {
 namespace {
 
-[[noreturn]] void fail(std::string cause) {
+[[noreturn]] void refuse_peer(std::string cause) {
   wire::Failed failed;
   failed.message = std::move(cause);
   throw wire::Failed(failed);
@@ -27,8 +27,9 @@ class Handler final : public wire::PeerIf {
   void hello(std::int32_t protocol, const std::string& job) override {
     job_.reset();
     if (protocol != wire::g_peer_constants.PEER_PROTOCOL) {
-      fail(fmt::format("it speaks version {} of the peer protocol, not {}; run one version of Tine",
-                       wire::g_peer_constants.PEER_PROTOCOL, protocol));
+      refuse_peer(
+          fmt::format("it speaks version {} of the peer protocol, not {}; run one version of Tine",
+                      wire::g_peer_constants.PEER_PROTOCOL, protocol));
     }
     job_ = job;
     visit([](Peer&) {});
@@ -60,13 +61,13 @@ class Handler final : public wire::PeerIf {
 
  private:
   void visit(const std::function<void(Peer&)>& action) {
-    if (!job_) fail("a connection must start with hello");
+    if (!job_) refuse_peer("a connection must start with hello");
     try {
       served_.visit(*job_, action);
     } catch (const std::exception& error) {
-      fail(error.what());
+      refuse_peer(error.what());
     } catch (...) {
-      fail("an exception that is not a std::exception");
+      refuse_peer("an exception that is not a std::exception");
     }
   }
 

@@ -11,13 +11,13 @@
 namespace tine::detail {
 namespace {
 
-constexpr FrameLimits kLimits{.request = kMaxPeerBytes + kEnvelopeBytes,
-                              .reply = kMaxPeerReplyBytes + kEnvelopeBytes};
+constexpr FrameLimits kPeerLimits{.request = kMaxPeerBytes + kEnvelopeBytes,
+                                  .reply = kMaxPeerReplyBytes + kEnvelopeBytes};
 
 class RemotePeer final : public Peer {
  public:
   RemotePeer(const std::string& address, std::string job, const NetworkOptions& options)
-      : client_(parse_endpoint(address), options.tls, kLimits),
+      : client_(parse_endpoint(address), options.tls, kPeerLimits),
         job_(std::move(job)),
         patience_(options.patience) {}
 
@@ -87,7 +87,7 @@ class ThriftNetwork final : public Network {
         server_({.address = options_.listen,
                  .flag = "--peer-listen",
                  .tls = options_.tls,
-                 .max_request_bytes = kLimits.request,
+                 .max_request_bytes = kPeerLimits.request,
                  .max_connections = options_.max_connections}) {
     server_.start([this] { return make_peer_processor(served_); });
   }

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr Clock::duration kSinkPatience = 2s;
+constexpr Clock::duration kSinkDelay = 2s;
 
 struct SavepointSummary {
   std::string savepoint;
@@ -39,8 +39,7 @@ QueryReply take_savepoint(const std::string& directory, const Committed& committ
                           const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
                           const Patience& patience) {
   if (directory.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
-  const auto until =
-      Clock::now() + std::min(kSinkPatience, (patience.deadline() - Clock::now()) / 2);
+  const auto until = Clock::now() + std::min(kSinkDelay, (patience.deadline() - Clock::now()) / 2);
   const auto output = [&](std::uint32_t slot) {
     while (true) {
       std::vector<SavedOutput> batches = undelivered(slot);

@@ -11,7 +11,7 @@ namespace {
 using detail::BundleFile;
 
 constexpr std::size_t kLongestPath = 1024;
-constexpr std::size_t kLongestName = 255;
+constexpr std::size_t kLongestFileName = 255;
 /// Longer than any submission may take.
 constexpr auto kUnusedLife = std::chrono::hours(2);
 
@@ -22,7 +22,7 @@ void check_sum(const std::string& sum) {
 
 void check_path(const std::string& path) {
   const auto is_name = [](const std::string& name) {
-    return !name.empty() && name != "." && name != ".." && name.size() <= kLongestName &&
+    return !name.empty() && name != "." && name != ".." && name.size() <= kLongestFileName &&
            std::ranges::none_of(name, [](unsigned char c) { return c < ' '; });
   };
   std::vector<std::string> names;

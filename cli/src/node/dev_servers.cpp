@@ -12,7 +12,7 @@
 namespace tine::cli {
 namespace {
 
-constexpr auto kPoll = std::chrono::milliseconds(20);
+constexpr auto kServerPoll = std::chrono::milliseconds(20);
 
 /// A run of the script that starts and stops one kind of server.
 class Script {
@@ -26,7 +26,7 @@ class Script {
   std::optional<std::string> await(const std::atomic<bool>& cancelled = false) {
     while (child_.running()) {
       if (cancelled) return std::nullopt;
-      std::this_thread::sleep_for(kPoll);
+      std::this_thread::sleep_for(kServerPoll);
     }
     if (!child_.succeeded()) {
       throw Error(fmt::format("`{} {}` {}{}", server_, program_.command.at(1), child_.ending(),

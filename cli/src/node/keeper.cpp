@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using enum ProcessState;
 
-constexpr Duration kTick = 100ms;
+constexpr Duration kKeeperTick = 100ms;
 constexpr Duration kFirstDelay = 500ms;
 constexpr Duration kLongestDelay = 30s;
 /// A process that lasts this long starts the back-off over.
@@ -132,7 +132,7 @@ void Keeper::watch() {
     status.restarts = record_.restarts;
   });
   const std::uint64_t limit = memory_limit_of(job_->release);
-  for (auto next_report = Clock::now() + 1s; child_->running() && pause(kTick);) {
+  for (auto next_report = Clock::now() + 1s; child_->running() && pause(kKeeperTick);) {
     child_->enforce(limit);
     if (Clock::now() >= next_report) {
       const std::uint64_t resident = child_->resident_bytes() >> 20 << 20;

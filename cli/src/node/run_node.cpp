@@ -21,7 +21,7 @@ using detail::log_info;
 /// How soon a change to the table is seen. ZooKeeper tells of changes to the nodes.
 constexpr Duration kTick = std::chrono::milliseconds(100);
 
-std::atomic<bool> stopping = false;
+std::atomic<bool> stop_signalled = false;
 
 /// Before any other thread starts, so that all of them block the signals.
 void watch_signals() {
@@ -36,7 +36,7 @@ void watch_signals() {
   std::thread([signals] {
     int number = 0;
     sigwait(&signals, &number);
-    stopping = true;
+    stop_signalled = true;
   }).detach();
 }
 
@@ -139,7 +139,7 @@ class Daemon {
 
   /// Until the node is told to stop.
   void run(Service& service) {
-    for (std::string warned; !stopping; roster_.pause(kTick)) {
+    for (std::string warned; !stop_signalled; roster_.pause(kTick)) {
       try {
         tick();
         warned.clear();
@@ -174,7 +174,7 @@ void run_node(NodeOptions options) {
   if (options.http) console.emplace(*options.http, credentials, options.tls);
 
   std::optional<DevServers> servers;
-  if (options.dev && !servers.emplace(options.data).start(options, stopping)) {
+  if (options.dev && !servers.emplace(options.data).start(options, stop_signalled)) {
     servers.reset();
     std::_Exit(0);
   }
@@ -191,7 +191,7 @@ void run_node(NodeOptions options) {
                   options.token_file.empty() ? "" : detail::read_token(options.token_file),
                   shared,
                   std::make_unique<BundleStore>(shared / "bundles", self.node),
-                  stopping};
+                  stop_signalled};
   check_token(site, *roster.read());
   Service service(site, roster);
   Daemon daemon(site, roster);
@@ -212,7 +212,7 @@ void run_node(NodeOptions options) {
     detail::log_error(error.what());
     code = 1;
   }
-  stopping = true;
+  stop_signalled = true;
   log_info(servers ? "stopping the jobs, Kafka and ZooKeeper" : "stopping; the jobs run on");
   service.await_checks();
   if (servers) daemon.stop_jobs();

@@ -17,7 +17,7 @@ constexpr std::int64_t kMessageBytes = 1'048'588;
 constexpr std::int64_t kSegmentBytes = 32 << 20;
 /// One broker may hear of a new topic or partition this much later than another.
 constexpr auto kPropagation = std::chrono::seconds(1);
-constexpr int kPauseMs = 10;
+constexpr int kLogPauseMs = 10;
 
 const Properties& required_settings() {
   static const Properties settings = {{"cleanup.policy", "delete"},
@@ -68,7 +68,7 @@ void LogTopic::provide(int slots) {
   bool grown = false;
   for (int count = 0; (count = client_.partition_count(name_, patience)) < slots;) {
     if (count != 0 && !std::exchange(grown, true)) grow(slots, patience);
-    client_.poll(kPauseMs);
+    client_.poll(kLogPauseMs);
   }
   // A leader is named before it serves, and the first append would wait for it.
   for (int slot = 0; slot < slots; ++slot) {
@@ -100,7 +100,7 @@ void LogTopic::require(int slots, const Patience& patience) {
   int count = client_.partition_count(name_, patience);
   const auto until = Clock::now() + kPropagation;
   while (count < slots && Clock::now() < until) {
-    client_.poll(kPauseMs);
+    client_.poll(kLogPauseMs);
     count = client_.partition_count(name_, {until + timeout_, patience.cancelled});
   }
   if (count >= slots) return;

@@ -17,9 +17,6 @@ constexpr std::size_t kRunBytes = std::size_t{2} << 20;
 // Enough to keep the brokers busy. More would only push messages out of the processor's cache.
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
-// The broker refuses a new transaction until it has written the last one's markers, and
-// librdkafka then waits 20 ms whatever its settings.
-constexpr auto kMarkerTime = 1ms;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
@@ -93,7 +90,9 @@ void Producer::initialize(const Patience& patience) {
 }
 
 void Producer::begin() {
-  std::this_thread::sleep_until(last_commit_ + kMarkerTime);
+  std::this_thread::sleep_until(last_commit_ + gap_.length());
+  begun_ = Clock::now();
+  sent_bytes_ = 0;
   // A broker may have come and gone since the last transaction.
   client_.poll();
   outages_ = client_.outages();
@@ -143,7 +142,9 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
     note_failure(code, tag);
     return;
   }
-  unacknowledged_bytes_ += size_of(record.key) + size_of(record.value) + kMessageOverhead;
+  const std::size_t bytes = size_of(record.key) + size_of(record.value) + kMessageOverhead;
+  sent_bytes_ += bytes;
+  unacknowledged_bytes_ += bytes;
   for (const auto& header : record.headers) {
     unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
   }
@@ -210,6 +211,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
+  gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }

@@ -15,9 +15,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kLifetime = 15s;
-constexpr auto kPause = 50ms;
+constexpr auto kMailPause = 50ms;
 /// The trouble that a death causes is over sooner, and needs no warning.
-constexpr auto kLongTrouble = 20s;
+constexpr auto kLongMailTrouble = 20s;
 /// A process that has never been reached is more likely set up wrongly.
 constexpr auto kFirstTrouble = 5s;
 constexpr std::size_t kMaxWaiting = 64;
@@ -68,7 +68,7 @@ class Mailer::Link {
       if (delivered) continue;
       if (stop.stop_requested()) break;
       if (waiting_.size() < kMaxWaiting) waiting_.push_front(std::move(next));
-      posted_.wait_for(lock, stop, kPause, [] { return false; });
+      posted_.wait_for(lock, stop, kMailPause, [] { return false; });
     }
     closed_ = true;
   }
@@ -79,7 +79,7 @@ class Mailer::Link {
       warn_at_.reset();
       return true;
     } catch (const std::exception& trouble) {
-      if (!warn_at_) warn_at_ = Clock::now() + kLongTrouble;
+      if (!warn_at_) warn_at_ = Clock::now() + kLongMailTrouble;
       if (Clock::now() < *warn_at_) return false;
       warn_at_.reset();
       log_warning(
