@@ -123,13 +123,13 @@ double failover_seconds(const test::PrivateZooKeeper& zookeeper, std::int64_t re
   return seconds(Clock::now() - start);
 }
 
-struct Recovery {
+struct Rejoining {
   double seconds;
   double disk_mib;
 };
 
 /// From launch to the commit of a new record, for a worker that was killed with that many keys.
-Recovery recover(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
+Rejoining recover(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
   const KafkaTopic topic(kPartitions);
   kLongWords.fill(topic, keys);
   const Cluster cluster(zookeeper, 1);
@@ -163,8 +163,8 @@ Figures failover(Session& session) {
 
 Figures cluster_restart(Session& session) {
   const test::PrivateZooKeeper zookeeper;
-  const Recovery small = recover(zookeeper, session.records / 5);
-  const Recovery large = recover(zookeeper, session.records * 2);
+  const Rejoining small = recover(zookeeper, session.records / 5);
+  const Rejoining large = recover(zookeeper, session.records * 2);
   return {{"cluster-restart",
            {{"large_times_small", large.seconds / small.seconds},
             {"small_ms", small.seconds * 1e3},

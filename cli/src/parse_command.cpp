@@ -234,7 +234,7 @@ class Parser {
     if (const LocalBundle& bundle = command.bundle; is({upgrade}) && bundle.executable.empty()) {
       require(bundle.files.empty() && bundle.libraries.empty(),
               "--file and --lib are part of a new bundle, so name its executable too");
-      require(bundle.arguments || bundle.memory_limit != 0,
+      require(bundle.arguments || bundle.memory_limit != 0 || command.add_flags,
               "name the job, and then its new executable, its flags after --, or both");
     }
     if (!is({query, call})) return;

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import urllib.error
 import urllib.request
@@ -124,9 +125,10 @@ class Commands(NodeTest):
             return job["version"], job["processes"][0]["pid"]
 
         self.write("in", "")
-        stale = ["--drop-state", "seen", "--drop-state=other"]
+        stale = ["--drop-state", "seen", "--drop-state=other", "--accept-loss", "in"]
         self.output(self.node, "submit", "--name", "rows", TEST_JOB, *flags("rows"), *stale)
         self.assertEqual(add_row(0), [1])
+        self.assertIn("accepts any further loss", self.output(self.node, "describe", "rows"))
         before = running()
         self.assert_refused(upgrade(TEST_JOB, *flags("texts")), "not upgraded", "--drop-state")
         self.assertEqual(running(), before)
@@ -149,6 +151,26 @@ class Commands(NodeTest):
         self.assertEqual(upgrade(TEST_JOB).returncode, 0)
         self.assertEqual(running()[0], 2)
         self.assertEqual(add_row(2), [3])
+        self.assertNotIn("--accept-loss", self.json(self.node, "describe", "rows")["arguments"])
+
+    def test_the_printed_commands_get_past_two_bad_records_in_one_batch(self):
+        def rows(*texts):
+            return "\n".join(json.dumps({"id": 0, "key": "k", "text": text}) for text in texts)
+
+        def follow(advice):
+            words = re.findall(r"tine upgrade (rows --add-flags .*)", advice)[-1].split()
+            return self.command(self.node, "upgrade", *words)
+
+        self.write("in", "")
+        flags = ["--source=in=file:in", "--sink=out=stdout:", "--param=job=rows"]
+        self.output(self.node, "submit", "--name", "rows", TEST_JOB, "--", *flags)
+        self.append("in", rows("throw", "fine", "throw"))
+        eventually(lambda: "--skip" in self.output(self.node, "describe", "rows"))
+        refusal = follow(self.output(self.node, "describe", "rows"))
+        self.assert_refused(refusal, "--skip in:0@0 --skip in:0@2")
+        self.assertEqual(follow(refusal.stderr.split("Then version")[0]).returncode, 0)
+        self.assertEqual(self.values("rows", "seen", "k", "in:0@2"), [1])
+        self.output(self.node, "upgrade", "rows", "--add-flags")
 
     def test_an_upgrade_goes_back_until_its_first_commit_and_never_past_a_change_of_states(self):
         def upgrade(job, *words, more=()):

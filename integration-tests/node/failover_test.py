@@ -102,6 +102,21 @@ class Failover(NodeTest):
             self.assertEqual(processes_under(node.data / "jobs"), [])
         eventually(lambda: not logs() and not list(self.scratch.glob("**/jobs/*")))
 
+    def test_what_needs_a_node_that_is_away_is_refused(self):
+        leader = self.start_node("leader", "--move-after", "10m")
+        node = self.start_node("node")
+        sentences = self.sentences()
+        job = self.connect(leader).submit("wc", WORD_COUNT, sentences.source, workers=2)
+        job.deactivate()
+        node.end(signal.SIGTERM)
+        eventually(lambda: job.info().state == "degraded")
+        self.assertRaisesRegex(Refused, "no node that is up", job.upgrade, WORD_COUNT)
+        self.assertRaisesRegex(Refused, "not every process", job.activate, timeout=1)
+        self.start_node("node")
+        job.activate()
+        sentences.feed(100)
+        self.assert_exact(job, sentences)
+
     def test_a_job_outlives_restarts_of_its_node(self):
         other = self.start_node("other", "--move-after", "10m")
         node = self.start_node("node")

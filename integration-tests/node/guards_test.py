@@ -110,6 +110,7 @@ class Guards(NodeTest):
         self.assertEqual(call("upload", SUM, size, 5, PROGRAM[5:]), size)
 
         (stored,) = self.scratch.glob("shared/*/bundles/" + SUM)
+        self.assertEqual(stored.parent.stat().st_mode & 0o077, 0)
         stored.write_bytes(PROGRAM.replace(b"ran", b"rot"))
         self.assertRaisesRegex(Refused, "is damaged", call, "submit", bundle, 1, 0)
         self.assertEqual(call("upload", SUM, size, 0, PROGRAM), size)

@@ -3,9 +3,9 @@ import re
 import shlex
 import sys
 
-from harness import PATIENCE, TEST_JOB, WORD_COUNT, NodeTest, eventually
+from harness import PATIENCE, TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under
 
-HOG = "import time; held = b'x' * (400 << 20); time.sleep(600)"
+HOG = "import os, time; os.setpgid(0, 0); held = b'x' * (400 << 20); time.sleep(600)"
 
 
 class Isolation(NodeTest):
@@ -26,7 +26,7 @@ class Isolation(NodeTest):
         greedy = self.script(
             "greedy",
             f"(until [ -e {self.scratch}/go ]; do sleep 0.1; done\n"
-            f'exec {sys.executable} -c "{HOG}") &\n'
+            f'exec {sys.executable} -c "{HOG}" {self.scratch}/hog/) &\n'
             'exec ./word-count "$@"',
         )
         hog = cluster.submit(
@@ -51,6 +51,7 @@ class Isolation(NodeTest):
         self.assertEqual(delays[:3], ["500ms", "1s", "2s"])
         self.assertNotIn("told to throw", steady.logs(lines=1000)[0].text)
         hog.kill()
+        eventually(lambda: not processes_under(self.scratch / "hog"))
 
         # The command that its failure ends with repairs it.
         failure = crasher.info().processes[0].failure

@@ -92,6 +92,15 @@ TEST_F(Savepoints, AJobGoesOnFromOneUnderANewUuidAndThenFromItsOwnState) {
   EXPECT_EQ(written(), "0123");
 }
 
+TEST_F(Savepoints, ASinkThatIsNewerThanTheSavepointRepeatsNothingUnasked) {
+  save_one_row();
+  const Words letters{"--on-error", "dead-letter:file:" + (scratch / "letters").string()};
+  input({"not JSON"});
+  catch_up(job() + letters);
+  expect_failure(run(job_in("again") + letters + restoring(savepoint, "no")),
+                 {"would write again"});
+}
+
 TEST_F(Savepoints, OutputIsRepeatedOnlyIfTheUserSaysSo) {
   save_one_row();
   feed("a");

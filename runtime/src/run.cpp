@@ -30,13 +30,26 @@ using Words = std::vector<std::string>;
 /// the node's, and of no use to people.
 const char* submitted_as() { return std::getenv("TINE_SUBMITTED_AS"); }
 
+/// A version that fails on trial is undone with its flags, so its skips are given again.
+Words upgrade_with_skips(const char* job, const Words& command) {
+  constexpr std::string_view kJoined = "--skip=";
+  Words upgrade{"tine", "upgrade", job, "--add-flags", "--"};
+  for (std::size_t at = 1; at < command.size(); ++at) {
+    const bool joined = command[at].starts_with(kJoined);
+    if (!joined && command[at - 1] != "--skip") continue;
+    const std::string record = command[at].substr(joined ? kJoined.size() : 0);
+    if (std::ranges::count(upgrade, record) == 0) upgrade.insert(upgrade.end(), {"--skip", record});
+  }
+  return upgrade;
+}
+
 std::string way_past(const Obstacle& obstacle, Words command) {
   if (const char* const job = submitted_as()) {
     if (command[1] == "check") {
       return fmt::format("{}\n{}, add to the job's flags: {}", obstacle.what(), obstacle.remedy(),
                          obstacle.flag());
     }
-    command = {"tine", "upgrade", job, "--add-flags", "--"};
+    command = upgrade_with_skips(job, command);
   }
   std::istringstream flag(obstacle.flag());
   for (std::string word; flag >> word;) command.push_back(word);

@@ -35,6 +35,7 @@ struct BoltTasks final : detail::Resident {
   Outflow outflow;
   std::map<std::size_t, BoltTask> by_index;
   std::optional<Clock::time_point> next_tick;
+  TxId prepared_in = 0;
 };
 
 /// While it lasts, the tasks may use the batch's state and emit without limit.
@@ -71,6 +72,10 @@ class BoltOperator final : public detail::Operator {
     tasks_ = graph.options.delivery == Delivery::exactly_once
                  ? make()
                  : kept<BoltTasks>(context(), node_id(), make);
+    // What `prepare` put into a state was rolled back with its batch.
+    if (!bolt.states.empty() && tasks_->prepared_in > *context().committed) {
+      context().residents[node_id()] = tasks_ = make();
+    }
     tasks_->forget();
   }
 
@@ -92,6 +97,7 @@ class BoltOperator final : public detail::Operator {
   void finish() override {
     if (std::ranges::count(threads_, context().thread) == 0) return;
     const Turn turn(tasks_->outflow, context());
+    if (tasks_->by_index.empty()) tasks_->prepared_in = context().txid;
     for (std::size_t index = 0; index < threads_.size(); ++index) {
       if (threads_[index] != context().thread) continue;
       tasks_->by_index.try_emplace(index, graph_, bolt_, index, tasks_->outflow);
@@ -123,8 +129,14 @@ class BoltOperator final : public detail::Operator {
         const auto sender = detail::read_value<TaskId>(in);
         auto lineage = detail::read_value<Lineage>(in);
         Values values = read_values(in);
-        guarded(lineage.meta(),
-                [&] { task.execute(stream, sender, std::move(values), std::move(lineage)); });
+        const Root origin = lineage.origin;
+        guarded(lineage.meta(), [&] {
+          try {
+            task.execute(stream, sender, std::move(values), std::move(lineage));
+          } catch (const detail::RetryLess& retry) {
+            replay_batch({{.origin = origin}, retry.what()});
+          }
+        });
         if (++executed % kTuplesBetweenDrains != 0) continue;
         tick_if_due();
         drain();

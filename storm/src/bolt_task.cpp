@@ -128,11 +128,8 @@ std::vector<TaskId> BoltTask::emit_by_id(std::span<const TupleId> anchors, Value
            outflow_.emitted.size() < kMaxEmittedAhead;
   });
   Emission emission = router_.route(std::move(values), to);
-  // The rest of a failed batch's output was rolled back, and its replay gives this again.
-  const auto is_forgotten = [&](TupleId id) { return forgotten_.contains(id); };
-  if (outflow_.closing || (!anchors.empty() && std::ranges::all_of(anchors, is_forgotten))) {
-    return emission.targets;
-  }
+  // One that is anchored to a failed batch's tuples goes too: it may also stand for their replay.
+  if (outflow_.closing) return emission.targets;
   emission.lineage = lineage_of(anchors);
   outflow_.emitted.push_back(std::move(emission));
   if (outflow_.emitted.size() == detail::kChunkItems) outflow_.announce();
@@ -159,7 +156,11 @@ void BoltTask::close(Open::iterator tuple) {
   open_.erase(tuple);
   if (!quiet_since_) return;
   const auto now = Clock::now();
-  longest_quiet_ = std::max(longest_quiet_, now - *quiet_since_);
+  // No tick follows one that it is busy with. That is work, and much of it must shrink the batch.
+  const auto ticked = std::max(last_tick_, *quiet_since_);
+  const bool worked =
+      declared().tick && now - ticked > *declared().tick + declared().message_timeout / 8;
+  longest_quiet_ = std::max(longest_quiet_, (worked ? ticked : now) - *quiet_since_);
   quiet_since_ = now;
   if (open_.empty()) outflow_.announce();
 }
@@ -221,6 +222,10 @@ void BoltTask::execute(std::size_t stream, TaskId sender, Values values, Lineage
 void BoltTask::tick() {
   // Ticks do not pile up before a child that is slow or away.
   if (shell_ != nullptr && !shell_->has_read_ticks()) return;
+  {
+    const std::lock_guard lock(outflow_.mutex);
+    last_tick_ = Clock::now();
+  }
   static const auto shape = std::make_shared<const detail::StreamShape>(
       detail::StreamShape{"__system", "__tick", {"rate_secs"}});
   const std::int64_t period = declared().tick->count();
@@ -257,7 +262,6 @@ bool BoltTask::owes_acks() const {
 Clock::duration BoltTask::end_batch() {
   const std::lock_guard lock(outflow_.mutex);
   quiet_since_.reset();
-  forgotten_.clear();
   return std::exchange(longest_quiet_, {});
 }
 
@@ -266,7 +270,7 @@ void BoltTask::forget() {
   const std::lock_guard lock(outflow_.mutex);
   quiet_since_.reset();
   longest_quiet_ = {};
-  forgotten_.merge(open_);
+  open_.clear();
 }
 
 }  // namespace tine::storm

@@ -90,8 +90,7 @@ class BoltTask final : public GraphTask, public Collector {
   Router router_;
   TupleId last_id_ = 0;
   Open open_;
-  /// Those that were open when their batch failed, until a batch gets through this task.
-  Open forgotten_;
+  Clock::time_point last_tick_;
   /// Set while it has taken all its input and the batch waits for acks.
   std::optional<Clock::time_point> quiet_since_;
   Clock::duration longest_quiet_{0};

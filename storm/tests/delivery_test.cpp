@@ -247,6 +247,114 @@ TEST(AtLeastOnce, WaitingForTicksDoesNotShrinkBatches) {
   EXPECT_GE(sizes.at(1), sizes.at(0));
 }
 
+/// Holds its input, and on a tick gives all of it to a function and acks it.
+class Flushes final : public Bolt {
+ public:
+  using Flush = std::function<bool(const std::vector<Tuple>&, Collector&)>;
+  explicit Flushes(Flush flush) : flush_(std::move(flush)) {}
+  void execute(const Tuple& input, Collector& out) override {
+    if (!input.is_tick()) return held_.push_back(input);
+    if (held_.empty() || !flush_(held_, out)) return;
+    for (const Tuple& tuple : std::exchange(held_, {})) out.ack(tuple);
+  }
+
+ private:
+  Flush flush_;
+  std::vector<Tuple> held_;
+};
+
+TEST(AtLeastOnce, OutputAnchoredToATupleOfAFailedBatchIsKept) {
+  bool failed = false;
+  const auto flush = [&](const std::vector<Tuple>& held, Collector& out) {
+    if (!std::exchange(failed, true)) {
+      out.fail(held.back());
+      return false;
+    }
+    for (const Tuple& tuple : held) out.emit(held.front(), tuple.values());
+    return true;
+  };
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_source("in", {"offset"});
+    builder.set_bolt<Flushes>("hold", flush).emits({"n"}).tick_every(10ms).global_grouping("in");
+    builder.build(topology);
+    sink(builder, "hold", "out");
+  });
+  for (int n = 0; n < 10; ++n) driver.push("in", "");
+  driver.commit();
+  EXPECT_THAT(numbers_in(driver, "out"), IsSupersetOf(below(10)));
+}
+
+TEST(AtLeastOnce, ASlowFlushStopsBatchesGrowing) {
+  std::size_t largest = 0;
+  const auto flush = [&](const std::vector<Tuple>& held, Collector&) {
+    largest = std::max(largest, held.size());
+    std::this_thread::sleep_for(held.size() * 2ms);
+    return true;
+  };
+  Heard heard;
+  sizing_driver([&](Topology& topology) {
+    TopologyBuilder builder({.message_timeout = 2s});
+    builder.set_spout<Counting>("numbers", 1500, &heard).emits({"n"});
+    builder.set_bolt<Flushes>("hold", flush).tick_every(100ms).global_grouping("numbers");
+    builder.build(topology);
+  }).commit();
+  EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(1500)));
+  EXPECT_LE(largest, 512);
+}
+
+TEST(AtLeastOnce, TuplesThatMultiplyBetweenBoltsShrinkBatches) {
+  Heard heard;
+  std::mutex mutex;
+  std::map<TxId, int> executed;
+  std::atomic<TxId> open = 0;
+  const auto inflate = [&](const Tuple& input, Collector& out) {
+    out.emit(input, {std::string(64 << 10, 'x')});
+    out.ack(input);
+    const std::lock_guard lock(mutex);
+    ++executed[open];
+  };
+  const auto build = [&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_spout<Counting>("numbers", 1500, &heard).emits({"n"});
+    builder.set_bolt<Does>("inflate", inflate).emits({"bulk"}).shuffle_grouping("numbers");
+    builder.set_bolt<Does>("end", [](const Tuple& input, Collector& out) { out.ack(input); })
+        .shuffle_grouping("inflate");
+    builder.build(topology);
+  };
+  detail::Access::make<TestDriver>(build, TestOptions{}, [&](detail::EngineOptions& options) {
+    options.whole_batches = false;
+    options.memory = 64 << 20;
+    options.on_step = [&](detail::Step step, TxId txid) {
+      if (step == detail::Step::cut) open = txid;
+    };
+  }).commit();
+  EXPECT_EQ(heard.acks.all().size(), 1500);
+  for (const auto& [txid, tuples] : executed) EXPECT_LE(tuples, 256) << txid;
+}
+
+class Seeds final : public Bolt {
+ public:
+  void prepare(Task& task, Collector&) override {
+    task.state<std::string, int>("seeds").put("seed", 1);
+  }
+  void execute(const Tuple& input, Collector& out) override { out.ack(input); }
+};
+
+TEST(AtLeastOnce, WhatPrepareStoresOutlastsAFailedFirstBatch) {
+  TestDriver driver([&](Topology& topology) {
+    TopologyBuilder builder;
+    builder.set_source("in", {"value"});
+    builder.set_bolt<Seeds>("seed").keeps<std::string, int>("seeds").fields_grouping("in",
+                                                                                     {"value"});
+    builder.build(topology);
+  });
+  driver.push("in", "a");
+  driver.fail_next_batch();
+  driver.commit();
+  EXPECT_EQ((driver.table<std::string, int>("seeds")), (std::map<std::string, int>{{"seed", 1}}));
+}
+
 TEST(AtMostOnce, NothingIsAwaitedOrRepeated) {
   Heard heard;
   Notes<std::int64_t> seen;
@@ -346,6 +454,15 @@ TEST(ExactlyOnce, StateAndOutputAreExactThroughFailuresAndRestarts) {
   EXPECT_THAT(tried.all(), IsSupersetOf({"w3", "w8"}));
   EXPECT_EQ((driver.table<std::string, std::int64_t>("counts")), model);
   EXPECT_THAT(driver.sink("out"), UnorderedElementsAreArray(output));
+}
+
+TEST(ExactlyOnce, ARetryNamesItsRecord) {
+  Notes<std::string> tried;
+  TestDriver driver(word_count([&](const Tuple& input, Collector&) {
+    if (input[0].as_string() == "b" && tried.first("b")) throw Retry();
+  }));
+  for (const char* line : {"a", "b"}) driver.push("in", line);
+  EXPECT_THAT(log_of([&] { driver.commit(); }), HasSubstr("--skip in:0@1"));
 }
 
 TEST(ExactlyOnce, ARecordThatABoltThrowsOnFollowsTheErrorPolicy) {

@@ -134,6 +134,15 @@ inline TestDriver sizing_driver(const std::function<void(Topology&)>& build) {
       [](detail::EngineOptions& options) { options.whole_batches = false; });
 }
 
+/// What the job logs while `action` runs.
+inline std::string log_of(const std::function<void()>& action) {
+  testing::internal::CaptureStderr();
+  const std::string error = error_of(action);
+  std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(error, "no error") << log;
+  return log;
+}
+
 /// Why the topology that `describe` gives is refused.
 inline std::string refusal(Options options, const std::function<void(TopologyBuilder&)>& describe) {
   return error_of([&] {

@@ -60,6 +60,9 @@ class Executor final : public Context {
   /// For Diversion::check. 0 if it is not one of them.
   std::uint32_t check_of(std::uint32_t partition, std::int64_t offset) const;
 
+  /// What it has shuffled, held and output in this batch.
+  std::size_t batch_bytes() const;
+
   void poll() override { throw Abandoned(); }
   void threw(std::size_t node, const Meta& origin) override;
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
@@ -93,7 +96,6 @@ class Executor final : public Context {
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
-  std::size_t batch_bytes() const;
   [[noreturn]] void abandon(Blame blame);
 
   const Job& job_;

@@ -231,7 +231,10 @@ BatchOutcome ExecutorPool::outcome() {
 
   BatchReport& report = outcome.report;
   report.wrote = bytes > 0;
-  report.oversized = bytes > 2 * job_.budget.batch;
+  // Reading stops at the budget, but a later stage may shuffle many times what it is given.
+  std::size_t held = 0;
+  for (const auto& executor : executors_) held += executor->batch_bytes();
+  report.oversized = bytes > 2 * job_.budget.batch || held > 4 * job_.budget.batch;
   const auto count = [&](const char* name, std::uint64_t more) {
     if (more > 0) report.counters[name] += more;
   };

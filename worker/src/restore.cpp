@@ -48,16 +48,16 @@ void check_sinks(const Savepoint& savepoint, const Plan& plan, const EngineOptio
                     "with that sink, or take a savepoint while the sink is up",
                     rows, name));
   }
-  if (sinks.empty()) return;
-  if (!options.republish) {
+  if (!sinks.empty() && !options.republish) {
     savepoint.refuse(fmt::format(
         "say whether its sinks ({}) may repeat what the job that it was taken of has written "
         "since txid {}. With --republish no, the job starts only if nothing would be repeated. "
         "With --republish yes, it writes everything from the savepoint on",
         names_of(sinks), index.txid));
   }
-  if (*options.republish) return;
-  for (const PlanSink& sink : sinks) {
+  if (options.republish.value_or(false)) return;
+  // The former job may have gained a sink since.
+  for (const PlanSink& sink : bound_sinks(plan, options)) {
     for (std::uint32_t slot = 0; slot < index.workers; ++slot) {
       refuse_if_ahead(savepoint, sink.name, peek_cursor(sink, index.catalog, slot));
     }

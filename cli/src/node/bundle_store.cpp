@@ -52,7 +52,8 @@ bool touch(const fs::path& file) {
 
 BundleStore::BundleStore(fs::path directory, std::string node)
     : directory_(std::move(directory)), node_(std::move(node)) {
-  fs::create_directories(directory_);
+  // A bundle may hold secrets.
+  if (fs::create_directories(directory_)) fs::permissions(directory_, fs::perms::owner_all);
 }
 
 std::uint64_t BundleStore::upload(const std::string& sum, std::uint64_t size, std::uint64_t offset,

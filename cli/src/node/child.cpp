@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <mutex>
@@ -50,6 +51,21 @@ Stat stat_of(const std::string& pid) {
   if (words.size() < 24) return {};
   return {field(3) != "Z" && field(3) != "X", std::stoi(field(6)), std::stoull(field(22)),
           std::stoull(field(24))};
+}
+
+void for_each_process(const std::function<void(int pid, const Stat&)>& visit) {
+  std::error_code error;
+  for (fs::directory_iterator at("/proc", error), end; at != end; at.increment(error)) {
+    const std::string name = at->path().filename();
+    if (std::isdigit(name.front()) != 0) visit(std::stoi(name), stat_of(name));
+  }
+}
+
+void kill_session(int leader) {
+  ::killpg(leader, SIGKILL);
+  for_each_process([&](int pid, const Stat& stat) {
+    if (stat.alive && stat.session == leader) ::kill(pid, SIGKILL);
+  });
 }
 
 const std::string& boot_id() {
@@ -143,7 +159,7 @@ bool Child::running() {
              stat.alive && stat.start_ticks == id_.start_ticks && id_.boot == boot_id()) {
     return seen_running_ = true;
   }
-  if (own_ || seen_running_) ::killpg(id_.pid, SIGKILL);
+  if (own_ || seen_running_) kill_session(id_.pid);
   if (int status = 0; own_ && waitpid(id_.pid, &status, 0) == id_.pid) status_ = status;
   ended_ = true;
   return false;
@@ -165,13 +181,7 @@ std::uint64_t Child::resident_bytes() const {
   const std::lock_guard lock(mutex);
   if (Clock::now() - taken > kCensusLife) {
     pages.clear();
-    std::error_code error;
-    for (fs::directory_iterator at("/proc", error), end; at != end; at.increment(error)) {
-      const std::string name = at->path().filename();
-      if (std::isdigit(name.front()) == 0) continue;
-      const Stat stat = stat_of(name);
-      pages[stat.session] += stat.resident_pages;
-    }
+    for_each_process([](int, const Stat& stat) { pages[stat.session] += stat.resident_pages; });
     taken = Clock::now();
   }
   return pages[id_.pid] * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));

@@ -126,12 +126,14 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
 }
 
 Words lasting(const Words& arguments) {
+  const Words once{"--drop-state", "--accept-loss", "--from-savepoint", "--republish"};
   Words kept;
   for (std::size_t at = 0; at < arguments.size(); ++at) {
-    if (arguments[at] == "--drop-state") {
-      ++at;
-    } else if (!arguments[at].starts_with("--drop-state=")) {
+    const std::string flag = arguments[at].substr(0, arguments[at].find('='));
+    if (std::ranges::count(once, flag) == 0) {
       kept.push_back(arguments[at]);
+    } else if (flag == arguments[at]) {
+      ++at;
     }
   }
   return kept;

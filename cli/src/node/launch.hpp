@@ -11,7 +11,7 @@ namespace tine::cli {
 /// With `kept`, the files are that release's.
 Release release_of(const Site& site, const detail::Bundle& bundle, const Release* kept = nullptr);
 
-/// The flags that an upgrade keeps. Leave to drop a state holds for one version.
+/// The flags that an upgrade keeps. Leave to lose or replace anything holds for one version.
 std::vector<std::string> lasting(const std::vector<std::string>& arguments);
 
 /// The resident bytes past which each of its processes is killed.

@@ -102,6 +102,14 @@ JobInfo info_of(const Overview& overview, const Job& job) {
         fmt::format("If a process ends before this version's first commit, version {} runs again.",
                     job.fallback->version);
   }
+  const auto accepts_loss = [](const std::string& word) {
+    return word.starts_with("--accept-loss");
+  };
+  if (std::ranges::any_of(release.arguments, accepts_loss)) {
+    info.note +=
+        fmt::format("{}It accepts any further loss too, until you run: tine upgrade {} --add-flags",
+                    info.note.empty() ? "" : "\n", job.name);
+  }
   return info;
 }
 
@@ -152,8 +160,16 @@ JobInfo Service::submit(const detail::Bundle& bundle, std::uint32_t workers, std
 
 JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, const JobCall& call) {
   const Request request = new_request(call);
-  const Job old = roster_.read()->table.at(call.job);
+  const auto before = roster_.read();
+  const Job& old = before->table.at(call.job);
   check_is_settled(old);
+  for (const Place& place : old.places) {
+    if (before->node(place.node) != nullptr) continue;
+    throw Error(
+        fmt::format("{} was not upgraded, since process {} has no node that is up; bring that node "
+                    "back, or add one",
+                    call.job, place.number));
+  }
   detail::Bundle complete = bundle;
   if (keep_arguments) {
     complete.arguments = lasting(old.release.arguments);
@@ -229,9 +245,15 @@ void Service::set_active(bool active, const JobCall& call) {
       const ProcessStatus* status = overview->process(job, place);
       return status != nullptr && status->pid != 0 && status->active != active;
     };
-    if (std::ranges::none_of(job.places, lags)) return;
+    const auto is_away = [&](const Place& place) {
+      return !place.node.empty() && overview->node(place.node) == nullptr;
+    };
+    // One inactive process pauses the whole job.
+    const bool out_of_reach = active ? std::ranges::any_of(job.places, is_away)
+                                     : std::ranges::all_of(job.places, is_away);
+    if (std::ranges::none_of(job.places, lags) && !out_of_reach) return;
     if (wall_time() > deadline || site_.stopping) {
-      throw Error("not every process has obeyed yet; its node goes on telling it");
+      throw Error("not every process has obeyed yet; its node goes on telling it, once that is up");
     }
     std::this_thread::sleep_for(kPoll);
   }
@@ -312,7 +334,10 @@ std::vector<detail::ConsoleJob> Service::jobs() {
     const JobInfo info = info_of(*overview, job);
     std::uint32_t restarts = 0;
     for (const detail::ProcessInfo& process : info.processes) restarts += process.restarts;
-    all.push_back({job.name, info.state, restarts});
+    // A sum that dips while a node is away would look like new restarts when it is back.
+    const bool known = std::ranges::all_of(
+        job.places, [&](const Place& place) { return overview->process(job, place) != nullptr; });
+    all.push_back({job.name, info.state, known ? std::optional(restarts) : std::nullopt});
   }
   return all;
 }
