@@ -1,5 +1,9 @@
 import json
+import os
 import re
+import shlex
+import shutil
+import signal
 import subprocess
 import urllib.error
 import urllib.request
@@ -87,6 +91,13 @@ class Commands(NodeTest):
         self.assertEqual(self.values("wc", "counts", "the", "sentences:0@1"), [3])
         self.assertIn(f"{self.scratch}/saved", self.output(node, "logs", "wc"))
 
+        # A newer savepoint under that name does not stop it restarting.
+        shutil.rmtree(saved)
+        self.output(node, "savepoint", "wc", "saved")
+        os.kill(self.json(node, "describe", "wc")["processes"][0]["pid"], signal.SIGKILL)
+        self.append("book.txt", "the")
+        self.assertEqual(self.values("wc", "counts", "the", "sentences:0@2"), [4])
+
     def test_a_job_that_does_not_start_says_why_and_leaves_nothing(self):
         def submit(*words):
             return self.command(self.node, "submit", "--name", "bad", *words)
@@ -158,7 +169,7 @@ class Commands(NodeTest):
             return "\n".join(json.dumps({"id": 0, "key": "k", "text": text}) for text in texts)
 
         def follow(advice):
-            words = re.findall(r"tine upgrade (rows --add-flags .*)", advice)[-1].split()
+            words = shlex.split(re.findall(r"tine upgrade (rows --add-flags .*)", advice)[-1])
             return self.command(self.node, "upgrade", *words)
 
         self.write("in", "")
@@ -167,7 +178,7 @@ class Commands(NodeTest):
         self.append("in", rows("throw", "fine", "throw"))
         eventually(lambda: "--skip" in self.output(self.node, "describe", "rows"))
         refusal = follow(self.output(self.node, "describe", "rows"))
-        self.assert_refused(refusal, "--skip in:0@0 --skip in:0@2")
+        self.assertRegex(refusal.stderr, "--skip .?in:0@0.* --skip .?in:0@2")
         self.assertEqual(follow(refusal.stderr.split("Then version")[0]).returncode, 0)
         self.assertEqual(self.values("rows", "seen", "k", "in:0@2"), [1])
         self.output(self.node, "upgrade", "rows", "--add-flags")

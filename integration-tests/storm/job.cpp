@@ -160,6 +160,7 @@ void count(tine::Topology& topology) {
   TopologyBuilder builder({.delivery = Delivery::exactly_once});
   builder.set_source("words");
   builder.set_bolt<Count>("count")
+      .emits({std::getenv("STORM_JOB_FIELD") != nullptr ? "other" : "word"})
       .tasks(topology.param<std::size_t>("tasks", 5))
       .keeps<std::string, std::int64_t>("counts")
       .fields_grouping("words", {"value"});

@@ -99,6 +99,7 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     if (answer_from_code(name, build, command)) return 0;
     const Flags flags = parse_flags({command.begin() + 2, command.end()});
     launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
+    launch->options.trusts_origin = signals && submitted_as() != nullptr;
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
   } catch (const Obstacle& obstacle) {

@@ -162,6 +162,16 @@ Duration longest_hold(const Component& component) {
                   component.shell ? component.subprocess_timeout : Duration(0));
 }
 
+void add_terms(const Component& component, Delivery delivery, std::string& terms) {
+  detail::encode_value(std::tuple(component.name, static_cast<int>(delivery), component.emits),
+                       terms);
+  for (const Subscription& input : component.inputs) {
+    detail::encode_value(std::tuple(input.from.component, input.from.stream,
+                                    static_cast<int>(input.grouping), input.fields),
+                         terms);
+  }
+}
+
 Declarer& read(Declarer& declarer, Component& bolt, Subscription input) {
   bolt.inputs.push_back(std::move(input));
   return declarer;
@@ -298,6 +308,7 @@ void TopologyBuilder::build(Topology& topology) {
     }
     check_sources(tap, options.delivery);
     plan.holds_batches += longest_hold(*component);
+    storm::add_terms(*component, options.delivery, plan.terms);
     tap.node().timed = false;
     component->node = tap.outlet.node;
   }

@@ -171,7 +171,7 @@ class FileBuilder {
         !address.starts_with("file:" + folder().string())) {
       return address;
     }
-    detail::log_info(
+    detail::log_warning(
         fmt::format("sink \"{}\" takes its address from --sink, since a submitted topology's "
                     "folder does not last",
                     sink.at("id").text()));

@@ -346,9 +346,9 @@ std::vector<Ints> recounted(CountWindows before, const Build& after, const std::
 
 TEST(Migration, KeepsAKeysPlaceInItsCountWindows) {
   const auto renamed_and_negated = [](const Migration& rows) {
-    rows.key([](const std::string& key) { return key + "!"; }).value([](Ints trail) {
-      for (Int& n : trail) n = -n;
-      return trail;
+    rows.key([](const std::string& key) { return key + "!"; }).value([](Event event) {
+      event.n = -event.n;
+      return event;
     });
   };
   const CountWindows four_by_two = sliding_count(4, 2);

@@ -162,7 +162,7 @@ void check_origin(const Catalog& stored, const EngineOptions& options) {
       return false;  // It may be deleted once it has served.
     }
   };
-  if (!stored.ancestors.empty() && !is_another()) return;
+  if (!stored.ancestors.empty() && (options.trusts_origin || !is_another())) return;
   throw Error(fmt::format(
       "the job already has state, which did not start from the savepoint {}. To go on from that "
       "state, leave out --from-savepoint. To start from the savepoint, give a new --data "

@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/locale/encoding_utf.hpp>
+#include <sstream>
 #include <thread>
 
 #include "tine/detail/quantity.hpp"
@@ -168,9 +169,15 @@ std::string last_words(const fs::path& log, std::uint64_t offset) {
   const std::string end = read_end(log, std::min(kBytes, size - std::min(size, offset)));
   std::string text =
       boost::trim_copy(boost::locale::conv::utf_to_utf<char>(std::string(last_lines(end, kLines))));
-  // What a job logged before its error would only bury it. npos wraps to 0.
+  // What a job logged before its error, but for warnings, would only bury it. npos wraps to 0.
   if (const std::size_t error = text.find("Z error: "); error != std::string::npos) {
-    text.erase(0, text.rfind('\n', error) + 1);
+    const std::size_t start = text.rfind('\n', error) + 1;
+    std::istringstream earlier(text.substr(0, start));
+    std::string warnings;
+    for (std::string line; std::getline(earlier, line);) {
+      if (line.find("Z warning: ") != std::string::npos) warnings += line + "\n";
+    }
+    text.replace(0, start, warnings);
   }
   return text.empty() ? "" : ":\n" + text;
 }

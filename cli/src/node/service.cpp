@@ -155,6 +155,8 @@ JobInfo Service::submit(const detail::Bundle& bundle, std::uint32_t workers, std
   roster_.change(add);
   detail::log_info(call.job + " is submitted");
   await(wanted.request);
+  // Its processes start inactive, and only their own nodes activate them.
+  await_obedience(call.job, wanted.request.deadline);
   return describe_job(call);
 }
 
@@ -238,9 +240,15 @@ void Service::set_active(bool active, const JobCall& call) {
   const Time deadline = wall_time() + call.timeout;
   roster_.change([&](Overview& overview) { overview.table.at(call.job).active = active; });
   detail::log_info(call.job + (active ? " is activated" : " is deactivated"));
+  if (await_obedience(call.job, deadline) != active) {
+    throw Error("another call has just done the opposite");
+  }
+}
+
+bool Service::await_obedience(const std::string& name, Time deadline) const {
   for (auto overview = roster_.read();; overview = roster_.latest()) {
-    const Job& job = overview->table.at(call.job);
-    if (job.active != active) throw Error("another call has just done the opposite");
+    const Job& job = overview->table.at(name);
+    const bool active = job.active;
     const auto lags = [&](const Place& place) {
       const ProcessStatus* status = overview->process(job, place);
       return status != nullptr && status->pid != 0 && status->active != active;
@@ -251,7 +259,7 @@ void Service::set_active(bool active, const JobCall& call) {
     // One inactive process pauses the whole job.
     const bool out_of_reach = active ? std::ranges::any_of(job.places, is_away)
                                      : std::ranges::all_of(job.places, is_away);
-    if (std::ranges::none_of(job.places, lags) && !out_of_reach) return;
+    if (std::ranges::none_of(job.places, lags) && !out_of_reach) return active;
     if (wall_time() > deadline || site_.stopping) {
       throw Error("not every process has obeyed yet; its node goes on telling it, once that is up");
     }

@@ -43,6 +43,8 @@ class Service final : public detail::NodeService, public detail::ConsoleJobs {
   std::string check(const Job& job, Time deadline);
   /// Throws the request's failure.
   void await(const Request& request) const;
+  /// Waits until the processes are as active as the job should be, and returns whether that is.
+  bool await_obedience(const std::string& name, Time deadline) const;
 
   const Site& site_;
   Roster& roster_;

@@ -71,6 +71,20 @@ TEST_F(StormCluster, ABoltsStateIsExactAfterAWorkerIsKilled) {
   EXPECT_EQ(counts_after(60'000), storm::Value(storm::Values(10, 6000)).json());
 }
 
+TEST_F(StormCluster, AWorkerWhoseStreamsDifferIsRefused) {
+  const KafkaTopic topic;
+  const Words job{"storm-job", "run",      "--param",
+                  "job=count", "--source", "words=" + topic.address()};
+  Process first(job + worker("a"));
+  first.await("joined the cluster");
+  setenv("STORM_JOB_FIELD", "1", 1);
+  Process second(job + worker("b"));
+  unsetenv("STORM_JOB_FIELD");
+  const Outcome outcome = second.wait();
+  EXPECT_NE(outcome.code, 0);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("plan"));
+}
+
 TEST_F(StormCluster, ASpoutsTuplesAreNotLostWithAWorker) {
   use_pystorm();
   const Places model = write_sentences(scratch);

@@ -23,7 +23,11 @@ using Terms = std::map<std::string, std::uint64_t>;
 constexpr auto kElderPatience = 2s;
 
 Terms terms_of(const Node& node) {
-  std::string plan;
+  std::string plan = node.plan->terms;
+  // A topology's file lies in each machine's own folder, and its paths start there.
+  const auto add_address = [&](const std::string& address) {
+    if (!address.starts_with("file:")) encode_value(address, plan);
+  };
   for (const PlanNode& step : node.plan->nodes) {
     encode_value(std::tie(step.name, step.shuffles, step.stage, step.parallelism, step.holds_back),
                  plan);
@@ -32,9 +36,13 @@ Terms terms_of(const Node& node) {
   for (const PlanSource& source : node.plan->sources) {
     const EventTimeSpec time = source.event_time.value_or(EventTimeSpec{});
     encode_value(std::tie(source.name, source.preload, time.lag, time.idle, time.max_drift), plan);
+    add_address(source.address);
   }
   for (const PlanState& state : node.plan->states) encode_value(state.spec, plan);
-  for (const PlanSink& sink : node.plan->sinks) encode_value(sink.name, plan);
+  for (const PlanSink& sink : node.plan->sinks) {
+    encode_value(sink.name, plan);
+    add_address(sink.address);
+  }
   Terms terms{
       {"plan", stable_hash(plan)},
       {"--snapshots",

@@ -133,6 +133,8 @@ struct Plan {
   std::vector<PlanMigration> migrations;
   /// How long an operator may wait for acks or a child process. It is added to the batch timeout.
   Duration holds_batches{0};
+  /// Whatever else the processes of a cluster must agree on.
+  std::string terms;
 
   // Each returns the index of what it adds, and throws tine::Error if the job may not have it.
   std::size_t add(PlanNode node);
