@@ -60,7 +60,9 @@ void build(tine::Topology& topology) {
       .persistent_aggregate("by-label", tine::count());
 
   const auto moved = [&](const std::string& how, const tine::Stream<Event>& stream) {
-    return stream.map([how](const Event& event) { return tine::Entry{how, event.id}; });
+    return stream.map([how](const Event& event) {
+      return tine::Entry<std::string, std::int64_t>{how, event.id};
+    });
   };
   const auto by_id = [](const Event& event, std::size_t threads) { return event.id % threads; };
   moved("shuffle", events.shuffle())
@@ -69,7 +71,7 @@ void build(tine::Topology& topology) {
              moved("hinted", events.shuffle().parallelism_hint(1)),
              moved("async", events.async_map(std::identity(), {.in_flight = 4})),
              events.aggregate(tine::sum(&Event::id)).map([](std::int64_t sum) {
-               return tine::Entry{std::string("batches"), sum};
+               return tine::Entry<std::string, std::int64_t>{"batches", sum};
              }))
       .group_by([](const auto& entry) { return entry.key; })
       .persistent_aggregate("moved", tine::sum([](const auto& entry) { return entry.value; }));
