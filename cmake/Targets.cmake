@@ -17,7 +17,7 @@ function(tine_library name)
 endfunction()
 
 # tine_tests(NAME [DIRECTORY tests] LINK targets... [LABEL label] [PRECOMPILE headers...]) builds
-# the directory into NAME-tests. Tests may include the folder's src/.
+# the directory into NAME-tests, a part of the target label-LABEL. Tests may include the folder's src/.
 function(tine_tests name)
   cmake_parse_arguments(arg "" "DIRECTORY;LABEL" "LINK;PRECOMPILE" ${ARGN})
   if(NOT arg_DIRECTORY)
@@ -39,6 +39,10 @@ function(tine_tests name)
   target_compile_options(${target} PRIVATE -O0)
   target_compile_definitions(${target} PRIVATE
       TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+  if(NOT TARGET label-${arg_LABEL})
+    add_custom_target(label-${arg_LABEL})
+  endif()
+  add_dependencies(label-${arg_LABEL} ${target})
   if(arg_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE <gmock/gmock.h> ${arg_PRECOMPILE})
   endif()
