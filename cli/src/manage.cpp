@@ -90,13 +90,14 @@ void print_text(const Description& job) {
   for (const std::string& line : job.interventions) print_line(line);
 }
 
-void print_text(const detail::Status& status) {
+void print_text(const detail::Status& status, const std::string& state) {
   const auto known = [](std::optional<std::int64_t> lag) {
     return lag ? std::to_string(*lag) : "";
   };
   const auto rate = [](double per_second) { return fmt::format("{:.0f}", per_second); };
   const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
-  std::vector<Row> head{row("txid", status.txid), row("records/s", rate(status.records_per_second)),
+  std::vector<Row> head{row("state", state), row("txid", status.txid),
+                        row("records/s", rate(status.records_per_second)),
                         row("lag", known(status.lag))};
   for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
   const auto& slowest = status.bottleneck;
@@ -104,6 +105,9 @@ void print_text(const detail::Status& status) {
                                                          slowest->name, percent(slowest->share))
                                            : ""));
   if (status.problem) head.push_back(row("problem", *status.problem));
+  for (const detail::SinkStatus& sink : status.sinks) {
+    if (sink.failing) head.push_back(row("failing sink", sink.name));
+  }
   print_table(head);
 
   std::vector<Row> operators{{"OPERATOR", "IN/S", "OUT/S", "CAPACITY", "BACK-PRESSURE"}};
@@ -124,6 +128,9 @@ void print_text(const detail::Status& status) {
   }
   print_line("");
   print_table(partitions);
+  if (status.recent.errors.empty()) return;
+  const detail::ErrorNote& latest = status.recent.errors.back();
+  print_line(fmt::format("\nIts latest {}: {}", latest.level, latest.message));
 }
 
 void print_text(const detail::Listing& listing) {
@@ -205,7 +212,8 @@ void manage(const Command& command) {
             : bundle();
     print(command, cluster->upgrade(next, !command.bundle.arguments || command.add_flags, about));
   } else if (command.verb == status) {
-    print_text(parsed<detail::Status>(cluster->job(command.job)->status(command.read)));
+    print_text(parsed<detail::Status>(cluster->job(command.job)->status(command.read)),
+               cluster->describe_job(about).state);
   } else if (command.verb == rebalance) {
     print(command, cluster->rebalance(command.workers, about));
   } else if (command.verb == list) {

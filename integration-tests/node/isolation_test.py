@@ -17,6 +17,7 @@ class Isolation(NodeTest):
         (before,) = steady.info().processes
 
         self.assertRaisesRegex(TypeError, "a string", cluster.submit, "x", TEST_JOB, ["-n", 1])
+        self.assertRaisesRegex(TypeError, "one string", steady.call, "words", ["the", "cat"])
         self.assertRaisesRegex(TypeError, "bytes", cluster.submit, "x", TEST_JOB, memory_limit="1G")
 
         rows = self.write("rows.jsonl", "")

@@ -4,6 +4,7 @@
 
 #include "bolt_task.hpp"
 #include "operators.hpp"
+#include "tine/detail/log.hpp"
 
 namespace tine::storm {
 namespace {
@@ -13,6 +14,7 @@ using detail::Context;
 /// How often a batch that waits for acks looks at the clock, and checks that it is still wanted.
 constexpr Duration kPoll{10};
 constexpr std::size_t kTuplesBetweenDrains = 32;
+constexpr auto kBetweenWarnings = std::chrono::seconds(10);
 
 /// One thread's tasks of one bolt.
 struct BoltTasks final : detail::Resident {
@@ -36,6 +38,8 @@ struct BoltTasks final : detail::Resident {
   std::map<std::size_t, BoltTask> by_index;
   std::optional<Clock::time_point> next_tick;
   TxId prepared_in = 0;
+  std::uint64_t failed_tuples = 0;
+  Clock::time_point next_warning;
 };
 
 /// While it lasts, the tasks may use the batch's state and emit without limit.
@@ -122,6 +126,8 @@ class BoltOperator final : public detail::Operator {
 
   void execute_input() {
     std::size_t executed = 0;
+    std::optional<Root> first;
+    mixed_ = false;
     for (std::size_t from = 0; from < context().threads; ++from) {
       for (detail::ByteReader in(context().incoming(node_id(), from)); !in.done();) {
         BoltTask& task = tasks_->by_index.at(in.varint());
@@ -130,6 +136,8 @@ class BoltOperator final : public detail::Operator {
         auto lineage = detail::read_value<Lineage>(in);
         Values values = read_values(in);
         const Root origin = lineage.origin;
+        if (!first) first = origin;
+        mixed_ |= origin != first;
         guarded(lineage.meta(), [&] {
           try {
             task.execute(stream, sender, std::move(values), std::move(lineage));
@@ -192,18 +200,32 @@ class BoltOperator final : public detail::Operator {
       }
     }
     failed_roots_.flush();
+    if (!failed.empty()) warn_of(failed);
     for (Emission& emission : emitted_) out_.add(std::move(emission), &detail::kNoOrigin);
     emitted_.clear();
     out_.flush();
+  }
+
+  void warn_of(const std::vector<FailedTuple>& failed) {
+    tasks_->failed_tuples += failed.size();
+    const auto now = Clock::now();
+    if (now < tasks_->next_warning) return;
+    tasks_->next_warning = now + kBetweenWarnings;
+    detail::log_warning(fmt::format("{}, and its spout is told; failed on this thread so far: {}",
+                                    failed.front().cause, tasks_->failed_tuples));
   }
 
   [[noreturn]] void replay_batch(const FailedTuple& tuple) {
     const Root& origin = tuple.lineage.origin;
     if (origin.partition == detail::kNoPartition) throw detail::RetryLess(tuple.cause);
     const detail::PartitionProgress& from = context().partition(origin.partition);
-    throw detail::RetryLess(fmt::format(
-        "{0}; it came from {1}:{2}@{3}. If that record always fails, add: --skip {1}:{2}@{3}",
-        tuple.cause, from.source, from.partition.number, origin.offset));
+    const char* const advice =
+        mixed_ ? "Another record may be at fault, which smaller replays will show. Only if that "
+                 "one always fails"
+               : "If that record always fails";
+    throw detail::RetryLess(
+        fmt::format("{0}; it came from {1}:{2}@{3}. {4}, add: --skip {1}:{2}@{3}", tuple.cause,
+                    from.source, from.partition.number, origin.offset, advice));
   }
 
   const Graph& graph_;
@@ -211,6 +233,8 @@ class BoltOperator final : public detail::Operator {
   /// By task.
   std::vector<std::size_t> threads_;
   std::shared_ptr<BoltTasks> tasks_;
+  /// Its input has come from several records, and a bolt may fail all that it holds together.
+  bool mixed_ = false;
   std::string bytes_;
   std::vector<Emission> emitted_;
   Output<Emission> out_{*this};

@@ -54,7 +54,7 @@ TEST(AtLeastOnce, OnlyTheTreesThatFailOrTimeOutAreReplayed) {
     if (n % 10 == 1) throw Retry();
   };
   TestDriver driver(chain({.message_timeout = 50ms}, 30, heard, flaky), {.threads = 3});
-  driver.commit();
+  EXPECT_THAT(log_of([&] { driver.commit(); }), HasSubstr("its spout is told"));
   EXPECT_THAT(heard.fails.all(), UnorderedElementsAre(0, 1, 2, 10, 11, 12, 20, 21, 22));
   EXPECT_THAT(heard.acks.all(), UnorderedElementsAreArray(below(30)));
   EXPECT_THAT(numbers_in(driver, "out"), UnorderedElementsAreArray(below(30)));

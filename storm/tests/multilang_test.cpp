@@ -143,7 +143,8 @@ TEST(Multilang, AChildThatLagsBehindAFailedBatchLosesNothing) {
     sink(builder, "relay", "out");
   });
   for (int n = 0; n < 10; ++n) driver.push("in", "");
-  EXPECT_THAT(log_of([&] { driver.commit(); }), HasSubstr("always fails, add: --skip in:0@5"));
+  EXPECT_THAT(log_of([&] { driver.commit(); }),
+              AllOf(HasSubstr("Another record may be at fault"), HasSubstr("add: --skip in:0@5")));
   EXPECT_THAT(numbers_in(driver, "out"), testing::IsSupersetOf(below(10)));
 }
 

@@ -98,7 +98,9 @@ class Job:
         after: Sequence[str] = (),
         timeout: float = _QUERY_SECONDS,
     ) -> Reply:
-        """Runs a DRPC function."""
+        """Runs a DRPC function on one string, as `tine call` does."""
+        if not isinstance(arguments, str | bytes):
+            raise TypeError(f"a function's arguments are one string, not {arguments!r}")
         return self._ask("call", function, _key(arguments), limit, after=after, timeout=timeout)
 
     def describe(self, *, timeout: float = _QUERY_SECONDS) -> dict[str, Any]:

@@ -3,23 +3,6 @@
 #include <fmt/core.h>
 
 namespace tine::detail::kafka {
-namespace {
-
-Offsets offsets_of(const Client& client, const rd_kafka_group_result_t* group,
-                   std::string_view action) {
-  if (const auto* failure = rd_kafka_group_result_error(group)) {
-    client.fail(rd_kafka_error_code(failure), action);
-  }
-  Offsets offsets;
-  const auto* list = rd_kafka_group_result_partitions(group);
-  for (const auto& found : elements(list->elems, list->cnt)) {
-    if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) client.fail(found.err, action);
-    if (found.offset >= 0) offsets[{found.topic, found.partition}] = found.offset;
-  }
-  return offsets;
-}
-
-}  // namespace
 
 void create_topic(Client& client, const std::string& name, int partitions, const Properties& config,
                   const Patience& patience, int replicas) {
@@ -61,33 +44,6 @@ std::optional<std::string> topic_setting(Client& client, const std::string& topi
     if (name == rd_kafka_ConfigEntry_name(entry) && value != nullptr) return value;
   }
   return std::nullopt;
-}
-
-Offsets group_offsets(Client& client, const std::string& group, const Patience& patience) {
-  const auto action = fmt::format("read the offsets of consumer group '{}'", group);
-  const Owner<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy> query(
-      rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), nullptr));
-  const auto reply = client.administer(action, patience, [&](auto* options, auto* replies) {
-    auto* request = query.get();
-    rd_kafka_ListConsumerGroupOffsets(client.get(), &request, 1, options, replies);
-  });
-  std::size_t count = 0;
-  return offsets_of(client, *rd_kafka_ListConsumerGroupOffsets_result_groups(reply.get(), &count),
-                    action);
-}
-
-void set_group_offsets(Client& client, const std::string& group, const Offsets& offsets,
-                       const Patience& patience) {
-  const auto action = fmt::format("set the offsets of consumer group '{}'", group);
-  const Owner<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy>
-      change(rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), to_list(offsets).get()));
-  const auto reply = client.administer(action, patience, [&](auto* options, auto* replies) {
-    auto* request = change.get();
-    rd_kafka_AlterConsumerGroupOffsets(client.get(), &request, 1, options, replies);
-  });
-  std::size_t count = 0;
-  offsets_of(client, *rd_kafka_AlterConsumerGroupOffsets_result_groups(reply.get(), &count),
-             action);
 }
 
 }  // namespace tine::detail::kafka

@@ -16,10 +16,4 @@ void create_topic(Client& client, const std::string& name, int partitions, const
 std::optional<std::string> topic_setting(Client& client, const std::string& topic,
                                          const std::string& name, const Patience& patience);
 
-Offsets group_offsets(Client& client, const std::string& group, const Patience& patience);
-
-/// Works only while the group has no members.
-void set_group_offsets(Client& client, const std::string& group, const Offsets& offsets,
-                       const Patience& patience);
-
 }  // namespace tine::detail::kafka

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "admin.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail::kafka {
@@ -37,7 +36,8 @@ bool is_internal(const std::string& topic) {
 Monitor::Monitor(Address address, const Properties& properties, std::string group)
     : address_(std::move(address)),
       pattern_(compile(address_.pattern)),
-      group_(std::move(group)),
+      properties_(properties),
+      group_name_(std::move(group)),
       client_(address_.brokers, properties) {}
 
 Monitor::~Monitor() {
@@ -50,7 +50,10 @@ Monitor::~Monitor() {
   thread_.join();
   if (away_ || failure_) return;
   const auto outages = client_.outages();
-  send_mirror({Clock::now() + kLastMirrorPatience, [&] { return client_.outages() != outages; }});
+  send_mirror({Clock::now() + kLastMirrorPatience, [&] {
+                 client_.poll();
+                 return client_.outages() != outages;
+               }});
 }
 
 void Monitor::connect(const Patience& patience) {
@@ -193,11 +196,12 @@ void Monitor::send_mirror(const Patience& patience) {
   }
   if (offsets == mirrored_) return;
   try {
-    set_group_offsets(client_, group_, offsets, patience);
+    if (!group_) group_.emplace(address_.brokers, properties_, group_name_);
+    group_->set_offsets(offsets, patience);
     mirrored_ = std::move(offsets);
     mirror_failing_ = false;
   } catch (const std::exception& error) {
-    if (patience.cancelled() || std::exchange(mirror_failing_, true)) return;
+    if (stopping_ || std::exchange(mirror_failing_, true)) return;
     log_warning(fmt::format("Kafka's tools will show a stale lag: {}", error.what()));
   }
 }

@@ -10,6 +10,7 @@
 
 #include "address.hpp"
 #include "consumer.hpp"
+#include "group.hpp"
 #include "loss.hpp"
 
 namespace tine::detail::kafka {
@@ -49,12 +50,14 @@ class Monitor {
 
   Address address_;
   std::regex pattern_;
-  std::string group_;
+  Properties properties_;
+  std::string group_name_;
   Consumer client_;
   std::string cluster_id_;
 
   // The watching thread's own.
   std::map<Partition, int> surveys_missed_;
+  std::optional<Group> group_;
   Offsets mirrored_;
   bool away_ = false;
   bool mirror_failing_ = false;

@@ -151,7 +151,8 @@ class KafkaSource final : public Source {
     auto offsets = ask([&](const Patience& patience) {
       return start.kind == Start::Kind::time
                  ? monitor_.client().offsets_at(times, patience)
-                 : group_offsets(monitor_.client(), start.group, patience);
+                 : Group(monitor_.client().brokers(), properties_, start.group)
+                       .offsets(times, patience);
     });
     if (std::ranges::none_of(times, [&](const auto& own) { return offsets.contains(own.first); })) {
       throw Error(fmt::format(

@@ -9,6 +9,7 @@
 
 #include "admin.hpp"
 #include "consumer.hpp"
+#include "group.hpp"
 
 namespace tine::test {
 namespace {
@@ -197,17 +198,18 @@ std::vector<std::string> KafkaTopic::values() const {
 
 std::optional<std::int64_t> KafkaTopic::group_offset(const std::string& group,
                                                      int partition) const {
-  const auto offsets =
-      insist([&](const auto& limit) { return group_offsets(*admin_, group, limit); });
+  kafka::Group asked(options_.broker, {}, group);
+  const auto offsets = insist([&](const auto& limit) {
+    return asked.offsets({{{name(), partition}, 0}}, limit);
+  });
   const auto found = offsets.find({name(), partition});
   return found == offsets.end() ? std::nullopt : std::optional(found->second);
 }
 
 void KafkaTopic::commit_group_offset(const std::string& group, std::int64_t offset,
                                      int partition) const {
-  insist([&](const auto& limit) {
-    set_group_offsets(*admin_, group, {{{name(), partition}, offset}}, limit);
-  });
+  kafka::Group told(options_.broker, {}, group);
+  insist([&](const auto& limit) { told.set_offsets({{{name(), partition}, offset}}, limit); });
 }
 
 struct KafkaProducer::State {
