@@ -1,4 +1,5 @@
 #include "tine/detail/json_read.hpp"
+#include "tine/detail/in_quotes.hpp"
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -35,7 +36,7 @@ std::string path_of(const JsonNode& node) {
 
 [[noreturn, gnu::noinline]] void refuse(const JsonNode& node, std::string_view cause) {
   if (node.parent == nullptr) throw Error(fmt::format("JSON value: {}", cause));
-  throw Error(fmt::format("JSON field {:?}: {}", path_of(node), cause));
+  throw Error(fmt::format("JSON field {}: {}", in_quotes(path_of(node)), cause));
 }
 
 std::string describe(simdjson::dom::element element) {

@@ -1,4 +1,5 @@
 #include "tine/formats/text.hpp"
+#include "tine/detail/in_quotes.hpp"
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -51,9 +52,23 @@ void require_utf8(std::string_view bytes) {
                           excerpt(bytes.substr(at))));
 }
 
+std::string in_quotes(std::string_view bytes) {
+  std::string text = "\"";
+  while (!bytes.empty()) {
+    const std::size_t valid = first_invalid_byte(bytes);
+    const std::string run = fmt::format("{:?}", bytes.substr(0, valid));
+    text.append(run, 1, run.size() - 2);
+    if (valid == bytes.size()) break;
+    text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[valid]));
+    bytes.remove_prefix(valid + 1);
+  }
+  return text + '"';
+}
+
 std::string excerpt(std::string_view bytes) {
   constexpr std::size_t kShown = 60;
-  return fmt::format("{:?}{}", bytes.substr(0, kShown), bytes.size() > kShown ? "..." : "");
+  return fmt::format("{}{}", in_quotes(bytes.substr(0, kShown)),
+                     bytes.size() > kShown ? "..." : "");
 }
 
 }  // namespace tine::detail

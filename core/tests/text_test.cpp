@@ -23,6 +23,14 @@ TEST(Text, MustBeUtf8UnlikeBytes) {
   EXPECT_THAT(error_of([&] { text().encode("\xC0\x80", out); }), HasSubstr("at byte 1"));
 }
 
+TEST(Text, AnyBytesCanBeQuoted) {
+  EXPECT_EQ(detail::excerpt(""), R"("")");
+  EXPECT_EQ(detail::excerpt("caf\xE9"), R"("caf\xe9")");
+  EXPECT_EQ(detail::excerpt("\xF0\x9F é\"\n"), R"("\xf0\x9f é\"\n")");
+  EXPECT_EQ(detail::excerpt(std::string(59, 'a') + "é"),
+            '"' + std::string(59, 'a') + R"(\xc3"...)");
+}
+
 TEST(Text, FindsAStrayByteAnywhereInALine) {
   for (std::size_t size = 1; size < 130; ++size) {
     for (std::size_t at = 0; at <= size; ++at) {

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/log.hpp"
 
@@ -55,7 +56,8 @@ QueryReply take_savepoint(const std::string& directory, const Committed& committ
                            index.catalog.uuid, index.txid, index.rows};
   for (const auto& [sink, rows] : index.undelivered) summary.undelivered += rows;
   for (const auto& [name, file] : index.files) summary.bytes += file.size;
-  log_info(fmt::format("wrote a savepoint of txid {} to {:?}", index.txid, summary.savepoint));
+  log_info(
+      fmt::format("wrote a savepoint of txid {} to {}", index.txid, in_quotes(summary.savepoint)));
   QueryReply reply{index.txid};
   dump_json(summary, reply.rows.emplace_back());
   return reply;

@@ -5,6 +5,8 @@
 
 #include "records.hpp"
 
+#include "tine/detail/in_quotes.hpp"
+
 namespace tine::cli {
 namespace {
 
@@ -31,9 +33,9 @@ void check_path(const std::string& path) {
     return;
   }
   throw Error(
-      fmt::format("{:?} is not a path inside the bundle: it must be at most {} bytes of "
+      fmt::format("{} is not a path inside the bundle: it must be at most {} bytes of "
                   "names joined by '/', none of them empty, \".\" or \"..\"",
-                  path.substr(0, 200), kLongestPath));
+                  detail::in_quotes(path.substr(0, 200)), kLongestPath));
 }
 
 void check_size(std::uint64_t bytes) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tine/detail/in_quotes.hpp"
+
 namespace tine::cli {
 namespace {
 
@@ -16,10 +18,11 @@ auto* find_in(Range& range, const Key& key, Member member) {
 [[noreturn]] void refuse_unknown(const Table& table, std::string_view name) {
   std::string names;
   for (const Job& job : table.jobs) names += (names.empty() ? "the jobs are " : ", ") + job.name;
-  throw Error(fmt::format("{}; {}",
-                          name.empty() ? "this is a node, so name a job, with --job NAME"
-                                       : fmt::format("there is no job {:?}", name.substr(0, 100)),
-                          names.empty() ? "none has been submitted" : names));
+  throw Error(fmt::format(
+      "{}; {}",
+      name.empty() ? "this is a node, so name a job, with --job NAME"
+                   : fmt::format("there is no job {}", detail::in_quotes(name.substr(0, 100))),
+      names.empty() ? "none has been submitted" : names));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "keeper.hpp"
 #include "launch.hpp"
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
 #include "tine/detail/shard.hpp"
@@ -31,9 +32,9 @@ void check_name(const std::string& name) {
     return;
   }
   throw Error(
-      fmt::format("{:?} cannot name a job: use up to {} letters, digits, '-', '_' and '.', "
+      fmt::format("{} cannot name a job: use up to {} letters, digits, '-', '_' and '.', "
                   "and begin with a letter or digit",
-                  name.substr(0, 100), kLongestName));
+                  detail::in_quotes(name.substr(0, 100)), kLongestName));
 }
 
 void check_size(const Table& table) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <boost/algorithm/string/trim_all.hpp>
 
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -141,7 +142,7 @@ SqlRows Connection::run(const std::string& sql, std::initializer_list<const char
 std::string Connection::quote_name(std::string_view name) const {
   const std::unique_ptr<char, void (*)(void*)> quoted(
       PQescapeIdentifier(connection_.get(), name.data(), name.size()), PQfreemem);
-  if (!quoted) throw Error(fmt::format("{:?} cannot be a name in PostgreSQL", name));
+  if (!quoted) throw Error(fmt::format("{} cannot be a name in PostgreSQL", in_quotes(name)));
   return quoted.get();
 }
 

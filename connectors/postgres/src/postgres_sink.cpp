@@ -4,6 +4,7 @@
 #include "connection.hpp"
 #include "row_writer.hpp"
 #include "target_table.hpp"
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/postgres.hpp"
 
@@ -90,8 +91,8 @@ class PostgresSink final : public Sink {
       return action();
     } catch (const SqlError& error) {
       connection_.reset();
-      throw Error(fmt::format("cannot write to the table {:?}: {}; fix that and run the job again",
-                              address_.table, error.what()));
+      throw Error(fmt::format("cannot write to the table {}: {}; fix that and run the job again",
+                              in_quotes(address_.table), error.what()));
     } catch (...) {
       connection_.reset();
       throw;
