@@ -58,14 +58,20 @@ TEST_F(KafkaOutput, SurvivesATransactionThatTimesOut) {
   KafkaProducer bystander(out);
   std::ptrdiff_t marks = 0;
   const auto sees_all_marks = [&] { return std::ranges::count(out.values(), "mark") == marks; };
-  Killer killer(command, data);
+  LiveJob job(command);
+  // One is open for a small part of the time, so the job is frozen until that is caught.
+  std::mt19937 random(9);
   do {
-    ASSERT_LT(marks, 40) << "no kill left a transaction open";
-    killer.kill_working(500ms);
+    ASSERT_LT(marks, 1000) << "no pause left a transaction open";
+    job.signal(SIGCONT);
+    job.client().describe({.seen = job.describe().txid + 1, .timeout = 2min});
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % 10'000));
+    job.signal(SIGSTOP);
     bystander.send({.value = "mark"});
     bystander.flush();
     ++marks;
   } while (sees_all_marks());
+  job.end(SIGKILL);
   const std::int64_t total = feeder.finish();
   ASSERT_TRUE(eventually(sees_all_marks));
   ASSERT_LT(std::ssize(out.values()) - marks, describe().consumed);

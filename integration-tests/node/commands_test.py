@@ -46,7 +46,9 @@ class Commands(NodeTest):
             cluster["connect"], {cluster["coordinator"]: described["processes"][0]["address"]}
         )
         self.assertRegex(self.output(node, "describe", "wc"), r"\ncounts +table +string +int\n")
-        self.assertRegex(self.output(node, "status", "wc"), r"(?s)^state +running\n.*\nrecords +1\n.*\nOPERATOR ")
+        self.assertRegex(
+            self.output(node, "status", "wc"), r"(?s)^state +running\n.*\nrecords +1\n.*\nOPERATOR "
+        )
         self.assertEqual(self.json(node, "status", "wc")["counters"]["records"], 1)
         self.assertIn("joined the cluster", self.output(node, "logs", "wc"))
         self.assertEqual(self.output(node, "logs", "wc", "--lines", "1").count("\n"), 1)
