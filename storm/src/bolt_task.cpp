@@ -267,9 +267,8 @@ Clock::duration BoltTask::end_batch() {
 
 void BoltTask::forget() {
   if (shell_ != nullptr) shell_->drop_unsent();
+  end_batch();
   const std::lock_guard lock(outflow_.mutex);
-  quiet_since_.reset();
-  longest_quiet_ = {};
   open_.clear();
 }
 
