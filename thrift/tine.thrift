@@ -190,7 +190,8 @@ service Node extends Job {
    * Control. Runs the new bundle's `check` against the job's state, stops the job, and starts it
    * with the new bundle. If that does not start, the old one runs again and the refusal says why.
    * A memory_limit of 0 keeps the job's, and so does an empty list of files. With keep_arguments,
-   * the bundle's follow the job's, less any --drop-state. A repeat restarts the job again.
+   * the bundle's follow the job's, less any --drop-state, --accept-loss, --from-savepoint and
+   * --republish. A repeat restarts the job again.
    */
   JobInfo upgrade(1: Bundle bundle, 2: bool keep_arguments, 3: Options options)
       throws (1: Refused refused)
