@@ -6,6 +6,7 @@
 #include "bare_consumer.hpp"
 #include "benchmarks.hpp"
 #include "inputs.hpp"
+#include "packed_producer.hpp"
 #include "tine/detail/query_client.hpp"
 #include "tine/formats/json.hpp"
 
@@ -63,56 +64,69 @@ struct Description {
 };
 BOOST_DESCRIBE_STRUCT(Description, (), (offsets))
 
-/// Records at a steady rate, with partitions taking turns. Every `stride`th is a probe.
+/// When each probe was sent, or seen.
+using Times = std::vector<Clock::time_point>;
+
+/// Records at a steady rate, with partitions taking turns. The last of each `stride` is a probe.
 struct Load {
   std::int64_t rate;
   std::int64_t stride;
-  std::function<std::string_view(std::int64_t index)> value;
+  Times (*send)(const Load& load, const KafkaTopic& topic);
 
   std::int64_t records() const { return rate * (kWarmUp + kMeasured).count(); }
-  std::size_t probes() const { return static_cast<std::size_t>((records() - 1) / stride + 1); }
+  std::size_t probes() const { return static_cast<std::size_t>(records() / stride); }
 };
-
-/// When each probe was sent, or seen.
-using Times = std::vector<Clock::time_point>;
 
 struct Delays {
   double p50_ms;
   double p99_ms;
-  /// It is below the load's rate if the producer could not keep up.
-  double sent_per_s;
 };
 
-Times send(const Load& load, const KafkaTopic& topic) {
+/// Calls `send` when each probe is due. Its delay counts from then, even if the sender is late.
+Times at_steady_rate(const Load& load, const std::function<void(std::int64_t probe)>& send) {
+  Times due;
+  const auto start = Clock::now();
+  for (std::int64_t probe = 0; due.size() < load.probes(); ++probe) {
+    due.push_back(start + Clock::duration(1s) * probe * load.stride / load.rate);
+    std::this_thread::sleep_until(due.back());
+    send(probe);
+  }
+  return due;
+}
+
+/// Each is a probe. A bid's auction is its index, and it leads the JSON that comes out.
+Times send_large_bids(const Load& load, const KafkaTopic& topic) {
   test::KafkaProducer producer(topic, {{"linger.ms", "1"},
                                        {"socket.nagle.disable", "true"},
                                        {"delivery.report.only.error", "true"}});
-  Times sent;
-  const auto start = Clock::now();
-  for (std::int64_t index = 0; index < load.records();) {
-    std::this_thread::sleep_for(200us);
-    const auto due = static_cast<std::int64_t>(seconds(Clock::now() - start) * load.rate);
-    for (; index < std::min(due, load.records()); ++index) {
-      if (index % load.stride == 0) sent.push_back(Clock::now());
-      producer.send(
-          {.value = load.value(index), .partition = static_cast<int>(index % kPartitions)});
-    }
-  }
+  Times sent = at_steady_rate(load, [&](std::int64_t index) {
+    producer.send({.value = Bid{.auction = index, .bidder = index, .price = 9000}.json(),
+                   .partition = static_cast<int>(index % kPartitions)});
+  });
   producer.flush();
   return sent;
 }
 
+/// Each request holds a stride of records.
+Times send_packed_sentences(const Load& load, const KafkaTopic& topic) {
+  constexpr int kDistinctRequests = 100;
+  Sentences sentences;
+  PackedProducer producer(topic.broker(), topic.name(), kDistinctRequests,
+                          static_cast<int>(load.stride / kPartitions),
+                          [&]() -> std::string_view { return sentences.next(); });
+  return at_steady_rate(load, [&](std::int64_t /*probe*/) { producer.send(); });
+}
+
 Delays measure(const Load& load, const KafkaTopic& topic, const std::function<Times()>& watch) {
   auto watching = std::async(std::launch::async, watch);
-  const Times sent = send(load, topic);
+  const Times sent = load.send(load, topic);
   const Times seen = watching.get();
   std::vector<double> delays;
   for (std::size_t probe = 0; probe < sent.size(); ++probe) {
     if (sent[probe] - sent[0] >= kWarmUp)
       delays.push_back(seconds(seen[probe] - sent[probe]) * 1e3);
   }
-  return {percentile(delays, 50), percentile(delays, 99),
-          load.records() / seconds(sent.back() - sent.front())};
+  return {percentile(delays, 50), percentile(delays, 99)};
 }
 
 /// Watches a topic with a bare consumer. `index_of` tells which record of the load a message is.
@@ -126,7 +140,7 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
       ++records;
       const std::int64_t index = index_of(message);
       const auto probe = static_cast<std::size_t>(index / load.stride);
-      if (index % load.stride == 0 && probe < seen.size()) seen[probe] = Clock::now();
+      if ((index + 1) % load.stride == 0 && probe < seen.size()) seen[probe] = Clock::now();
     });
   }
   if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
@@ -141,7 +155,7 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
 Times await_probes(const Load& load, QueryClient& client) {
   auto format = json<Description>();
   Times seen;
-  for (std::int64_t index = 0; index < load.records();) {
+  for (std::int64_t index = load.stride - 1; index < load.records();) {
     const auto reply = client.describe({.after = {sentence_address(index)}, .timeout = kPatience});
     const auto now = Clock::now();
     const Description job = format.decode({.value = reply.rows.at(0)});
@@ -168,9 +182,7 @@ Figure compared(std::string name, const Delays& job, const Delays& bare, std::st
            {"p50_ms", job.p50_ms},
            {"p99_ms", job.p99_ms},
            {"bare_p50_ms", bare.p50_ms},
-           {"bare_p99_ms", bare.p99_ms},
-           {"sent_per_s", job.sent_per_s},
-           {"bare_sent_per_s", bare.sent_per_s}},
+           {"bare_p99_ms", bare.p99_ms}},
           std::move(target)};
 }
 
@@ -220,14 +232,11 @@ Recovery recover(std::int64_t keys) {
 }  // namespace
 
 Figures queryable(Session& session) {
-  const auto rate = static_cast<std::int64_t>(session.rate(kWords, session.records) / 2);
-  // Made beforehand, to leave the cores to the job.
-  std::vector<std::string> pool(1 << 18);
-  std::ranges::generate(pool, [sentences = Sentences()]() mutable { return sentences.next(); });
-  // About 200 probes a second. An odd stride visits every partition.
-  const Load load{rate, rate / 200 | 1, [&](std::int64_t index) -> std::string_view {
-                    return pool[static_cast<std::size_t>(index) % pool.size()];
-                  }};
+  // As from a producer with Kafka's default linger of 5 ms.
+  constexpr std::int64_t kRequestsPerSecond = 200;
+  const auto half = static_cast<std::int64_t>(session.rate(kWords, session.records) / 2);
+  const std::int64_t stride = (half / kRequestsPerSecond / kPartitions + 1) * kPartitions;
+  const Load load{stride * kRequestsPerSecond, stride, send_packed_sentences};
   const Delays bare = bare_delays(load);
 
   const KafkaTopic topic(kPartitions);
@@ -235,16 +244,12 @@ Figures queryable(Session& session) {
   Listening live(job);
   const Delays delays = measure(load, topic, [&] { return await_probes(load, live.client); });
   Figure figure = compared("queryable", delays, bare, "p99_times_bare at most 5");
-  figure.values.emplace_back("wanted_per_s", rate);
+  figure.values.emplace_back("records_per_s", load.rate);
   return {figure};
 }
 
 Figures latency(Session& /*session*/) {
-  std::string text;
-  // A bid's auction is its index, and it leads the JSON that comes out.
-  const Load load{2000, 1, [&](std::int64_t index) -> std::string_view {
-                    return text = Bid{.auction = index, .bidder = index, .price = 9000}.json();
-                  }};
+  const Load load{2000, 1, send_large_bids};
   const auto auction_of = [](const rd_kafka_message_t& message) {
     const std::string_view row = value_of(message);
     std::int64_t auction = -1;

@@ -1,6 +1,7 @@
 #include "checkpoint.hpp"
 
 #include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
 
 #include <algorithm>
 #include <thread>
@@ -11,14 +12,25 @@ namespace tine::detail {
 namespace {
 
 /// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB.
-constexpr int kMaxLevelZeroFiles = 8;
+constexpr int kMaxLevelZeroFiles = 11;
 constexpr std::size_t kRowsAhead = 8;
+
+/// Nearly every read probes the filter of every checkpoint that awaits compaction. A whole filter
+/// takes a fraction of the time of a partitioned one, and these files are few and of bounded size.
+rocksdb::Options checkpoint_options(const Database& database) {
+  rocksdb::Options options = database.db().GetOptions(database.tables());
+  auto blocks = *options.table_factory->GetOptions<rocksdb::BlockBasedTableOptions>();
+  blocks.index_type = rocksdb::BlockBasedTableOptions::kBinarySearch;
+  blocks.partition_filters = false;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
+  return options;
+}
 
 class CheckpointFile {
  public:
   CheckpointFile(const Database& database, const std::string& path)
       : database_(database),
-        options_(database.db().GetOptions(database.tables())),
+        options_(checkpoint_options(database)),
         writer_({}, options_, database.tables(), false) {
     database_.check(writer_.Open(path));
   }

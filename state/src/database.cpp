@@ -68,8 +68,12 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   blocks.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   blocks.partition_filters = true;
+  // Only checkpoints have whole filters and indexes, which must never be read again for each key.
+  blocks.metadata_cache_options.unpartitioned_pinning = rocksdb::PinningTier::kAll;
   tables.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   tables.level_compaction_dynamic_level_bytes = true;
+  // Each checkpoint spans all keys, so compacting a few rewrites about as much as compacting many.
+  tables.level0_file_num_compaction_trigger = 7;
 
   return {{rocksdb::kDefaultColumnFamilyName, meta}, {"tables", tables}};
 }

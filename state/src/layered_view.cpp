@@ -129,9 +129,13 @@ class LayeredView final : public View {
 
     // Each value pins a block, so a large request goes in parts.
     constexpr std::size_t kPart = 32;
+    constexpr std::size_t kBulkKeys = 1024;
     std::array<std::string, kPart> stored_keys;
     std::array<rocksdb::Slice, kPart> slices;
     const Database& database = tables_->database();
+    rocksdb::ReadOptions options = tables_->read_options();
+    // So many rows go into a row cache, and their blocks would only push others out.
+    options.fill_cache = keys.size() < kBulkKeys;
     for (std::size_t first = 0; first < unchanged.size(); first += kPart) {
       const std::size_t count = std::min(kPart, unchanged.size() - first);
       for (std::size_t at = 0; at < count; ++at) {
@@ -140,8 +144,8 @@ class LayeredView final : public View {
       }
       std::vector<rocksdb::PinnableSlice> values(count);
       std::vector<rocksdb::Status> statuses(count);
-      database.db().MultiGet(tables_->read_options(), database.tables(), count, slices.data(),
-                             values.data(), statuses.data());
+      database.db().MultiGet(options, database.tables(), count, slices.data(), values.data(),
+                             statuses.data());
       for (std::size_t at = 0; at < count; ++at) {
         if (statuses[at].IsNotFound()) continue;
         database.check(statuses[at]);

@@ -1,6 +1,7 @@
 #include "tine/detail/row_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "tine/detail/changes.hpp"
 #include "tine/error.hpp"
@@ -11,6 +12,7 @@ namespace {
 constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
 constexpr std::size_t kPrefetchDistance = 16;
+constexpr std::size_t kManyReads = 1024;
 /// What a node of std::set takes.
 constexpr std::size_t kOrderNodeBytes = 48;
 
@@ -43,6 +45,7 @@ void RowCache::begin(TxId txid, const View& view) {
   }
   txid_ = txid;
   view_ = &view;
+  reads_before_ = std::exchange(reads_, 0);
   if (!complete_) erased_.clear();
   std::erase_if(erased_, [&](Row* row) {
     if (!row->exists_ && !is_revealed(*row)) return false;
@@ -71,7 +74,7 @@ void RowCache::reserve(std::size_t more) {
   std::size_t size = slots_.size();
   while (10 * (rows_ + more) > 7 * size) size *= 2;
   if (size == slots_.size()) return;
-  std::vector<Slot> grown(size);
+  Slots<Slot> grown(size);
   for (const Slot& slot : slots_) {
     if (slot.row == nullptr) continue;
     std::size_t at = slot.hash & (size - 1);
@@ -133,29 +136,58 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
     __builtin_prefetch(reinterpret_cast<const void*>(row + sizeof(Row) + key.key.size()));
   }
 
-  std::vector<KeyRef> unread;
-  std::vector<Row*> unread_rows;
   for (const RowKey& key : keys) {
     const std::size_t slot = slot_of(key.key, key.hash);
     Row* row = slots_[slot].row;
     if (row != nullptr) {
-      row->used_ = true;
+      row->used_ = !row->foreseen_;
+      row->foreseen_ = false;
     } else {
       row = create(key, slot);
       if (complete_) {
         missed_.push_back(row);
         ++unwritten_misses_;
       } else {
-        unread.push_back({key.key, key.shard});
-        unread_rows.push_back(row);
+        unread_.push_back(row);
       }
     }
     *rows++ = row;
   }
-  if (unread.empty()) return;
-  view_->get(state_, unread, [&](std::size_t index, const StoredRow& stored) {
-    assign(*unread_rows[index], stored.value, stored.due);
+  if (unread_.empty()) return;
+  read(unread_);
+  unread_.clear();
+}
+
+void RowCache::read(std::span<Row* const> rows) {
+  std::vector<KeyRef> keys;
+  keys.reserve(rows.size());
+  for (const Row* row : rows) keys.push_back({row->key(), row->shard_});
+  view_->get(state_, keys, [&](std::size_t index, const StoredRow& stored) {
+    assign(*rows[index], stored.value, stored.due);
   });
+  reads_ += rows.size();
+}
+
+bool RowCache::misses_often() const { return reads_before_ >= kManyReads; }
+
+void RowCache::foresee(std::span<const RowKey> keys) {
+  if (complete_) return;
+  reserve(keys.size());
+  for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & (slots_.size() - 1)]);
+  for (const RowKey& key : keys) {
+    const std::size_t slot = slot_of(key.key, key.hash);
+    if (slots_[slot].row == nullptr) unread_.emplace_back(create(key, slot))->foreseen_ = true;
+  }
+}
+
+void RowCache::read_foreseen() {
+  std::ranges::sort(unread_, KeyOrder());
+  for (std::span<Row* const> rest(unread_); !rest.empty();) {
+    const std::size_t count = std::min(rest.size(), kManyReads);
+    read(rest.first(count));
+    rest = rest.subspan(count);
+  }
+  unread_.clear();
 }
 
 Row& RowCache::load(std::string_view key, Shard shard) {

@@ -50,7 +50,7 @@ void KeyIndex::grow(std::size_t more) {
   std::size_t size = std::max<std::size_t>(slots_.size(), 64);
   while (2 * (keys_.size() + more) > size) size *= 2;
   if (size == slots_.size()) return;
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(size));
+  const Slots<Slot> old = std::exchange(slots_, Slots<Slot>(size));
   for (Key& key : keys_) {
     const Slot& slot = old[key.slot];
     for (key.slot = home({slot.low, slot.high & kKeyBits}, std::countl_zero(size) + 1);

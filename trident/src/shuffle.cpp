@@ -111,11 +111,20 @@ void Shuffling::receive(bool in_order, const std::function<void(std::span<const 
   if (count > 0) visit({messages.data(), count});
 }
 
-std::span<Row* const> Shuffling::load_rows(RowCache& cache, std::span<const Message> messages) {
+std::span<const RowKey> Shuffling::keys_of(std::span<const Message> messages) {
   row_keys_.clear();
   for (const Message& message : messages) row_keys_.push_back(message.key);
+  return row_keys_;
+}
+
+void Shuffling::foresee_rows(RowCache& cache) {
+  receive(false, [&](std::span<const Message> messages) { cache.foresee(keys_of(messages)); });
+  cache.read_foreseen();
+}
+
+std::span<Row* const> Shuffling::load_rows(RowCache& cache, std::span<const Message> messages) {
   rows_.resize(messages.size());
-  cache.load(row_keys_, rows_.data());
+  cache.load(keys_of(messages), rows_.data());
   return rows_;
 }
 

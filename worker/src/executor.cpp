@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 using Kind = Failure::Kind;
 
 /// With a backlog, a batch reads for this long: large batches repeat keys, and so write less.
-constexpr Duration kReadTime = 200ms;
+constexpr Duration kReadTime = 400ms;
 /// How long a batch waits for records that are known to exist.
 constexpr Duration kFetchWait = 20ms;
 /// Later ones are only counted.

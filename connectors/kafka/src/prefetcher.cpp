@@ -18,8 +18,9 @@ constexpr std::size_t kMostSlots = 16;
 constexpr std::size_t kExpansion = 16;
 constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 
-constexpr int kBusyWaitMs = 5;
-constexpr int kQuietWaitMs = 250;
+// Fetching a steady trickle record by record costs the broker and the job more time than it saves.
+constexpr FetchLimits kBusyWait{.wait_ms = 2, .awaited_bytes = std::size_t{32} << 10};
+constexpr FetchLimits kQuietWait{.wait_ms = 250};
 constexpr auto kQuietAfter = 500ms;
 // A partition whose leader is away must not keep its slot from the others.
 constexpr auto kLongestEmptyTurn = 1s;
@@ -35,11 +36,12 @@ std::size_t slots_for(std::size_t budget, std::size_t partitions) {
 }
 
 /// A slot holds a short queue, a fetch on top of it, and the smaller copies of the last of both.
-FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, int wait_ms) {
+FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, const FetchLimits& wait) {
   return {.queue_bytes = slot_bytes / 4,
           .fetch_bytes = std::min(slot_bytes / 2 / kExpansion, kLargestFetch),
           .partitions = partitions,
-          .wait_ms = wait_ms};
+          .wait_ms = wait.wait_ms,
+          .awaited_bytes = wait.awaited_bytes};
 }
 
 [[noreturn]] void report_out_of_range(Consumer& consumer, const Feed& feed) {
@@ -59,8 +61,8 @@ Prefetcher::Prefetcher(const std::string& brokers, const Properties& properties,
     : wake_(std::move(wake)),
       slots_(slots_for(budget, partitions)),
       slot_bytes_(std::min(budget / (slots_ + 1), 4 * kSlotBytes)),
-      busy_(brokers, properties, limits_for(slot_bytes_, slots_, kBusyWaitMs)),
-      quiet_(brokers, properties, limits_for(slot_bytes_ / 2, 1, kQuietWaitMs)),
+      busy_(brokers, properties, limits_for(slot_bytes_, slots_, kBusyWait)),
+      quiet_(brokers, properties, limits_for(slot_bytes_ / 2, 1, kQuietWait)),
       quiet_queue_(waking_queue(quiet_)) {}
 
 Queue Prefetcher::waking_queue(Consumer& consumer) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/huge_pages.hpp"
 #include "tine/detail/view.hpp"
 
 namespace tine::detail {
@@ -52,6 +53,8 @@ class Row {
   bool used_ : 1 = false;
   /// It is in its cache's `erased_`.
   bool listed_ : 1 = false;
+  /// `foresee` brought it in, so its first `load` is no sign of use.
+  bool foreseen_ : 1 = false;
 };
 
 struct RowKey {
@@ -80,6 +83,14 @@ class RowCache {
   /// Finds many rows at once, which hides the wait for memory and the disk.
   void load(std::span<const RowKey> keys, Row** rows);
   Row& load(std::string_view key, Shard shard);
+
+  /// Whether the last batch read so many rows from the view that this one should `foresee` its
+  /// keys.
+  bool misses_often() const;
+  /// Notes keys that this batch will load. Call `read_foreseen` before anything else: it reads
+  /// those that are missing in the order of the disk, which is several times faster.
+  void foresee(std::span<const RowKey> keys);
+  void read_foreseen();
 
   /// `value` may be the row's own.
   void put(Row& row, std::string_view value, Time due = kNotDue);
@@ -126,6 +137,7 @@ class RowCache {
   static void destroy(Row* row);
   void assign(Row& row, std::string_view value, Time due);
   void mark_dirty(Row& row);
+  void read(std::span<Row* const> rows);
   void load_due(Time through);
 
   void set_due(Row& row, Time due);
@@ -141,11 +153,17 @@ class RowCache {
   bool complete_ = false;
 
   /// Open addressing with linear probing.
-  std::vector<Slot> slots_;
+  Slots<Slot> slots_;
   std::size_t rows_ = 0;
   std::size_t row_bytes_ = 0;
   std::size_t clock_hand_ = 0;
   std::set<Row*, KeyOrder> in_order_;
+
+  /// Rows that have been created, and are still to be read from the view.
+  std::vector<Row*> unread_;
+  /// How many were read from it in this batch, and in the one before.
+  std::size_t reads_ = 0;
+  std::size_t reads_before_ = 0;
 
   std::vector<Dirty> dirty_;
   /// Rows that were missed in this batch while the cache was complete.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/huge_pages.hpp"
 
 namespace tine::detail {
 
@@ -45,7 +46,7 @@ class KeyIndex {
   std::uint32_t find_or_add(std::string_view given, Slot wanted, std::size_t at);
   void grow(std::size_t more);
 
-  std::vector<Slot> slots_;
+  Slots<Slot> slots_;
   std::vector<Key> keys_;
   Buffer bytes_;
 };

@@ -100,6 +100,7 @@ class Shuffling : public Operator {
   /// Visits each message with its key's row.
   template <class Visit>
   void receive_with_rows(bool in_order, RowCache& cache, Visit visit) {
+    if (cache.misses_often()) foresee_rows(cache);
     receive(in_order, [&](std::span<const Message> messages) {
       const std::span<Row* const> rows = load_rows(cache, messages);
       for (std::size_t at = 0; at < messages.size(); ++at) {
@@ -112,6 +113,8 @@ class Shuffling : public Operator {
   void post(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port,
             std::string_view payload, bool is_encoded);
   Handover& handover(std::size_t thread, std::size_t port);
+  std::span<const RowKey> keys_of(std::span<const Message> messages);
+  void foresee_rows(RowCache& cache);
   std::span<Row* const> load_rows(RowCache& cache, std::span<const Message> messages);
 
   std::span<Buffer> outgoing_;
