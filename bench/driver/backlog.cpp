@@ -135,6 +135,9 @@ Figures nexmark_queries(Session& session) {
     BareConsumer(job.output().broker(), job.output().name()).read_to_end([&](const auto&) {
       ++rows;
     });
+    if (rows == 0) {
+      throw std::runtime_error(fmt::format("query {} has no output; give more --records", query));
+    }
     figures.push_back({fmt::format("nexmark/q{}", query),
                        {{"times_q1", usage.seconds / first_seconds},
                         {"records_per_s", events / usage.seconds},

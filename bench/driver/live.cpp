@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <future>
+#include <numeric>
 
 #include "bare_consumer.hpp"
 #include "benchmarks.hpp"
@@ -17,6 +18,8 @@ using namespace std::chrono_literals;
 using detail::QueryClient;
 using test::KafkaTopic;
 
+/// A job is usually started before its load, and reads otherwise while it has none.
+constexpr auto kIdleFirst = 1s;
 constexpr auto kWarmUp = 3s;
 constexpr auto kMeasured = 6s;
 constexpr auto kPatience = 2min;
@@ -67,7 +70,7 @@ BOOST_DESCRIBE_STRUCT(Description, (), (offsets))
 /// When each probe was sent, or seen.
 using Times = std::vector<Clock::time_point>;
 
-/// Records at a steady rate, with partitions taking turns. The last of each `stride` is a probe.
+/// Records at a steady rate, with partitions taking turns. One of each `stride` is a probe.
 struct Load {
   std::int64_t rate;
   std::int64_t stride;
@@ -75,6 +78,11 @@ struct Load {
 
   std::int64_t records() const { return rate * (kWarmUp + kMeasured).count(); }
   std::size_t probes() const { return static_cast<std::size_t>(records() / stride); }
+  /// It is the last record of its stride in one partition, and they take turns at that too.
+  std::int64_t index_of_probe(std::size_t probe) const {
+    const auto number = static_cast<std::int64_t>(probe);
+    return (number + 1) * stride - 1 - number % std::min<std::int64_t>(stride, kPartitions);
+  }
 };
 
 struct Delays {
@@ -140,7 +148,7 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
       ++records;
       const std::int64_t index = index_of(message);
       const auto probe = static_cast<std::size_t>(index / load.stride);
-      if ((index + 1) % load.stride == 0 && probe < seen.size()) seen[probe] = Clock::now();
+      if (probe < seen.size() && index == load.index_of_probe(probe)) seen[probe] = Clock::now();
     });
   }
   if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
@@ -155,13 +163,12 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
 Times await_probes(const Load& load, QueryClient& client) {
   auto format = json<Description>();
   Times seen;
-  for (std::int64_t index = load.stride - 1; index < load.records();) {
-    const auto reply = client.describe({.after = {sentence_address(index)}, .timeout = kPatience});
+  const auto next = [&] { return load.index_of_probe(seen.size()); };
+  while (seen.size() < load.probes()) {
+    const auto reply = client.describe({.after = {sentence_address(next())}, .timeout = kPatience});
     const auto now = Clock::now();
     const Description job = format.decode({.value = reply.rows.at(0)});
-    for (; index < load.records() && job.has_committed(index); index += load.stride) {
-      seen.push_back(now);
-    }
+    while (seen.size() < load.probes() && job.has_committed(next())) seen.push_back(now);
   }
   return seen;
 }
@@ -242,6 +249,7 @@ Figures queryable(Session& session) {
   const KafkaTopic topic(kPartitions);
   const Job job(kWords, topic);
   Listening live(job);
+  std::this_thread::sleep_for(kIdleFirst);
   const Delays delays = measure(load, topic, [&] { return await_probes(load, live.client); });
   Figure figure = compared("queryable", delays, bare, "p99_times_bare at most 5");
   figure.values.emplace_back("records_per_s", load.rate);
@@ -261,6 +269,7 @@ Figures latency(Session& /*session*/) {
   const KafkaTopic topic(kPartitions);
   const Job job(kRelay, topic);
   const Listening live(job);
+  std::this_thread::sleep_for(kIdleFirst);
   const auto watch = [&] { return consume(load, job.output(), auction_of); };
   return {compared("latency", measure(load, topic, watch), bare)};
 }
@@ -275,6 +284,9 @@ Figures query_cost(Session& session) {
   const Usage usage = live.child.wait();
   const std::vector<double> times = querying.get();
   session.check(job, kWords, session.records);
+  if (std::reduce(times.begin(), times.end()) / 1e3 < usage.seconds / 2) {
+    throw std::runtime_error("the queries took under half of the job's time; give more --records");
+  }
   const double rate = session.records / usage.seconds;
   return {{"query-cost",
            {{"share_lost", 1 - rate / alone},

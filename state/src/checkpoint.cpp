@@ -1,5 +1,6 @@
 #include "checkpoint.hpp"
 
+#include <rocksdb/cache.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
@@ -16,10 +17,12 @@ constexpr int kMaxLevelZeroFiles = 11;
 constexpr std::size_t kRowsAhead = 8;
 
 /// Nearly every read probes the filter of every checkpoint that awaits compaction. A whole filter
-/// takes a fraction of the time of a partitioned one, and these files are few and of bounded size.
+/// takes a fraction of the time of a partitioned one, but stays in the block cache, so it is used
+/// only while half of that is free.
 rocksdb::Options checkpoint_options(const Database& database) {
   rocksdb::Options options = database.db().GetOptions(database.tables());
   auto blocks = *options.table_factory->GetOptions<rocksdb::BlockBasedTableOptions>();
+  if (2 * blocks.block_cache->GetPinnedUsage() > blocks.block_cache->GetCapacity()) return options;
   blocks.index_type = rocksdb::BlockBasedTableOptions::kBinarySearch;
   blocks.partition_filters = false;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));

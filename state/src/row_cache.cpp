@@ -180,12 +180,13 @@ void RowCache::foresee(std::span<const RowKey> keys) {
   }
 }
 
-void RowCache::read_foreseen() {
+void RowCache::read_foreseen(const std::function<void()>& between_reads) {
   std::ranges::sort(unread_, KeyOrder());
   for (std::span<Row* const> rest(unread_); !rest.empty();) {
     const std::size_t count = std::min(rest.size(), kManyReads);
     read(rest.first(count));
     rest = rest.subspan(count);
+    between_reads();
   }
   unread_.clear();
 }

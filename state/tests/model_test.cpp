@@ -178,6 +178,10 @@ class StateModel : public testing::TestWithParam<unsigned> {
       if (thread_of(shard_for(key)) != thread_of(shard)) continue;
       hashed.push_back({key, stable_hash(key), shard_for(key)});
     }
+    if (one_in(2)) {
+      for (int twice = 0; twice < 2; ++twice) cache(state, shard).foresee(hashed);
+      cache(state, shard).read_foreseen([] {});
+    }
     std::vector<Row*> rows(hashed.size());
     cache(state, shard).load(hashed, rows.data());
     for (std::size_t at = 0; at < rows.size(); ++at) {

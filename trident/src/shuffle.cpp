@@ -119,7 +119,7 @@ std::span<const RowKey> Shuffling::keys_of(std::span<const Message> messages) {
 
 void Shuffling::foresee_rows(RowCache& cache) {
   receive(false, [&](std::span<const Message> messages) { cache.foresee(keys_of(messages)); });
-  cache.read_foreseen();
+  cache.read_foreseen([this] { check_wanted(); });
 }
 
 std::span<Row* const> Shuffling::load_rows(RowCache& cache, std::span<const Message> messages) {

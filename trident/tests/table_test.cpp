@@ -271,5 +271,39 @@ TEST(Tables, AChangeThatWouldMissStoredRowsIsRefusedAtStart) {
               HasSubstr("\"groups\""));
 }
 
+TEST(Table, AKeyFunctionMayReuseItsBuffer) {
+  TestDriver driver([](Topology& topology) {
+    const auto initial = [kept = std::string()](const Event& event) mutable -> const std::string& {
+      return kept = event.key.substr(0, 1);
+    };
+    events(topology).group_by(initial).persistent_aggregate("counts", count());
+  });
+  for (const char* key : {"ant", "bee", "ape", "cat"}) driver.push("in", Event{key});
+  driver.commit();
+  EXPECT_EQ((driver.table<std::string, Int>("counts")), (Counts{{"a", 2}, {"b", 1}, {"c", 1}}));
+}
+
+TEST(Table, StaysExactWhenMostRowsComeFromTheDisk) {
+  TestDriver driver =
+      adjusted_driver(count_words, {.threads = 2}, [](detail::EngineOptions& options) {
+        options.cache_bytes = 1;
+        options.checkpoint_bytes = 64 << 10;
+      });
+  std::mt19937 random(1);
+  Counts expected;
+  for (int batch = 0; batch < 12; ++batch) {
+    std::string line;
+    for (int word = 0; word < 8000; ++word) {
+      const std::string key = std::to_string(random() % 20'000);
+      ++expected[key];
+      (line += key) += ' ';
+    }
+    driver.push("lines", line);
+    if (batch == 7) driver.fail_next_batch();
+    driver.commit();
+  }
+  EXPECT_EQ((driver.table<std::string, Int>("counts")), expected);
+}
+
 }  // namespace
 }  // namespace tine::test

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "dead_letter.hpp"
 #include "exceptions.hpp"
@@ -19,6 +20,9 @@ using Kind = Failure::Kind;
 
 /// With a backlog, a batch reads for this long: large batches repeat keys, and so write less.
 constexpr Duration kReadTime = 400ms;
+/// Once it has read as much as was waiting when it began, it goes on only until it is this old.
+/// Under a steady load there is always more, and what has been read would wait for it.
+constexpr Duration kLeastReadTime = 5ms;
 /// How long a batch waits for records that are known to exist.
 constexpr Duration kFetchWait = 20ms;
 /// Later ones are only counted.
@@ -182,6 +186,18 @@ void Executor::read_sources() {
     return !status(reader).held && lag_of(reader) > 0;
   };
 
+  std::int64_t backlog = 0;
+  bool is_known = true;
+  for (const Reader& reader : readers_) {
+    backlog += lag_of(reader);
+    is_known &= !reader.source->open;  // A spout cannot tell.
+  }
+  const auto has_read_enough = [&](Clock::time_point time) {
+    const bool cleared = is_known && std::cmp_greater_equal(result_.records, backlog);
+    return time >= deadline || (cleared && time >= batch_.started + kLeastReadTime) ||
+           batch_bytes() >= job_.budget.batch / job_.options.threads;
+  };
+
   auto last_read = Clock::now();
   std::uint64_t signals = job_.input.count();
   for (std::size_t empty_reads = 0; !readers_.empty() && max_records > 0 && !migrator_;) {
@@ -193,9 +209,7 @@ void Executor::read_sources() {
       empty_reads = 0;
       last_read = Clock::now();
       result_.full = result_.records >= max_records;
-      result_.more =
-          result_.full || (!whole && (last_read >= deadline ||
-                                      batch_bytes() >= job_.budget.batch / job_.options.threads));
+      result_.more = result_.full || (!whole && has_read_enough(last_read));
       if (result_.more) break;
     } else if (++empty_reads >= readers_.size()) {
       const auto patience = std::min(deadline, last_read + kFetchWait);

@@ -22,6 +22,8 @@ constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 constexpr FetchLimits kBusyWait{.wait_ms = 2, .awaited_bytes = std::size_t{32} << 10};
 constexpr FetchLimits kQuietWait{.wait_ms = 250};
 constexpr auto kQuietAfter = 500ms;
+constexpr auto kSteadyWithin = 50ms;
+constexpr int kSteadyReadsToBeBusy = 50;
 // A partition whose leader is away must not keep its slot from the others.
 constexpr auto kLongestEmptyTurn = 1s;
 // A partition that is not being fetched can be replaced without any error to show for it.
@@ -106,7 +108,11 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit) {
   // Every reader may be left holding its last chunk, so together they get one share.
   const auto out = feed.hand_over(limit, slot_bytes_ / members_.size());
 
-  if (!out.empty()) member.last_record = now;
+  if (!out.empty()) {
+    const bool steady = member.state == State::quiet && now - member.last_record < kSteadyWithin;
+    member.steady_reads = steady ? member.steady_reads + 1 : 0;
+    member.last_record = now;
+  }
   const bool fetching = member.state == State::busy || member.state == State::quiet;
   if (!feed.verified() || (fetching && feed.waiting() == 0 && out.size() < limit &&
                            (feed.at_end() || feed.offset() >= member.high_watermark))) {
@@ -239,6 +245,10 @@ void Prefetcher::end_turn_if_due(Member& member, Clock::time_point now) {
   } else if (member.state == State::busy) {
     const bool served = exhausted || feed.accepted_offset() > member.turn_began_at;
     if (served || silence > kLongestEmptyTurn) stop(member, State::draining);
+  } else if (member.state == State::quiet && member.steady_reads >= kSteadyReadsToBeBusy &&
+             holders_.size() < slots_ && line_.empty()) {
+    member.steady_reads = 0;
+    stop(member, State::parked);
   }
   if (member.state == State::draining && feed.waiting() == 0) {
     if (exhausted && !line_.empty()) {

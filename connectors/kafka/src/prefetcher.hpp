@@ -14,8 +14,8 @@ namespace tine::detail::kafka {
 ///
 /// librdkafka can bound only a queue, and has one fetch in flight per broker. So there are two
 /// consumers. *Busy* partitions get one of a few slots: a queue of their own, and fetches that
-/// return at once. If slots are short they take turns. *Quiet* partitions, however many, share one
-/// queue and a long poll, which costs little while nothing happens and holds no busy one up.
+/// return within 2 ms. If slots are short they take turns. *Quiet* partitions, however many, share
+/// one queue and a long poll, which costs little while nothing happens and holds no busy one up.
 class Prefetcher {
  public:
   /// A partition's place here.
@@ -41,6 +41,8 @@ class Prefetcher {
     std::uint64_t last_read = 0;
     int times_passed_over = 0;
     Clock::time_point last_record;
+    /// How many reads in a row have found records, each soon after the one before.
+    int steady_reads = 0;
     /// When it was last known to be the partition that was read before.
     Clock::time_point last_vouched;
   };

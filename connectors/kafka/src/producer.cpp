@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <random>
+#include <thread>
 #include <utility>
 
 namespace tine::detail::kafka {
@@ -89,6 +90,9 @@ void Producer::initialize(const Patience& patience) {
 }
 
 void Producer::begin() {
+  std::this_thread::sleep_until(last_commit_ + gap_.length());
+  begun_ = Clock::now();
+  sent_bytes_ = 0;
   // A broker may have come and gone since the last transaction.
   client_.poll();
   outages_ = client_.outages();
@@ -139,6 +143,7 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
     return;
   }
   const std::size_t bytes = size_of(record.key) + size_of(record.value) + kMessageOverhead;
+  sent_bytes_ += bytes;
   unacknowledged_bytes_ += bytes;
   for (const auto& header : record.headers) {
     unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
@@ -206,6 +211,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
+  gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }
@@ -213,6 +219,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
 void Producer::commit() {
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+  last_commit_ = Clock::now();
 }
 
 void Producer::abort() {

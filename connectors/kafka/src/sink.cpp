@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <utility>
 
@@ -28,13 +27,6 @@ constexpr std::size_t kFramingBytes = 128;
 constexpr std::size_t kLargestBatch = 1'000'000;
 constexpr std::size_t kCursorTag = std::numeric_limits<std::size_t>::max();
 
-/// They take turns, and the first is next. Kafka refuses a producer's transaction until it has
-/// finished its last one, and librdkafka then waits 20 ms.
-///
-/// Both are initialised, in order, before the cursor is read, and the first writes first. So of two
-/// sinks that open at once, one that loses the first id writes nothing under the second either.
-using Producers = std::array<std::unique_ptr<Producer>, 2>;
-
 /// Visits the records with their batch and their number in the whole write.
 template <class Visit>
 void for_each_record(Batches batches, Visit visit) {
@@ -54,16 +46,15 @@ class KafkaSink final : public Sink {
         properties_(read_properties(settings.properties_file)) {}
 
   std::optional<TxId> open() override {
-    producers_ = {};
+    producer_.reset();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limit(consumer, kOpenPatience), kLargestBatch);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     ensure_cursor_topic(consumer, cursor_topic_, patience);
-    Producers producers{new_producer(cursor_topic_, patience),
-                        new_producer(cursor_topic_ + "-2", patience)};
+    auto producer = new_producer(cursor_topic_, patience);
     const auto cursor = read_cursor(consumer, cursor_topic_, patience);
-    spread(producers);
-    producers_ = std::move(producers);
+    spread(*producer);
+    producer_ = std::move(producer);
     return cursor;
   }
 
@@ -77,14 +68,13 @@ class KafkaSink final : public Sink {
 
   void write(Batches batches) override {
     if (batches.empty()) return;
-    if (!producers_[0]) throw Retry("the Kafka sink is not open");
+    if (!producer_) throw Retry("the Kafka sink is not open");
     const std::string cursor = encode_cursor(batches.back()->txid());
-    // On any failure they are destroyed here, while the bytes that they point to still exist.
-    Producers producers = std::move(producers_);
-    Producer* const producer = producers[0].get();
+    // On any failure the producer is destroyed here, while the bytes it points to still exist.
+    auto producer = std::move(producer_);
     auto* const topic = producer->client().topic(topic_);
 
-    if (Clock::now() >= next_recount_) spread(producers);
+    if (Clock::now() >= next_recount_) spread(*producer);
     producer->begin();
     producer->send(producer->client().topic(cursor_topic_), {.key = kCursorKey, .value = cursor},
                    kCursorTag);
@@ -96,7 +86,7 @@ class KafkaSink final : public Sink {
       blame(batches, refused);
     }
     producer->commit();
-    producers_ = {std::move(producers[1]), std::move(producers[0])};
+    producer_ = std::move(producer);
   }
 
   std::size_t max_record_bytes() const override {
@@ -129,13 +119,11 @@ class KafkaSink final : public Sink {
   }
 
   /// Partitions may be added while the job runs.
-  void spread(const Producers& producers) {
-    for (const auto& producer : producers) {
-      Client& client = producer->client();
-      producer->spread(
-          client.topic(topic_),
-          client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
-    }
+  void spread(Producer& producer) {
+    Client& client = producer.client();
+    producer.spread(
+        client.topic(topic_),
+        client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
@@ -201,7 +189,7 @@ class KafkaSink final : public Sink {
   Properties properties_;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
-  Producers producers_;
+  std::unique_ptr<Producer> producer_;
 };
 
 }  // namespace

@@ -100,6 +100,27 @@ TEST_P(KafkaPrefetch, StaysInBudgetWhenQuietPartitionsAllBurst) {
   EXPECT_LT(audit.peak - before, kBudget);
 }
 
+TEST(KafkaTrickle, LosesNothingWhenAQuietPartitionBecomesBusy) {
+  const KafkaTopic topic(3);
+  Reading reading(topic.address(), {.prefetch_bytes = kBudget});
+  Audit audit(reading, 3);
+  ASSERT_TRUE(reading.catch_up());
+  int rounds = 0;
+  ASSERT_TRUE(reading.until([&] { return ++rounds > 20; }));
+
+  KafkaProducer producer(topic, {{"linger.ms", "0"}});
+  for (int offset = 0; offset < 200; ++offset) {
+    // The next three are on their way while the reader changes consumers.
+    for (int partition = 0; partition < 3; ++partition) {
+      producer.send({.value = value_at(partition, offset), .partition = partition});
+    }
+    ASSERT_TRUE(reading.until_count(3 * static_cast<std::size_t>(offset)));
+  }
+  ASSERT_TRUE(reading.until_count(600));
+  EXPECT_THAT(audit.next, testing::Each(200));
+  EXPECT_EQ(audit.wrong, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Partitions, KafkaPrefetch,
                          testing::Values(Shape{4, 200'000}, Shape{200, 5000}));
 

@@ -126,27 +126,6 @@ TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
   EXPECT_THAT(topic.values(), ElementsAre("one", "two"));
 }
 
-TEST(KafkaSink, ANewWriterShutsOutTheOldOneWhicheverProducerIsNext) {
-  for (const TxId written : {0U, 1U, 2U, 3U}) {
-    SCOPED_TRACE(written);
-    const KafkaTopic topic;
-    const auto options = new_sink_options();
-    const auto zombie = make_kafka_sink(topic.address(), options, {});
-    const auto heir = make_kafka_sink(topic.address(), options, {});
-    open(*zombie);
-    Values expected;
-    for (TxId txid = 1; txid <= written; ++txid) {
-      write(*zombie, rows(txid, {expected.emplace_back(std::to_string(txid))}));
-    }
-    EXPECT_EQ(open(*heir).value_or(0), written);
-    EXPECT_THROW(write(*zombie, rows(written + 1, {"zombie"})), Retry);
-    EXPECT_THROW(write(*zombie, rows(written + 1, {"zombie"})), Retry);
-    write(*heir, rows(written + 1, {expected.emplace_back("heir")}));
-    EXPECT_EQ(open(*heir), written + 1);
-    EXPECT_EQ(topic.values(), expected);
-  }
-}
-
 TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {
   const KafkaTopic topic;
   auto options = new_sink_options();

@@ -90,7 +90,8 @@ class RowCache {
   /// Notes keys that this batch will load. Call `read_foreseen` before anything else: it reads
   /// those that are missing in the order of the disk, which is several times faster.
   void foresee(std::span<const RowKey> keys);
-  void read_foreseen();
+  /// `between_reads` may throw to give up on the batch.
+  void read_foreseen(const std::function<void()>& between_reads);
 
   /// `value` may be the row's own.
   void put(Row& row, std::string_view value, Time due = kNotDue);

@@ -133,8 +133,10 @@ class Combining : public Shuffling {
   /// Adds the values to this thread's own groups.
   void combine(Chunk<T> items) {
     using Key = std::invoke_result_t<KeyFn&, const T&>;
-    constexpr bool kIsView = std::same_as<std::remove_cvref_t<Key>, std::string_view> ||
-                             std::same_as<Key, const std::string&>;
+    // Any other function might return a buffer that its next call overwrites.
+    constexpr bool kIsPartOfValue =
+        std::is_member_object_pointer_v<KeyFn> || std::same_as<KeyFn, std::identity>;
+    constexpr bool kIsView = kIsPartOfValue && Text<std::remove_cvref_t<Key>>;
     keys_.start(items.size());
     bool failed = false;
     for (std::size_t at = 0; at < items.size(); ++at) {
