@@ -10,8 +10,8 @@ namespace tine::detail {
 struct MemoryBudget {
   explicit MemoryBudget(const EngineOptions& options) {
     constexpr std::size_t kMiB = std::size_t{1} << 20;
-    // Code, stacks and the libraries' own structures.
-    const std::size_t shared = options.memory - 32 * kMiB;
+    // Code, stacks, the libraries' own structures, and what compactions and sorts take for a while.
+    const std::size_t shared = options.memory - std::min(options.memory / 2, 56 * kMiB);
     row_caches = options.cache_bytes != 0 ? options.cache_bytes : shared / 3;
     block_cache = shared / 8;
     prefetch = std::min(shared / 6, 128 * kMiB);
