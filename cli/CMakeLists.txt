@@ -1,5 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(OpenSSL 3 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_executable(tine ${sources})
@@ -17,6 +16,4 @@ set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/f
 foreach(server IN ITEMS kafka zookeeper)
   configure_file(${PROJECT_SOURCE_DIR}/scripts/${server} ${PROJECT_BINARY_DIR}/libexec/tine/${server}
       COPYONLY)
-  install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/${server} DESTINATION libexec/tine)
 endforeach()
-install(TARGETS tine RUNTIME DESTINATION bin)

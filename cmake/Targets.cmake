@@ -14,6 +14,31 @@ function(tine_library name)
   target_include_directories(tine_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_compile_features(tine_${name} PUBLIC cxx_std_20)
   target_link_libraries(tine_${name} PUBLIC ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
+  set_target_properties(tine_${name} PROPERTIES EXPORT_NAME detail_${name})
+  set_property(GLOBAL APPEND PROPERTY TINE_LIBRARIES tine_${name})
+endfunction()
+
+# tine_public_name(TARGET NAME) lets users link the library as Tine::NAME, however they got it.
+function(tine_public_name target name)
+  add_library(Tine::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+endfunction()
+
+# tine_embed(TARGET DIRECTORY HEADER VARIABLE) compiles the directory's text files into the target.
+# src/HEADER declares VARIABLE, a map from their names to their contents.
+function(tine_embed target directory header variable)
+  file(GLOB files CONFIGURE_DEPENDS ${directory}/*)
+  cmake_path(GET header STEM stem)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${stem}.cpp)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake)
+  add_custom_command(
+      OUTPUT ${source}
+      COMMAND ${CMAKE_COMMAND} -DFROM=${CMAKE_CURRENT_SOURCE_DIR}/${directory} -DTO=${source}
+              -DHEADER=${header} -DVARIABLE=${variable} -P ${script}
+      DEPENDS ${files} ${script})
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_include_directories(${target} PRIVATE src)
 endfunction()
 
 # tine_tests(NAME [DIRECTORY tests] LINK targets... [LABEL label] [PRECOMPILE headers...]) builds

@@ -5,6 +5,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+# A newer compiler's warnings about Tine must not stop a project that has it inside.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+endif()
+
 # Parsing headers is most of the work, so sources are compiled in groups. Names in unnamed
 # namespaces must therefore differ across a target.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
@@ -20,7 +28,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 find_program(TINE_CCACHE ccache)
-if(TINE_CCACHE)
+if(TINE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
       CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINE_CCACHE})
@@ -35,8 +43,3 @@ if(TINE_SANITIZE)
   add_compile_options(-fsanitize=${TINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TINE_SANITIZE})
 endif()
-
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
-find_package(fmt CONFIG REQUIRED)

@@ -1,12 +1,8 @@
-find_package(spdlog CONFIG REQUIRED)
-find_package(simdjson CONFIG REQUIRED)
 find_package(date CONFIG REQUIRED)
-find_library(TINE_LIBCSV csv REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
 tine_library(core
     PUBLIC Boost::headers Threads::Threads PkgConfig::xxhash
-    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog date::date ${TINE_LIBCSV})
+    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog $<BUILD_INTERFACE:date::date> System::csv)
 tine_tests(core LINK tine_core Boost::json)
 
 # Only this test needs Protobuf: the format calls whatever class a job's protoc generated.

@@ -38,7 +38,6 @@ tine_tests(cluster DIRECTORY cluster LABEL cluster
 add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attribution cdc-revenue)
 
 # These run the engine inside the test.
-find_package(RocksDB CONFIG REQUIRED)
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
 
 add_subdirectory(node)

@@ -3,15 +3,13 @@ find_package(CLI11 CONFIG REQUIRED)
 tine_library(runtime
     PUBLIC tine_trident tine_storm
     PRIVATE tine_worker tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
-            CLI11::CLI11)
-add_library(Tine::tine ALIAS tine_runtime)
+            $<BUILD_INTERFACE:CLI11::CLI11>)
+tine_public_name(tine_runtime tine)
 
 set_source_files_properties(src/run.cpp PROPERTIES
     COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
-# Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
 if(NOT TINE_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
   target_link_libraries(tine_runtime PRIVATE mimalloc)
   set_source_files_properties(src/allocator.cpp PROPERTIES COMPILE_DEFINITIONS TINE_MIMALLOC)
 endif()

@@ -1,15 +1,18 @@
 # The Debian 12 packages that Tine needs, by purpose. Sourced by the other scripts.
 
+# To compile and test a job against an installed Tine. The .deb depends on these.
+job_packages=(
+  g++ cmake make pkg-config
+  libboost1.81-dev libboost-json1.81-dev libcpp-httplib-dev libcsv-dev libfmt-dev libgtest-dev
+  libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
+  libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev
+)
 build_packages=(
-  g++ cmake ninja-build ccache mold pkg-config
-  libboost1.81-dev libboost-json1.81-dev libcli11-dev libcpp-httplib-dev libcsv-dev libevent-dev
-  libfmt-dev libhowardhinnant-date-dev libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev
-  libsimdjson-dev libspdlog-dev libssl-dev libthrift-dev thrift-compiler libxxhash-dev libzookeeper-mt-dev
-  libyaml-cpp-dev
+  "${job_packages[@]}" ninja-build ccache mold libcli11-dev libhowardhinnant-date-dev thrift-compiler
 )
 kafka_packages=(default-jre-headless maven)
 test_packages=(
-  libgtest-dev libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
+  libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
   zookeeper
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel

@@ -1,4 +1,2 @@
-find_package(RocksDB CONFIG REQUIRED)
-
 tine_library(state PUBLIC tine_coordinator PRIVATE RocksDB::rocksdb-shared)
 tine_tests(state LINK tine_state RocksDB::rocksdb-shared)

@@ -1,6 +1,3 @@
-find_package(simdjson CONFIG REQUIRED)
-find_package(yaml-cpp CONFIG REQUIRED)
-
 tine_library(storm PUBLIC tine_trident PRIVATE simdjson::simdjson yaml-cpp)
 tine_tests(storm LINK tine_storm)
 

@@ -1,9 +1,7 @@
-pkg_check_modules(thrift REQUIRED IMPORTED_TARGET GLOBAL thrift)
-find_package(OpenSSL 3 REQUIRED)
 find_program(TINE_THRIFT_COMPILER thrift REQUIRED)
 
 tine_library(thrift PUBLIC tine_core tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
-add_library(Tine::client ALIAS tine_thrift)
+tine_public_name(tine_thrift client)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})

@@ -1,5 +1,3 @@
-pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.0.2)
-
 tine_library(kafka PUBLIC tine_coordinator PRIVATE PkgConfig::rdkafka)
 if(TINE_SANITIZE MATCHES thread)
   target_sources(tine_kafka INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/testing/tsan_threads.c)

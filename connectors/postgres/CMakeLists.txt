@@ -1,6 +1,3 @@
-find_package(PostgreSQL REQUIRED)
-find_package(simdjson CONFIG REQUIRED)
-
 tine_library(postgres PUBLIC tine_core PRIVATE PostgreSQL::PostgreSQL simdjson::simdjson)
 
 if(TINE_TESTS)

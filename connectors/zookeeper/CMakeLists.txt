@@ -1,6 +1,4 @@
-find_library(TINE_LIBZOOKEEPER zookeeper_mt REQUIRED)
-
-tine_library(zookeeper PUBLIC tine_coordinator PRIVATE ${TINE_LIBZOOKEEPER})
+tine_library(zookeeper PUBLIC tine_coordinator PRIVATE System::zookeeper_mt)
 target_compile_definitions(tine_zookeeper PRIVATE THREADED)
 
 if(TINE_TESTS)

@@ -1,0 +1,31 @@
+# What a job links. Tine's own build includes this file, and so does find_package(Tine).
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(fmt CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PostgreSQL REQUIRED)
+find_package(RocksDB CONFIG REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
+
+# Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
+if(NOT TINE_SANITIZE)
+  find_package(mimalloc CONFIG REQUIRED)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
+pkg_check_modules(thrift REQUIRED IMPORTED_TARGET thrift)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# These come with no description for CMake or pkg-config.
+foreach(library IN ITEMS csv zookeeper_mt)
+  find_library(TINE_LIBRARY_${library} ${library} REQUIRED)
+  if(NOT TARGET System::${library})
+    add_library(System::${library} UNKNOWN IMPORTED)
+    set_target_properties(System::${library} PROPERTIES IMPORTED_LOCATION ${TINE_LIBRARY_${library}})
+  endif()
+endforeach()
