@@ -5,11 +5,13 @@ add_executable(tine ${sources})
 target_link_libraries(tine PRIVATE
     tine_runtime tine_worker tine_thrift tine_console tine_kafka tine_zookeeper
     CLI11::CLI11 OpenSSL::Crypto fmt::fmt)
+tine_embed(tine template template_files.hpp tine::cli::kTemplateFiles)
 set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
 # These run once, and take long to optimise.
 set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/flags.cpp src/manage.cpp
+    src/new_project.cpp
     PROPERTIES COMPILE_OPTIONS -O0)
 
 # `tine node --dev` runs these from ../libexec/tine, in the build directory as in a prefix.

@@ -41,6 +41,7 @@ struct Command {
     deactivate,
     rescale,
     node,
+    new_project,
     // From here on, only a node can answer.
     submit,
     upgrade,
@@ -60,7 +61,8 @@ struct Command {
   std::string job;
   bool json = false;
 
-  /// The state, the function or the savepoint's directory. A dump with none describes the data.
+  /// The state, the function, or the directory of a savepoint or a project. A dump with none
+  /// describes the data.
   std::string name;
   /// Keys, or the words of a call's arguments.
   std::vector<std::string> words;

@@ -39,6 +39,7 @@ class Parser {
       flags_ = node_flags(command.node);
       return;
     }
+    if (is({new_project})) return;
     if (!is({dump})) add_connection();
     if (is({dump, describe})) {
       add("--data", "DIR", "The data directory of a job that has stopped.",
@@ -187,7 +188,7 @@ class Parser {
       words.erase(words.begin());
       return word;
     };
-    if (is({dump, query, call})) {
+    if (is({dump, query, call, new_project})) {
       command_.name = next();
       command_.words = std::move(words);
       return;
@@ -216,7 +217,10 @@ class Parser {
     const Command& command = command_;
     if (is({node})) return check_node_options(command.node);
     require(command.by.empty() || command.top != 0, "--by needs --top N");
-    if (is({dump})) {
+    if (is({new_project})) {
+      require(!command.name.empty() && command.words.empty(), "name one directory for the project");
+      require(!command.name.starts_with('-'), "write a directory that starts with '-' as ./-NAME");
+    } else if (is({dump})) {
       require(!command.data.empty(), "say where the job's state is, with --data DIR");
       require(command.words.empty(), "dump takes one state, and no keys");
       require(command.top == 0 || !command.name.empty(), "--top needs the name of a state");

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "command.hpp"
+#include "new_project.hpp"
 #include "output.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_client.hpp"
@@ -83,6 +84,8 @@ void perform(const Command& command) {
   std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
   if (command.verb == Verb::node) {
     run_node(command.node);
+  } else if (command.verb == Verb::new_project) {
+    write_project(command.name);
   } else if (needs_node(command)) {
     manage(command);
   } else if (command.connect) {

@@ -10,7 +10,10 @@ namespace tine::cli {
 
 inline constexpr std::string_view kOverview = R"(Usage: tine COMMAND ...
 
-Runs Tine jobs on nodes, and reads their state.
+Starts projects, runs Tine jobs on nodes, and reads their state.
+
+A job of your own:
+  tine new DIR                                     a project with a job and its unit test
 
 A node, at --connect HOST:PORT with --token-file FILE:
   tine node --dev --data DIR --listen HOST:PORT    a local cluster; its token is DIR/token
@@ -57,6 +60,9 @@ struct VerbHelp {
 inline constexpr auto kVerbs = [] {
   using enum Command::Verb;
   return std::to_array<VerbHelp>({
+      {"new", new_project, "DIR",
+       "Writes a CMake project with a word count and its unit test into DIR, a new or empty\n"
+       "directory. The job is named after DIR."},
       {"dump", dump, "--data DIR [STATE]", "Prints a stopped job's state, a line for each key."},
       {"query", query, "--connect HOST:PORT [--job JOB] STATE [KEY...]",
        "Reads a running job's state at one commit. A string key is written as itself, and any "
