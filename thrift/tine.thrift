@@ -1,7 +1,7 @@
 /**
  * Tine's API. A job serves `Job` at its --listen address, and `tine node` serves `Node`: the binary
  * protocol over the framed transport, inside mutual TLS if the server has --tls-cert.
- * docs/queries.md and docs/nodes.md have the limits.
+ * docs/limits.md has the limits.
  *
  * Keys are text: a string key is its own bytes, and any other key is JSON. Rows are JSON.
  * A call is safe to repeat unless it says otherwise. The server may close an idle connection.
@@ -58,8 +58,8 @@ service Job {
   /** Rows {"key":...,"value":...} in key order. */
   Reply scan(1: string state, 2: ScanRange range, 3: Options options) throws (1: Refused refused)
 
-  /** The rows with the largest values, or with the largest of one field of the values. */
-  Reply top(1: string state, 2: i32 count, 3: string field, 4: Options options)
+  /** The rows with the largest values, or with the largest of their field `by`. */
+  Reply top(1: string state, 2: i32 count, 3: string by, 4: Options options)
       throws (1: Refused refused)
 
   /** Runs a DRPC function. It is refused if any step gives more than row_limit rows. */
@@ -116,7 +116,7 @@ struct Bundle {
 struct ProcessInfo {
   /** Unique in the job. A process that moves to another node gets a new one. */
   1: i32 number
-  /** The address of its node. Empty if that node is away, or if it waits for a free slot. */
+  /** The address of its node. Empty if that node is away, or if it waits for room on one. */
   2: string node
   /** "waiting", "starting", "running", "restarting", "stopping" or "lost". */
   3: string state
@@ -148,8 +148,9 @@ struct JobInfo {
 struct NodeInfo {
   1: string address
   2: bool leader
-  3: i32 slots
-  4: i32 used
+  3: i32 max_processes
+  /** How many are placed on it. */
+  4: i32 processes
 }
 
 struct Listing {
@@ -158,7 +159,7 @@ struct Listing {
   /** Those that are up, the leader first. */
   2: list<NodeInfo> nodes
   /** The brokers that keep the jobs' delta logs, as kafka://HOST:PORT. */
-  3: string log
+  3: string delta_log
 }
 
 struct LogTail {
@@ -190,8 +191,8 @@ service Node extends Job {
    * Control. Runs the new bundle's `check` against the job's state, stops the job, and starts it
    * with the new bundle. If that does not start, the old one runs again and the refusal says why.
    * A memory_limit of 0 keeps the job's, and so does an empty list of files. With keep_arguments,
-   * the bundle's follow the job's, less any --drop-state, --accept-loss, --from-savepoint and
-   * --republish. A repeat restarts the job again.
+   * the job keeps its own, less any --drop-state, --accept-loss, --from-savepoint and --republish,
+   * and less those that the bundle's set anew. A repeat restarts the job again.
    */
   JobInfo upgrade(1: Bundle bundle, 2: bool keep_arguments, 3: Options options)
       throws (1: Refused refused)

@@ -22,7 +22,7 @@ class Cluster {
  public:
   Cluster(const test::PrivateZooKeeper& zookeeper, int workers)
       : flags_{"--cluster=zk://" + zookeeper.address() + test::unique_zookeeper_path(),
-               "--log=kafka://" + test::shared_broker(),
+               "--delta-log=kafka://" + test::shared_broker(),
                "--snapshots=file:" + snapshots_.path().string(),
                fmt::format("--workers={}", workers),
                fmt::format("--session-timeout={}s", kSessionTimeout.count())} {}

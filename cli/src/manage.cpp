@@ -147,9 +147,10 @@ void print_text(const detail::Listing& listing) {
   }
   print_table(jobs);
   print_line("");
-  std::vector<Row> nodes{{"NODE", "ROLE", "SLOTS", "USED"}};
+  std::vector<Row> nodes{{"NODE", "ROLE", "PROCESSES", "MAX"}};
   for (const detail::NodeInfo& host : listing.nodes) {
-    nodes.push_back(row(host.address, host.leader ? "leader" : "standby", host.slots, host.used));
+    nodes.push_back(
+        row(host.address, host.leader ? "leader" : "follower", host.processes, host.max_processes));
   }
   print_table(nodes);
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "node/bundle_store.hpp"
+#include "tine/detail/flag_words.hpp"
 #include "tine/detail/topology_file.hpp"
 
 namespace tine::cli {
@@ -85,38 +86,41 @@ Contents contents_of(const LocalBundle& local) {
   return contents;
 }
 
+/// Where a path begins in the flag's value, or npos if it holds none.
+std::size_t path_start(const detail::GivenFlag& flag) {
+  const auto& [name, value, joined] = flag;
+  if (!value) return std::string::npos;
+  if (name == "--from-savepoint" || name == "--config" || name == "--kafka-properties") return 0;
+  if (name != "--source" && name != "--sink" && name != "--on-error") return std::string::npos;
+  constexpr std::string_view kScheme = "file:";
+  // npos wraps to 0.
+  const std::size_t address = value->find_first_of("=:") + 1;
+  return value->substr(address).starts_with(kScheme) ? address + kScheme.size() : std::string::npos;
+}
+
+bool is_among(const Contents& contents, const fs::path& path) {
+  const fs::path top = *path.lexically_normal().begin();
+  const auto first = contents.lower_bound(top);
+  return first != contents.end() && *first->first.begin() == top;
+}
+
 /// A job runs in its bundle, but whoever typed a relative path outside it meant their own
-/// directory. So does any for output, since an upgrade deletes the bundle. The words in `known`
+/// directory. So does any for output, since an upgrade deletes the bundle. The values in `known`
 /// stay as they are.
-std::vector<std::string> anchored(std::vector<std::string> arguments, const Contents& contents,
-                                  const std::vector<std::string>& known = {}) {
-  const auto anchor = [&](std::string& word, std::size_t start, bool is_input) {
-    if (std::ranges::count(known, word) > 0) return;
-    const fs::path path = word.substr(start);
-    if (path.empty() || path.is_absolute() || *path.begin() == "~") return;
-    const fs::path top = *path.lexically_normal().begin();
-    const auto first = contents.lower_bound(top);
-    if (is_input && first != contents.end() && *first->first.begin() == top) return;
-    word.replace(start, std::string::npos, fs::absolute(path).string());
-  };
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const std::size_t equals = arguments[at].find('=');
-    const std::string flag = arguments[at].substr(0, equals);
-    const bool is_path =
-        flag == "--from-savepoint" || flag == "--config" || flag == "--kafka-properties";
-    if (!is_path && flag != "--source" && flag != "--sink" && flag != "--on-error") continue;
-    if (equals == std::string::npos && ++at == arguments.size()) break;
-    std::string& word = arguments[at];
-    // npos wraps to 0.
-    const std::size_t value = equals + 1;
-    const std::size_t address = word.find_first_of("=:", value) + 1;
-    if (is_path) {
-      anchor(word, value, true);
-    } else if (word.compare(address, 5, "file:") == 0) {
-      anchor(word, address + 5, flag == "--source");
-    }
+std::vector<std::string> anchored(const std::vector<std::string>& arguments,
+                                  const Contents& contents, const detail::GivenFlags& known = {}) {
+  detail::GivenFlags flags = detail::flags_in(arguments);
+  for (detail::GivenFlag& flag : flags) {
+    const std::size_t start = path_start(flag);
+    if (start == std::string::npos) continue;
+    if (std::ranges::count(known, flag.value, &detail::GivenFlag::value) > 0) continue;
+    const fs::path path = flag.value->substr(start);
+    if (path.empty() || path.is_absolute() || *path.begin() == "~") continue;
+    const bool is_output = flag.name == "--sink" || flag.name == "--on-error";
+    if (!is_output && is_among(contents, path)) continue;
+    flag.value->replace(start, std::string::npos, fs::absolute(path).string());
   }
-  return arguments;
+  return words_of(flags);
 }
 
 }  // namespace
@@ -128,7 +132,8 @@ std::string default_name(const LocalBundle& bundle) {
 
 detail::Bundle without_files(const LocalBundle& local, const std::vector<std::string>& arguments) {
   detail::Bundle bundle{.memory_limit = local.memory_limit};
-  if (local.arguments) bundle.arguments = anchored(*local.arguments, {}, arguments);
+  if (local.arguments)
+    bundle.arguments = anchored(*local.arguments, {}, detail::flags_in(arguments));
   return bundle;
 }
 

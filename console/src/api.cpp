@@ -94,8 +94,8 @@ HttpReply listed(const QueryReply& reply, std::string_view label, const std::str
 
 HttpReply read_state(QueryService& job, const std::string& state, const HttpRequest& request) {
   if (request.parameters.contains("top")) {
-    const Parameters given(request, {"top", "field"});
-    return listed(job.top(state, given.number<std::uint32_t>("top", 0), given.text("field"),
+    const Parameters given(request, {"top", "by"});
+    return listed(job.top(state, given.number<std::uint32_t>("top", 0), given.text("by"),
                           given.read_options()),
                   "rows");
   }

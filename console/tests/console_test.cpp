@@ -147,7 +147,7 @@ TEST_F(ConsoleTest, PassesEachQueryOnAsItWasAsked) {
   EXPECT_THAT(get("/api/jobs/a/states/s?prefix=p&from=f&to=t&limit=5").body,
               HasSubstr(R"(["p","f","t","",5],"next_page":"016b"})"));
   EXPECT_THAT(get("/api/jobs/a/states/s?page=016b").body, HasSubstr(R"("\u0001k",1000]})"));
-  EXPECT_THAT(get("/api/jobs/a/states/s?top=3&field=x").body, HasSubstr(R"([3,"x"])"));
+  EXPECT_THAT(get("/api/jobs/a/states/s?top=3&by=x").body, HasSubstr(R"([3,"x"])"));
   EXPECT_THAT(call("Content-Type: multipart/form-data\r\nContent-Length: 5", "a=%41").body,
               HasSubstr(R"(["f","a=%41",5,100000])"));
   EXPECT_THAT(call("Transfer-Encoding: chunked", "2\r\nab\r\n1\r\nc\r\n0\r\n\r\n").body,

@@ -23,7 +23,7 @@ async function query(choice, how, text, page) {
   const parameters = {
     prefix: { prefix: text, limit: PAGE_ROWS, page },
     key: { key: text },
-    top: { top: PAGE_ROWS, field: text },
+    top: { top: PAGE_ROWS, by: text },
   }[how];
   const reply = await ask([job, "states", choice.name], { parameters, reviver });
   const rows = reply.rows ?? reply.values.filter((value) => value !== null).map((value) => ({ key: text, value }));

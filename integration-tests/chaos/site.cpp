@@ -22,7 +22,7 @@ Site::Site(const std::filesystem::path& home)
                             "run",
                             "--source=orders=" + orders_.address(),
                             "--sink=lines=" + lines_.address(),
-                            "--log=kafka://" + kafka.address(),
+                            "--delta-log=kafka://" + kafka.address(),
                             "--snapshots=file:" + (home / "snapshots").string(),
                             "--workers=2",
                             "--session-timeout=2s",

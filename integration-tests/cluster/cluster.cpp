@@ -42,7 +42,7 @@ Words ClusterTest::command(const std::string& directory, const Words& flags) con
                scratch / directory,
                "--cluster",
                "zk://" + zookeeper + path,
-               "--log",
+               "--delta-log",
                "kafka://" + log_broker,
                "--snapshots",
                "file:" + (scratch / "shared").string(),

@@ -16,7 +16,7 @@ WAIT = ["--timeout", "2m"]
 class Commands(NodeTest):
     def setUp(self):
         super().setUp()
-        self.node = self.start_node("node", "--slots", "3", "--http", "0")
+        self.node = self.start_node("node", "--max-processes", "3", "--http", "0")
 
     def append(self, name, line):
         with (self.scratch / name).open("a") as file:
@@ -54,7 +54,7 @@ class Commands(NodeTest):
         self.assertEqual(self.output(node, "logs", "wc", "--lines", "1").count("\n"), 1)
         self.assert_refused(self.command(node, "submit", "--name", "wc", WORD_COUNT), "already")
         self.assert_refused(self.command(node, "query", "counts", "the"), "--job NAME", "wc")
-        self.assert_refused(self.command(node, "rebalance", "wc", "--workers", "4"), "free slots")
+        self.assert_refused(self.command(node, "rebalance", "wc", "--workers", "4"), "have room")
 
         console = node.await_line("the console is at ")
         browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -74,7 +74,13 @@ class Commands(NodeTest):
         self.output(node, "activate", "wc")
         self.assertEqual(self.values("wc", "counts", "the", "sentences:0@1"), [3])
         self.output(node, "upgrade", "wc", *flags, "--memory", "256M")
-        self.assertIn("wc.conf", self.json(node, "describe", "wc")["arguments"])
+        self.output(node, "upgrade", "wc", "--add-flags", "--", "--memory=128M")
+        self.assertEqual(
+            self.json(node, "describe", "wc")["arguments"][2:],
+            ["--config", "wc.conf", "--memory=128M"],
+        )
+        with self.assertRaisesRegex(ValueError, "top was given a number"):
+            self.connect(node).job("wc").top("counts", 2**40)
         self.assertEqual(self.json(node, "kill", "wc"), {"killed": "wc"})
         self.assertIn("wc is killed", node.log.read_text())
 
@@ -118,7 +124,7 @@ class Commands(NodeTest):
         self.assert_refused(submit("junk"), "Exec format error")
         self.assert_refused(submit("absent"), "cannot read absent")
         self.assert_refused(submit(WORD_COUNT, "--", "--data", "/tmp"), "--data; leave it out")
-        self.assert_refused(submit(WORD_COUNT, "--workers", "4"), "4 free slots", "has 3")
+        self.assert_refused(submit(WORD_COUNT, "--workers", "4"), "4 more", "room for 3")
         self.assertEqual(self.json(self.node, "list")["jobs"], [])
         self.assertEqual(processes_under(self.node.data / "jobs"), [])
 
@@ -235,6 +241,41 @@ class Commands(NodeTest):
         self.assert_refused(refusal, "version 1 cannot come back", "Version 2 runs again")
         job = described()
         self.assertEqual((job["version"], job["job"]["states"]), (2, []))
+
+    def test_a_long_log_is_rotated_while_the_job_runs_and_its_end_is_still_shown(self):
+        gate = self.scratch / "gate"
+        chatty = self.script(
+            "chatty",
+            '[ "$1" = check ] && exec ./word-count "$@"\n'
+            f"(until [ -e {gate} ]; do sleep 0.1; done\n"
+            "yes 'one line of many' | head -n 2000000\n"
+            "until [ -s ../../log.1 -a $(wc -c <../../log) -lt 8000000 ]; do sleep 0.1; done\n"
+            "echo the last line) &\n"
+            'exec ./word-count "$@"',
+        )
+        self.write("in", "")
+        flags = ["--file", WORD_COUNT, chatty, "--", "--source=sentences=file:in"]
+        self.output(self.node, "submit", "--name", "wc", *flags)
+        gate.touch()
+        eventually(lambda: "the last line" in self.output(self.node, "logs", "wc"))
+        (log,) = self.node.data.glob("jobs/*/1/log")
+        self.assertGreaterEqual(log.with_name("log.1").stat().st_size, 32 << 20)
+        self.assertLess(log.stat().st_size, 8 << 20)
+        self.assertNotIn(b"\0", log.read_bytes())
+        tail = self.output(self.node, "logs", "wc", "--lines", "200000")
+        self.assertEqual(tail.count("\n"), 200000)
+        self.assertEqual(self.json(self.node, "describe", "wc")["processes"][0]["restarts"], 0)
+
+    def test_a_failure_is_quoted_from_its_error_on_with_the_warnings_before_it(self):
+        at = "2026-01-31T12:00:00.000Z"
+        lines = [
+            f"{at} info: it read Z error: x",
+            f"{at} warning: a hint",
+            f"{at} error: the cause",
+        ]
+        failing = self.script("failing", f"printf '%s\\n' {shlex.join(lines)} more; exit 1")
+        said = self.command(self.node, "submit", failing).stderr
+        self.assertEqual(said.splitlines()[1:], [*lines[1:], "more"])
 
     def test_a_library_of_the_bundle_comes_first_on_the_path(self):
         self.write("libown.so", "its bytes")

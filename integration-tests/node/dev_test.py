@@ -7,7 +7,7 @@ class Dev(NodeTest):
     def test_one_command_runs_a_cluster_and_stops_all_of_it(self):
         node = self.launch("dev", ["--dev"])
         self.token = node.data / "token"
-        broker = self.json(node, "list")["log"].removeprefix("kafka://")
+        broker = self.json(node, "list")["delta_log"].removeprefix("kafka://")
         self.assertEqual(stat.S_IMODE(self.token.stat().st_mode), 0o600)
 
         sentences = Sentences(broker)

@@ -142,7 +142,7 @@ class NodeTest(unittest.TestCase):
     def cluster_flags(self):
         return [
             *("--cluster", f"zk://{os.environ['TINE_TEST_ZOOKEEPER']}{self.path}"),
-            *("--log", f"kafka://{os.environ['TINE_TEST_KAFKA']}"),
+            *("--delta-log", f"kafka://{os.environ['TINE_TEST_KAFKA']}"),
             *("--snapshots", f"file:{self.scratch}/shared"),
             *("--session-timeout", "2s"),
         ]

@@ -84,9 +84,10 @@ TEST_F(Savepoints, AJobGoesOnFromOneUnderANewUuidAndThenFromItsOwnState) {
   EXPECT_THAT(describe().interventions, testing::ElementsAre(HasSubstr(former)));
   feed("b");
   EXPECT_THAT(catch_up(restored).err, HasSubstr("caught up: 1 record in"));
+  EXPECT_THAT(catch_up(restored).err, testing::Not(HasSubstr("is not used")));
   fs::remove_all(scratch / "moved");
   feed("b");
-  catch_up(restored);
+  EXPECT_THAT(catch_up(restored).err, HasSubstr("warning: --from-savepoint is not used"));
   EXPECT_EQ(uuid(), own);
   EXPECT_EQ(dump("seen"), (Totals{{"a", 2}, {"b", 2}}));
   EXPECT_EQ(written(), "0123");

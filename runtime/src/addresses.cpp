@@ -161,7 +161,8 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
                               {cluster.session_timeout, cluster.credentials, read_only});
   });
   options.path = cluster_path(cluster.address);
-  options.log = for_flag("--log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });
+  options.log =
+      for_flag("--delta-log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });
   options.snapshots = for_flag("--snapshots", [&] { return path_of(cluster.snapshots); });
   return options;
 }

@@ -201,7 +201,7 @@ class FlagParser {
     };
     add("--cluster", "zk://HOST:PORT/PATH", "Join the cluster that this ZooKeeper path names.",
         [](auto& flags, const auto& text) { flags.address = text; });
-    add("--log", "kafka://HOST:PORT", "The brokers that keep the cluster's log of changes.",
+    add("--delta-log", "kafka://HOST:PORT", "The brokers that keep the cluster's changes of state.",
         [](auto& flags, const auto& text) { flags.log = text; });
     add("--snapshots", "file:DIR", "A directory that all its processes share.",
         [](auto& flags, const auto& text) { flags.snapshots = text; });
@@ -289,10 +289,11 @@ void apply_config(const std::string& path, Flags& flags) {
 void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& listen) {
   if (cluster.address.empty()) {
     throw Error(
-        "--log, --snapshots, --workers, --session-timeout, --cluster-credentials, --peer-listen "
+        "--delta-log, --snapshots, --workers, --session-timeout, --cluster-credentials, "
+        "--peer-listen "
         "and --advertise need --cluster zk://HOST:PORT/PATH");
   }
-  if (cluster.log.empty()) throw Error("--cluster needs --log kafka://HOST:PORT");
+  if (cluster.log.empty()) throw Error("--cluster needs --delta-log kafka://HOST:PORT");
   if (!cluster.snapshots.starts_with("file:")) {
     if (!cluster.snapshots.empty())
       throw Error("--snapshots must start with file:, as in file:DIR");

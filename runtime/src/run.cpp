@@ -11,6 +11,7 @@
 #include "launch.hpp"
 #include "plan_text.hpp"
 #include "shell.hpp"
+#include "tine/detail/flag_words.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/run_file.hpp"
 #include "tine/detail/topology_file.hpp"
@@ -32,15 +33,11 @@ const char* submitted_as() { return std::getenv("TINE_SUBMITTED_AS"); }
 
 /// A version that fails on trial is undone with its flags, so its skips are given again.
 Words upgrade_with_skips(const char* job, const Words& command) {
-  constexpr std::string_view kJoined = "--skip=";
-  Words upgrade{"tine", "upgrade", job, "--add-flags", "--"};
-  for (std::size_t at = 1; at < command.size(); ++at) {
-    const bool joined = command[at].starts_with(kJoined);
-    if (!joined && command[at - 1] != "--skip") continue;
-    const std::string record = command[at].substr(joined ? kJoined.size() : 0);
-    if (std::ranges::count(upgrade, record) == 0) upgrade.insert(upgrade.end(), {"--skip", record});
+  GivenFlags upgrade = flags_in({"tine", "upgrade", job, "--add-flags", "--"});
+  for (const GivenFlag& flag : flags_in(command)) {
+    if (flag.name == "--skip") upgrade = overlaid(upgrade, {{flag.name, flag.value}});
   }
-  return upgrade;
+  return words_of(upgrade);
 }
 
 std::string way_past(const Obstacle& obstacle, Words command) {
@@ -99,7 +96,6 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     if (answer_from_code(name, build, command)) return 0;
     const Flags flags = parse_flags({command.begin() + 2, command.end()});
     launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
-    launch->options.trusts_origin = signals && submitted_as() != nullptr;
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
   } catch (const Obstacle& obstacle) {

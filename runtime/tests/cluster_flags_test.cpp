@@ -21,7 +21,8 @@ Flags embedded(Words words) {
 }
 
 Flags clustered(Words words) {
-  words.insert(words.end(), {"--cluster=zk://z:1/p", "--log=kafka://k:1", "--snapshots=file:s"});
+  words.insert(words.end(),
+               {"--cluster=zk://z:1/p", "--delta-log=kafka://k:1", "--snapshots=file:s"});
   return embedded(words);
 }
 
@@ -68,16 +69,16 @@ TEST(ClusterFlags, Defaults) {
 
 TEST(ClusterFlags, GoTogether) {
   for (const char* flag :
-       {"--log=kafka://k:1", "--snapshots=file:s", "--workers=1", "--session-timeout=2s",
+       {"--delta-log=kafka://k:1", "--snapshots=file:s", "--workers=1", "--session-timeout=2s",
         "--cluster-credentials=f", "--peer-listen=0", "--advertise=h"}) {
     EXPECT_THAT(error_of([&] { embedded({flag}); }), HasSubstr("need --cluster")) << flag;
   }
   EXPECT_THAT(error_of([] {
                 embedded({"--cluster=zk://z:1/p", "--snapshots=file:s"});
               }),
-              HasSubstr("needs --log"));
+              HasSubstr("needs --delta-log"));
   EXPECT_THAT(error_of([] {
-                embedded({"--cluster=zk://z:1/p", "--log=kafka://k:1"});
+                embedded({"--cluster=zk://z:1/p", "--delta-log=kafka://k:1"});
               }),
               HasSubstr("needs --snapshots"));
   for (const Words& words :
@@ -90,7 +91,7 @@ TEST(ClusterFlags, GoTogether) {
 TEST(ClusterFlags, AddressesAreCheckedBeforeAnythingConnects) {
   const auto bind = [](const std::string& zk, const std::string& log, const std::string& files) {
     return bind_cluster(embedded(
-        {"--cluster", zk, "--log", log, "--snapshots", files, "--workers=3", "--param=a=1"}));
+        {"--cluster", zk, "--delta-log", log, "--snapshots", files, "--workers=3", "--param=a=1"}));
   };
   const std::string zk = "zk://127.0.0.1:1,127.0.0.1:2/jobs/words";
   const std::string log = "kafka://127.0.0.1:1";
@@ -100,7 +101,7 @@ TEST(ClusterFlags, AddressesAreCheckedBeforeAnythingConnects) {
   EXPECT_EQ(options.workers, 3U);
   EXPECT_THAT(options.shared_flags.at("--param"), testing::ElementsAre(testing::Pair("a", "1")));
   EXPECT_THAT(error_of([&] { bind("zk://127.0.0.1:1", log, "file:s"); }), HasSubstr("--cluster: "));
-  EXPECT_THAT(error_of([&] { bind(zk, "file:log", "file:s"); }), HasSubstr("--log: "));
+  EXPECT_THAT(error_of([&] { bind(zk, "file:log", "file:s"); }), HasSubstr("--delta-log: "));
   EXPECT_THAT(error_of([&] { bind(zk, log, "file:"); }), HasSubstr("--snapshots: "));
 }
 

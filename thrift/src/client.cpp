@@ -44,9 +44,9 @@ Client::Reply Client::scan(const std::string& state, const Range& range, const A
       state, {range.prefix, range.from, range.to, range.page, range.limit}, impl_->read(after)));
 }
 
-Client::Reply Client::top(const std::string& state, std::uint32_t count, const std::string& field,
+Client::Reply Client::top(const std::string& state, std::uint32_t count, const std::string& by,
                           const After& after) {
-  return public_reply(impl_->job.top(state, count, field, impl_->read(after)));
+  return public_reply(impl_->job.top(state, count, by, impl_->read(after)));
 }
 
 Client::Reply Client::call(const std::string& function, const std::string& arguments,

@@ -18,8 +18,8 @@ BOOST_DESCRIBE_STRUCT(ProcessInfo, (),
 BOOST_DESCRIBE_STRUCT(JobInfo, (),
                       (name, state, workers, standbys, version, entry, arguments, memory_limit,
                        processes, note))
-BOOST_DESCRIBE_STRUCT(NodeInfo, (), (address, leader, slots, used))
-BOOST_DESCRIBE_STRUCT(Listing, (), (jobs, nodes, log))
+BOOST_DESCRIBE_STRUCT(NodeInfo, (), (address, leader, max_processes, processes))
+BOOST_DESCRIBE_STRUCT(Listing, (), (jobs, nodes, delta_log))
 BOOST_DESCRIBE_STRUCT(LogTail, (), (process, node, text))
 
 }  // namespace tine::wire

@@ -17,15 +17,15 @@ std::pair<double, double> split_sum(double left, double right) {
   return {sum, right - (sum - left)};
 }
 
-void count_infinite(ExactSum& sum, double number, int times) {
-  if (!(number < 0)) sum.above += times;
-  if (!(number > 0)) sum.below += times;
-}
-
 }  // namespace
 
+void ExactSum::count_infinite(double number, int times) {
+  if (!(number < 0)) above += times;
+  if (!(number > 0)) below += times;
+}
+
 void ExactSum::add(double number) {
-  if (!std::isfinite(number)) return count_infinite(*this, number, 1);
+  if (!std::isfinite(number)) return count_infinite(number, 1);
   if (!partials.empty() && std::isinf(number + partials.back()))
     throw Error("a sum overflows a double");
   std::size_t kept = 0;
@@ -45,7 +45,7 @@ void ExactSum::add(const ExactSum& other) {
 }
 
 void ExactSum::remove(double number) {
-  if (!std::isfinite(number)) return count_infinite(*this, number, -1);
+  if (!std::isfinite(number)) return count_infinite(number, -1);
   add(-number);
 }
 

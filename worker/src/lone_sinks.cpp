@@ -36,7 +36,7 @@ std::optional<TxId> peek_cursor(const PlanSink& sink, const Catalog& catalog, st
     return Clock::now() >= deadline;
   };
   try {
-    return sink.factory(options)->peek();
+    return sink.factory(options)->peek_cursor();
   } catch (...) {
     throw Error(fmt::format("sink \"{}\": {}", sink.name, current_cause()));
   }

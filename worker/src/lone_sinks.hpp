@@ -13,7 +13,7 @@ std::vector<std::string> former_uuids(const Catalog& catalog);
 /// Who a sink is, for the job with this catalog.
 SinkOptions sink_identity(const Catalog& catalog, const std::string& sink, std::uint32_t slot);
 
-/// Sink::peek. Throws Error, naming the sink, also if it does not answer.
+/// Sink::peek_cursor. Throws Error, naming the sink, also if it does not answer.
 std::optional<TxId> peek_cursor(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot);
 
 }  // namespace tine::detail

@@ -158,11 +158,16 @@ void check_origin(const Catalog& stored, const EngineOptions& options) {
   const auto is_another = [&] {
     try {
       return !Savepoint(options.savepoint).is_origin_of(stored);
-    } catch (const Error&) {
-      return false;  // It may be deleted once it has served.
+    } catch (const Error& error) {
+      // It may be deleted once it has served, and that must not keep the job from restarting.
+      log_warning(fmt::format(
+          "--from-savepoint is not used, and the job goes on from its own state, which began as a "
+          "savepoint at txid {}: {}",
+          stored.ancestors.back().second, error.what()));
+      return false;
     }
   };
-  if (!stored.ancestors.empty() && (options.trusts_origin || !is_another())) return;
+  if (!stored.ancestors.empty() && !is_another()) return;
   throw Error(fmt::format(
       "the job already has state, which did not start from the savepoint {}. To go on from that "
       "state, leave out --from-savepoint. To start from the savepoint, give a new --data "

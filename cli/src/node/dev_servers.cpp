@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "child.hpp"
-#include "launch.hpp"
+#include "process_log.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::cli {

@@ -9,7 +9,7 @@ namespace tine::cli {
 namespace {
 
 /// A node's status must fit a ZooKeeper value.
-constexpr std::uint32_t kMaxSlots = 256;
+constexpr std::uint32_t kMaxProcesses = 256;
 
 /// Jobs are given these paths, and run in other directories.
 auto path_into(std::filesystem::path& path) {
@@ -32,11 +32,11 @@ std::vector<Flag> node_flags(NodeOptions& node) {
        [&](Text) { node.dev = true; }},
       {"--http", "[HOST:]PORT", "Serve the console for all jobs here.",
        [&](Text text) { node.http = detail::parse_endpoint(text); }},
-      {"--slots", "N", "How many job processes it runs at most. Default: 16.",
-       [&](Text text) { node.slots = detail::parse_count(text, 0, kMaxSlots); }},
+      {"--max-processes", "N", "How many job processes it runs at most. Default: 16.",
+       [&](Text text) { node.max_processes = detail::parse_count(text, 0, kMaxProcesses); }},
       {"--cluster", "zk://HOST:PORT/PATH", "Join the nodes that this ZooKeeper path names.",
        [&](Text text) { node.cluster = text.substr(0, text.find_last_not_of('/') + 1); }},
-      {"--log", "kafka://HOST:PORT", "The brokers that keep the jobs' logs of changes.",
+      {"--delta-log", "kafka://HOST:PORT", "The brokers that keep the jobs' changes of state.",
        [&](Text text) { node.log = text; }},
       {"--snapshots", "file:DIR", "A directory that all nodes share, for snapshots and bundles.",
        [&](Text text) {
@@ -78,11 +78,12 @@ void check_node_options(const NodeOptions& node) {
   require(node.listen.has_value(), "say where the node takes commands, with --listen HOST:PORT");
   if (node.dev) {
     require(node.cluster.empty() && node.log.empty() && node.shared.empty(),
-            "--dev starts its own servers; leave out --cluster, --log and --snapshots");
+            "--dev starts its own servers; leave out --cluster, --delta-log and --snapshots");
   } else {
-    require(!node.cluster.empty() && !node.log.empty() && !node.shared.empty(),
-            "a node needs --cluster zk://HOST:PORT/PATH, --log kafka://HOST:PORT and --snapshots "
-            "file:DIR; or give --dev for a local cluster");
+    require(
+        !node.cluster.empty() && !node.log.empty() && !node.shared.empty(),
+        "a node needs --cluster zk://HOST:PORT/PATH, --delta-log kafka://HOST:PORT and --snapshots "
+        "file:DIR; or give --dev for a local cluster");
     require(!node.token_file.empty() || has_tls,
             "a node runs what is submitted, so it needs --token-file FILE, or --tls-cert, "
             "--tls-key and --tls-ca");

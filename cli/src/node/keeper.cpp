@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "launch.hpp"
+#include "process_log.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/quantity.hpp"
 
@@ -21,23 +21,20 @@ constexpr auto kSettled = 1min;
 constexpr auto kStopPatience = 15s;
 /// Each change of a status is a write to ZooKeeper.
 constexpr auto kMemoryReports = 5s;
-constexpr std::uint64_t kLogBytes = std::uint64_t{32} << 20;
 constexpr std::uint64_t kScanBytes = std::uint64_t{1} << 20;
 constexpr std::string_view kListening = "listening for queries on ";
-
-fs::path older(const fs::path& log) { return log.string() + ".1"; }
 
 }  // namespace
 
 Keeper::Keeper(const Site& site, const std::string& job_id, std::uint32_t number,
-               std::optional<Job> job, bool active, std::function<void()> changed)
+               std::optional<Job> job, Orders orders, std::function<void()> changed)
     : site_(site),
       job_(std::move(job)),
       directory_(site.directory_of(job_id, number)),
       changed_(std::move(changed)),
       status_{job_id, number, job_ ? job_->run : 0},
       stopping_(!job_),
-      active_(active),
+      orders_(orders),
       thread_([this] { keep(); }) {}
 
 Keeper::~Keeper() {
@@ -117,13 +114,14 @@ void Keeper::adopt() {
 
 void Keeper::start() {
   fs::create_directories(directory_);
-  const bool active = active_;
-  const Program program = prepare(site_, *job_, "run", active, directory_);
+  const Orders orders = orders_;
+  const Program program = prepare(site_, *job_, "run", orders, directory_);
+  rotate_log(log_);
   scanned_ = size_of(log_);
   child_.emplace(program);
   record_ = {child_->id(), job_->run, record_.restarts, scanned_};
   replace_file(record_file_, stored(record_));
-  update([&](ProcessStatus& status) { status.active = active; });
+  update([&](ProcessStatus& status) { status.active = orders.active; });
 }
 
 void Keeper::watch() {
@@ -141,8 +139,10 @@ void Keeper::watch() {
     }
     try {
       if (record_.address.empty()) find_address();
-      if (!record_.address.empty()) talk();
-      rotate_log();
+      if (record_.address.empty()) continue;
+      // Not before, or the line with the address could be lost.
+      if (rotate_log(log_)) record_.offset = 0;
+      talk();
     } catch (const std::exception&) {
       // It does not answer yet, or the disk is full. Neither is a reason to end it.
     }
@@ -170,7 +170,6 @@ void Keeper::find_address() {
     scanned_ += text.size() == kScanBytes ? kScanBytes / 2 : text.rfind('\n') + 1;
     return;
   }
-  scanned_ += end;
   const std::size_t from = start + kListening.size();
   const std::uint16_t port = detail::parse_endpoint(text.substr(from, end - from)).port;
   record_.address = to_string(detail::Endpoint{site_.address.host, port});
@@ -186,21 +185,12 @@ void Keeper::talk() {
       status.address = record_.address;
     });
   }
-  if (const bool wanted = active_; known.active != wanted) {
+  if (const bool wanted = orders_.load().active; known.active != wanted) {
     // A call that fails may still take effect.
     update([](ProcessStatus& status) { status.active.reset(); });
     site_.connect(record_.address)->set_active(wanted, {.timeout = 1s});
     update([&](ProcessStatus& status) { status.active = wanted; });
   }
-}
-
-/// The process keeps its descriptor, so the file is copied and emptied.
-void Keeper::rotate_log() {
-  if (size_of(log_) < kLogBytes) return;
-  std::error_code full;
-  fs::copy_file(log_, older(log_), fs::copy_options::overwrite_existing, full);
-  fs::resize_file(log_, 0);
-  scanned_ = record_.offset = 0;
 }
 
 void Keeper::report(const std::string& ending, const std::string& words, Duration delay) {
@@ -222,12 +212,6 @@ void Keeper::report(const std::string& ending, const std::string& words, Duratio
               .restarts = record_.restarts,
               .failure = ending + words};
   });
-}
-
-std::string log_tail(const fs::path& directory, std::size_t lines, std::uint64_t most) {
-  std::string text = read_end(directory / "log", most);
-  text.insert(0, read_end(older(directory / "log"), most - text.size()));
-  return std::string(last_lines(text, lines));
 }
 
 }  // namespace tine::cli

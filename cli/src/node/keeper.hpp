@@ -4,7 +4,7 @@
 #include <functional>
 #include <thread>
 
-#include "site.hpp"
+#include "launch.hpp"
 
 namespace tine::cli {
 
@@ -15,12 +15,12 @@ class Keeper {
  public:
   /// With no `job`, it only stops what it finds. `changed` is called when the status has.
   Keeper(const Site& site, const std::string& job_id, std::uint32_t number, std::optional<Job> job,
-         bool active, std::function<void()> changed);
+         Orders orders, std::function<void()> changed);
   /// Stops the process, and waits.
   ~Keeper();
 
   ProcessStatus status() const;
-  void set_active(bool active) { active_ = active; }
+  void follow(Orders orders) { orders_ = orders; }
   /// Begins to stop the process, for good.
   void stop();
   bool stopped() const { return stopped_; }
@@ -45,7 +45,6 @@ class Keeper {
   void end();
   void find_address();
   void talk();
-  void rotate_log();
   void report(const std::string& ending, const std::string& words, Duration delay);
 
   void update(const std::function<void(ProcessStatus&)>& edit);
@@ -55,7 +54,7 @@ class Keeper {
   const Site& site_;
   const std::optional<Job> job_;
   const fs::path directory_;
-  const fs::path log_ = directory_ / "log";
+  const fs::path log_ = log_in(directory_);
   const fs::path record_file_ = directory_ / "process";
   const std::function<void()> changed_;
 
@@ -67,12 +66,9 @@ class Keeper {
   std::condition_variable told_;
   ProcessStatus status_;
   bool stopping_ = false;
-  std::atomic<bool> active_;
+  std::atomic<Orders> orders_;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };
-
-/// The last lines that the process with this directory wrote, in at most `most` bytes.
-std::string log_tail(const fs::path& directory, std::size_t lines, std::uint64_t most);
 
 }  // namespace tine::cli

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/trim.hpp>
-#include <boost/locale/encoding_utf.hpp>
-#include <sstream>
 #include <thread>
 
+#include "process_log.hpp"
+#include "tine/detail/flag_words.hpp"
 #include "tine/detail/quantity.hpp"
 
 namespace tine::cli {
 namespace {
 
+using detail::flags_in;
+using detail::GivenFlags;
 using Words = std::vector<std::string>;
 
 constexpr std::size_t kMaxArgumentBytes = std::size_t{64} << 10;
@@ -23,17 +24,12 @@ constexpr std::uint64_t kLeastBudget = 64 * kMiB;
 constexpr std::uint64_t kOverhead = 256 * kMiB;
 
 constexpr std::array kOwnFlags{
-    "--data",       "--listen",          "--cluster",   "--log",      "--snapshots",
-    "--workers",    "--peer-listen",     "--advertise", "--inactive", "--cluster-credentials",
-    "--token-file", "--read-token-file", "--tls-cert",  "--tls-key",  "--tls-ca"};
+    "--data",       "--listen",          "--cluster",   "--delta-log", "--snapshots",
+    "--workers",    "--peer-listen",     "--advertise", "--inactive",  "--cluster-credentials",
+    "--token-file", "--read-token-file", "--tls-cert",  "--tls-key",   "--tls-ca"};
 
-/// Empty if the flag has no value.
-std::optional<std::string> value_of(const Words& arguments, const std::string& flag) {
-  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
-    if (word->starts_with(flag + "=")) return word->substr(flag.size() + 1);
-    if (*word == flag) return ++word == arguments.end() ? "" : *word;
-  }
-  return std::nullopt;
+void drop(GivenFlags& flags, const Words& names) {
+  std::erase_if(flags, [&](const auto& flag) { return std::ranges::count(names, flag.name) > 0; });
 }
 
 void check_arguments(const Words& arguments) {
@@ -44,8 +40,9 @@ void check_arguments(const Words& arguments) {
   for (const std::string& word : arguments) {
     if (word.find('\0') != std::string::npos) throw Error("a job's flag cannot hold a NUL byte");
   }
+  const GivenFlags given = flags_in(arguments);
   for (const std::string flag : kOwnFlags) {
-    if (!value_of(arguments, flag)) continue;
+    if (!value_of(given, flag)) continue;
     throw Error(flag == "--workers"
                     ? "--workers is a flag of `tine submit` and `tine rebalance`; put it before --"
                     : fmt::format("the node gives each process its {}; leave it out", flag));
@@ -53,17 +50,18 @@ void check_arguments(const Words& arguments) {
   if (!arguments.empty() && arguments.front() == "run") {
     throw Error("the node gives each process its `run`; leave it out");
   }
-  if (value_of(arguments, "--help") || value_of(arguments, "-h")) {
+  if (value_of(given, "--help") || std::ranges::count(arguments, "-h") > 0) {
     throw Error("for a job's help, run its executable with --help");
   }
-  if (value_of(arguments, "--until-caught-up")) {
+  if (value_of(given, "--until-caught-up")) {
     throw Error("a submitted job runs until it is killed; leave out --until-caught-up");
   }
 }
 
-Words flags_for(const Site& site, const Job& job, bool active, const fs::path& data) {
+Words flags_for(const Site& site, const Job& job, Orders orders, const fs::path& data) {
   const NodeOptions& node = site.options;
-  const Words& own = job.release.arguments;
+  GivenFlags own = flags_in(job.release.arguments);
+  if (!orders.may_restore) drop(own, {"--from-savepoint", "--republish"});
   Words flags;
   const auto add = [&](const std::string& flag, const std::string& value) {
     if (!value.empty() && !value_of(own, flag)) flags.insert(flags.end(), {flag, value});
@@ -72,7 +70,7 @@ Words flags_for(const Site& site, const Job& job, bool active, const fs::path& d
   add("--listen", to_string(detail::Endpoint{node.listen->host, 0}));
   add("--advertise", node.advertise ? node.advertise->host : "");
   add("--cluster", site.cluster_of(job));
-  add("--log", node.log);
+  add("--delta-log", node.log);
   add("--snapshots", "file:" + site.snapshots_of(job).string());
   add("--workers", std::to_string(job.workers));
   add("--session-timeout", detail::duration_text(node.session_timeout));
@@ -89,13 +87,13 @@ Words flags_for(const Site& site, const Job& job, bool active, const fs::path& d
     add("--memory", fmt::format("{}M", std::max(budget, kLeastBudget) / kMiB));
   }
   if (node.insecure) flags.emplace_back("--insecure");
-  if (!active) flags.emplace_back("--inactive");
-  flags.insert(flags.end(), own.begin(), own.end());
+  if (!orders.active) flags.emplace_back("--inactive");
+  std::ranges::copy(words_of(own), std::back_inserter(flags));
   return flags;
 }
 
 std::string check_in(const Site& site, const Job& job, Time deadline, const fs::path& directory) {
-  const Program program = prepare(site, job, "check", false, directory);
+  const Program program = prepare(site, job, "check", {.may_restore = true}, directory);
   const std::uint64_t limit = memory_limit_of(job.release);
   Child child(program);
   while (child.running()) {
@@ -126,31 +124,23 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
   return release;
 }
 
-Words lasting(const Words& arguments) {
-  const Words once{"--drop-state", "--accept-loss", "--from-savepoint", "--republish"};
-  Words kept;
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const std::string flag = arguments[at].substr(0, arguments[at].find('='));
-    if (std::ranges::count(once, flag) == 0) {
-      kept.push_back(arguments[at]);
-    } else if (flag == arguments[at]) {
-      ++at;
-    }
-  }
-  return kept;
+Words upgraded_flags(const Words& kept, const Words& added) {
+  GivenFlags lasting = flags_in(kept);
+  drop(lasting, {"--drop-state", "--accept-loss", "--from-savepoint", "--republish"});
+  return words_of(overlaid(lasting, flags_in(added)));
 }
 
 std::uint64_t memory_limit_of(const Release& release) {
   if (release.memory_limit != 0) return release.memory_limit;
   try {
-    const auto budget = value_of(release.arguments, "--memory");
+    const auto budget = value_of(flags_in(release.arguments), "--memory");
     return (budget ? detail::parse_bytes(*budget) : kDefaultBudget) / 2 * 3 + kOverhead;
   } catch (const Error& error) {
     throw Error(fmt::format("--memory: {}", error.what()));
   }
 }
 
-Program prepare(const Site& site, const Job& job, const std::string& verb, bool active,
+Program prepare(const Site& site, const Job& job, const std::string& verb, Orders orders,
                 const fs::path& directory) {
   const fs::path bundles = directory / "bundles";
   const fs::path bundle = bundles / job.release.manifest.substr(0, 16);
@@ -158,28 +148,8 @@ Program prepare(const Site& site, const Job& job, const std::string& verb, bool 
   site.bundles->unpack(job.release.manifest, bundle);
   Words command{bundle / job.release.entry, verb};
   std::ranges::copy(job.release.operands, std::back_inserter(command));
-  std::ranges::copy(flags_for(site, job, active, directory / "data"), std::back_inserter(command));
-  return {command, bundle, directory / "log", {"TINE_SUBMITTED_AS=" + job.name}};
-}
-
-std::string last_words(const fs::path& log, std::uint64_t offset) {
-  constexpr std::uint64_t kBytes = 3000;
-  constexpr std::size_t kLines = 20;
-  const std::uint64_t size = size_of(log);
-  const std::string end = read_end(log, std::min(kBytes, size - std::min(size, offset)));
-  std::string text =
-      boost::trim_copy(boost::locale::conv::utf_to_utf<char>(std::string(last_lines(end, kLines))));
-  // What a job logged before its error, but for warnings, would only bury it. npos wraps to 0.
-  if (const std::size_t error = text.find("Z error: "); error != std::string::npos) {
-    const std::size_t start = text.rfind('\n', error) + 1;
-    std::istringstream earlier(text.substr(0, start));
-    std::string warnings;
-    for (std::string line; std::getline(earlier, line);) {
-      if (line.find("Z warning: ") != std::string::npos) warnings += line + "\n";
-    }
-    text.replace(0, start, warnings);
-  }
-  return text.empty() ? "" : ":\n" + text;
+  std::ranges::copy(flags_for(site, job, orders, directory / "data"), std::back_inserter(command));
+  return {command, bundle, log_in(directory), {"TINE_SUBMITTED_AS=" + job.name}};
 }
 
 std::string run_check(const Site& site, const Job& job, Time deadline) {

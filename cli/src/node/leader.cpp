@@ -32,14 +32,14 @@ std::ptrdiff_t count_on(const Job& job, const std::string& node) {
   return std::ranges::count(job.places, node, &Place::node);
 }
 
-/// Of the nodes with a free slot: that with the least of this job, and then of all. May be null.
+/// Of the nodes with room: that with the least of this job, and then of all. May be null.
 const NodeStatus* emptiest(const Overview& overview, const Job& job) {
   const auto load = [&](const NodeStatus& node) {
     return std::pair(count_on(job, node.id), overview.table.used(node.id));
   };
   const NodeStatus* best = nullptr;
   for (const NodeStatus& node : overview.nodes) {
-    if (overview.table.used(node.id) >= node.slots) continue;
+    if (overview.table.used(node.id) >= node.max_processes) continue;
     if (best == nullptr || load(node) < load(*best)) best = &node;
   }
   return best;

@@ -10,7 +10,7 @@
 namespace tine::cli {
 
 /// Places processes on nodes, and carries out requests. All that it must remember is in the table,
-/// so a standby can take over at any point. For one thread.
+/// so a follower can take over at any point. For one thread.
 class Leader {
  public:
   explicit Leader(const Site& site) : site_(site) {}

@@ -18,7 +18,7 @@ struct NodeOptions {
   std::optional<detail::Endpoint> listen;
   std::optional<detail::Endpoint> advertise;
   std::optional<detail::Endpoint> http;
-  std::uint32_t slots = 16;
+  std::uint32_t max_processes = 16;
 
   std::string cluster;
   std::string log;

@@ -85,7 +85,7 @@ std::string Overview::trouble(const Job& job) const {
     }
     if (!first.empty()) continue;
     first = fmt::format("process {} {}", place.number,
-                        place.node.empty()            ? "waits for a free slot"
+                        place.node.empty()            ? "waits for room on a node"
                         : node(place.node) == nullptr ? "is on a node that is away"
                                                       : "does not answer queries yet");
   }

@@ -31,7 +31,7 @@ BOOST_DESCRIBE_STRUCT(Release, (), (version, manifest, entry, operands, argument
 /// A process that should run. Its number is never used on another node.
 struct Place {
   std::uint32_t number = 0;
-  /// A node's id. Empty until one has a free slot.
+  /// A node's id. Empty until one has room.
   std::string node;
 };
 BOOST_DESCRIBE_STRUCT(Place, (), (number, node))
@@ -141,12 +141,12 @@ BOOST_DESCRIBE_STRUCT(ProcessStatus, (),
 struct NodeStatus {
   std::string id;
   std::string address;
-  std::uint32_t slots = 0;
+  std::uint32_t max_processes = 0;
   /// Of the table that it has acted on.
   std::uint64_t revision = 0;
   std::vector<ProcessStatus> processes;
 };
-BOOST_DESCRIBE_STRUCT(NodeStatus, (), (id, address, slots, revision, processes))
+BOOST_DESCRIBE_STRUCT(NodeStatus, (), (id, address, max_processes, revision, processes))
 
 struct Overview {
   Table table;

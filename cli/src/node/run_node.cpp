@@ -95,19 +95,21 @@ Identity enrol(const NodeOptions& options, Roster& roster) {
   return self;
 }
 
-/// With another token, it would run processes that the other nodes cannot ask.
-void check_token(const Site& site, const Overview& overview) {
+/// With another token or CA, it would run processes that the other nodes cannot ask.
+void check_access(const Site& site, const Overview& overview) {
   for (const NodeStatus& other : overview.nodes) {
     if (other.id == site.id) continue;
     try {
+      // Sending an empty file needs control, and nothing of ZooKeeper.
       detail::node_client(detail::parse_endpoint(other.address), site.tls, site.token)
-          ->list_jobs(std::chrono::seconds(1));
+          ->upload(sha256(""), 0, 0, "", std::chrono::seconds(1));
       return;
-    } catch (const Error& error) {
-      if (std::string_view(error.what()).find("token") == std::string_view::npos) continue;
+    } catch (const detail::Unreachable&) {
+      // Another node may answer.
+    } catch (const Error& refusal) {
       throw Error(fmt::format(
-          "the node at {} refuses this node's token; give every node the same --token-file",
-          other.address));
+          "the node at {} refuses this one: {}\nGive every node the same --token-file and --tls-ca",
+          other.address, refusal.what()));
     }
   }
 }
@@ -131,7 +133,7 @@ class Daemon {
     roster_.announce(supervisor_.status());
     const bool leads = !overview->nodes.empty() && overview->nodes.front().id == site_.id;
     if (std::exchange(leads_, leads) != leads) {
-      log_info(leads ? "this node leads" : "this node stands by");
+      log_info(leads ? "this node leads" : "this node follows");
     }
     if (!leads) return leader_.stand_by();
     roster_.try_change(*overview, [&](Overview& next) { leader_.step(next); });
@@ -192,7 +194,7 @@ void run_node(NodeOptions options) {
                   shared,
                   std::make_unique<BundleStore>(shared / "bundles", self.node),
                   stop_signalled};
-  check_token(site, *roster.read());
+  check_access(site, *roster.read());
   Service service(site, roster);
   Daemon daemon(site, roster);
 

@@ -4,8 +4,9 @@
 #include <array>
 #include <thread>
 
-#include "keeper.hpp"
 #include "launch.hpp"
+#include "process_log.hpp"
+#include "tine/detail/flag_words.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
@@ -52,13 +53,13 @@ void grow(const Overview& overview, Job& job, std::uint64_t processes) {
   if (processes <= job.places.size()) return;
   std::uint64_t free = 0;
   for (const NodeStatus& node : overview.nodes) {
-    free += node.slots - std::min(node.slots, overview.table.used(node.id));
+    free += node.max_processes - std::min(node.max_processes, overview.table.used(node.id));
   }
   free -= std::min<std::uint64_t>(free, overview.table.used(""));
   if (const std::uint64_t needed = processes - job.places.size(); needed > free) {
     throw Error(
-        fmt::format("{} needs {} free slots, and the cluster has {}; add a node, raise a node's "
-                    "--slots, or kill a job",
+        fmt::format("{} needs {} more processes, and the nodes have room for {}; add a node, "
+                    "raise a node's --max-processes, or kill a job",
                     job.name, needed, free));
   }
   while (job.places.size() < processes) job.places.push_back({++job.last_number});
@@ -103,10 +104,7 @@ JobInfo info_of(const Overview& overview, const Job& job) {
         fmt::format("If a process ends before this version's first commit, version {} runs again.",
                     job.fallback->version);
   }
-  const auto accepts_loss = [](const std::string& word) {
-    return word.starts_with("--accept-loss");
-  };
-  if (std::ranges::any_of(release.arguments, accepts_loss)) {
+  if (value_of(detail::flags_in(release.arguments), "--accept-loss")) {
     info.note +=
         fmt::format("{}It accepts any further loss too, until you run: tine upgrade {} --add-flags",
                     info.note.empty() ? "" : "\n", job.name);
@@ -174,10 +172,7 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
                     call.job, place.number));
   }
   detail::Bundle complete = bundle;
-  if (keep_arguments) {
-    complete.arguments = lasting(old.release.arguments);
-    std::ranges::copy(bundle.arguments, std::back_inserter(complete.arguments));
-  }
+  if (keep_arguments) complete.arguments = upgraded_flags(old.release.arguments, bundle.arguments);
   if (complete.memory_limit == 0) complete.memory_limit = old.release.memory_limit;
   Job wanted = old;
   wanted.release = release_of(site_, complete, bundle.files.empty() ? &old.release : nullptr);
@@ -187,7 +182,7 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
         "{} was not upgraded, and runs on as it was: {}{}", call.job, failure,
         keep_arguments
             ? ""
-            : "\nThese flags would replace all that it has; to add to those, give --add-flags"));
+            : "\nThese flags would replace all that it has; to keep the others, give --add-flags"));
   }
   roster_.change([&](Overview& overview) {
     Job& job = overview.table.at(call.job);
@@ -289,11 +284,11 @@ void Service::await(const Request& request) const {
 
 detail::Listing Service::list_jobs(Duration /*timeout*/) {
   const auto overview = roster_.read();
-  detail::Listing listing{.log = site_.options.log};
+  detail::Listing listing{.delta_log = site_.options.log};
   for (const Job& job : overview->table.jobs) listing.jobs.push_back(info_of(*overview, job));
   for (const NodeStatus& node : overview->nodes) {
     listing.nodes.push_back(
-        {node.address, listing.nodes.empty(), node.slots, overview->table.used(node.id)});
+        {node.address, listing.nodes.empty(), node.max_processes, overview->table.used(node.id)});
   }
   return listing;
 }
@@ -318,7 +313,7 @@ std::vector<detail::LogTail> Service::logs(std::uint32_t process, std::uint32_t 
     try {
       tail.text =
           node->id == site_.id
-              ? log_tail(site_.directory_of(job.id, place.number), lines, most)
+              ? log_tail(log_in(site_.directory_of(job.id, place.number)), lines, most)
               : detail::node_client(detail::parse_endpoint(node->address), site_.tls, site_.token)
                     ->logs(place.number, lines, call)
                     .at(0)

@@ -3,6 +3,14 @@
 #include <charconv>
 
 namespace tine::cli {
+namespace {
+
+Orders orders_for(const Job& job) {
+  const bool starting = job.phase == Phase::starting;
+  return {.active = job.active && !starting, .may_restore = starting && job.run == 1};
+}
+
+}  // namespace
 
 Supervisor::Supervisor(const Site& site, std::function<void()> changed)
     : site_(site), changed_(std::move(changed)) {
@@ -35,16 +43,16 @@ void Supervisor::apply(const Table& table) {
     std::unique_ptr<Keeper>& keeper = entry->second;
     const Job* const job = placed.contains(key) ? placed.at(key) : nullptr;
     const bool wanted = job != nullptr && job->phase != Phase::swapping;
-    const bool active = wanted && job->active && job->phase != Phase::starting;
+    const Orders orders = wanted ? orders_for(*job) : Orders{};
     if (keeper && keeper->stopped()) keeper.reset();
     if (keeper && wanted && keeper->status().run == job->run) {
-      keeper->set_active(active);
+      keeper->follow(orders);
     } else if (keeper) {
       keeper->stop();
     } else if (wanted || inherited_.contains(key)) {
       keeper =
           std::make_unique<Keeper>(site_, key.first, key.second,
-                                   wanted ? std::optional(*job) : std::nullopt, active, changed_);
+                                   wanted ? std::optional(*job) : std::nullopt, orders, changed_);
     } else if (job == nullptr) {
       discard(key);
       entry = keepers_.erase(entry);
@@ -65,7 +73,7 @@ void Supervisor::discard(const Key& key) const {
 }
 
 NodeStatus Supervisor::status() const {
-  NodeStatus status{site_.id, to_string(site_.address), site_.options.slots, revision_};
+  NodeStatus status{site_.id, to_string(site_.address), site_.options.max_processes, revision_};
   for (const auto& [key, keeper] : keepers_) {
     if (keeper) status.processes.push_back(keeper->status());
   }
@@ -75,7 +83,7 @@ NodeStatus Supervisor::status() const {
 void Supervisor::stop_all() {
   for (const Key& key : inherited_) {
     keepers_[key] =
-        std::make_unique<Keeper>(site_, key.first, key.second, std::nullopt, false, changed_);
+        std::make_unique<Keeper>(site_, key.first, key.second, std::nullopt, Orders{}, changed_);
   }
   for (const auto& [key, keeper] : keepers_) {
     if (keeper) keeper->stop();

@@ -66,15 +66,15 @@ class Job:
         state: str,
         *,
         prefix: Any = "",
-        start: Any = "",
-        stop: Any = "",
+        from_key: Any = "",
+        to_key: Any = "",
         page: bytes = b"",
         limit: int = 1000,
         after: Sequence[str] = (),
         timeout: float = _QUERY_SECONDS,
     ) -> Reply:
         """Rows {"key": ..., "value": ...} in key order. Pass a reply's `next_page` for more."""
-        keys = ttypes.ScanRange(_key(prefix), _key(start), _key(stop), page, limit)
+        keys = ttypes.ScanRange(_key(prefix), _key(from_key), _key(to_key), page, limit)
         return self._ask("scan", state, keys, after=after, timeout=timeout)
 
     def top(
@@ -86,7 +86,7 @@ class Job:
         after: Sequence[str] = (),
         timeout: float = _QUERY_SECONDS,
     ) -> Reply:
-        """The rows with the largest values, or with the largest of one field of the values."""
+        """The rows with the largest values, or with the largest of their field `by`."""
         return self._ask("top", state, count, by, after=after, timeout=timeout)
 
     def call(

@@ -76,7 +76,10 @@ class Connection:
     def call(self, method: str, *arguments: Any, timeout: float, **options: Any) -> Any:
         sent = ttypes.Options(token=self._token, timeout_ms=round(timeout * 1000), **options)
         request = TMemoryBuffer()
-        getattr(Node.Client(TBinaryProtocol(request)), "send_" + method)(*arguments, sent)
+        try:
+            getattr(Node.Client(TBinaryProtocol(request)), "send_" + method)(*arguments, sent)
+        except struct.error as error:
+            raise ValueError(f"{method} was given a number that it cannot take: {error}") from None
         reply = TMemoryBuffer(self._exchange(request.getvalue(), method in _SENT_ONCE, timeout))
         try:
             return getattr(Node.Client(TBinaryProtocol(reply)), "recv_" + method)()

@@ -43,15 +43,15 @@ class JobInfo:
 class NodeInfo:
     address: str
     leader: bool
-    slots: int
-    used: int
+    max_processes: int
+    processes: int
 
 
 @dataclass(frozen=True)
 class Listing:
     jobs: list[JobInfo]
     nodes: list[NodeInfo]
-    log: str
+    delta_log: str
 
 
 @dataclass(frozen=True)
@@ -68,4 +68,4 @@ def job_info(wire: Any) -> JobInfo:
 
 def listing(wire: Any) -> Listing:
     nodes = [NodeInfo(**vars(node)) for node in wire.nodes]
-    return Listing([job_info(job) for job in wire.jobs], nodes, wire.log)
+    return Listing([job_info(job) for job in wire.jobs], nodes, wire.delta_log)

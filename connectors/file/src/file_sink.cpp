@@ -106,7 +106,7 @@ class FileSink final : public Sink {
     return cursor_.txid;
   }
 
-  std::optional<TxId> peek() override {
+  std::optional<TxId> peek_cursor() override {
     fs::path nearest = path_;
     while (!fs::exists(nearest)) nearest = nearest.parent_path();
     // The dot fails if what should be a directory is not.

@@ -51,9 +51,9 @@ TEST_F(FileSink, ARestoredJobAppendsOnceTheFormerHasStoppedBetweenWrites) {
   auto former = of_slot(0);
   former->open();
   write_rows(*former, 3, {{"a"}});
-  EXPECT_EQ(sink()->peek(), 3);
-  EXPECT_EQ(heir->peek(), std::nullopt);
-  EXPECT_THAT(error_of([&] { sink("stranger")->peek(); }), HasSubstr("did not write"));
+  EXPECT_EQ(sink()->peek_cursor(), 3);
+  EXPECT_EQ(heir->peek_cursor(), std::nullopt);
+  EXPECT_THAT(error_of([&] { sink("stranger")->peek_cursor(); }), HasSubstr("did not write"));
   EXPECT_THROW(heir->open(), Retry);
   write_rows(*former, 4, {{"b"}});
   former.reset();

@@ -104,10 +104,11 @@ void LogTopic::require(int slots, const Patience& patience) {
     count = client_.partition_count(name_, {until + timeout_, patience.cancelled});
   }
   if (count >= slots) return;
-  refuse(fmt::format(
-      "{}. Check that --log names the job's Kafka cluster; if the topic was deleted, the batches "
-      "since the last snapshot are lost",
-      count == 0 ? "is gone" : fmt::format("has {} partitions, not {}", count, slots)));
+  refuse(
+      fmt::format("{}. Check that --delta-log names the job's Kafka cluster; if the topic was "
+                  "deleted, the batches "
+                  "since the last snapshot are lost",
+                  count == 0 ? "is gone" : fmt::format("has {} partitions, not {}", count, slots)));
 }
 
 Properties LogTopic::settings(const Patience& patience) {

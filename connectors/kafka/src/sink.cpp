@@ -58,7 +58,7 @@ class KafkaSink final : public Sink {
     return cursor;
   }
 
-  std::optional<TxId> peek() override {
+  std::optional<TxId> peek_cursor() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     topic_limit(consumer, kOpenPatience);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};

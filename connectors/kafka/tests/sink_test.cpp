@@ -44,7 +44,7 @@ TEST(KafkaSink, WritesBatchesWithTheirCursor) {
 TEST(KafkaSink, PeekingLeavesAnOpenTransactionAlone) {
   const KafkaTopic topic;
   const auto options = new_sink_options();
-  const auto peek = [&] { return make_kafka_sink(topic.address(), options, {})->peek(); };
+  const auto peek = [&] { return make_kafka_sink(topic.address(), options, {})->peek_cursor(); };
   EXPECT_EQ(peek(), std::nullopt);
   const auto writer = make_kafka_sink(topic.address(), options, {});
   open(*writer);

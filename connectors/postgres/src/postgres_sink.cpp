@@ -51,7 +51,7 @@ class PostgresSink final : public Sink {
     });
   }
 
-  std::optional<TxId> peek() override {
+  std::optional<TxId> peek_cursor() override {
     return guarded([&]() -> std::optional<TxId> {
       connect();
       if (!has_cursor_table()) return std::nullopt;

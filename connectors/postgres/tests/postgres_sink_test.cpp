@@ -71,16 +71,16 @@ TEST_F(PostgresSink, AppendsInOrderAndKeepsACursorForEachSink) {
 }
 
 TEST_F(PostgresSink, PeekingCreatesNothingAndShutsNobodyOut) {
-  EXPECT_THROW(of_slot(0)->peek(), Error);
+  EXPECT_THROW(of_slot(0)->peek_cursor(), Error);
   db.run("CREATE TABLE t (a int)");
-  EXPECT_EQ(of_slot(0)->peek(), std::nullopt);
+  EXPECT_EQ(of_slot(0)->peek_cursor(), std::nullopt);
   EXPECT_THAT(db.run("SELECT to_regclass('tine_cursors')"), ElementsAre("null"));
   const auto writer = opened();
   for (const TxId txid : {3, 4}) {
     write_rows(*writer, txid, {{R"({"a":1})"}});
-    EXPECT_EQ(of_slot(0)->peek(), txid);
+    EXPECT_EQ(of_slot(0)->peek_cursor(), txid);
   }
-  EXPECT_EQ(of_slot(1)->peek(), std::nullopt);
+  EXPECT_EQ(of_slot(1)->peek_cursor(), std::nullopt);
 }
 
 TEST_F(PostgresSink, MillisecondsBecomeTimes) {

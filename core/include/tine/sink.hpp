@@ -65,7 +65,7 @@ class Sink {
 
   /// Returns the cursor as `open` would, but changes nothing and shuts out nobody. Throws if `open`
   /// would. It serves `JOB check`, and tells a restored job how far the former one had written.
-  virtual std::optional<TxId> peek() { return std::nullopt; }
+  virtual std::optional<TxId> peek_cursor() { return std::nullopt; }
 
   /// Writes the batches, which are in txid order, atomically with the last one's txid as the
   /// cursor.
@@ -75,10 +75,12 @@ class Sink {
   /// before its batch commits. Called once, before `open`.
   virtual std::size_t max_record_bytes() const { return std::numeric_limits<std::size_t>::max(); }
 
-  /// If false, so is a record whose value holds a line break.
+  /// If false, a record whose value holds a line break is a bad record too.
   virtual bool takes_line_breaks() const { return true; }
 };
 
+namespace detail {
 using SinkFactory = std::function<std::unique_ptr<Sink>(const SinkOptions&)>;
+}
 
 }  // namespace tine

@@ -58,7 +58,7 @@ struct SourceOptions {
   bool until_caught_up = false;
   /// Whether the job reads records' headers.
   bool headers = false;
-  /// The fields that a CSV format expects, in no order; empty for any other format.
+  /// Internal: the fields that tine::csv expects of a file, in no order.
   std::vector<std::string> csv_columns;
   /// Call from any thread when records may have arrived. It is cheap and does not block. Readers
   /// are also polled a few times a second.
@@ -115,6 +115,8 @@ class Source {
   virtual void committed(const std::map<Partition, Position>& /*positions*/) {}
 };
 
+namespace detail {
 using SourceFactory = std::function<std::unique_ptr<Source>(const SourceOptions&)>;
+}
 
 }  // namespace tine

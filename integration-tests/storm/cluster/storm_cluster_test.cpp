@@ -15,7 +15,7 @@ class StormCluster : public testing::Test {
   Words worker(const std::string& directory) const {
     return {"--data",      scratch / directory,
             "--cluster",   cluster_,
-            "--log",       "kafka://" + shared_broker(),
+            "--delta-log", "kafka://" + shared_broker(),
             "--snapshots", "file:" + (scratch / "shared").string(),
             "--workers",   "2",
             "--threads",   "2"};

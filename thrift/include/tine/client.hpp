@@ -63,8 +63,8 @@ class Client {
             const After& after = {});
   /// Rows {"key":...,"value":...} in key order.
   Reply scan(const std::string& state, const Range& range, const After& after = {});
-  /// The rows with the largest values, or with the largest of one field of the values.
-  Reply top(const std::string& state, std::uint32_t count, const std::string& field = {},
+  /// The rows with the largest values, or with the largest of their field `by`.
+  Reply top(const std::string& state, std::uint32_t count, const std::string& by = {},
             const After& after = {});
   /// Runs a DRPC function.
   Reply call(const std::string& function, const std::string& arguments, const After& after = {});

@@ -19,14 +19,17 @@ class ExactSum {
   /// The nearest double.
   double value() const;
 
-  // For the codec.
+ private:
+  void count_infinite(double number, int times);
+
+  // These names are stored in catalogs.
   /// Their bits do not overlap, and the smallest is first.
   std::vector<double> partials;
   /// How many were +infinity, and how many -infinity. NaN counts as both.
   std::int64_t above = 0;
   std::int64_t below = 0;
 
-  BOOST_DESCRIBE_CLASS(ExactSum, (), (partials, above, below), (), ())
+  BOOST_DESCRIBE_CLASS(ExactSum, (), (), (), (partials, above, below))
 };
 
 }  // namespace tine

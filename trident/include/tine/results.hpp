@@ -17,6 +17,8 @@ struct Entry {
   bool operator==(const Entry&) const = default;
   BOOST_DESCRIBE_CLASS(Entry, (), (key, value), (), ())
 };
+template <class K, class V>
+Entry(K, V) -> Entry<K, V>;
 
 /// What one batch did to a table's row. `before` is empty for a new row, `after` for a deleted one.
 template <class K, class V>
@@ -28,6 +30,8 @@ struct Change {
   bool operator==(const Change&) const = default;
   BOOST_DESCRIBE_CLASS(Change, (), (key, before, after), (), ())
 };
+template <class K, class V>
+Change(K, std::optional<V>, std::optional<V>) -> Change<K, V>;
 
 /// The input of a look-up, and what the table has for it.
 template <class T, class V>
@@ -38,6 +42,8 @@ struct Found {
   bool operator==(const Found&) const = default;
   BOOST_DESCRIBE_CLASS(Found, (), (input, value), (), ())
 };
+template <class T, class V>
+Found(T, std::optional<V>) -> Found<T, V>;
 
 /// The result of one key's window [start, end).
 template <class K, class V>
@@ -52,6 +58,8 @@ struct Windowed {
   bool operator==(const Windowed&) const = default;
   BOOST_DESCRIBE_CLASS(Windowed, (), (key, start, end, value, is_final), (), ())
 };
+template <class K, class V>
+Windowed(K, Time, Time, V, bool = true) -> Windowed<K, V>;
 
 /// Whose records are kept when they have no match.
 enum class Join { inner, left, right, full };
@@ -66,6 +74,8 @@ struct Joined {
   bool operator==(const Joined&) const = default;
   BOOST_DESCRIBE_CLASS(Joined, (), (key, left, right), (), ())
 };
+template <class K, class L, class R>
+Joined(K, L, R) -> Joined<K, L, R>;
 
 namespace detail {
 

@@ -156,7 +156,7 @@ class Topology {
                   "tine: a source needs a format that knows its type, such as tine::json<Bid>() or "
                   "tine::text()");
     using Op = detail::Decoding<Format, kWhole>;
-    const auto configure = [format](SourceOptions& options) {
+    const auto configure = [=](SourceOptions& options) {
       options.headers |= kWhole;
       if constexpr (requires { format.configure(options); }) format.configure(options);
     };

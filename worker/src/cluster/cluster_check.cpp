@@ -95,7 +95,7 @@ Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
     return check(job, cluster);
   } catch (const Retry& trouble) {
     throw Error(fmt::format(
-        "cannot reach the cluster: {}; check --cluster and --log, and that both servers run",
+        "cannot reach the cluster: {}; check --cluster and --delta-log, and that both servers run",
         trouble.what()));
   }
 }

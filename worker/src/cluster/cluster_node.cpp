@@ -46,9 +46,10 @@ void ClusterNode::run() {
     } catch (const Retry& trouble) {
       if (node.stopping) return;
       if (Clock::now() >= give_up_at) {
-        throw Error(fmt::format(
-            "cannot join the cluster: {}; check --cluster and --log, and that both servers run",
-            trouble.what()));
+        throw Error(
+            fmt::format("cannot join the cluster: {}; check --cluster and --delta-log, and that "
+                        "both servers run",
+                        trouble.what()));
       }
       if (std::exchange(warned, trouble.what()) != trouble.what()) {
         log_warning(fmt::format("this process joins the cluster anew: {}", trouble.what()));

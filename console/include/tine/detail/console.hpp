@@ -33,7 +33,7 @@ class ConsoleJobs {
   virtual bool ready() = 0;
 };
 
-/// Serves the web page, the JSON API and /metrics, as docs/console.md describes them.
+/// Serves the web page, the JSON API and /metrics, as docs/reference.md describes them.
 class Console {
  public:
   /// Takes the address, or throws, as it does for one beyond loopback that neither a token nor TLS

@@ -6,7 +6,7 @@
 #include "tine/time.hpp"
 #include "tine/txid.hpp"
 
-// The row of QueryService::status, which docs/console.md explains. Rates and shares of time are
+// The row of QueryService::status, which docs/reference.md lists. Rates and shares of time are
 // over the last ten seconds. Totals run from when a worker took its slot. All text is UTF-8.
 namespace tine::detail {
 

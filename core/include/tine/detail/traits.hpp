@@ -50,7 +50,7 @@ concept Collection = !Text<T> && !Mapping<T> && requires(T all, typename T::valu
 };
 
 template <class T>
-using Members = boost::describe::describe_members<T, boost::describe::mod_public |
+using Members = boost::describe::describe_members<T, boost::describe::mod_any_access |
                                                          boost::describe::mod_inherited>;
 
 template <class T, class Member>

@@ -6,6 +6,8 @@
 
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema.hpp"
+#include "tine/error.hpp"
+#include "tine/results.hpp"
 
 namespace tine::detail {
 
@@ -35,22 +37,22 @@ class State {
   State() = default;
 
   std::optional<V> get(const K& key) const {
-    const auto bytes = rows_->get(detail::encoded_key(key));
+    const auto bytes = rows().get(detail::encoded_key(key));
     if (!bytes) return std::nullopt;
     return detail::decoded<V>(*bytes);
   }
 
   void put(const K& key, const V& value) {
-    rows_->set(detail::encoded_key(key), detail::encoded(value));
+    rows().set(detail::encoded_key(key), detail::encoded(value));
   }
 
-  void erase(const K& key) { rows_->set(detail::encoded_key(key), std::nullopt); }
+  void erase(const K& key) { rows().set(detail::encoded_key(key), std::nullopt); }
 
   /// A copy of all this task's rows.
-  std::vector<std::pair<K, V>> entries() const {
-    std::vector<std::pair<K, V>> all;
-    rows_->for_each([&](std::string_view key, std::string_view value) {
-      all.emplace_back(detail::decoded_key<K>(key), detail::decoded<V>(value));
+  std::vector<Entry<K, V>> entries() const {
+    std::vector<Entry<K, V>> all;
+    rows().for_each([&](std::string_view key, std::string_view value) {
+      all.push_back({detail::decoded_key<K>(key), detail::decoded<V>(value)});
     });
     return all;
   }
@@ -58,6 +60,12 @@ class State {
  private:
   friend Task;
   explicit State(detail::TaskRows& rows) : rows_(&rows) {}
+
+  detail::TaskRows& rows() const {
+    if (rows_ == nullptr)
+      throw Error("a bolt's State was not assigned from Task::state in prepare");
+    return *rows_;
+  }
 
   detail::TaskRows* rows_ = nullptr;
 };

@@ -63,17 +63,17 @@ BOOST_DESCRIBE_STRUCT(JobInfo, (),
 struct NodeInfo {
   std::string address;
   bool leader = false;
-  std::uint32_t slots = 0;
-  std::uint32_t used = 0;
+  std::uint32_t max_processes = 0;
+  std::uint32_t processes = 0;
 };
-BOOST_DESCRIBE_STRUCT(NodeInfo, (), (address, leader, slots, used))
+BOOST_DESCRIBE_STRUCT(NodeInfo, (), (address, leader, max_processes, processes))
 
 struct Listing {
   std::vector<JobInfo> jobs;
   std::vector<NodeInfo> nodes;
-  std::string log;
+  std::string delta_log;
 };
-BOOST_DESCRIBE_STRUCT(Listing, (), (jobs, nodes, log))
+BOOST_DESCRIBE_STRUCT(Listing, (), (jobs, nodes, delta_log))
 
 struct LogTail {
   std::uint32_t process = 0;

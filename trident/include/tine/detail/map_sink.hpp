@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tine/backing_map.hpp"
 #include "tine/detail/aggregation.hpp"
-#include "tine/transactional_map.hpp"
 
 namespace tine::detail {
 

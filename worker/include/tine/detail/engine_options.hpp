@@ -59,8 +59,6 @@ struct EngineOptions {
   std::filesystem::path savepoint;
   /// --republish: whether the sinks may then repeat what the former job wrote.
   std::optional<bool> republish;
-  /// A node repeats `savepoint` at every start, when that path may hold a later one.
-  bool trusts_origin = false;
 
   /// Where the worker's measurements can be read. If null, operators are not timed.
   std::shared_ptr<Meters> meters;
