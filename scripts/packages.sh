@@ -16,7 +16,10 @@ test_packages=(
   zookeeper
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
+  python3-kazoo python3-psycopg2 python3-xxhash
 )
+install_test_packages=(git dpkg-dev file)
+fuzz_packages=(clang-16 libclang-rt-16-dev)
 lint_packages=(git clang-format-16 clang-tidy-16 python3-venv)
 # From PyPI, into the build directory.
 python_lint_packages=(ruff==0.17.8 mypy==2.5.0)

@@ -1,0 +1,5 @@
+# scripts/test-install builds project/.
+add_test(NAME FolderOrder.AFolderCannotUseALaterOne COMMAND ${CMAKE_COMMAND}
+    -DMODULE=${PROJECT_SOURCE_DIR}/cmake/FolderOrder.cmake -DWORK=${CMAKE_CURRENT_BINARY_DIR}/order
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/folder_order_test.cmake)
+set_tests_properties(FolderOrder.AFolderCannotUseALaterOne PROPERTIES LABELS build)
