@@ -15,6 +15,9 @@ constexpr std::size_t kUnchecked = 1 + sizeof(std::uint64_t);
 /// Frames are made and sent this many at a time, so that a large delta is not in memory twice.
 constexpr std::size_t kFramesAtOnce = 8;
 
+/// A delta's stated size is believed only this far before its bytes have come.
+constexpr std::uint64_t kMostReserved = std::uint64_t{32} << 20;
+
 struct FrameHeader {
   Epoch epoch = 0;
   TxId txid = 0;
@@ -60,6 +63,10 @@ void SlotLog::replay(TxId after, TxId through, const std::function<void(Delta)>&
   const auto refuse = [&](std::string_view why) {
     throw Error(fmt::format("the delta log of slot {} {}", slot_, why));
   };
+  const auto refuse_frame = [&] {
+    refuse(fmt::format(
+        "has a damaged frame after txid {}; restore its partition from a sound replica", after));
+  };
   const auto deciding_epoch = [&](TxId txid) {
     const auto later = history_.upper_bound(txid);
     return later == history_.begin() ? Epoch{0} : std::prev(later)->second;
@@ -75,18 +82,18 @@ void SlotLog::replay(TxId after, TxId through, const std::function<void(Delta)>&
     ByteReader in(frame.substr(std::min<std::size_t>(1, frame.size())));
     if (frame.size() < kUnchecked || frame.front() != kFrameVersion ||
         in.raw<std::uint64_t>() != stable_hash(frame.substr(kUnchecked))) {
-      refuse(fmt::format(
-          "has a damaged frame after txid {}; restore its partition from a sound replica", after));
+      refuse_frame();
     }
     const auto header = read_value<FrameHeader>(in);
     if (header.txid != after + 1 || header.part != part) return true;
     if (header.epoch != deciding_epoch(header.txid)) return true;
 
     std::string_view bytes = in.rest();
-    changes.reserve(header.changes);
-    outbox.reserve(header.outbox);
+    changes.reserve(std::min(header.changes, kMostReserved));
+    outbox.reserve(std::min(header.outbox, kMostReserved));
     changes.append(take_front(bytes, header.changes - changes.size()));
     outbox.append(bytes);
+    if (changes.size() > header.changes || outbox.size() > header.outbox) refuse_frame();
     ++part;
     if (changes.size() < header.changes || outbox.size() < header.outbox) return true;
     part = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
+#include "schema_rules.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -160,8 +161,7 @@ void run(const Step& step, ByteReader& in, std::string& out) {
       out += step.initial;
       return;
     case Step::Kind::repeat: {
-      // An optional's flag reads as a count of 0 or 1.
-      std::uint64_t left = in.varint();
+      std::uint64_t left = read_count(step.from, in);
       for (put_varint(out, left); left > 0; --left) {
         for (const Step& child : step.children) run(child, in, out);
       }
@@ -213,6 +213,9 @@ std::string key_misfit(const Schema& from, const Schema& to) {
 std::string_view take_value(const Schema& schema, ByteReader& in) {
   const std::string_view start = in.rest();
   switch (schema.kind) {
+    case boolean:
+      in.byte();
+      break;
     case real:
       in.raw<double>();
       break;
@@ -223,7 +226,11 @@ std::string_view take_value(const Schema& schema, ByteReader& in) {
     case optional:
     case list:
     case map:
-      for (std::uint64_t left = in.varint(); left > 0; --left) {
+      if (repeats_nothing(schema)) {
+        in.varint();
+        break;
+      }
+      for (std::uint64_t left = read_count(schema, in); left > 0; --left) {
         for (const Schema& child : schema.children) take_value(child, in);
       }
       break;

@@ -7,7 +7,15 @@
 #include <ranges>
 #include <vector>
 
+#include "tine/error.hpp"
+
 namespace tine::detail {
+namespace {
+
+/// More than a header has room for. A field costs 16 bytes, however short it is.
+constexpr std::size_t kMaxCsvFields = 300'000;
+
+}  // namespace
 
 bool same_csv_name(std::string_view left, std::string_view right) {
   const auto letters = std::views::filter([](char c) { return c != ' ' && c != '_' && c != '-'; }) |
@@ -33,6 +41,7 @@ struct CsvSplitter::Parser {
 
   static void add_field(void* data, std::size_t size, void* self) {
     auto& parser = *static_cast<Parser*>(self);
+    if (parser.fields.size() > kMaxCsvFields) return;
     const std::size_t start = parser.text.size();
     if (size > 0) parser.text.append(static_cast<const char*>(data), size);
     parser.fields.push_back(std::string_view(parser.text).substr(start));
@@ -59,6 +68,10 @@ std::optional<std::span<const std::string_view>> CsvSplitter::split(std::string_
           row.size() ||
       csv_fini(&parser.state, Parser::add_field, nullptr, &parser) != 0) {
     return std::nullopt;
+  }
+  if (parser.fields.size() > kMaxCsvFields) {
+    throw Error("the CSV row has more than " + std::to_string(kMaxCsvFields) +
+                " fields; check the file's line breaks");
   }
   return parser.fields;
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "schema_rules.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -24,6 +26,14 @@ void check_name(std::string_view what, const std::string& name, bool taken) {
 template <class Named>
 bool has(const std::vector<Named>& all, const std::string& name) {
   return std::ranges::find(all, name, &Named::name) != all.end();
+}
+
+void check_storable(const std::string& state, const Schema& schema) {
+  if (repeats_nothing(schema)) {
+    throw Error(fmt::format("state \"{}\" has a {}, whose elements hold no data; keep a count",
+                            state, to_string(schema)));
+  }
+  for (const Schema& child : schema.children) check_storable(state, child);
 }
 
 void clear_defaults(Schema& schema) {
@@ -84,6 +94,7 @@ std::size_t Plan::add_state(PlanState state) {
   // An operator names its further states NAME/PART, which no user's name can clash with.
   check_name("state", state.spec.internal ? name.substr(0, name.find('/')) : name, taken);
   StateSpec& spec = state.spec;
+  check_storable(name, spec.value);
   state.layout = {.kind = Schema::Kind::tuple, .children = {spec.value, spec.hidden}};
   for (Schema* schema : {&spec.key, &spec.value, &spec.hidden}) clear_defaults(*schema);
   states.push_back(std::move(state));

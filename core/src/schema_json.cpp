@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema_rules.hpp"
+#include "tine/detail/conversion.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/key_codec.hpp"
 
@@ -43,7 +45,7 @@ class Printer {
         out_ += "null";
         return;
       case list:
-        return print_list(schema.children.at(0));
+        return print_list(schema);
       case map:
         return print_map(schema);
       case tuple:
@@ -70,10 +72,11 @@ class Printer {
     write_json_signed(number, out_);
   }
 
-  void print_list(const Schema& element) {
+  void print_list(const Schema& schema) {
     out_ += '[';
-    for (std::uint64_t left = kKey ? 0 : in_.varint(); kKey ? in_.byte() != 0 : left-- > 0;) {
-      print(element);
+    for (std::uint64_t left = kKey ? 0 : read_count(schema, in_);
+         kKey ? in_.byte() != 0 : left-- > 0;) {
+      print(schema.children.at(0));
       out_ += ',';
     }
     close_json(']', out_);
@@ -93,39 +96,33 @@ class Printer {
   }
 
   void print_map(const Schema& schema) {
-    const std::uint64_t count = in_.varint();
-    const ByteReader entries = in_;
-    const std::size_t start = out_.size();
-    if (print_object(schema.children.at(0), schema.children.at(1), count)) return;
-    in_ = entries;
-    out_.resize(start);
-    out_ += '[';
+    const Schema& key = schema.children.at(0);
+    const Schema& value = schema.children.at(1);
+    const std::uint64_t count = read_count(schema, in_);
+    const bool as_object = are_names(key, value, count);
+    const std::string_view quote = key.kind == text ? "" : "\"";
+    out_ += as_object ? '{' : '[';
     for (std::uint64_t left = count; left > 0; --left) {
-      print_fields(schema, false, false);
+      if (as_object) {
+        out_ += quote;
+        print(key);
+        out_.append(quote) += ':';
+        print(value);
+      } else {
+        print_fields(schema, false, false);
+      }
       out_ += ',';
     }
-    close_json(']', out_);
+    close_json(as_object ? '}' : ']', out_);
   }
 
-  /// False if a key cannot be the name of a JSON member.
-  bool print_object(const Schema& key, const Schema& value, std::uint64_t count) {
-    if (key.kind != text && key.kind != integer && key.kind != unsigned_integer) return false;
-    out_ += '{';
-    for (; count > 0; --count) {
-      if (key.kind == text) {
-        const std::string_view name = in_.sized();
-        if (!is_utf8(name)) return false;
-        write_json_string(name, out_);
-      } else {
-        out_ += '"';
-        print(key);
-        out_ += '"';
-      }
-      out_ += ':';
-      print(value);
-      out_ += ',';
+  /// Whether each key of the entries that follow can be the name of a JSON member.
+  bool are_names(const Schema& key, const Schema& value, std::uint64_t count) const {
+    if (key.kind != text) return key.kind == integer || key.kind == unsigned_integer;
+    for (ByteReader entries = in_; count > 0; --count) {
+      if (!is_utf8(entries.sized())) return false;
+      take_value(value, entries);
     }
-    close_json('}', out_);
     return true;
   }
 

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "tine/detail/json_read.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
@@ -155,7 +156,7 @@ void put_key(const Schema& schema, const json::value& value, bool last, std::str
 /// Text that is not JSON stands for a string, unless it sets out to be JSON.
 json::value parsed(std::string_view written) {
   json::error_code failure;
-  json::value value = json::parse(written, failure);
+  json::value value = json::parse(written, failure, {}, {.max_depth = kMaxJsonDepth});
   if (!failure) return value;
   if (written.find_first_of("[{\"") == 0) throw Error("it is not JSON: " + failure.message());
   return json::string(written);

@@ -4,6 +4,8 @@
 #include <boost/json/parse.hpp>
 #include <cmath>
 
+#include "schema_rules.hpp"
+#include "tine/detail/json_read.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/error.hpp"
@@ -46,8 +48,7 @@ void put_rank(const Schema& schema, ByteReader& in, std::string& out) {
     case optional:
     case list:
     case map:
-      // An optional's flag reads as a count of 0 or 1.
-      for (std::uint64_t left = in.varint(); left > 0; --left) {
+      for (std::uint64_t left = read_count(schema, in); left > 0; --left) {
         encode_key(true, out);
         for (const Schema& child : schema.children) put_rank(child, in, out);
       }
@@ -119,7 +120,7 @@ void ValueOrder::append_rank(std::string_view value, std::string& out) const {
 }
 
 void append_json_rank(std::string_view written, std::string_view field, std::string& out) {
-  const json::value whole = json::parse(written);
+  const json::value whole = json::parse(written, {}, {.max_depth = kMaxJsonDepth});
   const json::value* at = &whole;
   for (std::string_view rest = field; !rest.empty() && !at->is_null();) {
     json::error_code failure;

@@ -12,14 +12,12 @@
 #include <cstring>
 
 #include "tine/detail/log.hpp"
-#include "tine/formats/text.hpp"
 
 namespace tine::storm {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMaxMessageBytes = std::size_t{16} << 20;
 constexpr std::size_t kKeptErrorBytes = 2048;
 constexpr std::size_t kReadBytes = std::size_t{16} << 10;
 constexpr int kCannotRun = 127;
@@ -174,33 +172,8 @@ void Child::send(std::string_view message) {
   unsent_ += "\nend\n";
 }
 
-std::optional<std::string_view> Child::next_message() {
-  const std::string_view all = received_;
-  const std::size_t first = all.find_first_not_of(" \t\r\n", start_);
-  if (first == all.npos) {
-    start_ = searched_ = all.size();
-    return std::nullopt;
-  }
-  if (all[first] != '{') {
-    throw Error(fmt::format("it printed {}, which is no message of the multilang protocol",
-                            detail::excerpt(all.substr(first))));
-  }
-  for (searched_ = std::max(searched_, first); searched_ < all.size();) {
-    const std::size_t stop = std::min(all.find('\n', searched_), all.size() - 1);
-    searched_ = stop + 1;
-    const std::string_view message = all.substr(first, searched_ - first);
-    if (!message.ends_with("\nend\n") && !message.ends_with("\nend\r\n")) continue;
-    start_ = searched_;
-    return message.substr(0, message.rfind("end"));
-  }
-  if (all.size() - first > kMaxMessageBytes) throw Error("its message passes the limit of 16 MiB");
-  return std::nullopt;
-}
-
 std::optional<std::string_view> Child::receive(Clock::time_point deadline, int wake) {
-  if (const auto message = next_message()) return message;
-  received_.erase(0, start_);
-  searched_ -= std::exchange(start_, 0);
+  if (const auto message = received_.next()) return message;
 
   std::array<pollfd, 3> waits{{{output_.number(), POLLIN, 0},
                                {unsent_.empty() ? -1 : input_.number(), POLLOUT, 0},
@@ -215,8 +188,8 @@ std::optional<std::string_view> Child::receive(Clock::time_point deadline, int w
   std::array<char, kReadBytes> bytes;
   const ssize_t size = ::read(output_.number(), bytes.data(), bytes.size());
   if (size == 0) throw Closed("it closed its stdout");
-  if (size > 0) received_.append(bytes.data(), static_cast<std::size_t>(size));
-  return next_message();
+  if (size > 0) received_.append({bytes.data(), static_cast<std::size_t>(size)});
+  return received_.next();
 }
 
 }  // namespace tine::storm

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph.hpp"
+#include "message_buffer.hpp"
 
 namespace tine::storm {
 
@@ -57,7 +58,6 @@ class Child {
  private:
   void keep(const Shell& shell, int input, Descriptor output, std::promise<void> started);
   void relay(int errors);
-  std::optional<std::string_view> next_message();
 
   const std::string title_;
   /// With both ends of its stdin open here, a write never raises SIGPIPE.
@@ -67,10 +67,7 @@ class Child {
   pid_t pid_ = 0;
 
   std::string unsent_;
-  std::string received_;
-  /// In `received_`: where the next message starts, and how far its end has been sought.
-  std::size_t start_ = 0;
-  std::size_t searched_ = 0;
+  MessageBuffer received_;
 
   /// The keeper's, until it is joined.
   std::string last_errors_;

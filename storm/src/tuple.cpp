@@ -59,17 +59,24 @@ void put_member(std::string_view name, const Value& value, std::string& out) {
   out += ',';
 }
 
-void put_value(const Value& value, std::string& out) {
+[[noreturn]] void refuse_depth() {
+  throw Error(fmt::format("a value is nested more than {} levels deep", detail::kMaxJsonDepth));
+}
+
+// In these, `depth` counts the lists and objects of a tuple's field that hold the value.
+void put_value(const Value& value, std::size_t depth, std::string& out) {
+  if (depth > detail::kMaxJsonDepth) refuse_depth();
   out += static_cast<char>(value.variant().index());
   std::visit(
       [&]<class T>(const T& held) {
         if constexpr (std::same_as<T, Values>) {
-          put_values(held, out);
+          detail::put_varint(out, held.size());
+          for (const Value& item : held) put_value(item, depth + 1, out);
         } else if constexpr (std::same_as<T, Value::Map>) {
           detail::put_varint(out, held.size());
           for (const auto& [name, member] : held) {
             detail::put_sized(out, name);
-            put_value(member, out);
+            put_value(member, depth + 1, out);
           }
         } else if constexpr (!std::is_null_pointer_v<T>) {
           detail::encode_value(held, out);
@@ -78,40 +85,50 @@ void put_value(const Value& value, std::string& out) {
       value.variant());
 }
 
-Value read_value(detail::ByteReader& in) {
-  return boost::mp11::mp_with_index<std::variant_size_v<Value::Variant>>(
-      std::min<std::size_t>(in.byte(), std::variant_size_v<Value::Variant> - 1),
-      [&](auto index) -> Value {
-        using T = std::variant_alternative_t<index, Value::Variant>;
-        if constexpr (std::same_as<T, Values>) {
-          return read_values(in);
-        } else if constexpr (std::same_as<T, Value::Map>) {
-          Value::Map map;
-          for (std::uint64_t left = in.varint(); left > 0; --left) {
-            const std::string_view name = in.sized();
-            map.emplace(name, read_value(in));
-          }
-          return map;
-        } else if constexpr (std::is_null_pointer_v<T>) {
-          return {};
-        } else {
-          return detail::read_value<T>(in);
-        }
-      });
+Values read_list(detail::ByteReader& in, std::size_t depth);
+
+Value read_value(detail::ByteReader& in, std::size_t depth) {
+  constexpr std::size_t kKinds = std::variant_size_v<Value::Variant>;
+  const std::size_t kind = in.byte();
+  if (kind >= kKinds) detail::throw_damaged("a tuple has a value of no known kind");
+  if (depth > detail::kMaxJsonDepth) refuse_depth();
+  return boost::mp11::mp_with_index<kKinds>(kind, [&](auto index) -> Value {
+    using T = std::variant_alternative_t<index, Value::Variant>;
+    if constexpr (std::same_as<T, Values>) {
+      return read_list(in, depth + 1);
+    } else if constexpr (std::same_as<T, Value::Map>) {
+      Value::Map map;
+      for (std::uint64_t left = in.varint(); left > 0; --left) {
+        const std::string_view name = in.sized();
+        map.emplace(name, read_value(in, depth + 1));
+      }
+      return map;
+    } else if constexpr (std::is_null_pointer_v<T>) {
+      return {};
+    } else {
+      return detail::read_value<T>(in);
+    }
+  });
+}
+
+Values read_list(detail::ByteReader& in, std::size_t depth) {
+  constexpr std::uint64_t kMostReserved = 64;
+  std::uint64_t left = in.varint();
+  Values values;
+  for (values.reserve(std::min(left, kMostReserved)); left > 0; --left) {
+    values.push_back(read_value(in, depth));
+  }
+  return values;
 }
 
 }  // namespace
 
 void put_values(const Values& values, std::string& out) {
   detail::put_varint(out, values.size());
-  for (const Value& value : values) put_value(value, out);
+  for (const Value& value : values) put_value(value, 0, out);
 }
 
-Values read_values(detail::ByteReader& in) {
-  Values values(in.varint());
-  for (Value& value : values) value = read_value(in);
-  return values;
-}
+Values read_values(detail::ByteReader& in) { return read_list(in, 0); }
 
 void put_key(const Value& value, bool last, std::string& out) {
   std::visit(
@@ -159,8 +176,10 @@ Value Value::parse(std::string_view json) {
   thread_local simdjson::dom::parser parser;
   simdjson::dom::element root;
   auto failure = simdjson::SUCCESS;
-  if (parser.capacity() == 0) failure = parser.allocate(1 << 10, detail::kMaxJsonDepth);
+  // simdjson counts the document itself as a level.
+  if (parser.capacity() == 0) failure = parser.allocate(1 << 10, detail::kMaxJsonDepth + 1);
   if (failure == simdjson::SUCCESS) failure = parser.parse(json.data(), json.size()).get(root);
+  if (failure == simdjson::DEPTH_ERROR) refuse_depth();
   if (failure == simdjson::NUMBER_ERROR) {
     throw Error(detail::excerpt(json) + " has a number that is malformed or passes 64 bits");
   }

@@ -30,6 +30,17 @@ constexpr std::size_t kMessagesPerChunk = 128;
   message.is_encoded = envelope.is_encoded;
 }
 
+/// Only within one process may a payload be an address.
+void check_from_peer(std::string_view sent, std::uint32_t shards, std::size_t ports) {
+  Message message;
+  for (ByteReader in(sent); !in.done();) {
+    read_message(in, message);
+    if (!message.is_encoded || message.key.shard >= shards || message.port >= ports) {
+      throw_damaged("a peer shuffled a malformed message");
+    }
+  }
+}
+
 }  // namespace
 
 RowKey Shuffling::hashed(std::string_view key, const StateSpec* state) const {
@@ -82,6 +93,7 @@ void Shuffling::receive(bool in_order, const std::function<void(std::span<const 
   Message message;
   for (std::size_t from = 0; from < context().threads; ++from) {
     const std::string_view sent = context().incoming(node_id(), from);
+    if (!context().is_local(from)) check_from_peer(sent, context().shards, node().inputs.size());
     if (!in_order) places.push_back({0, 0, sent});
     for (ByteReader in(sent); in_order && !in.done();) {
       const std::string_view rest = in.rest();

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "tine/detail/bytes.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -13,9 +15,22 @@ constexpr std::size_t kRegisters = std::size_t{1} << kIndexBits;
 constexpr std::size_t kMaxSparse = kRegisters / 8;
 constexpr std::size_t kMaxValue = 64 - kIndexBits + 1;
 
+void check_shape(const Sketch& sketch) {
+  if (sketch.dense.empty() ? sketch.sparse.size() > kMaxSparse
+                           : sketch.dense.size() != kRegisters || !sketch.sparse.empty()) {
+    throw_damaged("a sketch has the wrong number of registers");
+  }
+}
+
+std::size_t checked(std::size_t number, std::size_t most) {
+  if (number > most) throw_damaged("a sketch has an impossible register");
+  return number;
+}
+
 void raise(Sketch& sketch, std::uint32_t index, std::uint32_t value) {
+  check_shape(sketch);
   if (!sketch.dense.empty()) {
-    char& held = sketch.dense.at(index);
+    char& held = sketch.dense[checked(index, kRegisters - 1)];
     held = std::max(held, static_cast<char>(value));
     return;
   }
@@ -28,8 +43,9 @@ void raise(Sketch& sketch, std::uint32_t index, std::uint32_t value) {
   sketch.sparse.insert(place, entry);
   if (sketch.sparse.size() <= kMaxSparse) return;
   sketch.dense.assign(kRegisters, 0);
-  for (const std::uint32_t held : sketch.sparse)
-    sketch.dense.at(held >> 8) = static_cast<char>(held);
+  for (const std::uint32_t held : sketch.sparse) {
+    sketch.dense[checked(held >> 8, kRegisters - 1)] = static_cast<char>(held);
+  }
   sketch.sparse = {};
 }
 
@@ -62,10 +78,12 @@ void Sketch::merge(const Sketch& other) {
 }
 
 std::int64_t Sketch::estimate() const {
+  check_shape(*this);
   std::array<double, kMaxValue + 1> registers_at{};
   if (dense.empty()) registers_at[0] = static_cast<double>(kRegisters - sparse.size());
-  for (const std::uint32_t entry : sparse) ++registers_at.at(entry & 0xff);
-  for (const char value : dense) ++registers_at.at(static_cast<std::uint8_t>(value));
+  for (const std::uint32_t entry : sparse) ++registers_at[checked(entry & 0xff, kMaxValue)];
+  for (const char value : dense)
+    ++registers_at[checked(static_cast<std::uint8_t>(value), kMaxValue)];
   if (registers_at[0] == kRegisters) return 0;
 
   double sum = 0;

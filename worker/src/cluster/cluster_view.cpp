@@ -15,6 +15,17 @@ constexpr std::size_t kMaxIdleLinks = 128;
 constexpr std::uint32_t kFirstPageRows = 32;
 constexpr std::uint32_t kMaxPageRows = 8192;
 
+/// Whether its indexes can be used, and asking on will come to an end.
+bool answers(const ViewReply& reply, const ViewRead& request) {
+  if (request.kind == ViewRead::Kind::output) {
+    return reply.rows.size() == 1 && !reply.rows.front().value.empty();
+  }
+  if (request.kind != ViewRead::Kind::get) return true;
+  const auto is_answered = [&](const ViewRow& row) { return row.index < reply.answered; };
+  return reply.answered > 0 && reply.answered <= request.keys.size() &&
+         std::ranges::all_of(reply.rows, is_answered);
+}
+
 }  // namespace
 
 ViewReply ReadLinks::read(const std::string& address, const ViewRead& request) {
@@ -85,7 +96,7 @@ std::string ClusterView::undelivered(WorkerId slot) const {
   for (bool more = true; more;) {
     ViewRead request{.kind = ViewRead::Kind::output, .holder = holder_, .offset = bytes.size()};
     const ViewReply reply = read(slot, request);
-    bytes += reply.rows.at(0).value;
+    bytes += reply.rows.front().value;
     more = reply.more;
   }
   return bytes;
@@ -103,6 +114,9 @@ ViewReply ClusterView::read(WorkerId slot, ViewRead& request) const {
     ViewReply reply = links_->read(seats_[slot].address, request);
     if (!reply.error.empty())
       throw Error(fmt::format("the worker of slot {}: {}", slot, reply.error));
+    if (!answers(reply, request)) {
+      throw Error(fmt::format("the reply of slot {} does not fit what it was asked", slot));
+    }
     return reply;
   } catch (const Retry& retry) {
     trouble_ = fmt::format("the worker of slot {} did not answer ({})", slot, retry.what());

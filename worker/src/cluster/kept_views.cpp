@@ -38,7 +38,7 @@ void get_rows(const View& view, const ViewRead& request, ViewReply& reply) {
 }
 
 void scan_rows(const View& view, const ViewRead& request, ViewReply& reply) {
-  const auto& [shard, from] = request.keys.at(0);
+  const auto& [shard, from] = request.keys.front();
   const auto cursor = view.scan(request.state, shard, from, request.to);
   std::size_t bytes = 0;
   while (const StoredRow* row = cursor->next()) {
@@ -102,7 +102,7 @@ std::shared_ptr<const View> KeptViews::find(const ViewRead& request) {
   }
   if (request.kind == ViewRead::Kind::hold) {
     auto& leases = found->second.leases;
-    leases[request.holder] = Clock::now() + std::min<Duration>(request.lease, 1h);
+    leases[request.holder] = Clock::now() + std::clamp<Duration>(request.lease, 0h, 1h);
     std::erase_if(leases, [](const auto& lease) { return lease.second <= Clock::now(); });
   }
   return found->second.view;
@@ -137,7 +137,8 @@ std::string KeptViews::read(std::string_view bytes) {
   try {
     if (request.kind == ViewRead::Kind::hold) return encoded(reply);
     if (request.kind == ViewRead::Kind::output) return encoded(read_output(request));
-    if (request.state >= catalog.states.size() || !std::ranges::all_of(request.keys, is_shard)) {
+    if (request.state >= catalog.states.size() || request.keys.empty() ||
+        !std::ranges::all_of(request.keys, is_shard)) {
       throw Error("a read names no state or shard of this job");
     }
     (request.kind == ViewRead::Kind::get ? get_rows : scan_rows)(*view, request, reply);

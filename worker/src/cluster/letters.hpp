@@ -2,6 +2,7 @@
 
 #include <boost/mp11/algorithm.hpp>
 
+#include "record_check.hpp"
 #include "tine/detail/cluster_messages.hpp"
 #include "tine/detail/value_codec.hpp"
 
@@ -32,6 +33,7 @@ void decode_choice(ByteReader& in, T& value) {
         index, [&](auto chosen) { decode_choice(in, value.template emplace<chosen>()); });
   } else {
     decode_value(in, value);
+    if constexpr (std::same_as<T, ClusterRecord>) check_record(value);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "record_check.hpp"
+#include "tine/detail/catalog_check.hpp"
 #include "tine/detail/cluster_services.hpp"
 #include "tine/detail/value_codec.hpp"
 #include "tine/error.hpp"
@@ -28,7 +30,10 @@ T unversioned(const std::string& name, std::string_view bytes) {
   try {
     ByteReader in(bytes);
     if (in.byte() != kFormat) throw_damaged("it names no format");
-    return read_value<T>(in);
+    T value = read_value<T>(in);
+    if constexpr (std::same_as<T, ClusterRecord>) check_record(value);
+    if constexpr (std::same_as<T, Catalog>) check_catalog(value);
+    return value;
   } catch (const Error& error) {
     throw Error(fmt::format("the {} in ZooKeeper cannot be read ({}); check the path of --cluster",
                             name, error.what()));

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "tine/detail/cluster_record.hpp"
+#include "tine/detail/shard.hpp"
+
+namespace tine::detail {
+
+/// For a record from the ledger or a peer: throws unless each seat's slot is safe to index with.
+inline void check_record(const ClusterRecord& record) {
+  const std::size_t workers = record.layout.snapshots.size();
+  if (workers == 0 || workers > kMaxShards ||
+      (!record.seats.empty() && record.seats.size() != workers)) {
+    throw_damaged("a cluster's seats do not match its slots");
+  }
+}
+
+}  // namespace tine::detail
