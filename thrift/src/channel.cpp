@@ -11,6 +11,8 @@
 #include <array>
 #include <cstring>
 
+#include "tine/detail/client_watch.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -27,6 +29,8 @@ constexpr std::array<std::uint8_t, 7> kPlainOnly{};
 
 constexpr auto kHandshakePatience = std::chrono::seconds(30);
 constexpr auto kLinger = std::chrono::seconds(1);
+/// How soon a call that is made for a client notices that it has left.
+constexpr auto kRelayedWait = std::chrono::milliseconds(200);
 
 [[noreturn]] void fail(const std::string& cause) { throw TTransportException(cause); }
 
@@ -44,6 +48,7 @@ Channel::Channel(std::shared_ptr<apache::thrift::transport::TSocket> socket)
 }
 
 void Channel::start_as_client(const Tls& tls, const std::string& host) {
+  is_client_ = true;
   if (!tls) return;
   attach(*tls);
   SSL* const session = session_.get();
@@ -92,7 +97,8 @@ std::shared_ptr<Frame> Channel::read(std::uint32_t max_bytes) {
   if (!session_ && size >> 16 == (kTlsAlert << 8 | 3)) {
     throw TlsMismatch("it requires TLS; give --tls-cert, --tls-key and --tls-ca");
   }
-  if (size == 0 || size > max_bytes) fail("what came is not a frame within the limit");
+  if (size == 0) fail("an empty frame came");
+  if (size > max_bytes) throw FrameTooLarge();
   auto frame = std::make_shared<Frame>(size);
   read_exactly(frame->getWritePtr(size), size);
   frame->wroteBytes(size);
@@ -128,6 +134,11 @@ void Channel::write_all(const void* bytes, std::size_t count) {
 
 bool Channel::abandoned() const {
   pollfd socket{.fd = descriptor_, .events = POLLIN};
+  return ::poll(&socket, 1, 0) > 0;
+}
+
+bool Channel::hung_up() const {
+  pollfd socket{.fd = descriptor_, .events = POLLRDHUP};
   return ::poll(&socket, 1, 0) > 0;
 }
 
@@ -228,11 +239,11 @@ std::size_t Channel::send(const void* bytes, std::size_t count) {
 /// Follows a system call that failed, and returns once that is worth repeating.
 void Channel::await(short events) const {
   if (errno != EAGAIN && errno != EINTR) fail(std::generic_category().message(errno));
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-      std::min<Clock::duration>(deadline_ - Clock::now(), std::chrono::hours(1)));
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::min<Clock::duration>(
+      deadline_ - Clock::now(), is_client_ ? kRelayedWait : std::chrono::hours(1)));
   if (left.count() <= 0) throw TTransportException(TTransportException::TIMED_OUT, "timed out");
   pollfd socket{.fd = descriptor_, .events = events};
-  ::poll(&socket, 1, static_cast<int>(left.count()));
+  if (::poll(&socket, 1, static_cast<int>(left.count())) == 0 && is_client_) check_client_waits();
 }
 
 }  // namespace tine::detail

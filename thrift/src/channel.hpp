@@ -22,6 +22,12 @@ class TlsMismatch : public Error {
   using Error::Error;
 };
 
+/// Only the frame's size has been read.
+class FrameTooLarge : public apache::thrift::transport::TTransportException {
+ public:
+  FrameTooLarge() : TTransportException("what came is not a frame within the limit") {}
+};
+
 /// An empty frame to write a message into, with room for its size in front.
 std::shared_ptr<Frame> new_frame();
 
@@ -55,6 +61,8 @@ class Channel {
 
   /// Between calls: whether the other end has closed the connection.
   bool abandoned() const;
+  /// The same at any time, whatever it has sent before that.
+  bool hung_up() const;
   /// As shutdown(2), from any thread.
   void shut(int how) const;
 
@@ -71,6 +79,7 @@ class Channel {
   std::shared_ptr<apache::thrift::transport::TSocket> socket_;
   const int descriptor_;
   Deadline deadline_ = Deadline::max();
+  bool is_client_ = false;
   std::unique_ptr<SSL, void (*)(SSL*)> session_{nullptr, SSL_free};
   /// What the socket threw underneath OpenSSL.
   std::exception_ptr socket_failure_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <thrift/TApplicationException.h>
 #include <thrift/protocol/TBinaryProtocol.h>
 #include <thrift/transport/TServerSocket.h>
 #include <thrift/transport/TSocket.h>
@@ -18,6 +19,7 @@
 
 #include "channel.hpp"
 #include "quiet.hpp"
+#include "tine/detail/client_watch.hpp"
 #include "tine/error.hpp"
 
 // Thrift's own servers do not fit: the threaded ones stop accepting at their limit, however idle
@@ -35,6 +37,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::int32_t kMaxListLength = 100'000;
 /// How long a reply that is being sent may hold up the server's end.
 constexpr auto kLastReplies = std::chrono::milliseconds(200);
+constexpr auto kHeadPatience = std::chrono::seconds(1);
 constexpr auto kAfterFailedAccept = std::chrono::milliseconds(50);
 
 /// On Linux this affects only the calling thread, and those that it starts.
@@ -55,6 +58,29 @@ std::shared_ptr<Frame> process(apache::thrift::TProcessor& processor,
   return reply;
 }
 
+/// Reads just enough of it to answer. The rest is never held in memory.
+void refuse_large_request(Channel& channel, std::uint32_t limit) {
+  constexpr std::uint32_t kHeadBytes = 128;
+  channel.set_deadline(Clock::now() + kHeadPatience);
+  const auto head = std::make_shared<Frame>(kHeadBytes);
+  for (std::uint32_t left = 0; (left = kHeadBytes - head->available_read()) > 0;) {
+    head->wroteBytes(static_cast<std::uint32_t>(channel.read_some(head->getWritePtr(left), left)));
+  }
+  TBinaryProtocol in(head, kHeadBytes, 0, true, true);
+  std::string method;
+  apache::thrift::protocol::TMessageType type{};
+  std::int32_t sequence = 0;
+  in.readMessageBegin(method, type, sequence);
+  const auto reply = new_frame();
+  TBinaryProtocol out(reply);
+  out.writeMessageBegin(method, apache::thrift::protocol::T_EXCEPTION, sequence);
+  apache::thrift::TApplicationException(
+      fmt::format("the request passes the limit of {} MiB; send less at a time", limit >> 20))
+      .write(&out);
+  channel.write(*reply);
+  channel.linger();
+}
+
 }  // namespace
 
 class FrameServer::Impl {
@@ -62,6 +88,10 @@ class FrameServer::Impl {
   explicit Impl(FrameServerOptions options)
       : options_(std::move(options)), listener_(options_.address.host, options_.address.port) {
     quieten_thrift();
+    // Silent clients must leave the state and the connectors their descriptors.
+    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+      options_.max_connections = std::min<rlim_t>(options_.max_connections, files.rlim_cur / 4);
+    }
     listener_.setInterruptableChildren(false);
     listener_.setKeepAlive(true);
     try {
@@ -76,7 +106,7 @@ class FrameServer::Impl {
   const Endpoint& address() const { return options_.address; }
 
   void answer_calls(Channel& channel, const SetBusy& set_busy,
-                    apache::thrift::TProcessor& processor) const {
+                    apache::thrift::TProcessor& processor) const try {
     while (!stopping_) {
       const auto request = channel.read(options_.max_request_bytes);
       if (!set_busy(true)) break;
@@ -84,6 +114,8 @@ class FrameServer::Impl {
       set_busy(false);
       channel.write(*reply);
     }
+  } catch (const FrameTooLarge&) {
+    refuse_large_request(channel, options_.max_request_bytes);
   }
 
   void start(Conversation conversation) {
@@ -180,6 +212,7 @@ class FrameServer::Impl {
       Channel& channel = *connection.channel;
       channel.start_as_server(options_.tls);
       set_busy(false);
+      const ClientWatch watch([&] { return !stopping_ && channel.hung_up(); });
       conversation_(channel, set_busy);
     } catch (...) {
       // The client left, or sent what is not a request. Either ends only its own connection.

@@ -1,8 +1,10 @@
 #include "query_handler.hpp"
 
 #include <boost/locale/encoding_utf.hpp>
+#include <optional>
 
 #include "Node.h"
+#include "tine/detail/client_watch.hpp"
 #include "tine/detail/query_server.hpp"
 #include "tine/error.hpp"
 #include "wire_copy.hpp"
@@ -108,6 +110,9 @@ class JobHandler : public virtual wire::JobIf {
                                           : "the token is wrong; give the server's --token-file");
       }
       if (granted < needed) throw Error("the token is read-only, and this call needs control");
+      // A change goes on without its client.
+      std::optional<ClientWatch> unwatched;
+      if (needed == Permission::control) unwatched.emplace();
       act();
     } catch (const std::exception& error) {
       wire::Refused refused;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tine/detail/client_watch.hpp"
 #include "tine/detail/queries.hpp"
 
 namespace tine::detail {
@@ -66,6 +67,7 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
   }
 
   // Offsets are compared out here, so that the engine never waits for a query to let go of a lock.
+  Deadline look_at_client = Clock::now() + kWaitSlice;
   for (Committed latest = latest_.get();;) {
     std::erase_if(records, [&](const RecordAddress& record) {
       return latest.view && has_committed(*latest.progress, record);
@@ -77,6 +79,10 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
     if (Clock::now() >= deadline) {
       throw Error(fmt::format("the query timed out after {} ms: {}", options.timeout.count(),
                               shortfall(latest, options)));
+    }
+    if (Clock::now() >= look_at_client) {
+      check_client_waits();
+      look_at_client = Clock::now() + kWaitSlice;
     }
     const Deadline slice_end = std::min(deadline, Clock::now() + kWaitSlice);
     const auto newer = latest_.wait(

@@ -7,6 +7,7 @@
 #include "cluster_view.hpp"
 #include "letters.hpp"
 #include "membership.hpp"
+#include "tine/detail/client_watch.hpp"
 #include "tine/detail/json_write.hpp"
 
 namespace tine::detail {
@@ -71,6 +72,7 @@ QueryReply ClusterQueries::retry(std::string_view what, Duration timeout,
       }
     }
     std::this_thread::sleep_for(pause);
+    if (pause == kMaxPause) check_client_waits();
   }
 }
 
