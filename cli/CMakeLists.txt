@@ -10,8 +10,8 @@ set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
 # These run once, and take long to optimise.
-set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/flags.cpp src/manage.cpp
-    src/new_project.cpp
+set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/flags.cpp
+    src/manage.cpp src/tables.cpp src/new_project.cpp
     PROPERTIES COMPILE_OPTIONS -O0)
 
 # `tine node --dev` runs these from ../libexec/tine, in the build directory as in a prefix.

@@ -9,7 +9,7 @@ variable "executable" {
 }
 
 variable "config" {
-  description = "The job's config file: its sources, sinks, cluster, log, snapshots and TLS files."
+  description = "The job's config file: its sources, sinks, cluster, delta log, snapshots and TLS files."
   type        = string
 }
 

@@ -2,15 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <boost/algorithm/hex.hpp>
-#include <memory>
 
+#include "crypto.hpp"
 #include "tine/error.hpp"
 
 namespace tine::cli {
@@ -58,28 +54,6 @@ class OpenFile {
   int descriptor_;
 };
 
-class Digest {
- public:
-  Digest() { check(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0); }
-
-  void add(std::string_view bytes) {
-    check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
-  }
-
-  std::string hex() {
-    std::array<unsigned char, 32> sum{};
-    check(EVP_DigestFinal_ex(context_.get(), sum.data(), nullptr));
-    return boost::algorithm::hex_lower(std::string(sum.begin(), sum.end()));
-  }
-
- private:
-  static void check(int result) {
-    if (result != 1) throw Error("OpenSSL cannot compute SHA-256; check its configuration file");
-  }
-
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
-
 }  // namespace
 
 std::uint64_t size_of(const fs::path& file) {
@@ -107,6 +81,14 @@ std::string read_end(const fs::path& file, std::uint64_t most) {
   return read_file(file, size - std::min(size, most), most);
 }
 
+void read_blocks(const fs::path& file, const std::function<void(std::string_view)>& take) {
+  const OpenFile in(file, O_RDONLY);
+  std::uint64_t offset = 0;
+  for (std::string block; !(block = in.read(offset, kBlockBytes)).empty(); offset += block.size()) {
+    take(block);
+  }
+}
+
 void append_file(const fs::path& file, std::string_view bytes) {
   OpenFile(file, O_WRONLY | O_CREAT | O_APPEND).write(bytes);
 }
@@ -126,30 +108,6 @@ void replace_file(const fs::path& file, std::string_view bytes, bool secret) {
 }
 
 void sync_path(const fs::path& path) { OpenFile(path, O_RDONLY).sync(); }
-
-std::string sha256(std::string_view bytes) {
-  Digest digest;
-  digest.add(bytes);
-  return digest.hex();
-}
-
-std::string sha256_of_file(const fs::path& file) {
-  const OpenFile in(file, O_RDONLY);
-  Digest digest;
-  std::uint64_t offset = 0;
-  for (std::string block; !(block = in.read(offset, kBlockBytes)).empty(); offset += block.size()) {
-    digest.add(block);
-  }
-  return digest.hex();
-}
-
-std::string random_hex(std::size_t bytes) {
-  std::string random(bytes, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()), static_cast<int>(bytes)) != 1) {
-    throw Error("OpenSSL has no random bytes; check its configuration file");
-  }
-  return boost::algorithm::hex_lower(random);
-}
 
 std::string_view last_lines(std::string_view text, std::size_t count) {
   std::size_t start = text.size();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,8 @@ std::string read_file(const fs::path& file, std::uint64_t offset = 0,
                       std::uint64_t most = UINT64_MAX);
 /// The same, from the end.
 std::string read_end(const fs::path& file, std::uint64_t most);
+/// All of a file that must exist, a block at a time.
+void read_blocks(const fs::path& file, const std::function<void(std::string_view)>& take);
 /// 0 if there is no such file.
 std::uint64_t size_of(const fs::path& file);
 
@@ -23,12 +26,6 @@ void append_file(const fs::path& file, std::string_view bytes);
 void replace_file(const fs::path& file, std::string_view bytes, bool secret = false);
 /// Makes a file, or the names in a directory, durable.
 void sync_path(const fs::path& path);
-
-/// In lower-case hex.
-std::string sha256(std::string_view bytes);
-std::string sha256_of_file(const fs::path& file);
-/// Unguessable, in lower-case hex.
-std::string random_hex(std::size_t bytes);
 
 std::string_view last_lines(std::string_view text, std::size_t count);
 

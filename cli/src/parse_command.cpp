@@ -133,7 +133,7 @@ class Parser {
     if (is({activate, deactivate, rescale, submit, upgrade, rebalance, kill})) {
       timeout = std::chrono::minutes(5);
     }
-    add("--timeout", "TIME",
+    add("--timeout", "DURATION",
         fmt::format("For the whole command. Default: {}.", detail::duration_text(timeout)),
         [&timeout](Text text) { timeout = detail::parse_duration(text); });
     if (!is({query, call, describe, status, savepoint})) return;

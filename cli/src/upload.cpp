@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "crypto.hpp"
 #include "node/bundle_store.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/topology_file.hpp"

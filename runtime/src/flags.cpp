@@ -44,7 +44,7 @@ Start parse_start(const std::string& text) {
   if (kind == "latest" && detail.empty()) return {Start::Kind::latest};
   if (kind == "time") return {.kind = Start::Kind::time, .time = parse_time(detail)};
   if (kind == "group" && !detail.empty()) return {.kind = Start::Kind::group, .group = detail};
-  throw Error(fmt::format("\"{}\" is not earliest, latest, time:TIME or group:GROUP", text));
+  throw Error(fmt::format("\"{}\" is not earliest, latest, time:TIMESTAMP or group:GROUP", text));
 }
 
 void parse_on_error(const std::string& text, Flags& flags) {
@@ -161,7 +161,7 @@ class FlagParser {
          [&](const auto& text) { engine.memory = parse_memory(text); });
     once("--shards", "N", "How many parts keys fall into, fixed by the first run. Default: 128.",
          [&](const auto& text) { engine.shards = parse_count(text, 1, kMaxShards); });
-    once("--batch-timeout", "TIME", "Replay a batch that takes longer. Default: 30s.",
+    once("--batch-timeout", "DURATION", "Replay a batch that takes longer. Default: 30s.",
          [&](const auto& text) { engine.batch_timeout = parse_duration(text); });
   }
 
@@ -207,7 +207,7 @@ class FlagParser {
         [](auto& flags, const auto& text) { flags.snapshots = text; });
     add("--workers", "N", "On the first run: how many share the work. Default: 1.",
         [](auto& flags, const auto& text) { flags.workers = parse_count(text, 1, kMaxShards); });
-    add("--session-timeout", "TIME", "How soon a silent process is replaced. Default: 10s.",
+    add("--session-timeout", "DURATION", "How soon a silent process is replaced. Default: 10s.",
         [](auto& flags, const auto& text) { flags.session_timeout = parse_duration(text); });
     add("--cluster-credentials", "FILE", "Holds USER:PASSWORD, which guards the ZooKeeper path.",
         [](auto& flags, const auto& text) { flags.credentials = text; });
@@ -286,59 +286,6 @@ void apply_config(const std::string& path, Flags& flags) {
   }
 }
 
-void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& listen) {
-  if (cluster.address.empty()) {
-    throw Error(
-        "--delta-log, --snapshots, --workers, --session-timeout, --cluster-credentials, "
-        "--peer-listen "
-        "and --advertise need --cluster zk://HOST:PORT/PATH");
-  }
-  if (cluster.log.empty()) throw Error("--cluster needs --delta-log kafka://HOST:PORT");
-  if (!cluster.snapshots.starts_with("file:")) {
-    if (!cluster.snapshots.empty())
-      throw Error("--snapshots must start with file:, as in file:DIR");
-    throw Error("--cluster needs --snapshots file:DIR, a directory that all its processes share");
-  }
-  if (!cluster.peer_listen) cluster.peer_listen = {listen.value_or(Endpoint()).host, 0};
-  if (const Endpoint dialled = cluster.advertise.value_or(*cluster.peer_listen);
-      is_wildcard(dialled)) {
-    throw Error(
-        fmt::format("peers cannot dial {}; give --advertise the name or address by which they "
-                    "reach this machine",
-                    dialled.host));
-  }
-}
-
-/// TLS is the other way to guard it.
-bool is_exposed(const Flags& flags, const std::optional<Endpoint>& address) {
-  return address && !is_loopback(*address) && flags.tls.certificate.empty();
-}
-
-[[noreturn]] void refuse_exposure(const char* flag, const Endpoint& address, const char* ways) {
-  throw Error(
-      fmt::format("{} {} would let anyone who can reach it read or disturb the job; give {}", flag,
-                  to_string(address), ways));
-}
-
-void check_client_ports(const Flags& flags) {
-  if (!flags.token_file.empty() || !flags.read_token_file.empty()) return;
-  if (is_exposed(flags, flags.listen) && !flags.insecure) {
-    refuse_exposure("--listen", *flags.listen,
-                    "--token-file, or --tls-cert, --tls-key and --tls-ca, or --insecure on a "
-                    "network that you trust");
-  }
-  if (is_exposed(flags, flags.http)) {
-    refuse_exposure("--http", *flags.http, "--token-file, or --tls-cert, --tls-key and --tls-ca");
-  }
-}
-
-/// Peers show no token.
-void check_peer_port(const Flags& flags) {
-  if (!is_exposed(flags, flags.cluster->peer_listen) || flags.insecure) return;
-  refuse_exposure("--peer-listen", *flags.cluster->peer_listen,
-                  "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust");
-}
-
 }  // namespace
 
 Flags read_flags(const std::vector<std::string>& arguments) {
@@ -346,27 +293,6 @@ Flags read_flags(const std::vector<std::string>& arguments) {
   flags.engine.threads = available_cores();
   if (const std::string path = config_path(arguments); !path.empty()) apply_config(path, flags);
   FlagParser(flags).parse(arguments);
-  return flags;
-}
-
-Flags parse_flags(const std::vector<std::string>& arguments) {
-  Flags flags = read_flags(arguments);
-  if (flags.engine.data.empty()) throw Error("say where the job keeps its state, with --data DIR");
-  if (flags.engine.close_windows && !flags.engine.until_caught_up) {
-    throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
-  }
-  if (flags.engine.republish && flags.engine.savepoint.empty()) {
-    throw Error(
-        "--republish is about the job that a savepoint was taken of, so it needs --from-savepoint");
-  }
-  if (flags.engine.inactive && !flags.listen) {
-    throw Error("--inactive needs --listen, on which `tine activate` reaches the job");
-  }
-  check_client_ports(flags);
-  if (flags.cluster) {
-    complete_cluster(*flags.cluster, flags.listen);
-    check_peer_port(flags);
-  }
   return flags;
 }
 

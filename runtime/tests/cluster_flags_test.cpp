@@ -28,7 +28,7 @@ Flags clustered(Words words) {
 
 TEST(ClusterFlags, AllAreInTheConfigFileAndTheHelp) {
   const Words lines{"cluster = zk://a:1,b:2/p",
-                    "log = kafka://k:1",
+                    "delta-log = kafka://k:1",
                     "snapshots = file:s",
                     "workers = 3",
                     "session-timeout = 2s",

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 
+#include "../crypto.hpp"
 #include "records.hpp"
-
 #include "tine/detail/in_quotes.hpp"
 
 namespace tine::cli {

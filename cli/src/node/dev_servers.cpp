@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <thread>
 
+#include "../crypto.hpp"
 #include "child.hpp"
 #include "process_log.hpp"
 #include "tine/detail/log.hpp"

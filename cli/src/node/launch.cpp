@@ -4,7 +4,9 @@
 #include <array>
 #include <thread>
 
+#include "../crypto.hpp"
 #include "process_log.hpp"
+#include "tine/detail/engine_options.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/quantity.hpp"
 
@@ -17,9 +19,7 @@ using Words = std::vector<std::string>;
 
 constexpr std::size_t kMaxArgumentBytes = std::size_t{64} << 10;
 constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
-/// A job's default and least --memory.
-constexpr std::uint64_t kDefaultBudget = 1024 * kMiB;
-constexpr std::uint64_t kLeastBudget = 64 * kMiB;
+constexpr std::uint64_t kLeastBudget = detail::kMinimumMemory;
 /// For code, stacks and libraries, which the budget leaves out.
 constexpr std::uint64_t kOverhead = 256 * kMiB;
 
@@ -134,7 +134,8 @@ std::uint64_t memory_limit_of(const Release& release) {
   if (release.memory_limit != 0) return release.memory_limit;
   try {
     const auto budget = value_of(flags_in(release.arguments), "--memory");
-    return (budget ? detail::parse_bytes(*budget) : kDefaultBudget) / 2 * 3 + kOverhead;
+    return (budget ? detail::parse_bytes(*budget) : detail::EngineOptions().memory) / 2 * 3 +
+           kOverhead;
   } catch (const Error& error) {
     throw Error(fmt::format("--memory: {}", error.what()));
   }

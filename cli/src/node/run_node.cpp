@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "../crypto.hpp"
 #include "dev_servers.hpp"
 #include "leader.hpp"
 #include "service.hpp"

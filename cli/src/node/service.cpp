@@ -4,6 +4,7 @@
 #include <array>
 #include <thread>
 
+#include "../crypto.hpp"
 #include "launch.hpp"
 #include "process_log.hpp"
 #include "tine/detail/flag_words.hpp"
