@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "service.hpp"
+#include "tine/detail/client_watch.hpp"
 
 namespace tine::cli {
 namespace {
@@ -99,6 +100,7 @@ class RoutedJob final : public detail::QueryService {
                                 timeout.count(), name_, trouble));
       }
       std::this_thread::sleep_for(kBetweenTries);
+      detail::check_client_waits();
     }
   }
 

@@ -41,6 +41,9 @@ struct Schema {
   BOOST_DESCRIBE_CLASS(Schema, (), (kind, field, children, codec, enumerators, initial), (), ())
 };
 
+/// Refuses what no job could have stored, before it can exhaust the stack.
+void decode_value(ByteReader& in, Schema& schema);
+
 /// For people, and for comparing: `{bidder: string, price: int}`. Enumerators are left out, so
 /// that adding one is no change.
 std::string to_string(const Schema& schema);
