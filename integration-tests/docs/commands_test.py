@@ -1,0 +1,44 @@
+"""Runs the shell and Python blocks of the pages. The classes differ in the servers they start."""
+
+import shlex
+
+from pages import PAGES, blocks
+from session import SessionTest
+
+TUTORIAL = ["docs/tutorial.md"]
+CLUSTER = ["docs/operations/deploy.md"]
+NODES = ["docs/operations/nodes.md", "clients/python/README.md"]
+POSTGRES = "docs/postgres.md"
+
+
+class Embedded(SessionTest):
+    def test_every_other_page(self):
+        for page in set(PAGES) - {*TUTORIAL, *CLUSTER, *NODES, POSTGRES}:
+            with self.subTest(page):
+                self.follow(page)
+
+    def test_postgres_and_that_its_table_of_cursors_is_the_one_that_the_sink_makes(self):
+        (create,) = (block.code for block in blocks(POSTGRES) if block.language == "sql")
+        self.follow(
+            POSTGRES,
+            then=f"""
+            psql $database -c '\\d tine_cursors' >made
+            psql $database -c 'DROP TABLE tine_cursors' -c {shlex.quote(create)}
+            psql $database -c '\\d tine_cursors' | diff made -
+            """,
+        )
+
+
+class Tutorial(SessionTest):
+    def test(self):
+        self.follow(*TUTORIAL)
+
+
+class Cluster(SessionTest):
+    def test(self):
+        self.follow(*CLUSTER)
+
+
+class Nodes(SessionTest):
+    def test(self):
+        self.follow(*NODES)
