@@ -5,11 +5,11 @@
 #include <functional>
 #include <string_view>
 
-// Files that survive a power cut. A failure throws StorageFailure, naming the file.
 namespace rocksdb {
 class Status;
 }
 
+// Files that survive a power cut. A failure throws StorageFailure, naming the file.
 namespace tine::detail {
 
 /// Throws StorageFailure unless it is ok.

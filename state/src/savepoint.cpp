@@ -9,17 +9,18 @@
 
 #include "embedded_log.hpp"
 #include "files.hpp"
+#include "index_checks.hpp"
 #include "savepoint_files.hpp"
 #include "snapshot.hpp"
 #include "table_loader.hpp"
 #include "tables.hpp"
+#include "tine/detail/checksummed.hpp"
 
 namespace tine::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kSumBytes = sizeof(std::uint64_t);
 constexpr std::uintmax_t kMaxIndexBytes = std::uintmax_t{256} << 20;
 
 std::string new_uuid() { return to_string(boost::uuids::random_generator()()); }
@@ -73,28 +74,51 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
   loader.end_file();
 }
 
-/// Clears what an earlier attempt left. Returns its UUID if it was from the same `origin`, for the
-/// sinks may have output under it.
-std::string begin_restore(const fs::path& data, const std::string& origin) {
-  const bool again = fs::exists(data / kRestoringFile);
+/// The file of a data directory that is being made from a savepoint.
+struct Restoring {
+  /// The UUID and txid of the savepoint.
+  std::pair<std::string, TxId> origin;
+  std::string uuid;
+
+  BOOST_DESCRIBE_CLASS(Restoring, (), (origin, uuid), (), ())
+};
+
+std::optional<Restoring> earlier_restore(const fs::path& data) {
+  if (!fs::exists(data / kRestoringFile)) return std::nullopt;
+  std::string bytes;
+  check(read_whole(data / kRestoringFile, bytes));
+  const std::string_view body = without_checksum(bytes).value_or("");
+  if (body.empty()) {
+    refuse_directory(data,
+                     "its RESTORING file is damaged; restore into a new --data directory, which "
+                     "with --republish yes writes the savepoint's undelivered output again");
+  }
+  if (body.front() != kFormatVersion) {
+    refuse_directory(data, "its RESTORING file has a newer format; run the Tine that wrote it");
+  }
+  return decoded<Restoring>(body.substr(1));
+}
+
+/// Clears what an earlier attempt left. Returns its UUID if it was from the same savepoint, for the
+/// sinks may have output under it, and else the one that is `wanted`.
+std::string begin_restore(const fs::path& data, const Restoring& wanted) {
+  const std::optional<Restoring> earlier = earlier_restore(data);
   for (const std::string_view name :
        {kFormatFile, kWorkerFile, {"db"}, {"log"}, {"checkpoint.sst"}}) {
     if (!fs::exists(data / name)) continue;
-    if (!again || name == kFormatFile) {
+    if (!earlier || name == kFormatFile) {
       refuse_directory(data, fmt::format("it already holds {}; restore into a new or empty "
                                          "--data directory",
                                          name));
     }
     fs::remove_all(data / name);
   }
-  if (std::string text; read_whole(data / kRestoringFile, text).ok() && text.starts_with(origin) &&
-                        text.ends_with('\n')) {
-    return text.substr(origin.size(), text.size() - origin.size() - 1);
-  }
-  std::string uuid = new_uuid();
-  write_synced_file(data / kRestoringFile, origin + uuid + "\n");
+  if (earlier && earlier->origin == wanted.origin) return earlier->uuid;
+  const fs::path draft = (data / kRestoringFile).concat(".new");
+  write_synced_file(draft, with_checksum(Database::versioned(wanted)));
+  fs::rename(draft, data / kRestoringFile);
   sync_folder(data);
-  return uuid;
+  return wanted.uuid;
 }
 
 }  // namespace
@@ -113,18 +137,19 @@ Savepoint::Savepoint(fs::path directory) : directory_(std::move(directory)) {
   if (error) refuse("its SAVEPOINT file cannot be read: " + error.message());
   std::string bytes;
   if (const auto status = read_whole(path, bytes); !status.ok()) refuse(status.ToString());
-  if (bytes.size() <= kSumBytes) throw_damaged("its SAVEPOINT file ends early");
-  ByteReader in(bytes);
-  const std::string_view body = in.take(bytes.size() - kSumBytes);
-  if (in.raw<std::uint64_t>() != stable_hash(body)) {
-    throw_damaged("its SAVEPOINT file fails its checksum");
-  }
+  const std::string_view body = without_checksum(bytes).value_or("");
+  if (body.empty()) throw_damaged("its SAVEPOINT file fails its checksum");
   if (const unsigned format = static_cast<std::uint8_t>(body.front());
       format != kSavepointVersion) {
     refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
                        format, kSavepointVersion));
   }
-  index_ = decoded<SavepointIndex>(body.substr(1));
+  try {
+    index_ = decoded<SavepointIndex>(body.substr(1));
+    check_index(index_);
+  } catch (const StorageFailure& failure) {
+    refuse(fmt::format("its SAVEPOINT file is not one that Tine wrote ({})", failure.what()));
+  }
 }
 
 void Savepoint::verify() const {
@@ -171,8 +196,7 @@ void Savepoint::restore_directory(
     const std::function<void(const Catalog&)>& before_complete) const {
   const auto lock = std::make_shared<DirectoryLock>(data, false);
   Catalog catalog = new_catalog();
-  catalog.uuid = begin_restore(
-      data, fmt::format("txid {} of the job {} becomes ", index_.txid, index_.catalog.uuid));
+  catalog.uuid = begin_restore(data, {catalog.ancestors.back(), catalog.uuid});
   Database database(data, lock, Database::Access::create, {});
   load_rows(*this, database, [] { return false; });
   database.assign(catalog, std::nullopt);

@@ -6,6 +6,7 @@
 #include "files.hpp"
 #include "savepoint_files.hpp"
 #include "tables.hpp"
+#include "tine/detail/checksummed.hpp"
 #include "tine/detail/savepoint.hpp"
 
 namespace tine::detail {
@@ -57,9 +58,8 @@ class SavepointWriter {
   }
 
   const SavepointIndex& finish() const {
-    std::string bytes = static_cast<char>(kSavepointVersion) + encoded(index_);
-    put_raw(bytes, stable_hash(bytes));
-    write_synced_file(directory_ / kSavepointIndexFile, bytes);
+    write_synced_file(directory_ / kSavepointIndexFile,
+                      with_checksum(static_cast<char>(kSavepointVersion) + encoded(index_)));
     sync_folder(directory_);
     return index_;
   }

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/unique_id.h>
+#include <rocksdb/version.h>
 
 #include <algorithm>
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 
 #include "files.hpp"
+#include "index_checks.hpp"
+#include "tine/detail/checksummed.hpp"
 
 namespace tine::detail {
 namespace {
@@ -25,7 +28,13 @@ class KeptFiles {
   }
   KeptFiles(const KeptFiles&) = delete;
   KeptFiles& operator=(const KeptFiles&) = delete;
-  ~KeptFiles() { db_.EnableFileDeletions(false).PermitUncheckedError(); }
+  ~KeptFiles() {
+#if ROCKSDB_MAJOR >= 9
+    db_.EnableFileDeletions().PermitUncheckedError();
+#else
+    db_.EnableFileDeletions(/*force=*/false).PermitUncheckedError();
+#endif
+  }
 
  private:
   rocksdb::DB& db_;
@@ -56,9 +65,7 @@ class SnapshotWriter {
       index.files.push_back(add(live));
     }
     sync_folder(directory_ / "db");
-    std::string bytes = Database::versioned(index);
-    put_raw(bytes, stable_hash(bytes));
-    write_synced_file(directory_ / kIndexFile, bytes);
+    write_synced_file(directory_ / kIndexFile, with_checksum(Database::versioned(index)));
     sync_folder(directory_);
   }
 
@@ -142,18 +149,18 @@ StoredSnapshot::StoredSnapshot(fs::path directory) : directory_(std::move(direct
       !status.ok()) {
     refuse(status.ToString());
   }
-  constexpr std::size_t kSumBytes = sizeof(std::uint64_t);
-  if (bytes.size() <= kSumBytes) throw_damaged("its SNAPSHOT file ends early");
-  ByteReader in(bytes);
-  const std::string_view body = in.take(bytes.size() - kSumBytes);
-  if (in.raw<std::uint64_t>() != stable_hash(body)) {
-    throw_damaged("its SNAPSHOT file fails its checksum");
-  }
+  const std::string_view body = without_checksum(bytes).value_or("");
+  if (body.empty()) throw_damaged("its SNAPSHOT file fails its checksum");
   if (const unsigned format = static_cast<std::uint8_t>(body.front()); format != kFormatVersion) {
     refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
                        format, kFormatVersion));
   }
-  index_ = decoded<SnapshotIndex>(body.substr(1));
+  try {
+    index_ = decoded<SnapshotIndex>(body.substr(1));
+    check_index(index_);
+  } catch (const StorageFailure& failure) {
+    refuse(fmt::format("its SNAPSHOT file is not one that Tine wrote ({})", failure.what()));
+  }
 }
 
 void StoredSnapshot::check_files(const Cancelled& cancelled) const {

@@ -73,6 +73,27 @@ void flip_byte(const fs::path& file, std::streamoff at) {
   bytes.seekp(at).put(static_cast<char>(was ^ 1));
 }
 
+/// Calls `check` with `copy` made anew from `sound`, each time with one file flipped or cut short.
+void for_each_damage(const fs::path& sound, const fs::path& copy,
+                     const std::function<void()>& check) {
+  std::mt19937 random(7);
+  for (const auto& [file, bytes] : files_in(sound)) {
+    for (std::size_t trial = 0; trial < std::min<std::size_t>(bytes.size(), 24); ++trial) {
+      // The ends of a file are often outside its checksums.
+      const std::size_t span =
+          trial % 3 == 0 ? std::min<std::size_t>(bytes.size(), 64) : bytes.size();
+      const std::size_t at = bytes.size() - 1 - random() % span;
+      const bool cut = trial % 4 == 0;
+      SCOPED_TRACE(file.string() + (cut ? " cut at " : " flipped at ") + std::to_string(at));
+      fs::remove_all(copy);
+      fs::copy(sound, copy, fs::copy_options::recursive);
+      const fs::path victim = copy / fs::relative(file, sound);
+      cut ? fs::resize_file(victim, at) : flip_byte(victim, static_cast<std::streamoff>(at));
+      check();
+    }
+  }
+}
+
 class Worker {
  public:
   Worker(const fs::path& path, Placement place, TxId at = 0, const std::vector<fs::path>& from = {})
@@ -272,6 +293,45 @@ TEST_F(WorkerDirectoryTest, NamesASnapshotThatIsMissingDamagedOrAnother) {
   Catalog other = kCatalog;
   other.uuid = "two";
   EXPECT_THAT(restore({1, 0, 2}, 2, other), HasSubstr("UUID one"));
+}
+
+TEST_F(WorkerDirectoryTest, ADamagedSnapshotIsRefusedOrRestoresExactly) {
+  const fs::path bad = home / "bad";
+  for_each_damage(one_snapshot(), bad, [&] {
+    EXPECT_THAT(error_of([&] { check_snapshot_contents(bad, never); }), HasSubstr("damaged"));
+    try {
+      fs::remove_all(home / "rescaled");
+      Worker(home / "rescaled", {.layout = 1}, 2, {bad}).expect(model);
+    } catch (const Error& refusal) {
+      EXPECT_THAT(refusal.what(), AllOf(HasSubstr(bad.string()), HasSubstr("damaged")));
+    }
+  });
+}
+
+TEST_F(WorkerDirectoryTest, ADamagedDirectoryIsNoticedOrHoldsAWholeCheckpoint) {
+  std::vector<Rows> by_txid{model};
+  {
+    Worker worker(home / "sound", {});
+    for (int batch = 0; batch < 2; ++batch) {
+      worker.run_batch(model, random);
+      worker.checkpoint();
+      by_txid.push_back(model);
+    }
+  }
+  int noticed = 0;
+  for_each_damage(home / "sound", home / "bad", [&] {
+    try {
+      WorkerDirectory directory(home / "bad");
+      const auto held = directory.held();
+      noticed += held ? 0 : 1;
+      if (!held) return;
+      EXPECT_EQ(rows_of(*directory.open(kCatalog, {})->view()), by_txid.at(held->checkpointed));
+    } catch (const Error& refusal) {
+      EXPECT_THAT(refusal.what(), testing::ContainsRegex("bad: it (is damaged|has format)"));
+      ++noticed;
+    }
+  });
+  EXPECT_GE(noticed, 50);
 }
 
 TEST_F(WorkerDirectoryTest, ARestoreCutShortLeavesTheOldContentsOrNone) {

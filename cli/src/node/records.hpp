@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "tine/detail/checksummed.hpp"
 #include "tine/detail/value_codec.hpp"
 #include "tine/error.hpp"
 #include "tine/time.hpp"
 #include "tine/txid.hpp"
 
-// What nodes keep in ZooKeeper.
+// What nodes keep in ZooKeeper. Members and enumerators are stored by their order.
 namespace tine::cli {
 
 /// One version of a job.
@@ -172,16 +173,18 @@ inline constexpr char kNodeFormat = 1;
 
 template <class T>
 std::string stored(const T& value) {
-  return kNodeFormat + detail::encoded(value);
+  return detail::with_checksum(kNodeFormat + detail::encoded(value));
 }
 
 template <class T>
 T restored(std::string_view bytes, std::string_view place) {
-  if (!bytes.starts_with(kNodeFormat)) {
-    throw Error(fmt::format("{} is damaged, or a newer Tine wrote it", place));
+  const auto sound = detail::without_checksum(bytes);
+  if (!sound) throw Error(fmt::format("{} is damaged: it fails its checksum", place));
+  if (!sound->starts_with(kNodeFormat)) {
+    throw Error(fmt::format("{} has a newer format; run the newer Tine that wrote it", place));
   }
   try {
-    return detail::decoded<T>(bytes.substr(1));
+    return detail::decoded<T>(sound->substr(1));
   } catch (const Error& error) {
     throw Error(fmt::format("cannot read {}: {}", place, error.what()));
   }

@@ -9,6 +9,7 @@
 #include "output_lines.hpp"
 #include "tine/detail/file.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/shard.hpp"
 #include "tine/formats/json.hpp"
 
 // Lines are synced first and the cursor second, so a crash can leave bytes beyond the cursor. The
@@ -40,9 +41,15 @@ struct Cursor {
   std::optional<TxId> txid;
   std::uint64_t bytes = 0;
   std::uint64_t fingerprint = 0;
-  std::optional<std::uint64_t> writer;
+  std::uint64_t writer = 0;
+  std::uint64_t checksum = 0;
 };
-BOOST_DESCRIBE_STRUCT(Cursor, (), (version, owner, txid, bytes, fingerprint, writer))
+BOOST_DESCRIBE_STRUCT(Cursor, (), (version, owner, txid, bytes, fingerprint, writer, checksum))
+
+std::uint64_t checksum_of(Cursor cursor) {
+  cursor.checksum = 0;
+  return stable_hash(encoded(cursor));
+}
 
 fs::path path_of_slot(fs::path path, std::uint32_t slot) {
   if (slot == 0 || !path.has_filename()) return path;
@@ -91,7 +98,7 @@ class FileSink final : public Sink {
     if (!locked) throw Retry(path_.string() + " is locked by an earlier run of this job");
 
     cursor_ = ours ? *saved : Cursor{.owner = owner_};
-    cursor_.writer = cursor_.writer.value_or(0) + 1;
+    ++cursor_.writer;
     if (cursor_.bytes > 0 && file.size() == 0) {
       log_warning(fmt::format("{} was moved away or emptied; it starts again with new output only",
                               path_.string()));
@@ -196,28 +203,37 @@ class FileSink final : public Sink {
   std::optional<Cursor> load_cursor(const OpenFile& from) const {
     const std::string text = from.read(0, 4096);
     if (text.empty()) return std::nullopt;
+    std::optional<Cursor> cursor;
     try {
       JsonParser parser;
-      if (parser.parse<CursorVersion>(text).version == Cursor::kVersion) {
-        return parser.parse<Cursor>(text);
+      if (parser.parse<CursorVersion>(text).version <= Cursor::kVersion) {
+        cursor = parser.parse<Cursor>(text);
       }
     } catch (const Error&) {
-      throw Error(
-          fmt::format("the cursor {} is damaged; move it and {} away, and run the job again",
-                      cursor_path_.string(), path_.string()));
+      refuse_damaged_cursor();
     }
-    throw Error(fmt::format("the cursor {} is from a newer version of Tine; run that version",
-                            cursor_path_.string()));
+    if (!cursor) {
+      throw Error(fmt::format("the cursor {} is from a newer version of Tine; run that version",
+                              cursor_path_.string()));
+    }
+    if (cursor->checksum != checksum_of(*cursor)) refuse_damaged_cursor();
+    return cursor;
   }
 
   void save_cursor(CursorLock lock) {
     cursor_.fingerprint = file_->fingerprint_up_to(cursor_.bytes);
+    cursor_.checksum = checksum_of(cursor_);
     std::string text;
     write_json(cursor_, text);
     text.resize(Cursor::kBytes - 1, ' ');
     cursor_file_->write(0, text + '\n');
     lock.unlock();
     cursor_file_->sync();
+  }
+
+  [[noreturn]] void refuse_damaged_cursor() const {
+    throw Error(fmt::format("the cursor {} is damaged; move it and {} away, and run the job again",
+                            cursor_path_.string(), path_.string()));
   }
 
   [[noreturn]] void refuse_foreign_file() const {

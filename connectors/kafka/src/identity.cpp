@@ -57,10 +57,10 @@ Identity from_token(std::string_view token) {
   if (token.empty()) return {};
   Stored stored{};
   std::memcpy(&stored, token.data(), std::min(sizeof stored, token.size()));
-  if (stored.kind == kKind && stored.version > kVersion) {
+  if (stored.kind == kKind && static_cast<unsigned char>(stored.version) > kVersion) {
     throw Error("a saved Kafka position has a newer format; run the Tine that wrote it");
   }
-  if (stored.kind != kKind || token.size() < sizeof stored) {
+  if (stored.kind != kKind || stored.version != kVersion || token.size() < sizeof stored) {
     throw Error("a saved position is not Kafka's; bind the source to its former address");
   }
   Identity identity{.cluster = std::string(token.substr(sizeof stored))};

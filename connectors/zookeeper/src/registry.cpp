@@ -7,10 +7,12 @@
 #include <atomic>
 
 #include "session.hpp"
+#include "tine/detail/checksummed.hpp"
 #include "tine/error.hpp"
 
 // The nodes under a job's path:
-//   values/NAME      a value. Its version is the id of the transaction that last wrote it.
+//   values/NAME      a value and its checksum. Its version is the id of the transaction that last
+//                    wrote it.
 //   members/SESSION  ephemeral. The member's id is that of the transaction that created it.
 // ZooKeeper's transaction ids only rise, whatever is deleted.
 namespace tine::detail {
@@ -60,6 +62,13 @@ class ZooKeeperRegistry final : public Registry {
     Reply reply = ask_current([&] { return session_.get(path); }, call_deadline());
     if (reply.code == ZNONODE) return std::nullopt;
     check(reply, path);
+    if (!without_checksum(reply.bytes)) {
+      throw Error(fmt::format(
+          "{} is damaged, or was not written by Tine: it fails its checksum. Check the path of "
+          "--cluster, or restore ZooKeeper",
+          describe(path)));
+    }
+    reply.bytes.resize(reply.bytes.size() - kChecksumBytes);
     return Value{std::move(reply.bytes), remember(path, reply.stat)};
   }
 
@@ -68,8 +77,9 @@ class ZooKeeperRegistry final : public Registry {
     const std::string path = values_ + "/" + escaped(name);
     check_size(bytes, path);
     const auto deadline = call_deadline();
+    const std::string stored = with_checksum(std::string(bytes));
     const Reply reply =
-        expected ? overwrite(path, bytes, *expected, deadline) : create(path, bytes, deadline);
+        expected ? overwrite(path, stored, *expected, deadline) : create(path, stored, deadline);
     if (reply.code == ZBADVERSION || reply.code == ZNONODE || reply.code == ZNODEEXISTS) {
       return std::nullopt;
     }
