@@ -4,6 +4,7 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
+#include <rocksdb/version.h>
 
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
@@ -18,7 +19,6 @@ namespace tine::detail {
 namespace {
 
 constexpr std::string_view kFormatPrefix = "tine data directory, format ";
-constexpr std::string_view kCatalogKey = "catalog";
 constexpr std::string_view kPlacementKey = "placement";
 
 std::string too_new(unsigned format) {
@@ -233,12 +233,12 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   rocksdb::DBOptions settings = database_options(db_env_.get(), create);
   failures_ = std::make_shared<Failures>();
   settings.listeners.push_back(failures_);
-  rocksdb::DB* opened = nullptr;
+  std::conditional_t<(ROCKSDB_MAJOR >= 11), std::unique_ptr<rocksdb::DB>, rocksdb::DB*> opened{};
   const rocksdb::Status status =
       read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,
                                                &opened)
                 : rocksdb::DB::Open(settings, path, family_options(options), &families_, &opened);
-  db_.reset(opened);
+  db_ = std::unique_ptr<rocksdb::DB>(std::move(opened));
   if (status.IsPathNotFound() || status.IsInvalidArgument()) throw_damaged(status.ToString());
   check(status);
 }

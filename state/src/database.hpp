@@ -17,6 +17,8 @@ namespace tine::detail {
 /// The version of everything in a data directory.
 inline constexpr std::uint8_t kFormatVersion = 1;
 
+inline constexpr std::string_view kCatalogKey = "catalog";
+
 /// Of the `meta` value that holds the last txid known to have reached the sink.
 inline std::string delivered_key(const std::string& sink) { return "delivered/" + sink; }
 

@@ -9,6 +9,9 @@ namespace {
 
 /// It exists once the log does, which tells a lost log from a new one.
 constexpr std::string_view kTrimmedKey = "trimmed";
+/// The txid of a commit that was synced, so a log that ends before it was cut, and not torn by a
+/// crash. It is not synced itself.
+constexpr std::string_view kDecidedKey = "decided";
 constexpr TxId kNoDeltas = ~TxId{0};
 
 }  // namespace
@@ -32,15 +35,27 @@ EmbeddedLog::EmbeddedLog(const Database& database, std::size_t segment_bytes)
     decided_ = std::move(*last);
     break;
   }
-  if (decided_.epoch == 0 && database.read<TxId>(database.meta(), kTrimmedKey)) {
-    database.throw_damaged("its log is missing");
-  }
+  check_against_database();
   entry_bytes_ = encoded(decided_).size();
   if (segments_.empty()) return;
   if (segments_.back().first > decided_.txid + 1) {
     database.throw_damaged(fmt::format("its log has lost txid {}", decided_.txid + 1));
   }
   for (const SegmentName& name : segments_) decided_.epoch = std::max(decided_.epoch, name.epoch);
+}
+
+/// Each takes a file that ends early for a write that never finished, so only the other can tell.
+void EmbeddedLog::check_against_database() const {
+  if (decided_.epoch == 0 && database_.read<TxId>(database_.meta(), kTrimmedKey)) {
+    database_.throw_damaged("its log is missing");
+  }
+  if (database_.read<TxId>(database_.meta(), kDecidedKey) > decided_.txid) {
+    database_.throw_damaged(fmt::format("its log has lost txid {}", decided_.txid + 1));
+  }
+  const auto catalog = database_.read<Catalog>(database_.meta(), kCatalogKey);
+  if (catalog && catalog->version < decided_.progress.catalog.version) {
+    database_.throw_damaged("its catalog has lost an upgrade");
+  }
 }
 
 void EmbeddedLog::create(const Database& database, const LedgerEntry& entry) {
@@ -122,6 +137,7 @@ void EmbeddedLog::decide(const LedgerEntry& entry) {
   appended_.erase(appended_.begin(), appended_.begin() + std::ssize(deltas));
   decided_ = entry;
   entry_bytes_ = encoded(entry).size();
+  database_.write_meta(kDecidedKey, entry.txid, false);
 }
 
 void EmbeddedLog::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {

@@ -31,6 +31,7 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
   std::size_t entry_bytes() const { return entry_bytes_; }
 
  private:
+  void check_against_database() const;
   /// Begins a file with the ledger's entry, so that every earlier one can be trimmed.
   void begin_segment();
   void remove_segment(std::size_t index);

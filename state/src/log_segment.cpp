@@ -108,6 +108,8 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
                                         const std::function<void(Delta)>& visit) {
   std::unique_ptr<rocksdb::SequentialFile> file;
   database.check(database.env().NewSequentialFile(segment_path(database, name), &file, {}));
+  std::uint64_t file_size = 0;
+  database.check(database.env().GetFileSize(segment_path(database, name), &file_size));
   std::uint64_t offset = 0;
   const auto is_sound = [&](std::string_view part, std::string_view checked, std::uint64_t hash) {
     offset += part.size();
@@ -124,7 +126,8 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
     const std::string_view checked = parts.take(kCheckedHeaderBytes);
     if (!is_sound(header, checked, parts.raw<std::uint64_t>())) break;
     ByteReader fields(database.unversioned(checked));
-    if (!read_exactly(database, *file, fields.raw<std::uint64_t>(), body)) break;
+    const auto size = fields.raw<std::uint64_t>();
+    if (size > file_size || !read_exactly(database, *file, size, body)) break;
     if (!is_sound(body, body, fields.raw<std::uint64_t>())) break;
 
     ByteReader in(body);

@@ -35,6 +35,16 @@ class LogTest : public testing::Test {
   }
   void decide(TxId txid) { store->ledger().decide({epoch, txid}); }
 
+  /// Closes the store as a crash would that came just after the log had been written.
+  void decide_and_crash(TxId txid) {
+    const test::Scratch before;
+    std::filesystem::copy(data / "db", before.path());
+    decide(txid);
+    store.reset();
+    std::filesystem::remove_all(data / "db");
+    std::filesystem::copy(before.path(), data / "db");
+  }
+
   std::vector<std::string> replay(TxId after, TxId through) {
     std::vector<std::string> outboxes;
     store->log().replay(after, through, [&](const Delta& it) { outboxes.push_back(*it.outbox); });
@@ -90,13 +100,35 @@ TEST_F(LogTest, ACommitThatWasCutShortNeverHappened) {
     const std::filesystem::path file = *log_files().rbegin();
     const std::uintmax_t before = file_size(file);
     append(2, "torn");
-    decide(2);
+    decide_and_crash(2);
     if (before + kept >= file_size(file)) break;
     resize_file(file, before + kept);
     ASSERT_EQ(reopen().txid, 1U) << kept << " bytes of it were kept";
   }
   EXPECT_EQ(reopen().txid, 2U);
   EXPECT_THAT(replay(0, 2), ElementsAre("one", "torn"));
+}
+
+TEST_F(LogTest, ALogThatHasLostAWholeCommitIsRefused) {
+  append(1, "one");
+  decide(1);
+  const std::filesystem::path file = *log_files().rbegin();
+  const std::uintmax_t before = file_size(file);
+  append(2, "two");
+  decide(2);
+  store.reset();
+  for (std::uintmax_t kept = file_size(file); kept-- > before;) {
+    resize_file(file, kept);
+    ASSERT_THAT(error_of([&] { read_data_directory(data.path()); }), HasSubstr("lost txid 2"));
+  }
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("lost txid 2"));
+}
+
+TEST_F(LogTest, ACatalogThatIsOlderThanTheLedgerIsRefused) {
+  store->ledger().decide({.epoch = epoch, .progress = {.catalog = {.version = 1}}});
+  store.reset();
+  EXPECT_THAT(error_of([&] { read_data_directory(data.path()); }), HasSubstr("lost an upgrade"));
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("lost an upgrade"));
 }
 
 // A power cut can leave a file its new size, with zeros for the sectors that were not written.
@@ -107,7 +139,7 @@ TEST_F(LogTest, ACommitThatEndsInZerosNeverHappened) {
     const std::filesystem::path file = *log_files().rbegin();
     const std::uintmax_t before = file_size(file);
     append(2, std::string(2000, 'x'));
-    decide(2);
+    decide_and_crash(2);
     const std::uintmax_t after = file_size(file);
     resize_file(file, std::max(before, 512 * (before / 512 + sectors)));
     resize_file(file, after);
