@@ -1,0 +1,117 @@
+"""Each release's fixtures open, and the job goes on from them to the model's results."""
+
+import shutil
+import signal
+
+import model
+import servers
+import stored
+from harness import TO_THE_END, FixtureTest, Running, Site, as_file, as_lines, job
+from write_fixtures import AT_NODE
+
+WORKERS = ["worker-0", "worker-1"]
+RESTORE = ["--from-savepoint", "savepoint", "--republish", "no"]
+
+
+def serve_as_before(site: Site) -> None:
+    """The job must take the test's broker for the one that it had read."""
+    site.serve()
+    before, now = site.served["kafka_cluster"].encode(), servers.kafka_cluster().encode()
+    assert len(before) == len(now)
+    for log in site.path.glob("data/log/*"):
+        bodies = stored.frame_bodies(log.read_bytes())
+        log.write_bytes(stored.framed([body.replace(before, now) for body in bodies]))
+
+
+class Embedded(FixtureTest):
+    def carry_on(self, site: Site, *flags: str) -> None:
+        site.feed(model.ALL)
+        site.succeed([*job("data"), *TO_THE_END, "--threads", 3, *flags])
+        self.assert_tables(site, ["data"])
+        self.assert_output(site)
+
+    def test_a_job_that_was_stopped(self) -> None:
+        for site in self.sites("stopped"):
+            self.assert_tables(site, ["data"], model.DELIVERED)
+            self.carry_on(site)
+
+    def test_a_job_that_was_killed_with_undelivered_output(self) -> None:
+        for site in self.sites("killed"):
+            self.assertEqual(len(site.written("copies*")), model.DELIVERED)
+            self.assert_tables(site, ["data"], model.COMMITTED)
+            self.carry_on(site)
+
+    def test_a_savepoint(self) -> None:
+        for site in self.sites("savepoint"):
+            self.carry_on(site, *RESTORE)
+
+
+class OnServers(FixtureTest):
+    def test_positions_and_cursors_in_kafka_and_postgres(self) -> None:
+        for site in self.sites("served"):
+            serve_as_before(site)
+            site.feed(model.ALL)
+            site.succeed(job("data", site.server_addresses()) + TO_THE_END)
+            self.assert_tables(site, ["data"])
+            self.assertEqual(as_lines(servers.read_schema(site.name)["lines"]), model.lines())
+            copies = servers.read_partition(site.name + "-copies")
+            self.assertCountEqual(copies, model.copies(model.ALL))
+
+    def test_those_positions_and_cursors_are_the_ones_that_are_read(self) -> None:
+        for site in self.sites("served"):
+            command = job("data", site.server_addresses()) + TO_THE_END
+            (events,) = site.served["topics"][site.name + "-events"]["partitions"]
+            events[-1][1] += " "
+            serve_as_before(site)
+            self.assert_refused(site.run(command), "--accept-loss events")
+            command += ["--accept-loss", "events"]
+
+            servers.sql(f"UPDATE {site.name}.tine_cursors SET version = 2")
+            self.assert_refused(site.run(command), "tine_cursors is from a newer version")
+            servers.sql(f"UPDATE {site.name}.tine_cursors SET version = 1")
+            (cursor,) = (name for name in site.served["topics"] if name.startswith("tine-cursor"))
+            servers.append(cursor, [("cursor", "v2 txid=1", [], 1)])
+            self.assert_refused(site.run(command), "not a cursor that this version can read")
+
+
+class Clustered(FixtureTest):
+    def carry_on(self, site: Site, *flags: str) -> None:
+        site.feed(model.ALL)
+        site.succeed_all([[*one, *TO_THE_END, *flags] for one in site.workers()])
+        self.assert_tables(site, WORKERS)
+        self.assert_output(site)
+
+    def test_from_its_disks_and_its_delta_log(self) -> None:
+        for site in self.sites("cluster"):
+            site.serve()
+            self.assert_tables(site, WORKERS, model.DELIVERED)
+            self.assertEqual(len(site.written("copies*")), model.DELIVERED)
+            self.carry_on(site)
+
+    def test_from_its_older_snapshots_and_its_delta_log(self) -> None:
+        for site in self.sites("cluster"):
+            site.serve()
+            for name in WORKERS:
+                shutil.rmtree(site.path / name)
+            for slot in (0, 1):
+                snapshots = list(site.path.glob(f"shared/**/slot-{slot}-txid-*"))
+                self.assertEqual(len(snapshots), 2)
+                shutil.rmtree(max(snapshots, key=lambda one: int(one.name.split("-")[-1])))
+            self.carry_on(site)
+
+    def test_from_a_savepoint(self) -> None:
+        for site in self.sites("savepoint"):
+            site.callback(servers.write_nodes, "/" + site.name, {})
+            servers.write_nodes("/" + site.name, {})
+            self.carry_on(site, *RESTORE)
+
+    def test_a_node_starts_its_job_from_its_bundle(self) -> None:
+        for site in self.sites("node"):
+            site.serve()
+            site.feed(model.ALL)
+            node = Running(site, site.node())
+            rows = node.await_events(model.ALL, *AT_NODE)
+            self.assertEqual(rows, model.tables(model.ALL)["count"])
+            servers.eventually(lambda site=site: len(site.written("copies*")) >= model.ALL)
+            self.assertEqual(sorted(site.written("copies*")), as_file(model.copies(model.ALL)))
+            self.assertEqual(node.end(signal.SIGTERM), 0)
