@@ -5,8 +5,9 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <thread>
 
+#include "../crypto.hpp"
 #include "child.hpp"
-#include "launch.hpp"
+#include "process_log.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::cli {
