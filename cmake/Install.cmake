@@ -13,13 +13,14 @@ endforeach()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Tine)
 set(built_package ${PROJECT_BINARY_DIR}/lib/cmake/Tine)
-file(COPY cmake/TineConfig.cmake cmake/Dependencies.cmake DESTINATION ${built_package})
+configure_file(cmake/TineConfig.cmake.in ${built_package}/TineConfig.cmake @ONLY)
+configure_file(cmake/Dependencies.cmake ${built_package} COPYONLY)
 write_basic_package_version_file(${built_package}/TineConfigVersion.cmake
     COMPATIBILITY SameMajorVersion)
 export(EXPORT Tine NAMESPACE Tine:: FILE ${built_package}/TineTargets.cmake)
 install(EXPORT Tine NAMESPACE Tine:: FILE TineTargets.cmake DESTINATION ${package})
-install(FILES cmake/TineConfig.cmake cmake/Dependencies.cmake ${built_package}/TineConfigVersion.cmake
-    DESTINATION ${package})
+install(FILES ${built_package}/TineConfig.cmake ${built_package}/TineConfigVersion.cmake
+    cmake/Dependencies.cmake DESTINATION ${package})
 
 # The command finds its scripts by this layout.
 set_target_properties(tine PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

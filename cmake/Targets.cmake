@@ -6,14 +6,16 @@ if(TINE_TESTS)
   include(GoogleTest)
 endif()
 
-# tine_library(NAME PUBLIC targets... PRIVATE targets...) builds src/ into tine_NAME.
+# tine_library(NAME PUBLIC targets... PRIVATE targets... HEADER_ONLY targets...) builds src/ into
+# tine_NAME. A job needs no HEADER_ONLY target, so those are not exported.
 function(tine_library name)
-  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE;HEADER_ONLY" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tine_${name} STATIC ${sources})
   target_include_directories(tine_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_compile_features(tine_${name} PUBLIC cxx_std_20)
   target_link_libraries(tine_${name} PUBLIC ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
+  set_property(TARGET tine_${name} APPEND PROPERTY LINK_LIBRARIES ${arg_HEADER_ONLY})
   set_target_properties(tine_${name} PROPERTIES EXPORT_NAME detail_${name})
   set_property(GLOBAL APPEND PROPERTY TINE_LIBRARIES tine_${name})
 endfunction()

@@ -2,7 +2,8 @@ find_package(date CONFIG REQUIRED)
 
 tine_library(core
     PUBLIC Boost::headers Threads::Threads PkgConfig::xxhash
-    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog $<BUILD_INTERFACE:date::date> System::csv)
+    PRIVATE Boost::json simdjson::simdjson spdlog::spdlog System::csv
+    HEADER_ONLY date::date)
 tine_tests(core LINK tine_core Boost::json)
 
 # Only this test needs Protobuf: the format calls whatever class a job's protoc generated.
