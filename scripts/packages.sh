@@ -13,7 +13,7 @@ build_packages=(
 kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
-  zookeeper kcat
+  zookeeper kcat liblz4-dev
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
   python3-kazoo python3-psycopg2 python3-xxhash
