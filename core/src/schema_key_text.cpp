@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
-#include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <charconv>
 #include <cmath>
 
-#include "tine/detail/json_read.hpp"
+#include "json_document.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
@@ -17,106 +15,104 @@
 namespace tine::detail {
 namespace {
 
-namespace json = boost::json;
+using Json = simdjson::dom::element;
 using enum Schema::Kind;
 
 bool has_fields(const Schema& schema) { return schema.kind == tuple || schema.kind == structure; }
 
-[[noreturn]] void mismatch(std::string_view wanted, const json::value& found) {
-  throw Error(fmt::format("expected {}, not {:.60}", wanted, json::serialize(found)));
+[[noreturn]] void mismatch(std::string_view wanted, Json found) {
+  throw Error(fmt::format("expected {}, not {:.60}", wanted, simdjson::minify(found)));
 }
 
-std::string from_base64(const json::value& value) {
+std::string from_base64(Json value) {
   namespace base64 = boost::beast::detail::base64;
   if (!value.is_string()) mismatch("base64", value);
-  const json::string& letters = value.get_string();
+  const std::string_view letters = value;
   std::string bytes(letters.size() + 3, '\0');
   bytes.resize(base64::decode(bytes.data(), letters.data(), letters.size()).first);
   std::string again;
   write_json_base64(bytes, again);
-  if (again != json::serialize(value)) mismatch("base64", value);
+  if (again != simdjson::minify(value)) mismatch("base64", value);
   return bytes;
 }
 
-std::string text_of(const json::value& value) {
-  if (const auto* object = value.if_object(); object != nullptr && object->contains("base64")) {
-    return from_base64(object->at("base64"));
-  }
+std::string text_of(Json value) {
+  if (Json letters; value["base64"].get(letters) == simdjson::SUCCESS) return from_base64(letters);
   if (!value.is_string()) mismatch("a string", value);
-  return std::string(value.get_string());
+  return std::string(value.get_string().value());
 }
 
-std::int64_t signed_of(const json::value& value) {
+std::int64_t signed_of(Json value) {
   if (!value.is_int64()) mismatch("a whole number of 64 bits", value);
   return value.get_int64();
 }
 
-std::uint64_t unsigned_of(const json::value& value) {
-  if (value.is_uint64()) return value.get_uint64();
-  if (!value.is_int64() || value.get_int64() < 0) mismatch("a whole number from 0 up", value);
-  return static_cast<std::uint64_t>(value.get_int64());
+std::uint64_t unsigned_of(Json value) {
+  if (!value.is_uint64()) mismatch("a whole number from 0 up", value);
+  return value.get_uint64();
 }
 
-double real_of(const json::value& value) {
-  if (value.is_number()) return value.to_number<double>();
-  if (const auto* digits = value.if_string()) {
+double real_of(Json value) {
+  if (value.is_number()) return value.get_double();
+  if (std::string_view digits; value.get(digits) == simdjson::SUCCESS) {
     double number = 0;
-    const auto [end, failure] = std::from_chars(digits->begin(), digits->end(), number);
-    if (failure == std::errc() && end == digits->end()) return number;
+    const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
+    if (failure == std::errc() && end == digits.end()) return number;
   }
   mismatch("a number", value);
 }
 
-std::int64_t enumerator_of(const Schema& schema, const json::value& value) {
+std::int64_t enumerator_of(const Schema& schema, Json value) {
   if (!value.is_string() || schema.enumerators.empty()) return signed_of(value);
   std::string names;
   for (const auto& [name, number] : schema.enumerators) {
-    if (value.get_string() == name) return number;
+    if (value.get_string().value() == name) return number;
     names += (names.empty() ? "one of " : ", ") + name;
   }
   mismatch(names, value);
 }
 
-void put_key(const Schema& schema, const json::value& value, bool last, std::string& out);
+void put_key(const Schema& schema, Json value, bool last, std::string& out);
 
 /// The fields that an array or object gives, which must be the leading ones.
-std::vector<const json::value*> leading_fields(const Schema& schema, const json::value& value) {
-  std::vector<const json::value*> fields;
-  if (const auto* array = value.if_array()) {
-    for (const json::value& field : *array) fields.push_back(&field);
-  } else if (const auto* object = value.if_object(); object != nullptr && schema.kind != tuple) {
+std::vector<Json> leading_fields(const Schema& schema, Json value) {
+  std::vector<Json> fields;
+  if (value.is_array()) {
+    for (const Json field : simdjson::dom::array(value)) fields.push_back(field);
+  } else if (value.is_object() && schema.kind != tuple) {
     for (const Schema& child : schema.children) {
-      const json::value* field = object->if_contains(child.field);
-      if (field == nullptr) break;
+      Json field;
+      if (value.at_key(child.field).get(field) != simdjson::SUCCESS) break;
       fields.push_back(field);
     }
-    if (fields.size() != object->size()) mismatch("its fields, from the first on", value);
+    if (fields.size() != simdjson::dom::object(value).size()) {
+      mismatch("its fields, from the first on", value);
+    }
   } else {
     mismatch(schema.kind == tuple ? "a JSON array" : "a JSON object or array", value);
   }
   return fields;
 }
 
-void put_fields(const Schema& schema, const json::value& value, bool whole, bool last,
-                std::string& out) {
+void put_fields(const Schema& schema, Json value, bool whole, bool last, std::string& out) {
   const std::size_t count = schema.children.size();
   const auto fields = leading_fields(schema, value);
   if (fields.size() > count || (whole && fields.size() < count)) {
     mismatch(fmt::format("{} fields", count), value);
   }
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    put_key(schema.children[i], *fields[i], last && i + 1 == count, out);
+    put_key(schema.children[i], fields[i], last && i + 1 == count, out);
   }
 }
 
-void put_key(const Schema& schema, const json::value& value, bool last, std::string& out) {
+void put_key(const Schema& schema, Json value, bool last, std::string& out) {
   switch (schema.kind) {
     case nothing:
       if (!value.is_null()) mismatch("null", value);
       return;
     case boolean:
       if (!value.is_bool()) mismatch("true or false", value);
-      return encode_key(value.get_bool(), out);
+      return encode_key(value.get_bool().value(), out);
     case integer:
     case duration:
       return encode_key(signed_of(value), out);
@@ -129,7 +125,7 @@ void put_key(const Schema& schema, const json::value& value, bool last, std::str
     case opaque:
       return put_key_text(out, from_base64(value), last);
     case time:
-      if (value.is_string()) return encode_key(parse_time(value.get_string()), out);
+      if (value.is_string()) return encode_key(parse_time(value.get_string().value()), out);
       return encode_key(signed_of(value), out);
     case enumeration:
       return encode_key(enumerator_of(schema, value), out);
@@ -139,7 +135,7 @@ void put_key(const Schema& schema, const json::value& value, bool last, std::str
       return;
     case list:
       if (!value.is_array()) mismatch("a JSON array", value);
-      for (const json::value& element : value.get_array()) {
+      for (const Json element : simdjson::dom::array(value)) {
         encode_key(true, out);
         put_key(schema.children.at(0), element, false, out);
       }
@@ -153,28 +149,36 @@ void put_key(const Schema& schema, const json::value& value, bool last, std::str
   throw_damaged("a key is of no known kind");
 }
 
+Json as_string(std::string_view written, JsonDocument& document) {
+  std::string json;
+  write_json_string_or_base64(written, json);
+  return document.parse(json);
+}
+
 /// Text that is not JSON stands for a string, unless it sets out to be JSON.
-json::value parsed(std::string_view written) {
-  json::error_code failure;
-  json::value value = json::parse(written, failure, {}, {.max_depth = kMaxJsonDepth});
-  if (!failure) return value;
-  if (written.find_first_of("[{\"") == 0) throw Error("it is not JSON: " + failure.message());
-  return json::string(written);
+Json parsed(std::string_view written, JsonDocument& document) {
+  Json value;
+  const simdjson::error_code failure = document.parse(written).get(value);
+  if (failure == simdjson::SUCCESS) return value;
+  if (written.find_first_of("[{\"") != 0) return as_string(written, document);
+  throw Error(fmt::format("it is not JSON: {}", simdjson::error_message(failure)));
 }
 
 std::string encoded_text(const Schema& schema, std::string_view written, bool whole) {
   if (schema.kind == text) return std::string(written);
   try {
+    JsonDocument document;
     std::string out;
     if (whole || !has_fields(schema) || schema.children.empty()) {
       const bool bare_base64 = schema.kind == opaque && !written.starts_with('"');
-      put_key(schema, bare_base64 ? json::string(written) : parsed(written), true, out);
+      put_key(schema, bare_base64 ? as_string(written, document) : parsed(written, document), true,
+              out);
     } else if (written.find_first_of("[{") == 0) {
-      put_fields(schema, parsed(written), false, true, out);
+      put_fields(schema, parsed(written, document), false, true, out);
     } else {
       const Schema& first = schema.children.front();
       const bool bare_text = first.kind == text && !written.starts_with('"');
-      put_key(first, bare_text ? json::string(written) : parsed(written),
+      put_key(first, bare_text ? as_string(written, document) : parsed(written, document),
               schema.children.size() == 1, out);
     }
     return out;

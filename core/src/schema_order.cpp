@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/json/parse.hpp>
 #include <cmath>
 
+#include "json_document.hpp"
 #include "schema_rules.hpp"
-#include "tine/detail/json_read.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/error.hpp"
@@ -13,7 +12,7 @@
 namespace tine::detail {
 namespace {
 
-namespace json = boost::json;
+using Json = simdjson::dom::element;
 using enum Schema::Kind;
 
 /// Takes the first step off a dotted path.
@@ -63,21 +62,24 @@ void put_rank(const Schema& schema, ByteReader& in, std::string& out) {
   }
 }
 
-void put_json_rank(const json::value& value, std::string& out) {
+void put_json_rank(Json value, std::string& out) {
   encode_key(!value.is_null(), out);
   if (value.is_number()) {
-    put_real_rank(value.to_number<double>(), out);
+    put_real_rank(value.get_double(), out);
     // Integers that round to one double still differ.
-    if (value.is_int64()) put_ordered_signed(out, value.get_int64());
-    if (value.is_uint64()) put_ordered(out, value.get_uint64());
+    if (value.is_int64()) {
+      put_ordered_signed(out, value.get_int64());
+    } else if (value.is_uint64()) {
+      put_ordered(out, value.get_uint64());
+    }
   } else if (value.is_bool()) {
-    encode_key(value.get_bool(), out);
+    encode_key(value.get_bool().value(), out);
   } else if (value.is_string()) {
-    put_key_text(out, value.get_string(), false);
+    put_key_text(out, value.get_string().value(), false);
   } else if (value.is_array()) {
-    for (const json::value& element : value.get_array()) put_json_rank(element, out);
+    for (const Json element : simdjson::dom::array(value)) put_json_rank(element, out);
   } else if (value.is_object()) {
-    for (const auto& member : value.get_object()) put_json_rank(member.value(), out);
+    for (const auto member : simdjson::dom::object(value)) put_json_rank(member.value, out);
   }
 }
 
@@ -120,16 +122,14 @@ void ValueOrder::append_rank(std::string_view value, std::string& out) const {
 }
 
 void append_json_rank(std::string_view written, std::string_view field, std::string& out) {
-  const json::value whole = json::parse(written, {}, {.max_depth = kMaxJsonDepth});
-  const json::value* at = &whole;
-  for (std::string_view rest = field; !rest.empty() && !at->is_null();) {
-    json::error_code failure;
-    at = at->find_pointer(fmt::format("/{}", next_step(rest)), failure);
-    if (at == nullptr) {
+  JsonDocument document;
+  Json at = document.parse(written);
+  for (std::string_view rest = field; !rest.empty() && !at.is_null();) {
+    if (at.at_pointer(fmt::format("/{}", next_step(rest))).get(at) != simdjson::SUCCESS) {
       throw Error(fmt::format("the value {:.200} has no field \"{}\"", written, field));
     }
   }
-  put_json_rank(*at, out);
+  put_json_rank(at, out);
 }
 
 }  // namespace tine::detail
