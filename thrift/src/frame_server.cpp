@@ -37,6 +37,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::int32_t kMaxListLength = 100'000;
 /// How long a reply that is being sent may hold up the server's end.
 constexpr auto kLastReplies = std::chrono::milliseconds(200);
+constexpr std::ptrdiff_t kMostLeaving = 8;
 constexpr auto kHeadPatience = std::chrono::seconds(1);
 constexpr auto kAfterFailedAccept = std::chrono::milliseconds(50);
 
@@ -168,7 +169,11 @@ class FrameServer::Impl {
   }
 
   void admit(std::shared_ptr<TSocket> socket) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    // Clients can connect faster than the threads of those that they replace come to an end.
+    const auto is_leaving = [](const Connection& one) { return one.evicted && !one.ended(); };
+    ended_.wait(lock,
+                [&] { return std::ranges::count_if(connections_, is_leaving) < kMostLeaving; });
     std::erase_if(connections_, [](const Connection& connection) { return connection.ended(); });
     if (!make_room()) return;
     std::list<Connection> fresh(1);
