@@ -84,7 +84,7 @@ class Sampler {
       for (auto left = random_() % 3; left > 0; --left) {
         value.insert(make<std::pair<typename T::key_type, typename T::mapped_type>>());
       }
-    } else {
+    } else if constexpr (!std::same_as<T, std::monostate>) {
       for (auto left = random_() % 3; left > 0; --left) {
         value.insert(value.end(), make<typename T::value_type>());
       }

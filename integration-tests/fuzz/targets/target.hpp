@@ -1,0 +1,54 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tine/error.hpp"
+
+namespace tine::fuzz {
+
+using Inputs = std::vector<std::string>;
+
+/// A decoder, and what is done with its result.
+struct Target {
+  std::string_view name;
+  /// Returns, or refuses the bytes with tine::Error or tine::Retry. Anything else is a finding.
+  void (*read)(std::string_view bytes);
+  /// What the real encoder makes. `read` takes each.
+  Inputs (*seeds)();
+};
+
+// By where the bytes come from.
+std::vector<Target> codec_targets();
+std::vector<Target> stored_targets();
+std::vector<Target> peer_targets();
+std::vector<Target> text_targets();
+
+std::vector<Target> all_targets();
+/// Throws std::invalid_argument if there is none of that name.
+Target target_named(std::string_view name);
+
+/// Runs a decoder. False if it refused.
+template <class Read>
+bool accepts(Read read) {
+  try {
+    read();
+    return true;
+  } catch (const Error&) {
+    return false;
+  } catch (const Retry&) {
+    return false;
+  }
+}
+
+/// For what must hold of any input that was accepted.
+inline void insist(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(std::string("it is not true that ") + promise);
+}
+
+/// Reads each byte, so that a sanitizer sees a view that is out of bounds.
+void touch(std::string_view bytes);
+
+}  // namespace tine::fuzz
