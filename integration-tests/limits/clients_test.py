@@ -1,0 +1,148 @@
+"""Clients that are silent, slow or gone hold up neither other clients nor commits."""
+
+import contextlib
+import resource
+
+from capped import GIB, MIB, CappedTest
+from harness import PATIENCE, WORD_COUNT, eventually
+from tine_client import Client, Unreachable
+from wire import dial, get_request, http_request, scan_request
+
+QUERY_CONNECTIONS = 128
+CONSOLE_CONNECTIONS = 64
+NEVER = "sentences:0@999999"
+LONG_WORD = "w" * MIB
+
+
+def allow_many_connections():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def is_healthy(console):
+    with contextlib.suppress(ConnectionError), dial(console, http_request("/healthz")) as client:
+        return client.recv(12) == b"HTTP/1.1 200"
+    return False
+
+
+class Nuisances:
+    """Subclasses start a server, and say how to reach its word count."""
+
+    def write_book(self):
+        allow_many_connections()
+        self.book = self.write("book", LONG_WORD + "\n")
+        self.cats = 0
+        return ["--source", f"sentences=file:{self.book}"]
+
+    def console_of(self, process):
+        return process.await_line("the console is at http://").rstrip("/")
+
+    def hold(self, address, sent=b""):
+        return self.enterContext(dial(address, sent))
+
+    def answers(self):
+        with contextlib.suppress(Unreachable), Client(self.address, **self.credentials) as client:
+            return client.job(self.name).describe(timeout=PATIENCE)
+
+    def assert_commits_and_answers(self):
+        with self.book.open("a") as book:
+            book.write("cat\n")
+        self.cats += 1
+        with Client(self.address, **self.credentials) as client:
+            after = [f"sentences:0@{self.cats}"]
+            reply = client.job(self.name).get("counts", ["cat"], after=after, timeout=PATIENCE)
+        self.assertEqual(reply.rows, [self.cats])
+        self.assertTrue(is_healthy(self.console))
+
+    def test_silent_and_slow_clients(self):
+        self.assert_commits_and_answers()
+        half_a_request = get_request("counts", [b"k" * MIB])[:1000]
+        for sent in (b"", b"\0", half_a_request):
+            for _ in range(2 * QUERY_CONNECTIONS):
+                self.hold(self.address, sent)
+        for sent in (b"", b"GET /met", b"POST / HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n"):
+            for _ in range(2 * CONSOLE_CONNECTIONS):
+                self.hold(self.console, sent)
+        self.assert_commits_and_answers()
+
+    def test_clients_that_never_read(self):
+        self.assert_commits_and_answers()
+        # Together, the replies to one client are more than its socket holds.
+        for _ in range(8):
+            client = self.hold(self.address, 20 * scan_request("counts", **self.options))
+            self.assertTrue(client.recv(1))
+        self.assert_commits_and_answers()
+
+    def fill(self, address, request, has_room):
+        """Sends it until nobody else is let in, and then hangs up. Returns how many that took."""
+        count = 0
+        with contextlib.ExitStack() as waiting:
+            while has_room():
+                self.assertLess(count, 1000, "the connections have no limit")
+                with contextlib.suppress(ConnectionError):
+                    waiting.enter_context(dial(address, request))
+                count += 1
+        return count
+
+    def test_clients_that_hang_up_on_a_waiting_query(self):
+        self.assert_commits_and_answers()
+        request = get_request(
+            "counts", [b"cat"], after=[NEVER], timeout_ms=3_600_000, **self.options
+        )
+        self.assertGreaterEqual(self.fill(self.address, request, self.has_room), QUERY_CONNECTIONS)
+        eventually(self.answers)
+        self.assert_commits_and_answers()
+
+
+class AJob(Nuisances, CappedTest):
+    name, credentials, options = "", {}, {}
+
+    def setUp(self):
+        super().setUp()
+        job = self.start_job("word-count", *self.write_book(), "--listen", "0", "--http", "0")
+        self.address = job.await_line("listening for queries on ")
+        self.console = self.console_of(job)
+
+    def has_room(self):
+        return self.answers()
+
+    def test_the_console_takes_so_many_waiting_queries(self):
+        request = http_request(
+            f"/api/jobs/word-count/states/counts?key=a&after={NEVER}&timeout=60s"
+        )
+        count = self.fill(self.console, request, lambda: is_healthy(self.console))
+        self.assertGreaterEqual(count, CONSOLE_CONNECTIONS)
+        eventually(lambda: is_healthy(self.console))
+
+
+class ANode(Nuisances, CappedTest):
+    name = "wc"
+
+    def setUp(self):
+        super().setUp()
+        node = self.start_node("node", "--http", "0")
+        self.address, self.console = node.address, self.console_of(node)
+        self.credentials = {"token_file": self.token}
+        self.options = {"token": self.token.read_text(), "job": self.name}
+        self.job = self.connect(node).submit(self.name, WORD_COUNT, self.write_book())
+        resource.prlimit(node.process.pid, resource.RLIMIT_DATA, (4 * GIB, 4 * GIB))
+
+    def has_room(self):
+        with contextlib.suppress(Unreachable), Client(self.address, **self.credentials) as client:
+            return client.list_jobs()
+
+
+class AWorker(CappedTest):
+    memory = 2 * GIB
+
+    def test_silent_connections_to_its_peer_port_leave_it_file_descriptors(self):
+        allow_many_connections()
+        sentences = self.sentences()
+        flags = (*sentences.source, *self.cluster_flags(), "--workers", "1", "--listen", "0")
+        worker = self.start_job("word-count", *flags)
+        address = worker.await_line("listening for queries on ")
+        peer_port = worker.await_line(f"joined the cluster {self.path} as ")
+        silent = [self.enterContext(dial(peer_port)) for _ in range(1100)]
+        self.assertEqual(silent[0].recv(1), b"")
+        sentences.feed(100)
+        self.assert_exact(self.enterContext(Client(address)).job(), sentences)
