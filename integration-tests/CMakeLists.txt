@@ -40,6 +40,13 @@ add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attrib
 # These run the engine inside the test.
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)
 
+add_subdirectory(install)
 add_subdirectory(node)
 add_subdirectory(chaos)
 add_subdirectory(storm)
+add_subdirectory(frozen)
+add_subdirectory(docs)
+add_subdirectory(compatibility)
+add_subdirectory(fuzz)
+add_subdirectory(limits)
+add_subdirectory(soak)
