@@ -135,6 +135,7 @@ def start_servers(stack: contextlib.ExitStack) -> None:
             stack.callback(subprocess.run, [script, "stop", home / server], check=False)
             started = subprocess.check_output([script, "start", home / server], text=True)
             os.environ[variable] = started.strip()
+    stack.callback(servers.admin.cache_clear)  # It would complain once its broker had stopped.
 
 
 def main() -> None:
