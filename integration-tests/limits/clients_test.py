@@ -142,7 +142,10 @@ class AWorker(CappedTest):
         worker = self.start_job("word-count", *flags)
         address = worker.await_line("listening for queries on ")
         peer_port = worker.await_line(f"joined the cluster {self.path} as ")
-        silent = [self.enterContext(dial(peer_port)) for _ in range(1100)]
-        self.assertEqual(silent[0].recv(1), b"")
+        # The kernel defers a connection that has sent nothing, and so would change their order.
+        silent = [self.enterContext(dial(peer_port, b"\0")) for _ in range(1100)]
+        # It is replaced only if the port takes far fewer than the process has descriptors.
+        with contextlib.suppress(ConnectionResetError):
+            self.assertEqual(silent[200].recv(1), b"")
         sentences.feed(100)
         self.assert_exact(self.enterContext(Client(address)).job(), sentences)
