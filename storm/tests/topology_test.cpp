@@ -16,7 +16,7 @@ TEST(StormValues, CrossAShuffleAndJsonUnchanged) {
   EXPECT_EQ(sent[4].as_double(), 0.1);
   EXPECT_THAT(error_of([&] { sent[6].as_int(); }), HasSubstr("expected a whole number"));
   EXPECT_THAT(error_of([] { Value::parse(std::string(500, '[') + std::string(500, ']')); }),
-              HasSubstr("is not JSON"));
+              HasSubstr("more than 128 levels"));
   EXPECT_THAT(error_of([] { Value::parse("[18446744073709551616]"); }), HasSubstr("64 bits"));
 
   Notes<Value> got;
