@@ -18,3 +18,7 @@ class Gigabytes(CappedTest):
     def test_an_output(self):
         self.memory = 3 * GIB
         self.assert_stops(["line 1", 'too large for sink "out"'], *self.job(outputs=[GIB + 1]))
+
+    def test_a_batch(self):
+        self.memory = 10 * GIB
+        self.assert_stops(["more than 2 GiB"], *self.job(outputs=[GIB * 7 // 10] * 3))

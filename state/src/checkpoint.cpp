@@ -4,6 +4,10 @@
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
+#if __has_include(<rocksdb/advanced_cache.h>)
+#include <rocksdb/advanced_cache.h>
+#endif
+
 #include <algorithm>
 #include <thread>
 

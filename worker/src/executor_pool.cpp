@@ -221,13 +221,20 @@ BatchOutcome ExecutorPool::outcome() {
   BatchOutcome outcome{.failure = failure()};
   if (outcome.failure) return outcome;
 
-  outcome.delta = {batch_.cut.txid, joined(executors_, &ExecutorResult::changes),
-                   joined(executors_, &ExecutorResult::outbox)};
-  const std::size_t bytes = outcome.delta.changes->size() + outcome.delta.outbox->size();
+  std::size_t bytes = 0;
+  // The replay takes half of what was read, which may be far below the budget.
+  std::size_t most_read = 1;
+  for (const auto& executor : executors_) {
+    bytes += executor->result().changes.size() + executor->result().outbox.size();
+    most_read = std::max(most_read, executor->result().records);
+  }
   if (bytes > kMaxDeltaBytes) {
     return {.failure = Failure{.kind = Failure::Kind::too_large,
-                               .cause = "one batch changes and outputs more than 2 GiB"}};
+                               .cause = "one batch changes and outputs more than 2 GiB",
+                               .records = most_read}};
   }
+  outcome.delta = {batch_.cut.txid, joined(executors_, &ExecutorResult::changes),
+                   joined(executors_, &ExecutorResult::outbox)};
 
   BatchReport& report = outcome.report;
   report.wrote = bytes > 0;

@@ -34,7 +34,7 @@ class Row {
   char* bytes() const { return const_cast<char*>(reinterpret_cast<const char*>(this + 1)); }
   char* value_bytes() const {
     char* value = bytes() + key_size_;
-    if (spilled_) std::memcpy(&value, value, sizeof value);
+    if (spilled_) std::memcpy(&value, bytes() + key_size_, sizeof(char*));
     return value;
   }
 

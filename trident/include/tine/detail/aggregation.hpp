@@ -35,6 +35,36 @@ template <class A, class T>
 concept AddsWithStamp =
     requires(A own, typename A::State state, const T& value) { own.add(state, value, Stamp()); };
 
+template <class A>
+concept Mergeable = requires(A own, typename A::State state) { own.merge(state, state); };
+
+template <class A, class T>
+concept Retractable =
+    requires(A own, typename A::State state, const T& value) { own.retract(state, value); };
+
+template <class A>
+concept HasResult = requires(A own, const typename A::State state) { own.result(state); };
+
+/// Each of these would compile, and then lose its effect or be passed over.
+template <class A, class T>
+void check_signatures() {
+  using State = typename A::State;
+  static_assert(
+      !requires(A own, State state, const T& value) { own.add(std::move(state), value); },
+      "tine: add must change the state in place: void add(State&, value)");
+  static_assert(
+      !requires(A own, State state, const T& value) { own.retract(std::move(state), value); },
+      "tine: retract must change the state in place: void retract(State&, value)");
+  static_assert(
+      !requires(A own, State state, State other) { own.merge(std::move(state), other); } &&
+          (Mergeable<A> || !requires { &A::merge; }),
+      "tine: merge must change its first state in place: void merge(State&, const State&)");
+  static_assert(HasResult<A> || !(
+                                    requires { &A::result; } ||
+                                    requires(A own, State state) { own.result(state); }),
+                "tine: result may not change the state: take a const State&, or a copy");
+}
+
 /// A built-in aggregator learns its state's type from the stream's.
 template <class T, class A>
 auto bound_to(const A& aggregator) {
@@ -49,22 +79,13 @@ auto bound_to(const A& aggregator) {
         requires(A own, typename A::State state, const T& value) { own.add(state, value); } ||
             AddsWithStamp<A, T>,
         "tine: this aggregator has no add(State&, value) for this stream's values");
+    check_signatures<A, T>();
     return aggregator;
   }
 }
 
 template <class A, class T>
 using Bound = decltype(bound_to<T>(std::declval<const A&>()));
-
-template <class A>
-concept Mergeable = requires(A own, typename A::State state) { own.merge(state, state); };
-
-template <class A, class T>
-concept Retractable =
-    requires(A own, typename A::State state, const T& value) { own.retract(state, value); };
-
-template <class A>
-concept HasResult = requires(A own, const typename A::State state) { own.result(state); };
 
 /// Its state is an optional of its result.
 template <class A>
