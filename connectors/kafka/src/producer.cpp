@@ -17,6 +17,7 @@ constexpr std::size_t kRunBytes = std::size_t{2} << 20;
 // Enough to keep the brokers busy. More would only push messages out of the processor's cache.
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
+constexpr int kLastAbortMs = 100;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
@@ -78,6 +79,12 @@ Producer::Producer(std::string brokers, const Properties& properties, std::size_
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
                 }
               }) {}
+
+// librdkafka fails an assertion if it is destroyed just as it adds a partition to a transaction.
+// Once an abort has begun it adds none, so the outcome does not matter.
+Producer::~Producer() {
+  const Failure ignored(rd_kafka_abort_transaction(client_.get(), kLastAbortMs));
+}
 
 void Producer::initialize(const Patience& patience) {
   while (true) {

@@ -22,6 +22,9 @@ class Producer {
 
   Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
            std::function<bool()> cancelled);
+  Producer(const Producer&) = delete;
+  Producer& operator=(const Producer&) = delete;
+  ~Producer();
 
   Client& client() { return client_; }
 

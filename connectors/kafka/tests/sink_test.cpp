@@ -3,6 +3,7 @@
 #include <array>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "reading.hpp"
 #include "writing.hpp"
@@ -229,6 +230,24 @@ TEST(KafkaSink, StopsWaitingWhenCancelled) {
   EXPECT_THROW(sink->open(), Retry);
   cancelled = false;
   EXPECT_EQ(open(*sink), std::nullopt);
+}
+
+TEST(KafkaSink, SurvivesGivingUpAtAnyMomentOfATransactionsStart) {
+  const KafkaTopic topic;
+  auto options = new_sink_options();
+  // librdkafka adds the partitions a millisecond after the first record.
+  for (auto delay = 700us; delay < 1300us; delay += 20us) {
+    options.job_uuid = unique_name("uuid");
+    const auto sink = make_kafka_sink(topic.address(), options, {});
+    open(*sink);
+    auto doomed = rows(1, {"lost"});
+    doomed.after_last = [&] {
+      std::this_thread::sleep_for(delay);
+      throw Retry();
+    };
+    EXPECT_THROW(write(*sink, doomed), Retry);
+  }
+  EXPECT_THAT(topic.values(), IsEmpty());
 }
 
 TEST(KafkaSink, RetriesWhileTheBrokerIsAway) {
