@@ -76,3 +76,18 @@ function(tine_tests name)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
       PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
 endfunction()
+
+# Adds a module or class of Python tests from the current directory. PATH is searched for imports
+# besides the Python client, which Node.PipInstallsThePythonClient installs. Other options are
+# those of add_test.
+function(tine_python_test name module)
+  cmake_parse_arguments(arg "NEEDS_CLIENT" "LABEL;PATH" "" ${ARGN})
+  add_test(NAME ${name} ${arg_UNPARSED_ARGUMENTS}
+      COMMAND ${TINE_PYTHON} -B -m unittest -v ${module}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${arg_LABEL} TIMEOUT 900 ENVIRONMENT
+      "PYTHONPATH=${PROJECT_BINARY_DIR}/tests/python:${arg_PATH};TINE_BIN_DIR=${PROJECT_BINARY_DIR}/bin")
+  if(arg_NEEDS_CLIENT)
+    set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED python-client)
+  endif()
+endfunction()

@@ -3,6 +3,9 @@ if(NOT TINE_TESTS)
   return()
 endif()
 
+# Debian's Python modules are only for its own interpreter.
+find_program(TINE_PYTHON python3 HINTS /usr/bin REQUIRED)
+
 add_subdirectory(simulator)
 
 add_executable(test-job jobs/test_job.cpp)

@@ -6,10 +6,7 @@ target_compile_options(every-state PRIVATE -O0)
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.py)
 list(TRANSFORM modules REPLACE "_test\\.py$" "")
 foreach(module IN LISTS modules)
-  add_test(NAME Compatibility.${module} COMMAND ${TINE_PYTHON} -B -m unittest -v ${module}_test
-      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(Compatibility.${module} PROPERTIES
-      LABELS compatibility TIMEOUT 900 ENVIRONMENT TINE_BIN_DIR=${PROJECT_BINARY_DIR}/bin)
+  tine_python_test(Compatibility.${module} ${module}_test LABEL compatibility)
 endforeach()
 # A fixture's topics have fixed names.
 set_tests_properties(Compatibility.carry_on Compatibility.damage PROPERTIES RESOURCE_LOCK fixtures)
