@@ -68,7 +68,7 @@ TEST(Frozen, WithinOneBatch) {
     write("by-key",
           groups.aggregate(tine::count()).merge(groups.partition_aggregate(tine::count())));
     write("joined",
-          groups.join<tine::Join::full>(in.filter([](Int n) { return n < 3; }).group_by()));
+          groups.batch_join<tine::Join::full>(in.filter([](Int n) { return n < 3; }).group_by()));
     write("keys",
           groups.multi_reduce([](Int key, const Ints& a,
                                  const Ints&) { return std::optional(key * std::ssize(a)); },

@@ -171,10 +171,10 @@ TEST(BatchOperators, JoinsAndMultiReduceSeeOnlyTheirBatch) {
         const auto left = a.group_by(tens);
         const auto right = b.group_by(tens);
         const auto sides = [](const auto& row) { return json_of(std::tie(row.left, row.right)); };
-        left.join(right).map(sides).sink("inner", text());
-        left.join<Join::left>(right).map(sides).sink("left", text());
-        left.join<Join::right>(right).map(sides).sink("right", text());
-        left.join<Join::full>(right).map(sides).sink("full", text());
+        left.batch_join(right).map(sides).sink("inner", text());
+        left.batch_join<Join::left>(right).map(sides).sink("left", text());
+        left.batch_join<Join::right>(right).map(sides).sink("right", text());
+        left.batch_join<Join::full>(right).map(sides).sink("full", text());
         const auto show = [](const auto&... parts) {
           return std::optional(json_of(std::tie(parts...)));
         };

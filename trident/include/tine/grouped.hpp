@@ -124,8 +124,8 @@ class Grouped {
 
   /// A Joined for each pair of values with one key in one batch.
   template <Join kJoin = Join::inner, class R, class RightKey>
-  auto join(const Grouped<R, RightKey>& right, Here here = {}) const {
-    const std::string name = here("join");
+  auto batch_join(const Grouped<R, RightKey>& right, Here here = {}) const {
+    const std::string name = here("batch_join");
     return detail::transformed<detail::JoinResult<kJoin, Key, T, R>>(
         cogroup(name, right), name, [](const auto& group, auto emit) {
           detail::join_sides<kJoin>(group.key, std::get<0>(group.value), std::get<1>(group.value),
