@@ -36,7 +36,11 @@ void SourceWatch::tick(Coordinator& coordinator, const Committed& committed) {
 void SourceWatch::report(const Committed& committed) {
   if (!committed.view) return;
   if (std::exchange(reported_, committed.view->txid()) == committed.view->txid()) return;
-  next_report_ = std::chrono::steady_clock::now() + Duration(500);
+  const auto now = std::chrono::steady_clock::now();
+  next_report_ = now + Duration(500);
+  for (const std::string& warning : silence_.warnings(*job_.plan, *committed.progress, now)) {
+    log_warning(warning);
+  }
   for (std::size_t source = 0; source < job_.sources.size(); ++source) {
     const std::string& name = job_.plan->sources[source].name;
     std::map<Partition, Position> positions;

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "job.hpp"
+#include "silence_watch.hpp"
 #include "tine/detail/committed.hpp"
 #include "tine/detail/coordinator.hpp"
 
@@ -24,13 +25,14 @@ class SourceWatch {
 
   /// Finds new partitions, and now and then reports.
   void tick(Coordinator& coordinator, const Committed& committed);
-  /// Tells each source what has committed.
+  /// Tells each source what has committed, and the operator of a silence that holds a source back.
   void report(const Committed& committed);
 
  private:
   const Job& job_;
   std::chrono::steady_clock::time_point next_report_;
   TxId reported_ = 0;
+  SilenceWatch silence_;
 };
 
 }  // namespace tine::detail
