@@ -8,16 +8,18 @@
 
 namespace tine::detail {
 
-/// For JSON of no fixed type. Unlike Boost.JSON, it reads each double exactly as it was written.
+/// Parses JSON up to the limit of nesting. Unlike Boost.JSON, it reads each double exactly as it
+/// was written.
 class JsonDocument {
  public:
-  /// The result is valid until the next call.
-  simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view text) {
+  JsonDocument() {
     // simdjson counts the document itself as a level.
-    if (parser_.allocate(text.size() + 1, kMaxJsonDepth + 1) != simdjson::SUCCESS) {
-      throw std::bad_alloc();
-    }
-    return parser_.parse(text.empty() ? "" : text.data(), text.size());
+    if (parser_.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS) throw std::bad_alloc();
+  }
+
+  /// The result is valid until the next call. Text that is not copied must have simdjson's padding.
+  simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view text, bool copy = true) {
+    return parser_.parse(text.empty() ? "" : text.data(), text.size(), copy);
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <cmath>
 
+#include "json_document.hpp"
 #include "tine/detail/buffer.hpp"
 #include "tine/detail/overread.hpp"
 #include "tine/detail/time_text.hpp"
@@ -236,13 +237,7 @@ void json_repeated_key(const JsonNode& entry) {
   refuse(entry, "the key appears twice, so its value is ambiguous");
 }
 
-struct JsonParser::Buffers {
-  Buffers() {
-    // simdjson counts the document itself as a level.
-    if (parser.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS) throw std::bad_alloc();
-  }
-  simdjson::dom::parser parser;
-};
+struct JsonParser::Buffers : JsonDocument {};
 
 JsonParser::JsonParser() = default;
 JsonParser::JsonParser(const JsonParser& /*other*/) {}
@@ -255,8 +250,7 @@ JsonParser::~JsonParser() = default;
   JsonNode root;
   // The parser reads past the end, though what it finds there does not matter.
   const bool needs_copy = !may_overread(&text.back(), 1 + simdjson::SIMDJSON_PADDING);
-  const auto failure =
-      buffers_->parser.parse(text.data(), text.size(), needs_copy).get(root.element);
+  const auto failure = buffers_->parse(text, needs_copy).get(root.element);
   if (failure != simdjson::SUCCESS) malformed(text, failure);
   read(root, target);
 }

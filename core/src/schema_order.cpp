@@ -83,6 +83,17 @@ void put_json_rank(Json value, std::string& out) {
   }
 }
 
+Json field_of(Json value, std::string_view field) {
+  Json at = value;
+  for (std::string_view rest = field; !rest.empty() && !at.is_null();) {
+    if (at.at_pointer(fmt::format("/{}", next_step(rest))).get(at) != simdjson::SUCCESS) {
+      throw Error(
+          fmt::format("the value {:.200} has no field \"{}\"", simdjson::minify(value), field));
+    }
+  }
+  return at;
+}
+
 }  // namespace
 
 ValueOrder::ValueOrder(const Schema& schema, std::string_view field) : schema_(&schema) {
@@ -121,15 +132,15 @@ void ValueOrder::append_rank(std::string_view value, std::string& out) const {
   put_rank(*at, in, out);
 }
 
-void append_json_rank(std::string_view written, std::string_view field, std::string& out) {
+void append_windows_rank(std::string_view json, std::string_view field, std::string& out) {
   JsonDocument document;
-  Json at = document.parse(written);
-  for (std::string_view rest = field; !rest.empty() && !at.is_null();) {
-    if (at.at_pointer(fmt::format("/{}", next_step(rest))).get(at) != simdjson::SUCCESS) {
-      throw Error(fmt::format("the value {:.200} has no field \"{}\"", written, field));
-    }
+  std::string best;
+  for (const Json window : simdjson::dom::array(document.parse(json))) {
+    std::string rank;
+    put_json_rank(field_of(window["value"], field), rank);
+    best = std::max(best, rank);
   }
-  put_json_rank(at, out);
+  out += best;
 }
 
 }  // namespace tine::detail

@@ -124,15 +124,18 @@ TEST(ValueOrder, RanksCompareAsValuesDo) {
   EXPECT_THAT(error_of([] { rank(Blob(), ""); }), HasSubstr("no order"));
 }
 
-TEST(ValueOrder, RanksJson) {
+TEST(ValueOrder, RanksWindowsByTheirLargestValue) {
   std::string before;
   for (const char* number : {"null", "-3", "2.5", "10", "9007199254740992", "9007199254740993"}) {
     std::string now;
-    append_json_rank(std::string(R"({"a":[0,)") + number + "]}", "a.1", now);
+    append_windows_rank(
+        std::string(R"([{"value":null},{"value":{"a":[0,)") + number + R"(]}},{"value":null}])",
+        "a.1", now);
     EXPECT_LT(before, now) << number;
     before = now;
   }
-  EXPECT_THAT(error_of([&] { append_json_rank("5", "a", before); }), HasSubstr("no field"));
+  EXPECT_THAT(error_of([&] { append_windows_rank(R"([{"value":5}])", "a", before); }),
+              HasSubstr("no field"));
 }
 
 }  // namespace

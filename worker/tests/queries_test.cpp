@@ -25,7 +25,8 @@ class MapView final : public View {
     const Schema text = schema_of<std::string>();
     catalog_.states = {{.name = "numbers", .key = text, .value = schema_of<int>()},
                        {.name = "texts", .key = text, .value = text},
-                       {.name = "timers", .key = text, .internal = true}};
+                       {.name = "timers", .key = text, .internal = true},
+                       {.name = "open", .kind = "window", .key = text, .value = schema_of<int>()}};
   }
 
   TxId txid() const override { return txid_; }
@@ -149,21 +150,22 @@ TEST_F(QueriesTest, TopBreaksTiesByKey) {
   }
 }
 
-TEST_F(QueriesTest, ThePlanSaysHowValuesAreShownAndRanked) {
+TEST_F(QueriesTest, ThePlanShowsWindowsAndTheyRankByValue) {
   commit(4, {{"a", encoded(1)}, {"b", encoded(2)}});
-  const auto negated = [](std::string_view value, std::string& json) {
-    json += std::to_string(-decoded<int>(value));
+  const auto window = [](std::string_view value, std::string& json) {
+    const std::string number = std::to_string(decoded<int>(value));
+    json += R"([{"start":)" + number + R"(,"value":-)" + number + "}]";
   };
-  Queries live(latest, std::make_shared<Plan>(Plan{.states = {{{"numbers"}, false, negated}}}));
-  EXPECT_THAT(live.get("numbers", {"b", "c", "a"}, {}).rows, ElementsAre("-2", "null", "-1"));
-  EXPECT_THAT(live.top("numbers", 1, "", {}).rows, ElementsAre(json_row("a", -1)));
-  EXPECT_THAT(queries.top("numbers", 1, "", {}).rows, ElementsAre(json_row("b", 2)));
+  Queries live(latest, std::make_shared<Plan>(Plan{.states = {{{"open"}, false, window}}}));
+  EXPECT_THAT(live.get("open", {"b", "c"}, {}).rows,
+              ElementsAre(R"([{"start":2,"value":-2}])", "null"));
+  EXPECT_THAT(live.top("open", 1, "", {}).rows, ElementsAre(HasSubstr(R"("key":"a")")));
 }
 
 TEST_F(QueriesTest, InternalStatesAreNotOffered) {
   commit(1, {});
   EXPECT_THAT(error_of([&] { queries.scan("timers", {}, {}); }),
-              testing::EndsWith("its states are: numbers, texts"));
+              testing::EndsWith("its states are: numbers, texts, open"));
   EXPECT_THAT(queries.describe({}).rows.at(0), testing::Not(HasSubstr("timers")));
 }
 

@@ -88,13 +88,14 @@ TEST(Findings, NestedMapsWhoseLastKeysAreNotTextArePrintedOnce) {
 TEST(Findings, EveryDoubleIsFoundAndRankedByItsText) {
   std::mt19937_64 random(1);
   std::uniform_real_distribution<double> any(0, 1000);
+  const auto window_of = [](double value) { return fmt::format(R"([{{"value":{}}}])", value); };
   for (int sample = 0; sample < 1000; ++sample) {
     const double number = any(random);
     ASSERT_EQ(key_from_text(schema_of<double>(), fmt::to_string(number)), encoded_key(number));
     std::string rank;
     std::string next_rank;
-    append_json_rank(fmt::to_string(number), "", rank);
-    append_json_rank(fmt::to_string(std::nextafter(number, 2000)), "", next_rank);
+    append_windows_rank(window_of(number), "", rank);
+    append_windows_rank(window_of(std::nextafter(number, 2000)), "", next_rank);
     ASSERT_LT(rank, next_rank) << number;
   }
 }

@@ -41,7 +41,7 @@ class ValueOrder {
   std::vector<std::size_t> path_;
 };
 
-/// Like ValueOrder, for a value that is already JSON.
-void append_json_rank(std::string_view json, std::string_view field, std::string& out);
+/// Like ValueOrder, for a JSON list of windows, which ranks as the largest of their values.
+void append_windows_rank(std::string_view json, std::string_view field, std::string& out);
 
 }  // namespace tine::detail
