@@ -17,8 +17,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::uint32_t kMaxThreads = 256;
-
 /// The cores that this process may run on, or fewer if its container has a CPU quota.
 std::size_t available_cores() {
   cpu_set_t allowed;

@@ -129,12 +129,10 @@ class LayeredView final : public View {
 
     // Each value pins a block, so a large request goes in parts.
     constexpr std::size_t kPart = 32;
-    constexpr std::size_t kBulkKeys = 1024;
     std::array<std::string, kPart> stored_keys;
     std::array<rocksdb::Slice, kPart> slices;
     const Database& database = tables_->database();
     rocksdb::ReadOptions options = tables_->read_options();
-    // So many rows go into a row cache, and their blocks would only push others out.
     options.fill_cache = keys.size() < kBulkKeys;
     for (std::size_t first = 0; first < unchanged.size(); first += kPart) {
       const std::size_t count = std::min(kPart, unchanged.size() - first);

@@ -12,7 +12,6 @@ namespace {
 constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
 constexpr std::size_t kPrefetchDistance = 16;
-constexpr std::size_t kManyReads = 1024;
 /// What a node of std::set takes.
 constexpr std::size_t kOrderNodeBytes = 48;
 
@@ -168,7 +167,7 @@ void RowCache::read(std::span<Row* const> rows) {
   reads_ += rows.size();
 }
 
-bool RowCache::misses_often() const { return reads_before_ >= kManyReads; }
+bool RowCache::misses_often() const { return reads_before_ >= kBulkKeys; }
 
 void RowCache::foresee(std::span<const RowKey> keys) {
   if (complete_) return;
@@ -183,7 +182,7 @@ void RowCache::foresee(std::span<const RowKey> keys) {
 void RowCache::read_foreseen(const std::function<void()>& between_reads) {
   std::ranges::sort(unread_, KeyOrder());
   for (std::span<Row* const> rest(unread_); !rest.empty();) {
-    const std::size_t count = std::min(rest.size(), kManyReads);
+    const std::size_t count = std::min(rest.size(), kBulkKeys);
     read(rest.first(count));
     rest = rest.subspan(count);
     between_reads();

@@ -29,6 +29,13 @@ void limit_diversions(Failure& failure, std::size_t records, std::size_t max_byt
   failure.records = std::max<std::size_t>(1, records * max_bytes / bytes);
 }
 
+/// The most records that one executor has read, and at least 1.
+std::size_t most_read(const std::vector<std::unique_ptr<Executor>>& executors) {
+  std::size_t most = 1;
+  for (const auto& executor : executors) most = std::max(most, executor->result().records);
+  return most;
+}
+
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
   std::size_t size = 0;
@@ -190,12 +197,10 @@ std::optional<Failure> ExecutorPool::failure() {
   };
   std::ranges::for_each(diversions, add_check);
   failure.diversions = std::move(diversions);
-  std::size_t most_read = 0;
-  for (const auto& executor : executors_)
-    most_read = std::max(most_read, executor->result().records);
-  if (failure.records > 0) failure.records = std::max(failure.records, most_read);
+  const std::size_t read = most_read(executors_);
+  if (failure.records > 0) failure.records = std::max(failure.records, read);
   if (exchange_ != nullptr) {
-    limit_diversions(failure, most_read, kMaxDiversionBytes / job_.placement.workers);
+    limit_diversions(failure, read, kMaxDiversionBytes / job_.placement.workers);
   }
   if (std::optional<Diversion>& record = worst->record) {
     add_check(*record);
@@ -222,16 +227,14 @@ BatchOutcome ExecutorPool::outcome() {
   if (outcome.failure) return outcome;
 
   std::size_t bytes = 0;
-  // The replay takes half of what was read, which may be far below the budget.
-  std::size_t most_read = 1;
   for (const auto& executor : executors_) {
     bytes += executor->result().changes.size() + executor->result().outbox.size();
-    most_read = std::max(most_read, executor->result().records);
   }
   if (bytes > kMaxDeltaBytes) {
+    // The replay takes half of what was read, which may be far below the budget.
     return {.failure = Failure{.kind = Failure::Kind::too_large,
                                .cause = "one batch changes and outputs more than 2 GiB",
-                               .records = most_read}};
+                               .records = most_read(executors_)}};
   }
   outcome.delta = {batch_.cut.txid, joined(executors_, &ExecutorResult::changes),
                    joined(executors_, &ExecutorResult::outbox)};

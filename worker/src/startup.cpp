@@ -13,8 +13,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kMaxThreads = 256;
-
 template <class Named, class Factories>
 void check_bindings(std::string_view what, const std::vector<Named>& wanted, const Factories& bound,
                     std::string_view examples) {

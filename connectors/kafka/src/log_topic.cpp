@@ -106,8 +106,7 @@ void LogTopic::require(int slots, const Patience& patience) {
   if (count >= slots) return;
   refuse(
       fmt::format("{}. Check that --delta-log names the job's Kafka cluster; if the topic was "
-                  "deleted, the batches "
-                  "since the last snapshot are lost",
+                  "deleted, the batches since the last snapshot are lost",
                   count == 0 ? "is gone" : fmt::format("has {} partitions, not {}", count, slots)));
 }
 

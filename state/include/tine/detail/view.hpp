@@ -35,6 +35,9 @@ class RowCursor {
   virtual const StoredRow* next() = 0;
 };
 
+/// A `get` of this many keys is taken to fill a row cache, and leaves the block cache alone.
+inline constexpr std::size_t kBulkKeys = 1024;
+
 /// Every state as of one committed txid. It never changes, and any thread may read it. It holds
 /// memory and files while it lives. Damage on disk throws tine::Error.
 class View {

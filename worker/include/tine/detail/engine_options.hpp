@@ -20,6 +20,8 @@ namespace tine::detail {
 
 class Meters;
 
+inline constexpr std::uint32_t kMaxThreads = 256;
+
 enum class OnError { stop, skip, dead_letter };
 
 /// The points of a batch's life at which tests inject faults.
