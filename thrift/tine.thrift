@@ -46,9 +46,21 @@ struct Reply {
   3: binary next_page
 }
 
+/** Later releases may add reasons. Treat one that you do not know as OTHER. */
+enum Reason {
+  OTHER = 0
+  /** There is no such job, state or function. */
+  NOT_FOUND = 1
+  /** The call's time ran out. */
+  TIMED_OUT = 2
+  /** The server is stopping. Another, or this one later, may answer. */
+  STOPPING = 3
+}
+
 /** The call cannot be answered. The connection stays usable. */
 exception Refused {
   1: string message
+  2: Reason reason = Reason.OTHER
 }
 
 service Job {

@@ -10,6 +10,7 @@
 #include "prometheus.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/formats/json.hpp"
 
 namespace tine::detail {
@@ -139,6 +140,19 @@ HttpReply part_of_status(const QueryReply& reply, std::string_view part) {
   return {fmt::format("{{\"operators\":{}}}\n", json_of(operators))};
 }
 
+int status_for(Reason reason) {
+  switch (reason) {
+    case Reason::not_found:
+      return 404;
+    case Reason::stopping:
+      return 503;
+    case Reason::timed_out:
+      return 504;
+    default:
+      return 400;
+  }
+}
+
 std::shared_ptr<QueryService> service_of(ConsoleJobs& jobs, const std::string& name) {
   if (std::ranges::count(jobs.jobs(), name, &ConsoleJob::name) == 0) {
     throw HttpError(404, fmt::format("there is no job {}; /api/jobs lists them", excerpt(name)));
@@ -217,6 +231,8 @@ HttpReply answer_api(const HttpRequest& request, ConsoleJobs& jobs) {
                    std::span(path).subspan(3), request);
   } catch (const Unreachable& error) {
     throw HttpError(503, error.what());
+  } catch (const Refusal& refusal) {
+    throw HttpError(status_for(refusal.reason()), refusal.what());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "scratch.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/status.hpp"
 
 namespace tine::detail {
@@ -25,7 +26,10 @@ class Echo final : public QueryService {
   QueryReply get(const std::string& state, const std::vector<std::string>& keys,
                  const ReadOptions& options) override {
     if (state == "away") throw Unreachable("no answer came");
-    if (state != "s") throw Error("no state " + state);
+    if (state == "slow") throw Refusal(Reason::timed_out, "too slow");
+    if (state == "going") throw Refusal(Reason::stopping, "on its way");
+    if (state == "wrong") throw Error("a wrong key");
+    if (state != "s") throw Refusal(Reason::not_found, "no state " + state);
     return echo(keys, options.seen, options.after, options.timeout);
   }
   QueryReply scan(const std::string& /*state*/, const ScanRange& range,
@@ -161,7 +165,10 @@ TEST_F(ConsoleTest, SaysWhatIsWrongWithARequest) {
   expect_refusal(get("/../../etc/passwd"), 404, "no such page");
   expect_refusal(get("/api/jobs/b/status"), 503, "yet to start");
   expect_refusal(get("/api/jobs/a/states/away?key=k"), 503, "no answer");
-  expect_refusal(get("/api/jobs/a/states/%FF?key=k"), 400, "no state ?");
+  expect_refusal(get("/api/jobs/a/states/%FF?key=k"), 404, "no state ?");
+  expect_refusal(get("/api/jobs/a/states/slow?key=k"), 504, "too slow");
+  expect_refusal(get("/api/jobs/a/states/going?key=k"), 503, "on its way");
+  expect_refusal(get("/api/jobs/a/states/wrong?key=k"), 400, "a wrong key");
   expect_refusal(get("/api/jobs/a/states/s?limt=3"), 400, "limt");
   expect_refusal(get("/api/jobs/a/states/s?key=k&prefix=p"), 400, "prefix");
   expect_refusal(get("/api/jobs/a/states/s?limit=-1"), 400, "whole number");

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::chaos {
 namespace {
@@ -24,9 +25,8 @@ std::vector<std::string> numbered_keys(int count) {
 }
 
 bool is_outage(const Error& error) {
-  const std::string_view text = error.what();
   return dynamic_cast<const detail::Unreachable*>(&error) != nullptr ||
-         text.find("timed out") != std::string_view::npos;
+         detail::reason_of(error) == detail::Reason::timed_out;
 }
 
 Auditor::Auditor(std::vector<std::string> addresses) : addresses_(std::move(addresses)) {

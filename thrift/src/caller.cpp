@@ -8,6 +8,7 @@
 #include "tine/detail/node_service.hpp"
 #include "tine/detail/query_client.hpp"
 #include "tine/detail/query_server.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::detail {
 namespace {
@@ -52,7 +53,7 @@ void Caller::call(const std::string& job, const ReadOptions& options, Kind kind,
       kept = !client_.open(deadline);
       return send(client_.call(), sent);
     } catch (const wire::Refused& refused) {
-      throw Error(refused.message);
+      throw Refusal(static_cast<Reason>(refused.reason), refused.message);
     } catch (const TlsMismatch& mismatch) {
       client_.close();
       throw Error(fmt::format("cannot talk to {}: {}", address, mismatch.what()));

@@ -6,6 +6,7 @@
 #include "Node.h"
 #include "tine/detail/client_watch.hpp"
 #include "tine/detail/query_server.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/error.hpp"
 #include "wire_copy.hpp"
 
@@ -118,6 +119,7 @@ class JobHandler : public virtual wire::JobIf {
       wire::Refused refused;
       // It may quote the caller's bytes, and other languages decode a Thrift string.
       refused.message = boost::locale::conv::utf_to_utf<char>(error.what());
+      refused.reason = static_cast<wire::Reason::type>(reason_of(error));
       throw wire::Refused(refused);
     }
   }

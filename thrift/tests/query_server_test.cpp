@@ -13,6 +13,7 @@
 #include "tine/client.hpp"
 #include "tine/detail/node_client.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::detail {
 namespace {
@@ -31,6 +32,7 @@ class Echo final : public QueryService {
                  const ReadOptions&) override {
     ++gets;
     if (state == "missing") throw Error("no such state");
+    if (state == "refuse") throw Refusal(static_cast<Reason>(std::stoi(keys.at(0))), "no");
     if (state == "large") return {txid, {std::string(8 << 20, 'x')}};
     if (state == "slow") released.wait(false);
     return {txid, keys};
@@ -160,6 +162,14 @@ TEST_F(QueryServerTest, MalformedFramesCloseOnlyTheirOwnConnection) {
   }
   EXPECT_THAT(client.get("s", {"k"}, {}).rows, ElementsAre("k"));
   EXPECT_EQ(echo.gets, 1);
+}
+
+TEST_F(QueryServerTest, ARefusalKeepsItsReason) {
+  for (const Reason reason :
+       {Reason::other, Reason::not_found, Reason::timed_out, Reason::stopping}) {
+    EXPECT_THAT([&] { client.get("refuse", {std::to_string(static_cast<int>(reason))}, {}); },
+                testing::Throws<Refusal>(testing::Property(&Refusal::reason, reason)));
+  }
 }
 
 TEST_F(QueryServerTest, SlowClientsBlockNeitherOthersNorTheEnd) {

@@ -6,6 +6,7 @@
 
 #include "exceptions.hpp"
 #include "pipeline.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/reply.hpp"
 
 namespace tine::detail {
@@ -84,8 +85,9 @@ std::vector<std::string> call_function(const Plan& plan, const std::string& func
                                        std::shared_ptr<const View> view, const CallLimits& limits) {
   const auto found = std::ranges::find(plan.functions, function, &PlanFunction::name);
   if (found == plan.functions.end()) {
-    throw Error(fmt::format("job \"{}\" has no DRPC function \"{}\"; its functions are: {}",
-                            plan.job, function, names_of(plan.functions)));
+    throw Refusal(Reason::not_found,
+                  fmt::format("job \"{}\" has no DRPC function \"{}\"; its functions are: {}",
+                              plan.job, function, names_of(plan.functions)));
   }
   const auto index = static_cast<std::size_t>(found - plan.functions.begin());
   const std::shared_ptr<const View> held = std::move(view);

@@ -7,6 +7,7 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::detail {
 namespace {
@@ -30,9 +31,10 @@ BOOST_DESCRIBE_STRUCT(SavepointSummary, (), (savepoint, job, uuid, txid, rows, u
 }  // namespace
 
 void Patience::check() const {
-  if (cancelled_) throw Error("the job is stopping");
+  if (cancelled_) throw Refusal(Reason::stopping, "the job is stopping");
   if (Clock::now() < deadline()) return;
-  throw Error(fmt::format("{} timed out after {} ms", what_, timeout_.count()));
+  throw Refusal(Reason::timed_out,
+                fmt::format("{} timed out after {} ms", what_, timeout_.count()));
 }
 
 QueryReply take_savepoint(const std::string& directory, const Committed& committed,

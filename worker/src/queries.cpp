@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tine/detail/function_call.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/schema_json.hpp"
 
 namespace tine::detail {
@@ -28,8 +29,9 @@ class ShownState {
     if (spec_ == nullptr) {
       std::ranges::remove_copy_if(catalog.states, std::back_inserter(offered),
                                   &StateSpec::internal);
-      throw Error(fmt::format("the job {} has no state \"{:.100}\"; its states are: {}",
-                              catalog.job, name, names_of(offered)));
+      throw Refusal(Reason::not_found,
+                    fmt::format("the job {} has no state \"{:.100}\"; its states are: {}",
+                                catalog.job, name, names_of(offered)));
     }
     id_ = static_cast<StateId>(spec_ - catalog.states.data());
     if (plan == nullptr) return;
@@ -40,8 +42,7 @@ class ShownState {
 
   StateId id() const { return id_; }
   const StateSpec& spec() const { return *spec_; }
-  /// Whether the job's code, not the schema, says what a value is.
-  bool presented() const { return presented_ != nullptr; }
+  bool has_windows() const { return spec_->kind == "window"; }
 
   void append_value(std::string_view value, std::string& out) const {
     if (presented_ == nullptr) return value_to_json(spec_->value, value, out);
@@ -226,7 +227,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
   const auto view = await(options, deadline).view;
   const ShownState state(view->catalog(), plan_.get(), name);
   std::optional<ValueOrder> order;
-  if (!state.presented()) order.emplace(state.spec().value, field);
+  if (!state.has_windows()) order.emplace(state.spec().value, field);
 
   Leaders leaders(count);
   std::string rank;
@@ -241,7 +242,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
       } else {
         json.clear();
         state.append_value(row->value, json);
-        append_json_rank(json, field, rank);
+        append_windows_rank(json, field, rank);
       }
       leaders.offer(rank, *row);
       if (++seen % kRowsBetweenClockChecks == 0) check_time(deadline);

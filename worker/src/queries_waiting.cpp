@@ -4,6 +4,7 @@
 
 #include "tine/detail/client_watch.hpp"
 #include "tine/detail/queries.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::detail {
 namespace {
@@ -77,8 +78,9 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
       return latest;
     }
     if (Clock::now() >= deadline) {
-      throw Error(fmt::format("the query timed out after {} ms: {}", options.timeout.count(),
-                              shortfall(latest, options)));
+      throw Refusal(Reason::timed_out,
+                    fmt::format("the query timed out after {} ms: {}", options.timeout.count(),
+                                shortfall(latest, options)));
     }
     if (Clock::now() >= look_at_client) {
       check_client_waits();
@@ -93,15 +95,16 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
     if (newer) {
       latest = *newer;
     } else if (cancelled_ || Clock::now() < slice_end) {
-      throw Error("the job is stopping, and " + shortfall(latest, options));
+      throw Refusal(Reason::stopping, "the job is stopping, and " + shortfall(latest, options));
     }
   }
 }
 
 void Queries::check_time(Deadline deadline) const {
-  if (cancelled_) throw Error("the job is stopping");
+  if (cancelled_) throw Refusal(Reason::stopping, "the job is stopping");
   if (Clock::now() >= deadline) {
-    throw Error("the query timed out while it read the state; give it a longer --timeout");
+    throw Refusal(Reason::timed_out,
+                  "the query timed out while it read the state; give it a longer --timeout");
   }
 }
 

@@ -9,6 +9,7 @@
 #include "tine/detail/engine_options.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/quantity.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::cli {
 namespace {
@@ -99,7 +100,7 @@ std::string check_in(const Site& site, const Job& job, Time deadline, const fs::
   while (child.running()) {
     if (site.stopping || wall_time() > deadline) {
       child.kill();
-      if (site.stopping) throw Error("the node is stopping");
+      if (site.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
       return "did not end within the timeout" + last_words(program.log, 0);
     }
     child.enforce(limit);

@@ -116,7 +116,7 @@ void undo(Table& table, Job& job, Phase phase, std::string failure) {
 }
 
 bool may_pass(const Error& error) {
-  return has_left(error) || std::string_view(error.what()).find("timed out") != std::string::npos;
+  return has_left(error) || detail::reason_of(error) == detail::Reason::timed_out;
 }
 
 std::optional<std::string> try_rescale(const Site& site, const std::string& address,

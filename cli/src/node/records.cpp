@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tine/detail/in_quotes.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::cli {
 namespace {
@@ -18,11 +19,13 @@ auto* find_in(Range& range, const Key& key, Member member) {
 [[noreturn]] void refuse_unknown(const Table& table, std::string_view name) {
   std::string names;
   for (const Job& job : table.jobs) names += (names.empty() ? "the jobs are " : ", ") + job.name;
-  throw Error(fmt::format(
-      "{}; {}",
-      name.empty() ? "this is a node, so name a job, with --job NAME"
-                   : fmt::format("there is no job {}", detail::in_quotes(name.substr(0, 100))),
-      names.empty() ? "none has been submitted" : names));
+  throw detail::Refusal(
+      detail::Reason::not_found,
+      fmt::format("{}; {}",
+                  name.empty()
+                      ? "this is a node, so name a job, with --job NAME"
+                      : fmt::format("there is no job {}", detail::in_quotes(name.substr(0, 100))),
+                  names.empty() ? "none has been submitted" : names));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "service.hpp"
 #include "tine/detail/client_watch.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::cli {
 namespace {
@@ -94,10 +95,12 @@ class RoutedJob final : public detail::QueryService {
           if (trouble.empty()) trouble = error.what();
         }
       }
-      if (site_.stopping) throw Error("the node is stopping");
+      if (site_.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
       if (Clock::now() + kBetweenTries >= deadline) {
-        throw Error(fmt::format("the query timed out after {} ms, since {} does not answer: {}",
-                                timeout.count(), name_, trouble));
+        throw detail::Refusal(
+            detail::Reason::timed_out,
+            fmt::format("the query timed out after {} ms, since {} does not answer: {}",
+                        timeout.count(), name_, trouble));
       }
       std::this_thread::sleep_for(kBetweenTries);
       detail::check_client_waits();

@@ -11,6 +11,7 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/shard.hpp"
 
 namespace tine::cli {
@@ -266,7 +267,7 @@ bool Service::await_obedience(const std::string& name, Time deadline) const {
 
 std::string Service::check(const Job& job, Time deadline) {
   const std::shared_lock running(checks_);
-  if (site_.stopping) throw Error("the node is stopping");
+  if (site_.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
   return run_check(site_, job, deadline);
 }
 

@@ -7,6 +7,7 @@
 #include "options.hpp"
 #include "records.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/zookeeper.hpp"
 
 namespace tine::cli {
@@ -44,7 +45,7 @@ struct Site {
 /// Whether a call failed because the process has gone or is going, so that another may answer it.
 inline bool has_left(const Error& error) {
   return dynamic_cast<const detail::Unreachable*>(&error) != nullptr ||
-         std::string_view(error.what()).find(" is stopping") != std::string_view::npos;
+         detail::reason_of(error) == detail::Reason::stopping;
 }
 
 }  // namespace tine::cli

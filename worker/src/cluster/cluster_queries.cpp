@@ -9,6 +9,7 @@
 #include "membership.hpp"
 #include "tine/detail/client_watch.hpp"
 #include "tine/detail/json_write.hpp"
+#include "tine/detail/refusal.hpp"
 
 namespace tine::detail {
 namespace {
@@ -65,10 +66,10 @@ QueryReply ClusterQueries::retry(std::string_view what, Duration timeout,
     try {
       return attempt(std::max(1ms, std::chrono::ceil<Duration>(deadline - Clock::now())));
     } catch (const Retry& trouble) {
-      if (cancelled_) throw Error("the process is stopping");
+      if (cancelled_) throw Refusal(Reason::stopping, "the process is stopping");
       if (Clock::now() + pause >= deadline) {
-        throw Error(
-            fmt::format("the {} timed out after {} ms: {}", what, timeout.count(), trouble.what()));
+        throw Refusal(Reason::timed_out, fmt::format("the {} timed out after {} ms: {}", what,
+                                                     timeout.count(), trouble.what()));
       }
     }
     std::this_thread::sleep_for(pause);

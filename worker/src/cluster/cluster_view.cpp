@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/value_codec.hpp"
 
 namespace tine::detail {
@@ -107,7 +108,8 @@ WorkerId ClusterView::owner(Shard shard) const {
 }
 
 ViewReply ClusterView::read(WorkerId slot, ViewRead& request) const {
-  if (cancelled_ != nullptr && *cancelled_) throw Error("the process is stopping");
+  if (cancelled_ != nullptr && *cancelled_)
+    throw Refusal(Reason::stopping, "the process is stopping");
   request.placement = {layout_, slot, static_cast<std::uint32_t>(seats_.size())};
   request.txid = txid_;
   try {
