@@ -40,8 +40,9 @@ rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   rocksdb::DBOptions options;
   options.env = env;
   options.create_if_missing = options.create_missing_column_families = create;
-  // The default drops whatever follows damage in mid-log, in silence.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // A power cut can leave zeros in the write-ahead log's last records, which stricter modes refuse.
+  // This one takes any damage there for its end, and EmbeddedLog checks what that may have lost.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_bgerror_resume_count = 0;
   options.allow_fallocate = false;
   options.info_log = std::make_shared<NoLog>();

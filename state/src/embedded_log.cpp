@@ -9,10 +9,18 @@ namespace {
 
 /// It exists once the log does, which tells a lost log from a new one.
 constexpr std::string_view kTrimmedKey = "trimmed";
-/// The txid of a commit that was synced, so a log that ends before it was cut, and not torn by a
-/// crash. It is not synced itself.
 constexpr std::string_view kDecidedKey = "decided";
 constexpr TxId kNoDeltas = ~TxId{0};
+
+/// The end of a frame that was synced, so a log that ends before it was cut, and not torn by a
+/// crash. It is not synced itself.
+struct SyncedEnd {
+  TxId txid = 0;
+  TxId segment_first = 0;
+  Epoch segment_epoch = 0;
+  std::uint64_t bytes = 0;
+};
+BOOST_DESCRIBE_STRUCT(SyncedEnd, (), (txid, segment_first, segment_epoch, bytes))
 
 }  // namespace
 
@@ -49,8 +57,14 @@ void EmbeddedLog::check_against_database() const {
   if (decided_.epoch == 0 && database_.read<TxId>(database_.meta(), kTrimmedKey)) {
     database_.throw_damaged("its log is missing");
   }
-  if (database_.read<TxId>(database_.meta(), kDecidedKey) > decided_.txid) {
+  const auto end = database_.read<SyncedEnd>(database_.meta(), kDecidedKey).value_or(SyncedEnd{});
+  if (end.txid > decided_.txid) {
     database_.throw_damaged(fmt::format("its log has lost txid {}", decided_.txid + 1));
+  }
+  // A frame with no new txid may still say where the sources start.
+  const std::string last = segment_path(database_, {end.segment_first, end.segment_epoch});
+  if (std::uint64_t size = 0; database_.env().GetFileSize(last, &size).ok() && size < end.bytes) {
+    database_.throw_damaged("its log was cut short");
   }
   const auto catalog = database_.read<Catalog>(database_.meta(), kCatalogKey);
   if (catalog && catalog->version < decided_.progress.catalog.version) {
@@ -99,15 +113,16 @@ LedgerEntry EmbeddedLog::raise_epoch() {
 }
 
 void EmbeddedLog::begin_segment() {
-  const SegmentName name{decided_.txid + 1, decided_.epoch};
+  segment_ = {decided_.txid + 1, decided_.epoch};
   rocksdb::EnvOptions options;
   options.allow_fallocate = false;
   options.use_mmap_writes = false;
-  database_.check(database_.env().NewWritableFile(segment_path(database_, name), &file_, options));
+  database_.check(
+      database_.env().NewWritableFile(segment_path(database_, segment_), &file_, options));
   file_bytes_ = write_frame(database_, *file_, decided_, {});
   database_.sync_directory(log_directory(database_));
   const std::lock_guard lock(mutex_);
-  segments_.push_back(name);
+  segments_.push_back(segment_);
 }
 
 void EmbeddedLog::remove_segment(std::size_t index) {
@@ -137,7 +152,8 @@ void EmbeddedLog::decide(const LedgerEntry& entry) {
   appended_.erase(appended_.begin(), appended_.begin() + std::ssize(deltas));
   decided_ = entry;
   entry_bytes_ = encoded(entry).size();
-  database_.write_meta(kDecidedKey, entry.txid, false);
+  database_.write_meta(kDecidedKey,
+                       SyncedEnd{entry.txid, segment_.first, segment_.epoch, file_bytes_}, false);
 }
 
 void EmbeddedLog::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {

@@ -42,6 +42,7 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
   std::vector<Delta> appended_;
   /// Null until an epoch is raised.
   std::unique_ptr<rocksdb::WritableFile> file_;
+  SegmentName segment_;
   std::size_t file_bytes_ = 0;
   std::atomic<std::size_t> entry_bytes_ = 0;
 

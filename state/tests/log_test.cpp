@@ -124,6 +124,33 @@ TEST_F(LogTest, ALogThatHasLostAWholeCommitIsRefused) {
   EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("lost txid 2"));
 }
 
+TEST_F(LogTest, ALogThatHasLostAFrameWithNoNewTxidIsRefused) {
+  store->ledger().decide({.epoch = epoch, .progress = {.partitions = {{"in", {"t", 0}, {9}}}}});
+  store.reset();
+  const std::filesystem::path file = *log_files().rbegin();
+  resize_file(file, file_size(file) - 1);
+  EXPECT_THAT(error_of([&] { reopen(); }), HasSubstr("cut short"));
+}
+
+TEST_F(LogTest, ZerosInWhatRocksDbHadNotSyncedLoseNothing) {
+  for (TxId txid = 1; txid <= 50; ++txid) {
+    append(txid, "output");
+    decide(txid);
+  }
+  store.reset();
+  int zeroed = 0;
+  for (const auto& file : std::filesystem::directory_iterator(data / "db")) {
+    if (file.path().extension() != ".log" || file_size(file.path()) < 1000) continue;
+    const std::uintmax_t size = file_size(file.path());
+    resize_file(file.path(), size - 3);
+    resize_file(file.path(), size + 512);
+    ++zeroed;
+  }
+  ASSERT_EQ(zeroed, 1);
+  EXPECT_EQ(reopen().txid, 50U);
+  EXPECT_THAT(replay(49, 50), ElementsAre("output"));
+}
+
 TEST_F(LogTest, ACatalogThatIsOlderThanTheLedgerIsRefused) {
   store->ledger().decide({.epoch = epoch, .progress = {.catalog = {.version = 1}}});
   store.reset();

@@ -44,6 +44,10 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
 }
 
 void Outputs::offer(const Delta& delta) {
+  for_each_outbox_section(*delta.outbox, [&](std::size_t id, std::string_view /*rows*/) {
+    if (id >= publishers_.size())
+      throw_damaged("the log has output for a sink that the catalog lacks");
+  });
   for (std::size_t id = 0; id < publishers_.size(); ++id) {
     PendingOutput output(delta, id, job_.placement.slot);
     const std::string& name = job_.catalog.sinks[id];
