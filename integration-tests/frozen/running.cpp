@@ -79,7 +79,7 @@ class Listing : public tine::Sink {
  public:
   Listing(Outside& outside, const tine::SinkOptions& options) : outside_(outside) {
     EXPECT_EQ(options.job + " " + options.name, "frozen words");
-    EXPECT_TRUE(!options.job_uuid.empty() && options.slot == 0 && options.former_uuids.empty() &&
+    EXPECT_TRUE(!options.job_uuid.empty() && options.slot == 0 && options.former_jobs.empty() &&
                 options.buffer_bytes > 0 && options.cancelled);
   }
 

@@ -15,18 +15,12 @@ std::vector<PlanSink> bound_sinks(const Plan& plan, const EngineOptions& options
   return sinks;
 }
 
-std::vector<std::string> former_uuids(const Catalog& catalog) {
-  std::vector<std::string> uuids;
-  for (const auto& [uuid, txid] : catalog.ancestors) uuids.push_back(uuid);
-  return uuids;
-}
-
 SinkOptions sink_identity(const Catalog& catalog, const std::string& sink, std::uint32_t slot) {
   return {.job = catalog.job,
           .name = sink,
           .job_uuid = catalog.uuid,
           .slot = slot,
-          .former_uuids = former_uuids(catalog)};
+          .former_jobs = catalog.ancestors};
 }
 
 std::optional<TxId> peek_cursor(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot) {

@@ -8,8 +8,6 @@ namespace tine::detail {
 /// The plan's sinks and that of dead letters, each with its factory.
 std::vector<PlanSink> bound_sinks(const Plan& plan, const EngineOptions& options);
 
-std::vector<std::string> former_uuids(const Catalog& catalog);
-
 /// Who a sink is, for the job with this catalog.
 SinkOptions sink_identity(const Catalog& catalog, const std::string& sink, std::uint32_t slot);
 

@@ -26,7 +26,7 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                                   .name = name,
                                   .job_uuid = job.catalog.uuid,
                                   .slot = job.placement.slot,
-                                  .former_uuids = former_uuids(job.catalog),
+                                  .former_jobs = job.catalog.ancestors,
                                   .buffer_bytes = job.budget.outboxes / sinks.size()},
                          .delivered = store.delivered(name),
                          .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,

@@ -164,8 +164,9 @@ class FileSink final : public Sink {
   }
 
   bool is_inherited(const Cursor& cursor) const {
-    return std::ranges::any_of(options_.former_uuids,
-                               [&](const auto& uuid) { return owner_for(uuid) == cursor.owner; });
+    return std::ranges::any_of(options_.former_jobs, [&](const auto& former) {
+      return owner_for(former.first) == cursor.owner;
+    });
   }
 
   /// A restored job appends to the former job's file, once that has stopped between two writes.

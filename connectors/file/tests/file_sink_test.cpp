@@ -47,7 +47,7 @@ TEST_F(FileSink, WritesALineForEachValueAndKeepsItsCursor) {
 
 TEST_F(FileSink, ARestoredJobAppendsOnceTheFormerHasStoppedBetweenWrites) {
   const auto heir = detail::make_file_sink(
-      path, {.name = "out", .job_uuid = "heir", .former_uuids = {"job", "later"}}, true);
+      path, {.name = "out", .job_uuid = "heir", .former_jobs = {{"job", 1}, {"later", 2}}}, true);
   auto former = of_slot(0);
   former->open();
   write_rows(*former, 3, {{"a"}});

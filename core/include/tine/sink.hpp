@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <utility>
 #include "tine/error.hpp"
 #include "tine/record.hpp"
 #include "tine/txid.hpp"
@@ -45,8 +46,8 @@ struct SinkOptions {
   /// A cursor belongs to one (job_uuid, name, slot).
   std::string job_uuid;
   std::uint32_t slot = 0;
-  /// The UUIDs that the job had before it was restored from savepoints.
-  std::vector<std::string> former_uuids;
+  /// The UUID and txid of each savepoint that the job descends from, the latest last.
+  std::vector<std::pair<std::string, TxId>> former_jobs;
   /// The most that the sink may buffer.
   std::size_t buffer_bytes = std::size_t{16} << 20;
   /// True once the job no longer waits for the sink. A call that is waiting should throw Retry.

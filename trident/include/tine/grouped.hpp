@@ -190,9 +190,9 @@ class Grouped {
         "tine: partition_persist needs a tine::BackingMap of this key and aggregator state");
     tap_.plan->refuse_in_function(tap_.outlet, "partition_persist");
     aggregate_batch(here("partition_persist", name), detail::Partial<Bound>{aggregator}, true)
-        .sink(name, detail::ValueFormat(), {}, here);
+        .sink(name, detail::PartialFormat<Key, Bound>(aggregator), {}, here);
     tap_.plan->sinks.back().factory = [aggregator, map](const SinkOptions& options) {
-      return std::make_unique<detail::MapSink<Key, Bound, M>>(aggregator, map, options.job_uuid);
+      return std::make_unique<detail::MapSink<Key, Bound, M>>(aggregator, map, options);
     };
   }
 
