@@ -94,6 +94,8 @@ void shapes(tine::Topology& topology) {
       .flat_map(tine::split_words)
       .state_query(latest)
       .aggregate(tine::sum([](const auto& found) { return found.value ? found.value->id : 0; }));
+  topology.drpc("rows-of").flat_map(tine::split_words).state_query(latest);
+  topology.drpc("moved").flat_map(tine::split_words).state_query(latest).global();
 }
 
 void build(tine::Topology& topology) {

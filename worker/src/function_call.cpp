@@ -12,6 +12,8 @@
 namespace tine::detail {
 namespace {
 
+constexpr std::size_t kMaxShuffledBytes = std::size_t{128} << 20;
+
 /// One thread that owns every shard, and whose shuffles come back to itself.
 class CallContext final : public Context {
  public:
@@ -30,10 +32,20 @@ class CallContext final : public Context {
   }
 
   const std::string& failure() const { return failure_; }
+  Reason reason() const { return reason_; }
 
   void poll() override {
-    if (std::chrono::steady_clock::now() < deadline_) return;
-    failure_ = fmt::format("its deadline passed in {}", plan_.nodes[running].name);
+    std::size_t held = 0;
+    for (const Buffer& buffer : shuffled_) held += buffer.view().size();
+    if (held > kMaxShuffledBytes) {
+      failure_ = fmt::format("its rows passed the limit of {} MiB in {}", kMaxShuffledBytes >> 20,
+                             plan_.nodes[running].name);
+    } else if (std::chrono::steady_clock::now() >= deadline_) {
+      failure_ = fmt::format("its deadline passed in {}", plan_.nodes[running].name);
+      reason_ = Reason::timed_out;
+    } else {
+      return;
+    }
     throw Abandoned();
   }
 
@@ -76,6 +88,7 @@ class CallContext final : public Context {
   std::vector<std::unique_ptr<RowCache>> caches_;
   std::vector<Buffer> shuffled_;
   std::string failure_;
+  Reason reason_ = Reason::other;
 };
 
 }  // namespace
@@ -104,7 +117,8 @@ std::vector<std::string> call_function(const Plan& plan, const std::string& func
     context.poll();
     return std::move(static_cast<Reply&>(*reply).rows);
   } catch (const Abandoned&) {
-    throw Error(fmt::format("the DRPC function \"{}\" failed: {}", function, context.failure()));
+    throw Refusal(context.reason(),
+                  fmt::format("the DRPC function \"{}\" failed: {}", function, context.failure()));
   }
 }
 

@@ -65,27 +65,6 @@ class ShownState {
   StateId id_ = 0;
 };
 
-/// Adds up the bytes of a reply.
-class ReplySize {
- public:
-  bool fits(std::string_view row) {
-    bytes_ += row.size() + sizeof(std::uint32_t);
-    return bytes_ <= kMaxReplyBytes;
-  }
-
-  void add(std::string_view row) {
-    if (!fits(row)) refuse("ask for fewer rows at a time");
-  }
-
-  [[noreturn]] static void refuse(std::string_view remedy) {
-    throw Error(
-        fmt::format("the reply would pass the limit of {} MiB; {}", kMaxReplyBytes >> 20, remedy));
-  }
-
- private:
-  std::size_t bytes_ = 0;
-};
-
 void check_count(std::string_view what, std::size_t count, std::uint32_t most) {
   if (count == 0 || count > most) {
     throw Error(fmt::format("{} must be from 1 to {}, not {}", what, most, count));
@@ -264,11 +243,7 @@ QueryReply Queries::call(const std::string& function, const std::string& argumen
   check_count("the row limit", row_limit, kMaxCallRows);
   const Deadline deadline = Clock::now() + options.timeout;
   const auto view = await(options, deadline).view;
-  QueryReply reply{view->txid(),
-                   call_function(*plan_, function, arguments, view, {deadline, row_limit})};
-  ReplySize size;
-  for (const std::string& row : reply.rows) size.add(row);
-  return reply;
+  return {view->txid(), call_function(*plan_, function, arguments, view, {deadline, row_limit})};
 }
 
 void Queries::dump(const std::string& name,

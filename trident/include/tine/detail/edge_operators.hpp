@@ -125,7 +125,11 @@ class JsonReply final : public Reply {
   using Reply::Reply;
 
   void push(std::size_t /*port*/, const void* items, std::size_t count) override {
-    for (const Item<T>& item : chunk<T>(items, count)) dump_json(item.value, rows.emplace_back());
+    for (const Item<T>& item : chunk<T>(items, count)) {
+      std::string row;
+      dump_json(item.value, row);
+      add(std::move(row));
+    }
   }
 };
 

@@ -7,6 +7,7 @@
 #include "tine/detail/latest_commit.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/reply_size.hpp"
 
 namespace tine::detail {
 
@@ -14,8 +15,6 @@ namespace tine::detail {
 inline constexpr std::uint32_t kMaxQueryRows = 10'000;
 /// The highest `row_limit` of a call.
 inline constexpr std::uint32_t kMaxCallRows = 1'000'000;
-/// A page ends early to stay within this. Any other reply past it is refused.
-inline constexpr std::size_t kMaxReplyBytes = std::size_t{8} << 20;
 
 /// Answers each query from one commit.
 class Queries : public QueryService {
