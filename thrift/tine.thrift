@@ -55,6 +55,8 @@ enum Reason {
   TIMED_OUT = 2
   /** The server is stopping. Another, or this one later, may answer. */
   STOPPING = 3
+  /** Too many queries are waiting. Try again later. */
+  BUSY = 4
 }
 
 /** The call cannot be answered. The connection stays usable. */
@@ -75,7 +77,7 @@ service Job {
       throws (1: Refused refused)
 
   /** Runs a DRPC function. It is refused if any step gives more than row_limit rows. */
-  Reply call(1: string name, 2: binary arguments, 3: i32 row_limit, 4: Options options)
+  Reply call(1: string name, 2: binary arguments, 3: i32 row_limit = 100000, 4: Options options)
       throws (1: Refused refused)
 
   /** One row: the job's name, states, functions, offsets, counters and interventions. */

@@ -145,6 +145,7 @@ int status_for(Reason reason) {
     case Reason::not_found:
       return 404;
     case Reason::stopping:
+    case Reason::busy:
       return 503;
     case Reason::timed_out:
       return 504;

@@ -2,11 +2,13 @@
 
 import contextlib
 import resource
+import select
 
 from capped import GIB, MIB, CappedTest
 from harness import PATIENCE, WORD_COUNT, eventually
-from tine_client import Client, Unreachable
-from wire import dial, get_request, http_request, scan_request
+from tine_client import Client, Refused, Unreachable
+from tine_client._wire import ttypes
+from wire import dial, get_reply, get_request, http_request, scan_request
 
 QUERY_CONNECTIONS = 128
 CONSOLE_CONNECTIONS = 64
@@ -25,13 +27,19 @@ def is_healthy(console):
     return False
 
 
+def crowd(stack, address, request, limit):
+    """Sends it on nearly so many connections, and returns one that is answered."""
+    clients = [stack.enter_context(dial(address, request)) for _ in range(limit - 2)]
+    return select.select(clients, [], [], PATIENCE)[0][0]
+
+
 class Nuisances:
     """Subclasses start a server, and say how to reach its word count."""
 
     def write_book(self):
         allow_many_connections()
         self.book = self.write("book", LONG_WORD + "\n")
-        self.cats = 0
+        self.cats = self.records = 0
         return ["--source", f"sentences=file:{self.book}"]
 
     def console_of(self, process):
@@ -48,8 +56,9 @@ class Nuisances:
         with self.book.open("a") as book:
             book.write("cat\n")
         self.cats += 1
+        self.records += 1
         with Client(self.address, **self.credentials) as client:
-            after = [f"sentences:0@{self.cats}"]
+            after = [f"sentences:0@{self.records}"]
             reply = client.job(self.name).get("counts", ["cat"], after=after, timeout=PATIENCE)
         self.assertEqual(reply.rows, [self.cats])
         self.assertTrue(is_healthy(self.console))
@@ -73,25 +82,41 @@ class Nuisances:
             self.assertTrue(client.recv(1))
         self.assert_commits_and_answers()
 
-    def fill(self, address, request, has_room):
-        """Sends it until nobody else is let in, and then hangs up. Returns how many that took."""
-        count = 0
-        with contextlib.ExitStack() as waiting:
-            while has_room():
-                self.assertLess(count, 1000, "the connections have no limit")
-                with contextlib.suppress(ConnectionError):
-                    waiting.enter_context(dial(address, request))
-                count += 1
-        return count
+    def test_more_unread_replies_than_the_port_holds(self):
+        self.assert_commits_and_answers()
+        with self.book.open("a") as book:
+            book.writelines(letter * MIB + "\n" for letter in "abcdef")
+        self.records += 6
+        self.assert_commits_and_answers()
+        # Each reply has 7 MiB, and together they are more than any socket holds.
+        clients = []
+        for _ in range(24):
+            clients.append(self.hold(self.address, 8 * scan_request("counts", **self.options)))
+            self.assertTrue(clients[-1].recv(1))
+        with contextlib.suppress(ConnectionError):
+            while clients[0].recv(MIB):
+                pass
+        self.assert_commits_and_answers()
 
-    def test_clients_that_hang_up_on_a_waiting_query(self):
+    def test_more_waiting_queries_than_connections(self):
         self.assert_commits_and_answers()
-        request = get_request(
-            "counts", [b"cat"], after=[NEVER], timeout_ms=3_600_000, **self.options
-        )
-        self.assertGreaterEqual(self.fill(self.address, request, self.has_room), QUERY_CONNECTIONS)
-        eventually(self.answers)
+        options = {"after": [NEVER], "timeout_ms": 3_600_000, **self.options}
+        with contextlib.ExitStack() as waiting:
+            request = get_request("counts", [b"cat"], **options)
+            refused = crowd(waiting, self.address, request, QUERY_CONNECTIONS)
+            with self.assertRaises(ttypes.Refused) as raised:
+                get_reply(refused)
+            self.assertEqual(raised.exception.reason, ttypes.Reason.BUSY)
+            self.assertTrue(eventually(self.answers))
+        # Those that hung up give their places back.
+        eventually(self.waits_to_the_end)
         self.assert_commits_and_answers()
+
+    def waits_to_the_end(self):
+        with Client(self.address, **self.credentials) as client:
+            with self.assertRaises(Refused) as raised:
+                client.job(self.name).get("counts", ["cat"], after=[NEVER], timeout=0.5)
+            return "timed out" in str(raised.exception)
 
 
 class AJob(Nuisances, CappedTest):
@@ -103,16 +128,14 @@ class AJob(Nuisances, CappedTest):
         self.address = job.await_line("listening for queries on ")
         self.console = self.console_of(job)
 
-    def has_room(self):
-        return self.answers()
-
-    def test_the_console_takes_so_many_waiting_queries(self):
+    def test_waiting_queries_leave_room_for_health_checks(self):
         request = http_request(
             f"/api/jobs/word-count/states/counts?key=a&after={NEVER}&timeout=60s"
         )
-        count = self.fill(self.console, request, lambda: is_healthy(self.console))
-        self.assertGreaterEqual(count, CONSOLE_CONNECTIONS)
-        eventually(lambda: is_healthy(self.console))
+        with contextlib.ExitStack() as waiting:
+            refused = crowd(waiting, self.console, request, CONSOLE_CONNECTIONS)
+            self.assertEqual(refused.recv(12), b"HTTP/1.1 503")
+            self.assertTrue(is_healthy(self.console))
 
 
 class ANode(Nuisances, CappedTest):
@@ -126,10 +149,6 @@ class ANode(Nuisances, CappedTest):
         self.options = {"token": self.token.read_text(), "job": self.name}
         self.job = self.connect(node).submit(self.name, WORD_COUNT, self.write_book())
         resource.prlimit(node.process.pid, resource.RLIMIT_DATA, (4 * GIB, 4 * GIB))
-
-    def has_room(self):
-        with contextlib.suppress(Unreachable), Client(self.address, **self.credentials) as client:
-            return client.list_jobs()
 
 
 class AWorker(CappedTest):

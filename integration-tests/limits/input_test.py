@@ -93,7 +93,7 @@ class Requests(CappedTest):
         self.assertRaisesRegex(Refused, "limit of 100000", job.call, "ids-of", "k " * 900_000)
         self.assertRaisesRegex(Refused, "limit of 8 MiB", job.call, "rows-of", "k " * 50_000)
         self.assertRaisesRegex(Refused, "limit of 128 MiB", job.call, "moved", "k " * 50_000)
-        self.assertRaisesRegex(Error, "over 100000 elements", job.get, "by-id", [1] * 100_001)
+        self.assertRaisesRegex(Refused, "over 100000 elements", job.get, "by-id", [1] * 100_001)
 
         # Our own clients would not send these.
         request = get_request("latest", [b"k" * (2 * MIB)])

@@ -17,9 +17,12 @@
 #include <optional>
 #include <thread>
 
+#include <utility>
+#include <vector>
 #include "channel.hpp"
 #include "quiet.hpp"
 #include "tine/detail/client_watch.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/error.hpp"
 
 // Thrift's own servers do not fit: the threaded ones stop accepting at their limit, however idle
@@ -29,6 +32,7 @@ namespace tine::detail {
 namespace {
 
 using apache::thrift::protocol::TBinaryProtocol;
+using apache::thrift::protocol::TProtocolException;
 using apache::thrift::transport::TServerSocket;
 using apache::thrift::transport::TSocket;
 using Clock = std::chrono::steady_clock;
@@ -38,6 +42,7 @@ constexpr std::int32_t kMaxListLength = 100'000;
 /// How long a reply that is being sent may hold up the server's end.
 constexpr auto kLastReplies = std::chrono::milliseconds(200);
 constexpr std::ptrdiff_t kMostLeaving = 8;
+constexpr std::uint32_t kHeadBytes = 128;
 constexpr auto kHeadPatience = std::chrono::seconds(1);
 constexpr auto kAfterFailedAccept = std::chrono::milliseconds(50);
 
@@ -47,26 +52,26 @@ void lower_priority(int by) {
   setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + by);
 }
 
-std::shared_ptr<Frame> process(apache::thrift::TProcessor& processor,
-                               const std::shared_ptr<Frame>& request) {
-  auto reply = new_frame();
-  const auto in = std::make_shared<TBinaryProtocol>(request);
-  in->setStringSizeLimit(static_cast<std::int32_t>(request->available_read()));
+/// Null if a list in it is too long. It leaves `request` unread.
+std::shared_ptr<Frame> process(apache::thrift::TProcessor& processor, Frame& request) try {
+  std::uint8_t* bytes = nullptr;
+  std::uint32_t size = 0;
+  request.getBuffer(&bytes, &size);
+  const auto in = std::make_shared<TBinaryProtocol>(std::make_shared<Frame>(bytes, size));
   in->setContainerSizeLimit(kMaxListLength);
+  in->setStringSizeLimit(static_cast<std::int32_t>(size));
+  auto reply = new_frame();
   if (!processor.process(in, std::make_shared<TBinaryProtocol>(reply), nullptr)) {
     throw Error("not a call");
   }
   return reply;
+} catch (const TProtocolException& error) {
+  if (error.getType() != TProtocolException::SIZE_LIMIT) throw;
+  return nullptr;
 }
 
-/// Reads just enough of it to answer. The rest is never held in memory.
-void refuse_large_request(Channel& channel, std::uint32_t limit) {
-  constexpr std::uint32_t kHeadBytes = 128;
-  channel.set_deadline(Clock::now() + kHeadPatience);
-  const auto head = std::make_shared<Frame>(kHeadBytes);
-  for (std::uint32_t left = 0; (left = kHeadBytes - head->available_read()) > 0;) {
-    head->wroteBytes(static_cast<std::uint32_t>(channel.read_some(head->getWritePtr(left), left)));
-  }
+/// Answers the call that `head` is the start of, and ends the connection.
+void refuse_request(Channel& channel, const std::shared_ptr<Frame>& head, const std::string& why) {
   TBinaryProtocol in(head, kHeadBytes, 0, true, true);
   std::string method;
   apache::thrift::protocol::TMessageType type{};
@@ -75,11 +80,20 @@ void refuse_large_request(Channel& channel, std::uint32_t limit) {
   const auto reply = new_frame();
   TBinaryProtocol out(reply);
   out.writeMessageBegin(method, apache::thrift::protocol::T_EXCEPTION, sequence);
-  apache::thrift::TApplicationException(
-      fmt::format("the request passes the limit of {} MiB; send less at a time", limit >> 20))
-      .write(&out);
+  apache::thrift::TApplicationException(why + "; send less at a time").write(&out);
+  channel.set_deadline(Clock::now() + kHeadPatience);
   channel.write(*reply);
   channel.linger();
+}
+
+/// Reads just enough of it to answer. The rest is never held in memory.
+void refuse_large_request(Channel& channel, std::uint32_t limit) {
+  channel.set_deadline(Clock::now() + kHeadPatience);
+  const auto head = std::make_shared<Frame>(kHeadBytes);
+  for (std::uint32_t left = 0; (left = kHeadBytes - head->available_read()) > 0;) {
+    head->wroteBytes(static_cast<std::uint32_t>(channel.read_some(head->getWritePtr(left), left)));
+  }
+  refuse_request(channel, head, fmt::format("the request passes the limit of {} MiB", limit >> 20));
 }
 
 }  // namespace
@@ -107,13 +121,20 @@ class FrameServer::Impl {
   const Endpoint& address() const { return options_.address; }
 
   void answer_calls(Channel& channel, const SetBusy& set_busy,
-                    apache::thrift::TProcessor& processor) const try {
+                    apache::thrift::TProcessor& processor) try {
     while (!stopping_) {
       const auto request = channel.read(options_.max_request_bytes);
       if (!set_busy(true)) break;
-      const auto reply = process(processor, request);
+      const auto reply = process(processor, *request);
+      if (!reply) {
+        return refuse_request(
+            channel, request,
+            fmt::format("the request has a list of over {} elements", kMaxListLength));
+      }
       set_busy(false);
+      hold_reply(channel, reply->available_read());
       channel.write(*reply);
+      hold_reply(channel, 0);
     }
   } catch (const FrameTooLarge&) {
     refuse_large_request(channel, options_.max_request_bytes);
@@ -148,11 +169,19 @@ class FrameServer::Impl {
     /// It has yet to show a certificate that the server wants.
     bool stranger = false;
     bool evicted = false;
+    /// Its call waits for the job.
+    bool waiting = false;
+    std::size_t unsent_bytes = 0;
     std::jthread thread;
 
     bool ended() const { return channel == nullptr; }
     void shut(int how) const {
       if (channel) channel->shut(how);
+    }
+    void evict() {
+      evicted = true;
+      unsent_bytes = 0;
+      shut(SHUT_RDWR);
     }
   };
 
@@ -201,29 +230,61 @@ class FrameServer::Impl {
       if (!idlest || connection.idle_since < idlest->idle_since) idlest = &connection;
     }
     if (idlest == nullptr) return false;
-    idlest->evicted = true;
-    idlest->shut(SHUT_RDWR);
+    idlest->evict();
     return true;
+  }
+
+  /// Makes room for a reply by closing the connections that have left theirs unread longest.
+  void hold_reply(const Channel& channel, std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Connection*> holders;
+    for (Connection& connection : connections_) {
+      if (connection.channel.get() == &channel) connection.unsent_bytes = bytes;
+      if (connection.unsent_bytes > 0 && !connection.ended()) holders.push_back(&connection);
+    }
+    std::ranges::sort(holders, std::ranges::greater(), &Connection::idle_since);
+    std::size_t held = 0;
+    for (Connection* holder : holders) {
+      held += holder->unsent_bytes;
+      if (held > options_.max_unsent_bytes) holder->evict();
+    }
+  }
+
+  /// Keeps a quarter of the places for calls that need not wait, such as health checks.
+  void begin_waiting(Connection& connection) {
+    const std::lock_guard lock(mutex_);
+    const std::size_t most = options_.max_connections * 3 / 4;
+    if (!connection.waiting &&
+        std::cmp_greater_equal(std::ranges::count_if(connections_, &Connection::waiting), most)) {
+      throw Refusal(Reason::busy, fmt::format("{} queries are waiting already, which is the "
+                                              "limit; try again later",
+                                              most));
+    }
+    connection.waiting = true;
   }
 
   void converse(Connection& connection) {
     const auto set_busy = [&](bool busy) {
       const std::lock_guard lock(mutex_);
       connection.idle_since = busy ? std::nullopt : std::optional(Clock::now());
-      connection.stranger = false;
+      connection.stranger = connection.waiting = false;
       return !connection.evicted;
     };
     try {
       Channel& channel = *connection.channel;
       channel.start_as_server(options_.tls);
       set_busy(false);
-      const ClientWatch watch([&] { return !stopping_ && channel.hung_up(); });
+      const ClientWatch watch([&] {
+        begin_waiting(connection);
+        return !stopping_ && channel.hung_up();
+      });
       conversation_(channel, set_busy);
     } catch (...) {
       // The client left, or sent what is not a request. Either ends only its own connection.
     }
     const std::lock_guard lock(mutex_);
     connection.channel.reset();
+    connection.waiting = false;
     ended_.notify_all();
   }
 

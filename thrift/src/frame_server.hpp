@@ -20,6 +20,8 @@ struct FrameServerOptions {
   /// A larger request closes its connection.
   std::uint32_t max_request_bytes = 0;
   std::size_t max_connections = 0;
+  /// Of all Thrift replies that their clients have yet to read.
+  std::size_t max_unsent_bytes = ~std::size_t{0};
   /// How far its threads' priority is below the process's.
   int nicer_by = 0;
 };

@@ -8,13 +8,14 @@ namespace tine::detail {
 QueryServer::QueryServer(const Endpoint& address, Tls tls, Credentials credentials,
                          std::size_t max_connections)
     : credentials_(std::move(credentials)),
-      server_(
-          std::make_unique<FrameServer>(FrameServerOptions{.address = address,
-                                                           .flag = "--listen",
-                                                           .tls = std::move(tls),
-                                                           .max_request_bytes = kMaxRequestBytes,
-                                                           .max_connections = max_connections,
-                                                           .nicer_by = 10})) {}
+      server_(std::make_unique<FrameServer>(
+          FrameServerOptions{.address = address,
+                             .flag = "--listen",
+                             .tls = std::move(tls),
+                             .max_request_bytes = kMaxRequestBytes,
+                             .max_connections = max_connections,
+                             .max_unsent_bytes = std::size_t{128} << 20,
+                             .nicer_by = 10})) {}
 
 QueryServer::~QueryServer() = default;
 

@@ -166,7 +166,7 @@ TEST_F(QueryServerTest, MalformedFramesCloseOnlyTheirOwnConnection) {
 
 TEST_F(QueryServerTest, ARefusalKeepsItsReason) {
   for (const Reason reason :
-       {Reason::other, Reason::not_found, Reason::timed_out, Reason::stopping}) {
+       {Reason::other, Reason::not_found, Reason::timed_out, Reason::stopping, Reason::busy}) {
     EXPECT_THAT([&] { client.get("refuse", {std::to_string(static_cast<int>(reason))}, {}); },
                 testing::Throws<Refusal>(testing::Property(&Refusal::reason, reason)));
   }

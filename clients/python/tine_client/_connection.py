@@ -86,7 +86,11 @@ class Connection:
         except ttypes.Refused as refused:
             cause = refused.message
         except TApplicationException as error:
-            cause = f"{method} needs a `tine node`, not a job's own port: {error}"
+            cause = str(error)
+            if error.type == TApplicationException.UNKNOWN_METHOD:
+                cause = f"{method} needs a `tine node`, not a job's own port: {error}"
+            else:
+                self.close()
         # Out here it has no generated exception as its context, on which tracebacks cannot be set.
         raise Refused(cause)
 

@@ -18,7 +18,7 @@ class ClientWatch {
   std::function<bool()> outer_;
 };
 
-/// For a thread that has waited a while. Throws Error if its client has hung up.
+/// For a thread that has waited a while. Throws Error if its client has hung up, or too many wait.
 void check_client_waits();
 
 }  // namespace tine::detail

@@ -7,7 +7,7 @@
 namespace tine::detail {
 
 /// Why a request was refused. The numbers are those of `Reason` in tine.thrift.
-enum class Reason { other, not_found, timed_out, stopping };
+enum class Reason { other, not_found, timed_out, stopping, busy };
 
 /// An Error that a caller may act on. Its reason survives a Thrift call.
 class Refusal : public Error {
