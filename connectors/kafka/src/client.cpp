@@ -140,6 +140,12 @@ void Client::hear(ErrorCode code, std::string_view reason) {
         "TLS with Kafka failed: {}; check ssl.ca.location, ssl.certificate.location and "
         "ssl.key.location in the Kafka properties",
         reason);
+  } else if (mentions(reason, "receive.message.max.bytes")) {
+    // librdkafka would ask for it again for ever.
+    refusal_ = fmt::format(
+        "a reply from Kafka is too large ({}). If records are that large, raise that in the Kafka "
+        "properties; if not, check the port and security.protocol",
+        reason);
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include <random>
 
+#include <fstream>
 #include "reading.hpp"
+#include "scratch.hpp"
 
 namespace tine::test {
 namespace {
@@ -65,6 +67,16 @@ TEST(KafkaSource, ReadsRecordsLargerThanItsBudget) {
   Reading reading(topic.address(), {.prefetch_bytes = 4 << 20});
   ASSERT_TRUE(reading.catch_up());
   EXPECT_TRUE(reading.values() == values);
+
+  const Scratch scratch;
+  std::ofstream(scratch / "small") << "receive.message.max.bytes=5000000";
+  EXPECT_THAT(
+      [&] {
+        return Reading(topic.address(),
+                       {.prefetch_bytes = 4 << 20, .settings = {scratch / "small"}})
+            .catch_up();
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("a reply from Kafka is too large")));
 }
 
 TEST(KafkaSource, PassesMarkersAndAbortedRecordsAndStopsAtAnOpenTransaction) {
