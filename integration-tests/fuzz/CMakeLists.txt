@@ -28,7 +28,7 @@ endfunction()
 fuzzed(core conversion csv_* json_* key_codec progress protobuf quantity schema* shard text
     time_text)
 fuzzed(coordinator cluster_record member slot_log)
-fuzzed(state changes database directory files ingestion log_segment savepoint shard_changes
+fuzzed(state catalog_rows changes database directory files ingestion log_segment savepoint shard_changes
     snapshot)
 fuzzed(worker cluster/cluster_view cluster/kept_views inputs outbox shared_batch)
 fuzzed(trident shuffle sketch)

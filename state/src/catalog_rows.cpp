@@ -5,10 +5,14 @@ namespace {
 
 std::vector<Conversion> step_between(const Schema& from, const Schema& to, bool tagged) {
   if (!tagged) return {Conversion(from, to)};
+  if (from.children.size() != 2 || to.children.size() != 2 ||
+      from.children[1].children.size() > to.children[1].children.size()) {
+    throw_damaged("a catalog's row versions do not fit one another");
+  }
   std::vector<Conversion> by_tag;
-  const std::vector<Schema>& before = from.children.at(1).children;
+  const std::vector<Schema>& before = from.children[1].children;
   for (std::size_t tag = 0; tag < before.size(); ++tag) {
-    by_tag.emplace_back(before[tag], to.children.at(1).children.at(tag));
+    by_tag.emplace_back(before[tag], to.children[1].children[tag]);
   }
   return by_tag;
 }

@@ -52,14 +52,12 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
   };
   for (Shard shard = 0; left > 0;) {
     if (cancelled()) throw Retry("the job no longer waits for a restore");
-    ByteReader in = read(read(sizeof left).raw<std::uint64_t>());
-    if (const auto next = static_cast<Shard>(in.varint()); std::exchange(shard, next) != next)
-      end_shard();
-    const auto state = static_cast<StateId>(in.varint());
+    SavedBlock rows(read(read(sizeof left).raw<std::uint64_t>()), savepoint.index().catalog);
+    if (std::exchange(shard, rows.shard) != rows.shard) end_shard();
+    const StateId state = rows.state;
     mark.filled.insert(state);
-    for (std::string stored_key = row_prefix(state, shard); !in.done();) {
-      const std::string_view key = in.sized();
-      const std::string_view value = in.sized();
+    for (std::string stored_key = row_prefix(state, shard); !rows.done();) {
+      const auto [key, value] = rows.next();
       stored_key.resize(kTablePrefixSize);
       loader.put(stored_key.append(key), value);
       const Time due = table_row(key, value).row.due;

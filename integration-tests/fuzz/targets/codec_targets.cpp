@@ -17,13 +17,15 @@ void read_state_value(std::string_view bytes) {
 
   const auto value = decoded<Everything>(bytes);
   const std::string canonical = encoded(value);
-  insist(encoded(decoded<Everything>(canonical)) == canonical, "a value reads back the same");
+  insist([&] { return encoded(decoded<Everything>(canonical)) == canonical; },
+         "a value reads back the same");
   ByteReader in(canonical);
-  insist(take_value(schema, in) == canonical, "a schema finds the end of a value");
+  insist([&] { return take_value(schema, in) == canonical; }, "a schema finds the end of a value");
   std::string by_type;
   dump_json(value, by_type);
-  value_to_json(schema, canonical, by_schema.erase());
-  insist(by_schema == by_type, "a schema prints a value as its type does");
+  insist(
+      accepts([&] { value_to_json(schema, canonical, by_schema.erase()); }) && by_schema == by_type,
+      "a schema prints a value as its type does");
 }
 
 Inputs value_seeds() {
@@ -43,10 +45,8 @@ void read_state_key(std::string_view bytes) {
   accepts([&] { touch(key_prefix(schema, 6, bytes)); });
 
   const std::string canonical = encoded_key(decoded_key<WideKey>(bytes));
-  std::string named;
-  insist(
-      accepts([&] { named = key_from_text(schema, key_as_text(canonical)); }) && named == canonical,
-      "a query finds a key by the text that a scan shows for it");
+  insist([&] { return key_from_text(schema, key_as_text(canonical)) == canonical; },
+         "a query finds a key by the text that a scan shows for it");
 }
 
 Inputs key_seeds() {

@@ -15,7 +15,8 @@ using namespace detail;
 void read_peer_letter(std::string_view bytes) {
   Letter letter = read_letter(bytes);
   const std::string canonical = letter_bytes(letter);
-  insist(letter_bytes(read_letter(canonical)) == canonical, "a letter reads back the same");
+  insist([&] { return letter_bytes(read_letter(canonical)) == canonical; },
+         "a letter reads back the same");
   if (auto* const message = std::get_if<ToMember>(&letter.message)) {
     Member member(2);
     member.on_message(sample_record());
@@ -142,7 +143,7 @@ void read_tuple(std::string_view bytes) {
     return again;
   };
   const std::string canonical = rewritten(bytes);
-  insist(rewritten(canonical) == canonical, "a tuple reads back the same");
+  insist([&] { return rewritten(canonical) == canonical; }, "a tuple reads back the same");
 }
 
 Inputs tuple_seeds() {

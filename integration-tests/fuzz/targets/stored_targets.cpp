@@ -11,6 +11,7 @@
 #include "state/src/log_segment.hpp"
 #include "state/src/savepoint_files.hpp"
 #include "state/src/snapshot.hpp"
+#include "state/src/tables.hpp"
 #include "tine/detail/checksummed.hpp"
 #include "tine/detail/outbox.hpp"
 #include "tine/detail/savepoint.hpp"
@@ -222,6 +223,49 @@ Inputs savepoint_index_seeds() {
   return {static_cast<char>(kSavepointVersion) + encoded(index)};
 }
 
+void read_savepoint_rows(std::string_view bytes) {
+  static const Catalog catalog = sample_catalog();
+  for (SavedBlock rows{ByteReader(bytes), catalog}; !rows.done();) {
+    const auto [key, stored] = rows.next();
+    touch(key);
+    touch(table_row(key, stored).row.value);
+  }
+}
+
+std::string stored_row(std::string_view value, Time due, std::uint32_t version) {
+  Buffer stored;
+  put_table_value(stored, {"", value, due}, version);
+  return std::string(stored.view());
+}
+
+Inputs savepoint_rows_seeds() {
+  std::string block = "\1\1";
+  for (const Time due : {kNotDue, Time(Duration(7))}) {
+    put_sized(block, "key");
+    put_sized(block, stored_row("\1v", due, 1));
+  }
+  return {block};
+}
+
+/// A state's description, and the key and value of one of its rows in RocksDB.
+using DescribedRow = std::tuple<StateSpec, std::string, std::string>;
+
+void read_table_row(std::string_view bytes) {
+  const auto [spec, key, stored] = decoded<DescribedRow>(bytes);
+  std::string converted;
+  touch(RowVersions(Catalog{.states = {spec}}).newest(0, table_row(key, stored), converted).value);
+}
+
+Inputs table_row_seeds() {
+  const auto state = [](bool tagged, const Schema& before, const Schema& after) {
+    return StateSpec{.key = schema_of<bool>(), .tagged = tagged, .layouts = {before, after}};
+  };
+  using Narrow = std::pair<std::monostate, std::pair<int, int>>;
+  const Schema layout = schema_of<Narrow>();
+  return {encoded(DescribedRow{state(false, layout, layout), "\1", stored_row("\2\4", kNotDue, 1)}),
+          encoded(DescribedRow{state(true, layout, layout), "\1\1", stored_row("\2", Time(), 1)})};
+}
+
 void read_ledger(std::string_view bytes) {
   const std::string stored(bytes);
   if (accepts([&] { unversioned<Catalog>(kCatalog, stored); })) return;
@@ -239,7 +283,8 @@ Inputs ledger_seeds() { return {versioned(sample_record()), versioned(sample_cat
 void read_position(std::string_view bytes) {
   if (accepts([&] { kafka::from_token(bytes); })) return;
   const std::string canonical = to_token(from_token(std::string(bytes)));
-  insist(to_token(from_token(canonical)) == canonical, "a file's position reads back the same");
+  insist([&] { return to_token(from_token(canonical)) == canonical; },
+         "a file's position reads back the same");
 }
 
 Inputs position_seeds() {
@@ -256,6 +301,8 @@ std::vector<Target> stored_targets() {
           {"log-segments", read_log_segment, log_segment_seeds},
           {"snapshots", read_snapshot_index, snapshot_index_seeds},
           {"savepoints", read_savepoint_index, savepoint_index_seeds},
+          {"savepoint-rows", read_savepoint_rows, savepoint_rows_seeds},
+          {"table-rows", read_table_row, table_row_seeds},
           {"ledger", read_ledger, ledger_seeds},
           {"positions", read_position, position_seeds}};
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <concepts>
 #include "tine/error.hpp"
 
 namespace tine::fuzz {
@@ -46,6 +47,13 @@ bool accepts(Read read) {
 /// For what must hold of any input that was accepted.
 inline void insist(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(std::string("it is not true that ") + promise);
+}
+
+/// The same for a check that decodes, whose refusal breaks the promise too.
+void insist(const std::invocable auto& check, const char* promise) {
+  bool holds = false;
+  accepts([&] { holds = check(); });
+  insist(holds, promise);
 }
 
 /// Reads each byte, so that a sanitizer sees a view that is out of bounds.

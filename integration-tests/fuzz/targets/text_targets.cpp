@@ -28,9 +28,7 @@ void read_json_record(std::string_view text) {
     return again;
   };
   const std::string canonical = rewritten(text);
-  std::string again;
-  insist(accepts([&] { again = rewritten(canonical); }) && again == canonical,
-         "a source reads what a sink wrote");
+  insist([&] { return rewritten(canonical) == canonical; }, "a source reads what a sink wrote");
 }
 
 Inputs json_seeds() {
@@ -122,7 +120,8 @@ void read_multilang(std::string_view bytes) {
     buffer.append(in.take(std::min(piece, in.rest().size())));
     while (const auto text = buffer.next()) {
       const storm::Value message = storm::Value::parse(*text);
-      insist(storm::Value::parse(message.json()) == message, "a message reads back the same");
+      insist([&] { return storm::Value::parse(message.json()) == message; },
+             "a message reads back the same");
       const storm::Command command(message);
       if (command.name() != "emit") continue;
       command.values();
