@@ -9,11 +9,6 @@ tine_embed(tine template template_files.hpp tine::cli::kTemplateFiles)
 set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
-# These run once, and take long to optimise.
-set_source_files_properties(src/flag_parser.cpp src/parse_command.cpp src/node/flags.cpp
-    src/manage.cpp src/tables.cpp src/new_project.cpp
-    PROPERTIES COMPILE_OPTIONS -O0)
-
 # `tine node --dev` runs these from ../libexec/tine, in the build directory as in a prefix.
 foreach(server IN ITEMS kafka zookeeper)
   configure_file(${PROJECT_SOURCE_DIR}/scripts/${server} ${PROJECT_BINARY_DIR}/libexec/tine/${server}

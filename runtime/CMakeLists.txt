@@ -14,7 +14,4 @@ if(NOT TINE_SANITIZE)
   set_source_files_properties(src/allocator.cpp PROPERTIES COMPILE_DEFINITIONS TINE_MIMALLOC)
 endif()
 
-# It runs once, and CLI11 takes long to optimise.
-set_source_files_properties(src/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
 tine_tests(runtime LINK tine_runtime tine_thrift tine_worker)

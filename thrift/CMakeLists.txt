@@ -22,8 +22,6 @@ function(tine_idl file)
 endfunction()
 
 tine_idl(tine Job Node tine_types)
-# Its calls are few and slow, and it takes long to optimise.
-set_source_files_properties(${generated}/Node.cpp PROPERTIES COMPILE_OPTIONS -O0)
 tine_idl(peer Peer peer_types peer_constants)
 
 tine_tests(thrift LINK tine_thrift PkgConfig::thrift OpenSSL::SSL)
