@@ -172,6 +172,10 @@ void Executor::open_readers() {
   }
 }
 
+void Executor::end() {
+  for (auto& cache : caches_) cache.reset();
+}
+
 void Executor::read_sources() {
   const bool whole = job_.options.whole_batches && !closing;
   const std::size_t max_records = whole ? ~std::size_t{0} : batch_.cut.max_records;

@@ -52,6 +52,8 @@ class Executor final : public Context {
   void seal();
   /// Between batches: keeps the meter's lags fresh while no batch is cut.
   void measure_lag();
+  /// Frees its cached rows. No batch may follow.
+  void end();
 
   ExecutorResult& result() { return result_; }
   /// Names a record of one of this executor's partitions. Empty if it is not one of them.

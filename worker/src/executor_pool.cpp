@@ -119,7 +119,7 @@ void ExecutorPool::work(std::size_t index) {
         if (!job_.paused) continue;
         for (const auto& [node, resident] : executors_[index]->residents) resident->pause();
       }
-      if (batches_ == seen) return;
+      if (batches_ == seen) break;
     }
     Executor& executor = *executors_[index];
     for (std::size_t step = 0; step <= stages_; ++step) {
@@ -137,6 +137,8 @@ void ExecutorPool::work(std::size_t index) {
       step_end_.arrive_and_wait();
     }
   }
+  // Millions of rows are freed several times faster by the thread that made them.
+  executors_[index]->end();
 }
 
 void ExecutorPool::share_step() {
