@@ -97,7 +97,6 @@ void Producer::initialize(const Patience& patience) {
 }
 
 void Producer::begin() {
-  std::this_thread::sleep_until(last_commit_ + gap_.length());
   begun_ = Clock::now();
   sent_bytes_ = 0;
   // A broker may have come and gone since the last transaction.
@@ -226,7 +225,8 @@ const std::vector<Producer::Refusal>& Producer::flush() {
 void Producer::commit() {
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
-  last_commit_ = Clock::now();
+  // Here and not in `begin`, so that what is committed meanwhile joins the next transaction.
+  std::this_thread::sleep_for(gap_.length());
 }
 
 void Producer::abort() {

@@ -68,7 +68,6 @@ class Producer {
   std::size_t run_bytes_ = 0;
 
   TransactionGap gap_;
-  Clock::time_point last_commit_;
   Clock::time_point begun_;
   std::size_t sent_bytes_ = 0;
   Client client_;
