@@ -9,6 +9,7 @@
 #include "child.hpp"
 #include "process_log.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/error.hpp"
 
 namespace tine::cli {
 namespace {
