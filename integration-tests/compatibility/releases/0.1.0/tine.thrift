@@ -46,9 +46,23 @@ struct Reply {
   3: binary next_page
 }
 
+/** Later releases may add reasons. Treat one that you do not know as OTHER. */
+enum Reason {
+  OTHER = 0
+  /** There is no such job, state or function. */
+  NOT_FOUND = 1
+  /** The call's time ran out. */
+  TIMED_OUT = 2
+  /** The server is stopping. Another, or this one later, may answer. */
+  STOPPING = 3
+  /** Too many queries are waiting. Try again later. */
+  BUSY = 4
+}
+
 /** The call cannot be answered. The connection stays usable. */
 exception Refused {
   1: string message
+  2: Reason reason = Reason.OTHER
 }
 
 service Job {
@@ -63,7 +77,7 @@ service Job {
       throws (1: Refused refused)
 
   /** Runs a DRPC function. It is refused if any step gives more than row_limit rows. */
-  Reply call(1: string name, 2: binary arguments, 3: i32 row_limit, 4: Options options)
+  Reply call(1: string name, 2: binary arguments, 3: i32 row_limit = 100000, 4: Options options)
       throws (1: Refused refused)
 
   /** One row: the job's name, states, functions, offsets, counters and interventions. */
