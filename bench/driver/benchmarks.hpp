@@ -25,6 +25,24 @@ inline double percentile(std::vector<double> values, std::size_t percent) {
   return values[values.size() * percent / 100];
 }
 
+struct Recovery {
+  double seconds;
+  double disk_mib;
+};
+
+/// Compares a recovery with few keys and one with ten times as many.
+inline Figures recoveries(std::string name, std::int64_t records, const auto& recover) {
+  const Recovery small = recover(records / 5);
+  const Recovery large = recover(records * 2);
+  return {{std::move(name),
+           {{"large_times_small", large.seconds / small.seconds},
+            {"small_ms", small.seconds * 1e3},
+            {"large_ms", large.seconds * 1e3},
+            {"small_disk_mib", small.disk_mib},
+            {"large_disk_mib", large.disk_mib}},
+           "large_times_small about 1"}};
+}
+
 /// Runs workloads over topics that it fills once. Benchmarks of one round share their runs.
 class Session {
  public:

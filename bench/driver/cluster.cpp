@@ -123,13 +123,8 @@ double failover_seconds(const test::PrivateZooKeeper& zookeeper, std::int64_t re
   return seconds(Clock::now() - start);
 }
 
-struct Rejoining {
-  double seconds;
-  double disk_mib;
-};
-
 /// From launch to the commit of a new record, for a worker that was killed with that many keys.
-Rejoining recover(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
+Recovery rejoin(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
   const KafkaTopic topic(kPartitions);
   kLongWords.fill(topic, keys);
   const Cluster cluster(zookeeper, 1);
@@ -163,15 +158,8 @@ Figures failover(Session& session) {
 
 Figures cluster_restart(Session& session) {
   const test::PrivateZooKeeper zookeeper;
-  const Rejoining small = recover(zookeeper, session.records / 5);
-  const Rejoining large = recover(zookeeper, session.records * 2);
-  return {{"cluster-restart",
-           {{"large_times_small", large.seconds / small.seconds},
-            {"small_ms", small.seconds * 1e3},
-            {"large_ms", large.seconds * 1e3},
-            {"small_disk_mib", small.disk_mib},
-            {"large_disk_mib", large.disk_mib}},
-           "large_times_small about 1"}};
+  return recoveries("cluster-restart", session.records,
+                    [&](std::int64_t keys) { return rejoin(zookeeper, keys); });
 }
 
 Figures two_workers(Session& session) {

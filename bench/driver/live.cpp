@@ -9,6 +9,7 @@
 #include "inputs.hpp"
 #include "packed_producer.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/formats/json.hpp"
 
 namespace tine::bench {
@@ -206,15 +207,10 @@ std::vector<double> query_flat_out(QueryClient& client, Sentences& words) {
   } catch (const detail::Unreachable&) {
     return times;
   } catch (const Error& error) {
-    if (std::string_view(error.what()).find("stopping") == std::string_view::npos) throw;
+    if (detail::reason_of(error) != detail::Reason::stopping) throw;
     return times;
   }
 }
-
-struct Recovery {
-  double seconds;
-  double disk_mib;
-};
 
 /// From launch to the commit of a new record, for a job that was killed with that many keys.
 Recovery recover(std::int64_t keys) {
@@ -320,16 +316,6 @@ Figures idle(Session& session) {
   return {watch("idle/words", counter.child), other.get()};
 }
 
-Figures restart(Session& session) {
-  const Recovery small = recover(session.records / 5);
-  const Recovery large = recover(session.records * 2);
-  return {{"restart",
-           {{"large_times_small", large.seconds / small.seconds},
-            {"small_ms", small.seconds * 1e3},
-            {"large_ms", large.seconds * 1e3},
-            {"small_disk_mib", small.disk_mib},
-            {"large_disk_mib", large.disk_mib}},
-           "large_times_small about 1"}};
-}
+Figures restart(Session& session) { return recoveries("restart", session.records, recover); }
 
 }  // namespace tine::bench
