@@ -202,7 +202,7 @@ TEST_F(Cluster, ARoutineSnapshotDoesNotInheritSilentDamage) {
   catch_up({"a", "b"});
   damage_tables(scratch / "shared");
   for (const char* name : {"a", "b"}) start(name);
-  feed(30'000);
+  feed(kMany);
   expect_exact(nodes[0]);
   EXPECT_TRUE(
       eventually([&] { return nodes[0].err().find("whole new copy") != std::string::npos; }));

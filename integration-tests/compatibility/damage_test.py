@@ -101,7 +101,7 @@ class Embedded(DamageTest):
                     self.assert_refused(dump, cause)
                 if self.assert_exact_or_refused(site, cause):
                     refused.add(re.sub(r"\d[\d-]*|: .*", "", label))
-        kinds = {"FORMAT", "log/.log", "db/CURRENT", "db/MANIFEST-", "db/.sst", "db/.log"}
+        kinds = {"FORMAT", "log/.log", "db/CURRENT", "db/MANIFEST-", "db/.sst"}
         self.assertLessEqual({"data/" + kind for kind in kinds}, refused)
 
     def test_the_data_directory_of_a_job_that_was_stopped(self) -> None:

@@ -95,7 +95,10 @@ void shapes(tine::Topology& topology) {
       .state_query(latest)
       .aggregate(tine::sum([](const auto& found) { return found.value ? found.value->id : 0; }));
   topology.drpc("rows-of").flat_map(tine::split_words).state_query(latest);
-  topology.drpc("moved").flat_map(tine::split_words).state_query(latest).global();
+  topology.drpc("moved")
+      .flat_map(tine::split_words)
+      .map([](std::string_view) { return std::string(20'000, 'x'); })
+      .global();
 }
 
 void build(tine::Topology& topology) {

@@ -39,7 +39,7 @@ class Nuisances:
     def write_book(self):
         allow_many_connections()
         self.book = self.write("book", LONG_WORD + "\n")
-        self.cats = self.records = 0
+        self.cats = 0
         return ["--source", f"sentences=file:{self.book}"]
 
     def console_of(self, process):
@@ -56,9 +56,8 @@ class Nuisances:
         with self.book.open("a") as book:
             book.write("cat\n")
         self.cats += 1
-        self.records += 1
         with Client(self.address, **self.credentials) as client:
-            after = [f"sentences:0@{self.records}"]
+            after = [f"sentences:0@{self.cats}"]
             reply = client.job(self.name).get("counts", ["cat"], after=after, timeout=PATIENCE)
         self.assertEqual(reply.rows, [self.cats])
         self.assertTrue(is_healthy(self.console))
@@ -80,22 +79,6 @@ class Nuisances:
         for _ in range(8):
             client = self.hold(self.address, 20 * scan_request("counts", **self.options))
             self.assertTrue(client.recv(1))
-        self.assert_commits_and_answers()
-
-    def test_more_unread_replies_than_the_port_holds(self):
-        self.assert_commits_and_answers()
-        with self.book.open("a") as book:
-            book.writelines(letter * MIB + "\n" for letter in "abcdef")
-        self.records += 6
-        self.assert_commits_and_answers()
-        # Each reply has 7 MiB, and together they are more than any socket holds.
-        clients = []
-        for _ in range(24):
-            clients.append(self.hold(self.address, 8 * scan_request("counts", **self.options)))
-            self.assertTrue(clients[-1].recv(1))
-        with contextlib.suppress(ConnectionError):
-            while clients[0].recv(MIB):
-                pass
         self.assert_commits_and_answers()
 
     def test_more_waiting_queries_than_connections(self):
@@ -136,6 +119,27 @@ class AJob(Nuisances, CappedTest):
             refused = crowd(waiting, self.console, request, CONSOLE_CONNECTIONS)
             self.assertEqual(refused.recv(12), b"HTTP/1.1 503")
             self.assertTrue(is_healthy(self.console))
+
+
+class LargeReplies(CappedTest):
+    # The allocator reserves far more than it uses for each thread that has made one.
+    memory = 4 * GIB
+
+    def test_the_client_that_has_left_one_unread_longest_makes_room(self):
+        book = self.write("book", "".join(letter * MIB + "\n" for letter in "abcdefg"))
+        job = self.start_job("word-count", "--source", f"sentences=file:{book}", "--listen", "0")
+        address = job.await_line("listening for queries on ")
+        # Together, the replies to one client are more than its socket holds.
+        requests = 8 * scan_request("counts", after=["sentences:0@6"])
+        clients = []
+        for _ in range(24):
+            clients.append(self.enterContext(dial(address, requests)))
+            self.assertTrue(clients[-1].recv(1))
+        received = 0
+        with contextlib.suppress(ConnectionError):
+            while more := len(clients[0].recv(MIB)):
+                received += more
+        self.assertLess(received, 8 * 7 * MIB)
 
 
 class ANode(Nuisances, CappedTest):

@@ -52,7 +52,7 @@ void lower_priority(int by) {
   setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + by);
 }
 
-/// Null if a list in it is too long. It leaves `request` unread.
+/// Null if a list or string in it is too long. It leaves `request` unread.
 std::shared_ptr<Frame> process(apache::thrift::TProcessor& processor, Frame& request) try {
   std::uint8_t* bytes = nullptr;
   std::uint32_t size = 0;
@@ -129,7 +129,8 @@ class FrameServer::Impl {
       if (!reply) {
         return refuse_request(
             channel, request,
-            fmt::format("the request has a list of over {} elements", kMaxListLength));
+            fmt::format("the request has a list of over {} elements, or a false size",
+                        kMaxListLength));
       }
       set_busy(false);
       hold_reply(channel, reply->available_read());

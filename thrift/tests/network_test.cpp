@@ -197,12 +197,15 @@ TEST(Network, AConnectionStartsWithItsVersionAndMalformedFramesCloseIt) {
   read_frame(*socket);
 
   for (const std::string& bytes :
-       {big_endian(2 * kMaxPeerBytes), big_endian(0), framed("junk"), framed(call_of("pull")),
-        framed(call_of("deliver") + "\x0b\0\1"s + big_endian(0x7fffffff))}) {
+       {big_endian(2 * kMaxPeerBytes), big_endian(0), framed("junk"), framed(call_of("pull"))}) {
     const auto bad = send_raw(address, hello(1) + bytes);
     read_frame(*bad);
     EXPECT_TRUE(is_closed_by_peer(*bad));
   }
+  const auto liar =
+      send_raw(address, framed(call_of("deliver") + "\x0b\0\1"s + big_endian(0x7fffffff)));
+  EXPECT_THAT(read_frame(*liar), HasSubstr("a false size"));
+  EXPECT_TRUE(is_closed_by_peer(*liar));
   EXPECT_THAT(echo.delivered(), testing::ElementsAre("m"));
 }
 

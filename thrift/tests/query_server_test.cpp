@@ -155,10 +155,13 @@ TEST_F(QueryServerTest, MalformedFramesCloseOnlyTheirOwnConnection) {
   for (int depth = 0; depth < 100'000; ++depth) nested += "\x0c\0\x63"s;
   for (const std::string& bytes :
        {"GET / HTTP/1.1\r\n\r\n"s, big_endian(kMaxRequestBytes + 1), big_endian(0xffffffff),
-        big_endian(0), framed("junk"), framed(kGet), framed(nested),
-        framed(kGet + "\x0b\0\1"s + big_endian(0x7fffffff)),
-        framed(kGet + "\x0f\0\2\x0b"s + big_endian(0x7fffffff))}) {
+        big_endian(0), framed("junk"), framed(kGet), framed(nested)}) {
     EXPECT_TRUE(is_closed_by_peer(*send_raw(bytes))) << testing::PrintToString(bytes.substr(0, 30));
+  }
+  for (const std::string& field : {"\x0b\0\1"s, "\x0f\0\2\x0b"s}) {
+    const auto socket = send_raw(framed(kGet + field + big_endian(0x7fffffff)));
+    EXPECT_THAT(read_frame(*socket), testing::HasSubstr("a false size"));
+    EXPECT_TRUE(is_closed_by_peer(*socket));
   }
   EXPECT_THAT(client.get("s", {"k"}, {}).rows, ElementsAre("k"));
   EXPECT_EQ(echo.gets, 1);

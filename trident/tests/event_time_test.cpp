@@ -1,3 +1,4 @@
+#include <random>
 #include "support.hpp"
 
 namespace tine::test {
@@ -234,10 +235,13 @@ double growth(const std::function<void(Stream<Event>)>& keep) {
                                         engine.checkpoint_bytes = 1;
                                       });
   std::vector<std::uintmax_t> sizes;
+  // Keys that compress would make the files that await compaction outweigh the rest.
+  std::mt19937 random(1);
   for (Int batch = 0; batch < kBatches; ++batch) {
     for (Int n = 0; n < 100; ++n) {
-      driver.push("in", Event{std::to_string(100 * batch + n) + std::string(200, 'k'), n,
-                              ms(1000 * batch)});
+      std::string key(200, ' ');
+      for (char& letter : key) letter = static_cast<char>('a' + random() % 26);
+      driver.push("in", Event{key, n, ms(1000 * batch)});
     }
     driver.advance_clock(1s);
     sizes.push_back(table_bytes(data));
