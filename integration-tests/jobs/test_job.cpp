@@ -94,11 +94,9 @@ void shapes(tine::Topology& topology) {
       .flat_map(tine::split_words)
       .state_query(latest)
       .aggregate(tine::sum([](const auto& found) { return found.value ? found.value->id : 0; }));
-  topology.drpc("rows-of").flat_map(tine::split_words).state_query(latest);
-  topology.drpc("moved")
-      .flat_map(tine::split_words)
-      .map([](std::string_view) { return std::string(20'000, 'x'); })
-      .global();
+  const auto large = [](std::string_view /*word*/) { return std::string(20'000, 'x'); };
+  topology.drpc("large").flat_map(tine::split_words).map(large);
+  topology.drpc("moved").flat_map(tine::split_words).map(large).global();
 }
 
 void build(tine::Topology& topology) {
