@@ -197,17 +197,6 @@ TEST_F(Cluster, ARescaleReplacesASnapshotWithSilentDamage) {
   EXPECT_THAT(nodes[0].err(), HasSubstr("whole new copy"));
 }
 
-TEST_F(Cluster, ARoutineSnapshotDoesNotInheritSilentDamage) {
-  feed(30'000);
-  catch_up({"a", "b"});
-  damage_tables(scratch / "shared");
-  for (const char* name : {"a", "b"}) start(name);
-  feed(kMany);
-  expect_exact(nodes[0]);
-  EXPECT_TRUE(
-      eventually([&] { return nodes[0].err().find("whole new copy") != std::string::npos; }));
-}
-
 TEST_F(Cluster, AProcessWithADamagedDiskExitsAloneAndMendsItWhenStartedAgain) {
   feed(30'000);
   catch_up({"a", "b"});

@@ -51,6 +51,7 @@ class SnapshotWriter {
     } catch (const Error&) {
       reusable_.clear();  // It would only have saved some copying.
     }
+    sample_reusable();
   }
 
   void write(TxId txid) const {
@@ -70,6 +71,21 @@ class SnapshotWriter {
   }
 
  private:
+  /// Damage in a file that is linked to would pass from each snapshot to the next. Reading them all
+  /// each time would hold up checkpoints, so one is read, and copied anew if it is unsound.
+  void sample_reusable() {
+    std::erase_if(reusable_, [](const SnapshotFile& file) { return file.identity.empty(); });
+    if (reusable_.empty()) return;
+    const SnapshotFile file = reusable_[stable_hash(previous_.string()) % reusable_.size()];
+    try {
+      const fs::path path = previous_ / "db" / file.name;
+      if (checksum_file(path, file.size, {}, cancelled_) == file.checksum) return;
+    } catch (const StorageFailure&) {
+      // It is copied anew for this too.
+    }
+    std::erase_if(reusable_, [&](const SnapshotFile& one) { return one.name == file.name; });
+  }
+
   SnapshotFile add(const rocksdb::LiveFileStorageInfo& live) const {
     SnapshotFile file{.name = live.relative_filename, .size = live.size};
     const fs::path from = fs::path(live.directory) / file.name;

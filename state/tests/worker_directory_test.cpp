@@ -295,6 +295,18 @@ TEST_F(WorkerDirectoryTest, NamesASnapshotThatIsMissingDamagedOrAnother) {
   EXPECT_THAT(restore({1, 0, 2}, 2, other), HasSubstr("UUID one"));
 }
 
+TEST_F(WorkerDirectoryTest, LaterSnapshotsOutgrowDamageInAFileThatTheyShare) {
+  Worker worker(home / "first", {});
+  worker.run_batch(model, random);
+  const auto numbered = [&](int number) { return home / ("shared/" + std::to_string(number)); };
+  worker.checkpoint(numbered(0));
+  flip_byte(largest_table(numbered(0)), 100);
+  constexpr int kLast = 40;
+  for (int next = 1; next <= kLast; ++next) worker.checkpoint(numbered(next), numbered(next - 1));
+  EXPECT_THROW(check_snapshot_contents(numbered(0), never), Error);
+  EXPECT_NO_THROW(check_snapshot_contents(numbered(kLast), never));
+}
+
 TEST_F(WorkerDirectoryTest, ADamagedSnapshotIsRefusedOrRestoresExactly) {
   const fs::path bad = home / "bad";
   for_each_damage(one_snapshot(), bad, [&] {

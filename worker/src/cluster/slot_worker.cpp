@@ -83,11 +83,7 @@ void SlotWorker::snapshot_now() {
 void SlotWorker::checkpointed(TxId txid) {
   if (txid < first_snapshot_) return;
   const std::filesystem::path path = setting_.membership.shelf().path(snapshot_at(txid));
-  // Damage in a file that is linked to would otherwise pass from each snapshot to the next.
-  const auto now = std::chrono::steady_clock::now();
-  const bool check = check_last_snapshot_.exchange(false) || now >= next_snapshot_check_;
-  if (check && !last_snapshot_.empty() && last_snapshot_ != path) {
-    next_snapshot_check_ = now + std::chrono::hours(1);
+  if (check_last_snapshot_.exchange(false) && !last_snapshot_.empty() && last_snapshot_ != path) {
     try {
       check_snapshot_contents(last_snapshot_, [this] { return cancelled(); });
     } catch (const Error& error) {

@@ -68,10 +68,9 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   std::atomic<bool> check_last_snapshot_ = false;
   /// No snapshot before this txid can be registered any more.
   TxId first_snapshot_ = 0;
-  // These three are for the store's thread.
+  // These two are for the store's thread.
   Store* store_ = nullptr;
   std::filesystem::path last_snapshot_;
-  std::chrono::steady_clock::time_point next_snapshot_check_;
   std::optional<Worker> worker_;
   TaskThread tidier_{"tine-tidy"};
 };
