@@ -55,6 +55,8 @@ TEST_F(WordQueries, ReadTheirOwnWrite) {
   const Words after{"counts", "cat", "--after", "sentences:0@2"};
   expect_failure(job.tine("query", after + Words{"--timeout", "50ms"}),
                  {"timed out", "sentences:0@2 has not committed"});
+  expect_failure(job.tine("status", {"--after", "sentences:0@2", "--timeout", "50ms"}),
+                 {"timed out"});
   Process waiting(Words{"tine", "query", "--connect", job.address(), "--timeout", "2m"} + after);
   input({"cat cat"});
   EXPECT_EQ(answer(waiting.wait()), R"("values":[3])");

@@ -85,7 +85,8 @@ class Engine::Impl final : public WorkerHost {
    public:
     explicit Service(Impl& engine) : Queries(engine.latest, engine.job_.plan), engine_(engine) {}
 
-    QueryReply status(const ReadOptions& /*options*/) override {
+    QueryReply status(const ReadOptions& options) override {
+      if (!options.after.empty()) describe(options);
       const Job& job = engine_.job_;
       return embedded_status(*job.plan, engine_.latest.get(), job.options.meters.get());
     }

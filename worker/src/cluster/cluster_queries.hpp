@@ -21,7 +21,10 @@ class ClusterQueries final : public QueryService {
                   std::uint32_t row_limit, const ReadOptions& options) override;
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
-  QueryReply status(const ReadOptions& /*options*/) override { return cluster_status(node_); }
+  QueryReply status(const ReadOptions& options) override {
+    if (!options.after.empty()) describe(options);
+    return cluster_status(node_);
+  }
   /// This process writes it, from what it reads of every worker.
   QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
   QueryReply set_active(bool active, const ReadOptions& options) override;
