@@ -87,8 +87,8 @@ Json field_of(Json value, std::string_view field) {
   Json at = value;
   for (std::string_view rest = field; !rest.empty() && !at.is_null();) {
     if (at.at_pointer(fmt::format("/{}", next_step(rest))).get(at) != simdjson::SUCCESS) {
-      throw Error(
-          fmt::format("the value {:.200} has no field \"{}\"", simdjson::minify(value), field));
+      throw Error(fmt::format("a window's result, {:.200}, has no field \"{}\"",
+                              simdjson::minify(value), field));
     }
   }
   return at;

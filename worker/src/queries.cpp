@@ -43,6 +43,11 @@ class ShownState {
   StateId id() const { return id_; }
   const StateSpec& spec() const { return *spec_; }
   bool has_windows() const { return spec_->kind == "window"; }
+  /// Whether it is shown as the parts that overlapping windows share, and not as their results.
+  bool shows_panes() const {
+    return presented_ == nullptr && spec_->window.slide > Duration(0) &&
+           spec_->window.slide < spec_->window.size;
+  }
 
   void append_value(std::string_view value, std::string& out) const {
     if (presented_ == nullptr) return value_to_json(spec_->value, value, out);
@@ -205,6 +210,12 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
   const Deadline deadline = Clock::now() + options.timeout;
   const auto view = await(options, deadline).view;
   const ShownState state(view->catalog(), plan_.get(), name);
+  if (state.shows_panes()) {
+    throw Error(
+        fmt::format("state \"{}\" is shown as parts of its sliding windows, which have no "
+                    "rank; for windows of time, ask the running job",
+                    name));
+  }
   std::optional<ValueOrder> order;
   if (!state.has_windows()) order.emplace(state.spec().value, field);
 

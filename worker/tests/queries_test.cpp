@@ -26,7 +26,11 @@ class MapView final : public View {
     catalog_.states = {{.name = "numbers", .key = text, .value = schema_of<int>()},
                        {.name = "texts", .key = text, .value = text},
                        {.name = "timers", .key = text, .internal = true},
-                       {.name = "open", .kind = "window", .key = text, .value = schema_of<int>()}};
+                       {.name = "open",
+                        .kind = "window",
+                        .key = text,
+                        .value = schema_of<int>(),
+                        .window = {WindowShape::Kind::sliding, 10s, 2s}}};
   }
 
   TxId txid() const override { return txid_; }
@@ -160,6 +164,7 @@ TEST_F(QueriesTest, ThePlanShowsWindowsAndTheyRankByValue) {
   EXPECT_THAT(live.get("open", {"b", "c"}, {}).rows,
               ElementsAre(R"([{"start":2,"value":-2}])", "null"));
   EXPECT_THAT(live.top("open", 1, "", {}).rows, ElementsAre(HasSubstr(R"("key":"a")")));
+  EXPECT_THAT(error_of([&] { queries.top("open", 1, "", {}); }), HasSubstr("ask the running job"));
 }
 
 TEST_F(QueriesTest, InternalStatesAreNotOffered) {
