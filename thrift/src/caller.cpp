@@ -65,7 +65,7 @@ void Caller::call(const std::string& job, const ReadOptions& options, Kind kind,
       if (kept && !is<TTransportException>(error, TTransportException::TIMED_OUT)) continue;
       throw Unreachable(
           fmt::format("no answer from {} ({}); check that the job or node is running, with that "
-                      "address as --listen",
+                      "address as --listen, and is not crowded by other clients",
                       address, error.what()));
     } catch (...) {
       client_.close();

@@ -68,7 +68,7 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
   }
 
   // Offsets are compared out here, so that the engine never waits for a query to let go of a lock.
-  Deadline look_at_client = Clock::now() + kWaitSlice;
+  Deadline look_at_client;
   for (Committed latest = latest_.get();;) {
     std::erase_if(records, [&](const RecordAddress& record) {
       return latest.view && has_committed(*latest.progress, record);
