@@ -49,9 +49,10 @@ std::uint64_t parse_bytes(std::string_view text) {
 }
 
 Duration parse_duration(std::string_view text, Duration least) {
-  std::map<std::string, double> units{{"", 1e3}, {"min", 60e3}};
+  // A bare number is refused, since Kafka's users would mean milliseconds and others seconds.
+  std::map<std::string, double> units{{"min", 60e3}};
   for (const auto& [unit, millis] : kTimeUnits) units[unit] = static_cast<double>(millis);
-  const auto millis = scaled(text, units, 365 * units["d"]);
+  const auto millis = scaled(text == "0" ? "0s" : text, units, 365 * units["d"]);
   if (!millis || *millis < static_cast<double>(least.count())) {
     throw Error(fmt::format("\"{}\" is not a time from {} ms to a year, such as 250ms, 30s or 5m",
                             text, least.count()));

@@ -61,7 +61,7 @@ TEST(Quantity, ReadsWhatPeopleType) {
   for (const char* text : {"1536M", "1536mb", "1.5G", "1.5 GiB", "1610612736"}) {
     EXPECT_EQ(parse_bytes(text), std::uint64_t{1536} << 20) << text;
   }
-  for (const char* text : {"90", "90s", "90000ms", "1.5m", "1.5 min", "0.025H"}) {
+  for (const char* text : {"90s", "90000ms", "1.5m", "1.5 min", "0.025H"}) {
     EXPECT_EQ(parse_duration(text), 90s) << text;
   }
   EXPECT_EQ(parse_count("010", 1, 10), 10U);
@@ -73,6 +73,11 @@ TEST(Quantity, ADurationIsWrittenAsItIsRead) {
   }
   EXPECT_EQ(parse_duration("7d"), 168h);
   EXPECT_THAT(error_of([] { parse_duration("0s"); }), HasSubstr("from 1 ms"));
+}
+
+TEST(Quantity, OnlyNoTimeAtAllNeedsNoUnit) {
+  EXPECT_EQ(parse_duration("0", 0s), 0s);
+  EXPECT_THAT(error_of([] { parse_duration("5000"); }), HasSubstr("such as 250ms, 30s"));
 }
 
 TEST(Quantity, RefusesTheRest) {

@@ -12,7 +12,7 @@ namespace tine::detail {
 /// "512M" or "1.5GiB", in any letter case. Every unit is a power of 1024.
 std::uint64_t parse_bytes(std::string_view text);
 
-/// "250ms", "30s", "5m", "1h" or "7d", from `least` to a year. A bare number is seconds.
+/// "250ms", "30s", "5m", "1h" or "7d", from `least` to a year. Only 0 needs no unit.
 Duration parse_duration(std::string_view text, Duration least = Duration(1));
 
 /// In the largest of those units that is exact.
