@@ -69,8 +69,3 @@ int cnd_wait(cnd_t* cond, mtx_t* mutex) {
 int cnd_timedwait(cnd_t* cond, mtx_t* mutex, const struct timespec* deadline) {
   return outcome(pthread_cond_timedwait(CONDITION(cond), MUTEX(mutex), deadline));
 }
-
-// The library is not instrumented, so its atomics are invisible and look like races.
-const char* __tsan_default_suppressions(void) {
-  return "race:librdkafka.so\ndeadlock:librdkafka.so\n";
-}
