@@ -170,7 +170,7 @@ class WindowRows final : public RowMigration {
       const Parts<Schema>& schemas, std::string_view value,
       const std::function<void(Pane, const Parts<std::string_view>&)>& visit) {
     ByteReader in(value);
-    std::vector<std::pair<Pane, std::string_view>> shown(in.varint());
+    std::vector<std::pair<Pane, std::string_view>> shown(read_pane_count(in));
     for (auto& [pane, result] : shown) {
       decode_value(in, pane.start);
       decode_value(in, pane.end);

@@ -15,19 +15,6 @@ namespace {
 
 constexpr std::string_view kFormat = "v1 txid=";
 
-TxId decode_cursor(std::string_view text, const std::string& topic) {
-  TxId txid = 0;
-  if (text.starts_with(kFormat)) {
-    const char* const end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + kFormat.size(), end, txid);
-    if (parsed.ec == std::errc() && parsed.ptr == end) return txid;
-  }
-  throw Error(fmt::format(
-      "the last record of Kafka topic '{}' is not a cursor that this version can read; run the "
-      "Tine that wrote it, and let nothing else write there",
-      topic));
-}
-
 /// `open_at` is where a transaction begins that the broker has yet to end.
 Message next_message(Fetch& fetch, const Partition& partition, std::optional<std::int64_t> open_at,
                      const Patience& patience) {
@@ -73,6 +60,19 @@ std::string cursor_topic(const SinkOptions& options) {
 }
 
 std::string encode_cursor(TxId txid) { return fmt::format("{}{}", kFormat, txid); }
+
+TxId decode_cursor(std::string_view text, const std::string& topic) {
+  TxId txid = 0;
+  if (text.starts_with(kFormat)) {
+    const char* const end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data() + kFormat.size(), end, txid);
+    if (parsed.ec == std::errc() && parsed.ptr == end) return txid;
+  }
+  throw Error(fmt::format(
+      "the last record of Kafka topic '{}' is not a cursor that this version can read; run the "
+      "Tine that wrote it, and let nothing else write there",
+      topic));
+}
 
 void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience) {
   if (client.partition_count(topic, patience) != 0) return;

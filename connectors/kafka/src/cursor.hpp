@@ -15,6 +15,7 @@ inline constexpr std::string_view kCursorKey = "cursor";
 std::string cursor_topic(const SinkOptions& options);
 
 std::string encode_cursor(TxId txid);
+TxId decode_cursor(std::string_view text, const std::string& topic);
 
 void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience);
 

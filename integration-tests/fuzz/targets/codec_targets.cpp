@@ -3,7 +3,6 @@
 #include "tine/detail/conversion.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/schema_json.hpp"
-#include "tine/detail/sketch.hpp"
 
 namespace tine::fuzz {
 namespace {
@@ -97,33 +96,13 @@ Inputs schema_seeds() {
   return seeds;
 }
 
-void read_sketch(std::string_view bytes) {
-  auto sketch = decoded<Sketch>(bytes);
-  Sketch merged;
-  accepts([&] { merged.merge(sketch); });
-  accepts([&] { merged.estimate(); });
-  accepts([&] { sketch.add(stable_hash(bytes)); });
-  sketch.estimate();
-}
-
-Inputs sketch_seeds() {
-  Inputs seeds;
-  Sketch sketch;
-  for (int count = 0; count <= 600; ++count) {
-    if (count == 3 || count % 300 == 0) seeds.push_back(encoded(sketch));
-    sketch.add(stable_hash(encoded(count)));
-  }
-  return seeds;
-}
-
 }  // namespace
 
 std::vector<Target> codec_targets() {
   return {{"values", read_state_value, value_seeds},
           {"keys", read_state_key, key_seeds},
           {"key-text", read_key_text, key_text_seeds},
-          {"schemas", read_schemas, schema_seeds},
-          {"sketches", read_sketch, sketch_seeds}};
+          {"schemas", read_schemas, schema_seeds}};
 }
 
 }  // namespace tine::fuzz

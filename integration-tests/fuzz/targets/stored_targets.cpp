@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "connectors/file/src/input_progress.hpp"
+#include "connectors/kafka/src/cursor.hpp"
 #include "connectors/kafka/src/identity.hpp"
 #include "core/tests/support/scratch.hpp"
 #include "samples.hpp"
@@ -282,13 +283,14 @@ Inputs ledger_seeds() { return {versioned(sample_record()), versioned(sample_cat
 
 void read_position(std::string_view bytes) {
   if (accepts([&] { kafka::from_token(bytes); })) return;
+  if (accepts([&] { kafka::decode_cursor(bytes, "topic"); })) return;
   const std::string canonical = to_token(from_token(std::string(bytes)));
   insist([&] { return to_token(from_token(canonical)) == canonical; },
          "a file's position reads back the same");
 }
 
 Inputs position_seeds() {
-  return {kafka::to_token({"cluster", kafka::Anchor{41, 1000, 7}}),
+  return {kafka::to_token({"cluster", kafka::Anchor{41, 1000, 7}}), kafka::encode_cursor(8),
           to_token(InputProgress{{"a b", {10, 2, 3, 12, 5, true}}, {"c", {1, 0, 9, 1, 6}}})};
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <concepts>
 #include "tine/error.hpp"
 
 namespace tine::fuzz {
@@ -23,6 +23,7 @@ struct Target {
 
 // By where the bytes come from.
 std::vector<Target> codec_targets();
+std::vector<Target> operator_targets();
 std::vector<Target> stored_targets();
 std::vector<Target> peer_targets();
 std::vector<Target> text_targets();

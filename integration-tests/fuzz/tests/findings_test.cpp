@@ -9,6 +9,7 @@
 #include "state/src/snapshot.hpp"
 #include "storm/src/tuple_bytes.hpp"
 #include "targets/samples.hpp"
+#include "tine/aggregators.hpp"
 #include "tine/detail/conversion.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/detail/savepoint.hpp"
@@ -103,8 +104,22 @@ TEST(Findings, EveryDoubleIsFoundAndRankedByItsText) {
 TEST(Findings, ASketchHasOnlyItsOwnRegisters) {
   for (const Sketch& sketch : {Sketch{.dense = "short"}, Sketch{.sparse = {0xff}},
                                Sketch{.dense = std::string(4096, '\x7f')}}) {
-    EXPECT_THAT(refusal("sketches", encoded(sketch)), HasSubstr("damaged: a sketch"));
+    EXPECT_THAT(refusal("operator-rows", '\0' + encoded(sketch)), HasSubstr("damaged: a sketch"));
   }
+}
+
+TEST(Findings, AStatedCountOfPanesIsNotAllocated) {
+  EXPECT_THAT(refusal("operator-rows", '\1' + encoded(kHuge)), HasSubstr("before its last pane"));
+}
+
+TEST(Findings, AnEmptyAggregateHasNoResult) {
+  const auto expect_refusal = [](auto unbound) {
+    auto aggregator = bound_to<std::string>(unbound);
+    EXPECT_THAT(test::error_of([&] { result_of(aggregator, {}); }), HasSubstr("is empty"));
+  };
+  expect_refusal(min());
+  expect_refusal(first());
+  expect_refusal(max_by(std::identity()));
 }
 
 TEST(Findings, AFramesStatedSizeIsNotAllocated) {

@@ -100,10 +100,17 @@ void add_to(A& aggregator, typename A::State& state, const T& value, const Stamp
   }
 }
 
+/// An empty aggregate is never stored, and has no result.
+template <class T>
+const T& filled(const std::optional<T>& state) {
+  if (!state) throw_damaged("an aggregate is empty");
+  return *state;
+}
+
 template <class A>
 auto result_of(A& aggregator, const typename A::State& state) {
   if constexpr (OptionalState<A>) {
-    return *state;
+    return filled(state);
   } else if constexpr (HasResult<A>) {
     return aggregator.result(state);
   } else {
@@ -147,7 +154,7 @@ struct StoredAggregate {
 
   static void write_result(A& aggregator, const State& state, std::string& out) {
     if constexpr (OptionalState<A>) {
-      encode_value(*state, out);
+      encode_value(filled(state), out);
     } else if constexpr (kHidesState) {
       encode_value(aggregator.result(state), out);
     } else {

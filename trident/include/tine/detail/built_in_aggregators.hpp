@@ -155,7 +155,7 @@ struct End {
     if (other && replaces(other->first, held)) held = other;
   }
   static bool is_empty(const State& held) { return !held; }
-  static KeyOf<F, T> result(const State& held) { return held->second; }
+  static KeyOf<F, T> result(const State& held) { return filled(held).second; }
 };
 template <class T, class F>
 struct First : End<false, T, F> {};
@@ -181,7 +181,7 @@ struct Best {
     if (other && replaces(std::get<0>(*other), std::get<1>(*other), held)) held = other;
   }
   static bool is_empty(const State& held) { return !held; }
-  static Owned<T> result(const State& held) { return std::get<2>(*held); }
+  static Owned<T> result(const State& held) { return std::get<2>(filled(held)); }
 };
 template <class T, class F>
 struct MinBy : Best<false, T, F> {};

@@ -19,6 +19,13 @@ struct Interval {
   BOOST_DESCRIBE_CLASS(Interval, (), (start, end, value), (), ())
 };
 
+/// Each pane takes some bytes, which bounds what a damaged count can allocate.
+inline std::size_t read_pane_count(ByteReader& in) {
+  const std::uint64_t count = in.varint();
+  if (count > in.rest().size()) throw_damaged("it ends before its last pane");
+  return count;
+}
+
 /// One key's row of a window state: aggregates of intervals, ordered by start and then by end.
 ///
 /// For sessions each is a session. For sliding windows each is a pane, which counts towards every
@@ -44,7 +51,7 @@ struct Panes {
   void read(ByteReader& in) {
     all.clear();
     if (in.done()) return;
-    all.resize(in.varint());
+    all.resize(read_pane_count(in));
     for (Pane& pane : all) {
       decode_value(in, pane.start);
       decode_value(in, pane.end);
