@@ -35,7 +35,7 @@ class CallContext final : public Context {
   Reason reason() const { return reason_; }
 
   void poll() override {
-    std::size_t held = 0;
+    std::size_t held = held_bytes;
     for (const Buffer& buffer : shuffled_) held += buffer.view().size();
     if (held > kMaxShuffledBytes) {
       failure_ = fmt::format("its rows passed the limit of {} MiB in {}", kMaxShuffledBytes >> 20,
