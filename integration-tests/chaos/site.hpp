@@ -40,7 +40,8 @@ class Site {
   /// Ends the feed and the job, compares them with the model, and prints what was compared.
   void finish();
 
-  test::PrivateBroker kafka{"log.segment.bytes=33554432"};
+  /// Kafka 4.4 can lose a confirmed commit as it shuts down; see docs/kafka.md.
+  test::PrivateBroker kafka{"log.segment.bytes=33554432", "3.8.0"};
   test::PrivateZooKeeper zookeeper;
   std::deque<Machine> machines;
 
