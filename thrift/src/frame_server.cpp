@@ -158,6 +158,8 @@ class FrameServer::Impl {
                     [&] { return std::ranges::all_of(connections_, &Connection::ended); });
     for (Connection& connection : connections_) connection.shut(SHUT_RDWR);
     lock.unlock();
+    // Each thread reads the whole list until it ends.
+    for (Connection& connection : connections_) connection.thread.join();
     connections_.clear();
   }
 
