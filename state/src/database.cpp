@@ -8,9 +8,11 @@
 
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
+#include <cerrno>
 #include <charconv>
 #include <fstream>
 #include <mutex>
+#include <system_error>
 
 #include "embedded_log.hpp"
 #include "tine/detail/log.hpp"
@@ -252,12 +254,14 @@ void Database::check(const rocksdb::Status& status) const {
   if (status.ok()) return;
   if (status.IsCorruption()) throw_damaged(status.ToString());
   if (kind_ == Kind::snapshot) throw StorageFailure(refusal(status.ToString()));
+  // RocksDB 11 keeps only the text of a failure to write its options file.
+  const bool full =
+      status.IsNoSpace() || status.ToString().ends_with(std::generic_category().message(ENOSPC));
   refuse_directory(
       directory_,
-      fmt::format(
-          "{} ({}). All that was committed is intact: {}, then run again",
-          status.IsNoSpace() ? "the disk is full" : "the disk failed", status.ToString(),
-          status.IsNoSpace() ? "free some space" : "check its space, limits and permissions"));
+      fmt::format("{} ({}). All that was committed is intact: {}, then run again",
+                  full ? "the disk is full" : "the disk failed", status.ToString(),
+                  full ? "free some space" : "check its space, limits and permissions"));
 }
 
 void Database::check_background() const { check(failures_->first()); }
