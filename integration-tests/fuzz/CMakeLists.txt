@@ -6,7 +6,8 @@ set(libraries tine_storm tine_console tine_kafka tine_file tine_postgres tine_zo
 
 if(NOT TINE_FUZZ)
   tine_tests(fuzz LINK ${libraries} PkgConfig::rdkafka)
-  target_sources(fuzz-tests PRIVATE ${targets} libfuzzer_entry.cpp)
+  target_sources(fuzz-tests PRIVATE ${targets} libfuzzer_entry.cpp
+      ${PROJECT_SOURCE_DIR}/cli/src/node/records.cpp)
   target_include_directories(fuzz-tests PRIVATE . ${PROJECT_SOURCE_DIR})
   return()
 endif()
@@ -33,12 +34,13 @@ fuzzed(state catalog_rows changes database directory files ingestion log_segment
 fuzzed(worker cluster/cluster_view cluster/kept_views inputs outbox shared_batch)
 fuzzed(trident exact_sum shuffle sketch)
 fuzzed(storm message_buffer multilang tuple)
-fuzzed(connectors/file csv_header input_progress)
+fuzzed(connectors/file csv_header file_sink input_progress open_file)
 fuzzed(connectors/kafka address cursor identity)
 fuzzed(connectors/postgres address)
 fuzzed(connectors/zookeeper target)
 fuzzed(thrift endpoint)
 fuzzed(console http)
+fuzzed(cli node/records)
 
 set_target_properties(tine-fuzz PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR})

@@ -15,9 +15,8 @@ void read_state_value(std::string_view bytes) {
   accepts([&] { value_to_json(schema, bytes, by_schema); });
 
   const auto value = decoded<Everything>(bytes);
-  const std::string canonical = encoded(value);
-  insist([&] { return encoded(decoded<Everything>(canonical)) == canonical; },
-         "a value reads back the same");
+  const std::string canonical = insist_on_round_trip(
+      bytes, [](std::string_view it) { return encoded(decoded<Everything>(it)); });
   ByteReader in(canonical);
   insist([&] { return take_value(schema, in) == canonical; }, "a schema finds the end of a value");
   std::string by_type;

@@ -36,7 +36,7 @@ auto every_aggregator() {
 using EveryAggregator = decltype(every_aggregator());
 
 void read_panes(std::string_view bytes) {
-  const auto rewritten = [](std::string_view given) {
+  insist_on_round_trip(bytes, [](std::string_view given) {
     EveryAggregator aggregator = every_aggregator();
     Panes<EveryAggregator> panes;
     ByteReader in(given);
@@ -44,12 +44,10 @@ void read_panes(std::string_view bytes) {
     std::string again;
     panes.write(aggregator, again);
     return again;
-  };
-  const std::string canonical = rewritten(bytes);
-  insist([&] { return rewritten(canonical) == canonical; }, "panes read back the same");
+  });
 }
 
-std::string panes_seed() {
+Inputs panes_seeds() {
   EveryAggregator aggregator = every_aggregator();
   Panes<EveryAggregator> panes;
   for (const int at : {1, 2, 3, 10}) {
@@ -58,7 +56,7 @@ std::string panes_seed() {
   }
   std::string bytes;
   panes.write(aggregator, bytes);
-  return bytes;
+  return {bytes};
 }
 
 struct Basket {
@@ -74,25 +72,18 @@ void read_processor(std::string_view bytes) {
   touch(basket.owner);
 }
 
-void read_operator_row(std::string_view bytes) {
-  ByteReader in(bytes);
-  constexpr std::array kReaders{read_sketch, read_panes, read_processor};
-  const auto read = kReaders[in.byte() % kReaders.size()];
-  read(in.rest());
-}
-
-Inputs operator_row_seeds() {
-  Inputs seeds = sketch_seeds();
-  for (std::string& seed : seeds) seed.insert(0, 1, '\0');
-  seeds.push_back('\1' + panes_seed());
-  StoredObject<Basket>::write({.owner = "ann"}, seeds.emplace_back("\2"));
+Inputs processor_seeds() {
+  Inputs seeds;
+  StoredObject<Basket>::write({.owner = "ann"}, seeds.emplace_back());
   return seeds;
 }
 
 }  // namespace
 
 std::vector<Target> operator_targets() {
-  return {{"operator-rows", read_operator_row, operator_row_seeds}};
+  return {{"sketches", read_sketch, sketch_seeds},
+          {"panes", read_panes, panes_seeds},
+          {"processors", read_processor, processor_seeds}};
 }
 
 }  // namespace tine::fuzz

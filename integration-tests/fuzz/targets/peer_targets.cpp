@@ -14,9 +14,7 @@ using namespace detail;
 
 void read_peer_letter(std::string_view bytes) {
   Letter letter = read_letter(bytes);
-  const std::string canonical = letter_bytes(letter);
-  insist([&] { return letter_bytes(read_letter(canonical)) == canonical; },
-         "a letter reads back the same");
+  insist_on_round_trip(bytes, [](std::string_view it) { return letter_bytes(read_letter(it)); });
   if (auto* const message = std::get_if<ToMember>(&letter.message)) {
     Member member(2);
     member.on_message(sample_record());
@@ -136,14 +134,12 @@ class ShufflingWorker final : Context {
 };
 
 void read_tuple(std::string_view bytes) {
-  const auto rewritten = [](std::string_view given) {
+  insist_on_round_trip(bytes, [](std::string_view given) {
     ByteReader in(given);
     std::string again;
     storm::put_values(storm::read_values(in), again);
     return again;
-  };
-  const std::string canonical = rewritten(bytes);
-  insist([&] { return rewritten(canonical) == canonical; }, "a tuple reads back the same");
+  });
 }
 
 Inputs tuple_seeds() {

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "cli/src/node/records.hpp"
 #include "connectors/file/src/input_progress.hpp"
 #include "connectors/kafka/src/cursor.hpp"
 #include "connectors/kafka/src/identity.hpp"
@@ -14,6 +15,7 @@
 #include "state/src/snapshot.hpp"
 #include "state/src/tables.hpp"
 #include "tine/detail/checksummed.hpp"
+#include "tine/detail/file.hpp"
 #include "tine/detail/outbox.hpp"
 #include "tine/detail/savepoint.hpp"
 #include "tine/detail/slot_log.hpp"
@@ -284,14 +286,51 @@ Inputs ledger_seeds() { return {versioned(sample_record()), versioned(sample_cat
 void read_position(std::string_view bytes) {
   if (accepts([&] { kafka::from_token(bytes); })) return;
   if (accepts([&] { kafka::decode_cursor(bytes, "topic"); })) return;
-  const std::string canonical = to_token(from_token(std::string(bytes)));
-  insist([&] { return to_token(from_token(canonical)) == canonical; },
-         "a file's position reads back the same");
+  insist_on_round_trip(bytes,
+                       [](std::string_view it) { return to_token(from_token(std::string(it))); });
 }
 
 Inputs position_seeds() {
   return {kafka::to_token({"cluster", kafka::Anchor{41, 1000, 7}}), kafka::encode_cursor(8),
           to_token(InputProgress{{"a b", {10, 2, 3, 12, 5, true}}, {"c", {1, 0, 9, 1, 6}}})};
+}
+
+std::unique_ptr<Sink> file_sink() { return make_file_sink(scratch() / "output", {}, false); }
+
+void read_file_cursor(std::string_view bytes) {
+  put_file(scratch() / ".output.tine-cursor", bytes);
+  file_sink()->peek_cursor();
+}
+
+Inputs file_cursor_seeds() {
+  const auto path = scratch() / ".output.tine-cursor";
+  std::filesystem::remove(path);
+  file_sink()->open();
+  return {(std::ostringstream() << std::ifstream(path).rdbuf()).str()};
+}
+
+/// The table of jobs, and the status of each node.
+using NodeRecords = std::pair<cli::Table, std::vector<cli::NodeStatus>>;
+
+void read_node_records(std::string_view bytes) {
+  const auto [table, nodes] =
+      cli::restored<NodeRecords>(with_checksum(cli::kNodeFormat + std::string(bytes)), "a node");
+  const cli::Overview overview{.table = table, .nodes = nodes};
+  for (const cli::Job& job : table.jobs) {
+    touch(overview.trouble(job));
+    insist(overview.addresses(job, "near").size() <= job.places.size(), "a place has one address");
+  }
+}
+
+Inputs node_record_seeds() {
+  const cli::Job job{.name = "job", .id = "job-1", .places = {{1, "near"}, {2, "far"}, {3, ""}}};
+  const auto node = [&](const std::string& id, std::uint32_t number, cli::ProcessState state) {
+    return cli::NodeStatus{
+        .id = id, .processes = {{.job = job.id, .number = number, .run = 1, .state = state}}};
+  };
+  return {encoded(NodeRecords{{.jobs = {job}, .outcomes = {{"request", "failure"}}},
+                              {node("near", 1, cli::ProcessState::running),
+                               node("far", 2, cli::ProcessState::restarting)}})};
 }
 
 }  // namespace
@@ -306,7 +345,9 @@ std::vector<Target> stored_targets() {
           {"savepoint-rows", read_savepoint_rows, savepoint_rows_seeds},
           {"table-rows", read_table_row, table_row_seeds},
           {"ledger", read_ledger, ledger_seeds},
-          {"positions", read_position, position_seeds}};
+          {"positions", read_position, position_seeds},
+          {"file-cursors", read_file_cursor, file_cursor_seeds},
+          {"node-records", read_node_records, node_record_seeds}};
 }
 
 }  // namespace tine::fuzz

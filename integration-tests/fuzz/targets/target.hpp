@@ -57,6 +57,14 @@ void insist(const std::invocable auto& check, const char* promise) {
   insist(holds, promise);
 }
 
+/// `rewrite` decodes and encodes again. Returns what it makes of the bytes, which it must not
+/// change a second time.
+std::string insist_on_round_trip(std::string_view bytes, const auto& rewrite) {
+  std::string canonical = rewrite(bytes);
+  insist([&] { return rewrite(canonical) == canonical; }, "what was read reads back the same");
+  return canonical;
+}
+
 /// Reads each byte, so that a sanitizer sees a view that is out of bounds.
 void touch(std::string_view bytes);
 

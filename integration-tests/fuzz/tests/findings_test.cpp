@@ -104,12 +104,12 @@ TEST(Findings, EveryDoubleIsFoundAndRankedByItsText) {
 TEST(Findings, ASketchHasOnlyItsOwnRegisters) {
   for (const Sketch& sketch : {Sketch{.dense = "short"}, Sketch{.sparse = {0xff}},
                                Sketch{.dense = std::string(4096, '\x7f')}}) {
-    EXPECT_THAT(refusal("operator-rows", '\0' + encoded(sketch)), HasSubstr("damaged: a sketch"));
+    EXPECT_THAT(refusal("sketches", encoded(sketch)), HasSubstr("damaged: a sketch"));
   }
 }
 
 TEST(Findings, AStatedCountOfPanesIsNotAllocated) {
-  EXPECT_THAT(refusal("operator-rows", '\1' + encoded(kHuge)), HasSubstr("before its last pane"));
+  EXPECT_THAT(refusal("panes", encoded(kHuge)), HasSubstr("before its last pane"));
 }
 
 TEST(Findings, AnEmptyAggregateHasNoResult) {
