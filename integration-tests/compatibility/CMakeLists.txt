@@ -1,7 +1,10 @@
 # What each release has stored must open, and its IDL must still be served.
 add_executable(every-state job.cpp)
-target_link_libraries(every-state PRIVATE Tine::tine)
-target_compile_options(every-state PRIVATE -O0)
+add_executable(edges edges_job.cpp)
+foreach(job IN ITEMS every-state edges)
+  target_link_libraries(${job} PRIVATE Tine::tine)
+  target_compile_options(${job} PRIVATE -O0)
+endforeach()
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.py)
 list(TRANSFORM modules REPLACE "_test\\.py$" "")

@@ -1,5 +1,6 @@
 """Each release's fixtures open, and the job goes on from them to the model's results."""
 
+import json
 import shutil
 import signal
 
@@ -7,7 +8,7 @@ import model
 import servers
 import stored
 from harness import TO_THE_END, FixtureTest, Running, Site, as_file, as_lines, job
-from write_fixtures import AT_NODE
+from write_fixtures import AT_NODE, run_edges
 
 WORKERS = ["worker-0", "worker-1"]
 RESTORE = ["--from-savepoint", "savepoint", "--republish", "no"]
@@ -44,6 +45,23 @@ class Embedded(FixtureTest):
     def test_a_savepoint(self) -> None:
         for site in self.sites("savepoint"):
             self.carry_on(site, *RESTORE)
+
+
+class Edges(FixtureTest):
+    def assert_delivered(self, site: Site, count: int) -> None:
+        totals = {one.name: int(one.read_text().split()[-1]) for one in site.path.glob("store/*")}
+        self.assertEqual(totals, model.store(count))
+        offsets = [json.loads(letter)["offset"] for letter in site.written("letters*")]
+        self.assertEqual(sorted(offsets), model.rejected(count))
+
+    def test_a_spout_and_undelivered_dead_letters_and_totals(self) -> None:
+        for site in self.sites("edges"):
+            self.assert_delivered(site, model.DELIVERED)
+            running = run_edges(site, model.ALL)
+            numbers = [(count, 1) for count in (model.DELIVERED, model.COMMITTED, model.ALL)]
+            self.assertEqual(running.table("spouted"), numbers)
+            self.assertEqual(running.end(signal.SIGTERM), 0)
+            self.assert_delivered(site, model.ALL)
 
 
 class OnServers(FixtureTest):

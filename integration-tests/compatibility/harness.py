@@ -85,7 +85,10 @@ class Running:
     def await_events(self, count: int, *flags: str) -> list[tuple[Any, Any]]:
         """Returns the table "count" once so many have committed."""
         after = ["--after", f"events:0@{count - 1}", "--timeout", f"{PATIENCE}s"]
-        reply = json.loads(self.ask("query", *flags, "count", "--limit", 100, *after))
+        return self.table("count", *flags, *after)
+
+    def table(self, name: str, *flags: str) -> list[tuple[Any, Any]]:
+        reply = json.loads(self.ask("query", name, "--limit", 100, *flags))
         return [(row["key"], row["value"]) for row in reply["rows"]]
 
     def end(self, how: signal.Signals) -> int:

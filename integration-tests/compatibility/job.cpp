@@ -3,6 +3,8 @@
 #include <tine/storm.hpp>
 #include <tine/tine.hpp>
 
+#include "held_sink.hpp"
+
 using namespace std::chrono_literals;
 
 namespace {
@@ -127,15 +129,6 @@ class Tally final : public tine::storm::Bolt {
   tine::storm::State<std::string, Int> tallies_;
 };
 
-/// The address held:, which takes nothing, so that output stays in the outbox.
-class HeldSink final : public tine::Sink {
- public:
-  std::optional<tine::TxId> open() override { return std::nullopt; }
-  void write(std::span<const tine::OutputBatch* const> /*batches*/) override {
-    throw tine::Retry("it is held");
-  }
-};
-
 void add_tables(const tine::Stream<Event>& events) {
   const auto by_key = events.group_by(&Event::key);
   const auto count = by_key.persistent_aggregate("count", tine::count());
@@ -256,9 +249,5 @@ void build(tine::Topology& topology) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  tine::Connectors connectors;
-  connectors.sinks["held"] = [](const std::string& /*address*/, const tine::SinkOptions&) {
-    return std::make_unique<HeldSink>();
-  };
-  return tine::run("every-state", build, argc, argv, connectors);
+  return tine::run("every-state", build, argc, argv, with_held_sink());
 }

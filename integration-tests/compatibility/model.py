@@ -199,3 +199,16 @@ def copies(count: int) -> list[tuple[Any, ...]]:
         )
         for one in events(count)
     ]
+
+
+def rejected(count: int) -> list[int]:
+    """The events on which edges_job.cpp throws."""
+    return list(range(3, count, 25))
+
+
+def store(count: int) -> dict[str, int]:
+    """What edges_job.cpp keeps in its own store."""
+    return {
+        key: total([one for one in group if one.id not in rejected(count)])
+        for key, group in by_key(count).items()
+    }

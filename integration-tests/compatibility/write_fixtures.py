@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Freezes the release that is built: writes its fixtures and its IDL into releases/VERSION.
 
-Build every-state and tine first. It starts each server that no TINE_TEST_ variable names.
+Build every-state, edges and tine first. It starts each server that no TINE_TEST_ variable names.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import model
 import servers
-from harness import FILES, HELD, RELEASES, ROOT, TINE, Running, Site, Words, bound, job
+from harness import BIN, FILES, HELD, RELEASES, ROOT, TINE, Running, Site, Words, bound, job
 
 FIRST_VERSION = ["--param=upgraded=false", "--sink=removed=file:removed/copies.txt"]
 UPGRADE = ["--drop-state", "dropped"]
@@ -119,9 +119,28 @@ def write_node(site: Site, to: Path) -> None:
     site.pack(to / "node.tar.xz", "node", "shared", "events.jsonl", "output")
 
 
+def run_edges(site: Site, count: int, held: bool = False) -> Running:
+    """Returns once so many events have committed, and the spout has given that number."""
+    site.feed(count)
+    letters = "held:" if held else "file:output/letters.jsonl"
+    flags = [f"--on-error=dead-letter:{letters}", f"--param=held={held}", f"--param=number={count}"]
+    source = bound({"events": FILES["events"]})
+    running = Running(site, [BIN / "edges", "run", "--data", "data", *source, *flags])
+    running.await_events(count)
+    servers.eventually(lambda: count in dict(running.table("spouted")))
+    return running
+
+
+def write_edges(site: Site, to: Path) -> None:
+    (site.path / "store").mkdir()
+    assert run_edges(site, model.DELIVERED).end(signal.SIGTERM) == 0
+    kill([run_edges(site, model.COMMITTED, held=True)])
+    site.pack(to / "edges.tar.xz", "data", "events.jsonl", "output", "store")
+
+
 def write_release(to: Path) -> None:
     shutil.copy(ROOT / "thrift/tine.thrift", to)
-    for write in (write_embedded, write_served, write_cluster, write_node):
+    for write in (write_embedded, write_served, write_cluster, write_node, write_edges):
         with Site() as site:
             write(site, to)
 
