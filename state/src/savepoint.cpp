@@ -50,7 +50,8 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
     left -= size;
     return ByteReader(block);
   };
-  for (Shard shard = 0; left > 0;) {
+  Shard shard = 0;
+  while (left > 0) {
     if (cancelled()) throw Retry("the job no longer waits for a restore");
     SavedBlock rows(read(read(sizeof left).raw<std::uint64_t>()), savepoint.index().catalog);
     if (std::exchange(shard, rows.shard) != rows.shard) end_shard();
