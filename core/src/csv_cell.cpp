@@ -15,6 +15,19 @@ namespace {
 
 constexpr auto kNone = std::string_view::npos;
 
+/// Such as 20240131 or 20240131120000, in the years 1900 to 2099.
+bool is_compact_date(std::string_view text) {
+  if ((text.size() != 8 && text.size() != 14) || text.find_first_not_of("0123456789") != kNone)
+    return false;
+  unsigned number = 0;
+  std::from_chars(text.data(), text.data() + 8, number);
+  const int year = static_cast<int>(number / 10'000);
+  return year >= 1900 && year < 2100 &&
+         (std::chrono::year(year) / std::chrono::month(number / 100 % 100) /
+          std::chrono::day(number % 100))
+             .ok();
+}
+
 [[noreturn]] void mismatch(const CsvCell& cell, std::string_view expected) {
   throw Error(fmt::format("expected {}, found {}", expected,
                           cell.text.empty() ? "an empty field" : excerpt(cell.text)));
@@ -131,7 +144,20 @@ std::string CsvCell::to_string() const {
   return value;
 }
 
-Time CsvCell::to_time() const { return parse_time(text, options.utc_offset); }
+Time CsvCell::to_time() const {
+  if (is_compact_date(text)) {
+    throw Error(
+        fmt::format("{} is ambiguous: it could be a date or epoch milliseconds; write it like "
+                    "2024-01-31T12:00:00Z",
+                    excerpt(text)));
+  }
+  try {
+    return parse_time(text, options.utc_offset);
+  } catch (const Error& error) {
+    parse_time(text, std::chrono::minutes(0));  // Throws if more than a zone is wrong.
+    throw Error(fmt::format("{}, or set utc_offset in tine::csv", error.what()));
+  }
+}
 
 std::size_t CsvCell::to_choice(std::span<const std::string_view> names) const {
   auto found = std::ranges::find(names, text);

@@ -77,16 +77,18 @@ std::optional<std::span<const std::string_view>> CsvSplitter::split(std::string_
 }
 
 std::size_t CsvSplitter::row_end(std::string_view text) {
-  std::size_t end = find_line_break(text);
+  const std::size_t first_line_end = find_line_break(text);
+  std::size_t end = first_line_end;
   if (text.substr(0, end).find('"') == std::string_view::npos) return end;
   parser_->reset();
   bool ended = false;
   const auto on_row = [](int /*terminator*/, void* flag) { *static_cast<bool*>(flag) = true; };
   for (std::size_t from = 0; end != std::string_view::npos; end = find_line_break(text, from)) {
     const std::size_t size = end + 1 - from;
-    if (csv_parse(&parser_->state, &text[from], size, nullptr, on_row, &ended) != size || ended) {
-      break;
+    if (csv_parse(&parser_->state, &text[from], size, nullptr, on_row, &ended) != size) {
+      return first_line_end;
     }
+    if (ended) break;
     from = end + 1;
   }
   return end;

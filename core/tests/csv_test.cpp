@@ -87,7 +87,11 @@ TEST(Csv, WhatIsAmbiguousNeedsAnOption) {
   EXPECT_THAT(error_of([] { cell<double>("1,234"); }), HasSubstr("ambiguous"));
   EXPECT_THAT(error_of([] { cell<double>("1.234", ";"); }), HasSubstr("ambiguous"));
   EXPECT_THAT(error_of([] { cell<int>("1.000"); }), HasSubstr("ambiguous"));
-  EXPECT_THAT(error_of([] { cell<Time>("1970-01-01 02:00"); }), HasSubstr("ambiguous"));
+  EXPECT_THAT(error_of([] { cell<Time>("1970-01-01 02:00"); }), HasSubstr("set utc_offset"));
+  EXPECT_THAT(error_of([] { cell<Time>("noon"); }), testing::Not(HasSubstr("utc_offset")));
+  EXPECT_THAT(error_of([] { cell<Time>("20260131"); }), HasSubstr("ambiguous"));
+  EXPECT_THAT(error_of([] { cell<Time>("20260131120000"); }), HasSubstr("ambiguous"));
+  EXPECT_EQ(cell<Time>("20260231"), Time(20'260'231ms));
   EXPECT_EQ(cell<double>("1.234", ";", {.decimal_mark = ','}), 1234);
   EXPECT_EQ(cell<double>("1.234", ";", {.decimal_mark = '.'}), 1.234);
   EXPECT_EQ(cell<Time>("1970-01-01 02:00", ",", {.utc_offset = 90min}), Time(30min));

@@ -115,9 +115,11 @@ void FilePass::cut(std::size_t limit, std::vector<Line>& lines) {
     // Files that were joined with cat have a mark in the middle too.
     const std::size_t mark = rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
     const std::string_view text = rest.substr(mark);
-    const std::size_t end = splitter_ ? splitter_->row_end(text) : find_line_break(text);
+    std::size_t end = splitter_ ? splitter_->row_end(text) : find_line_break(text);
     starved = end == kNone && (rest.empty() || !holds_end_of_file_ || !options_.until_caught_up);
+    in_open_quote_ = splitter_ && end == kNone && find_line_break(text) != kNone;
     if (starved) break;
+    if (in_open_quote_) end = find_line_break(text);
 
     const std::string_view line = text.substr(0, end);
     const std::size_t ending = end == kNone ? 0 : text.substr(end).starts_with("\r\n") ? 2 : 1;

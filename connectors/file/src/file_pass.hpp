@@ -33,6 +33,8 @@ class FilePass {
   void take(std::size_t limit, std::vector<Line>& lines);
 
   State state() const { return state_; }
+  /// For a pass that has finished short of the end: whether it waits for a closing quote.
+  bool in_open_quote() const { return in_open_quote_; }
   /// What a CSV decoder needs; nothing for plain lines.
   std::span<const RawHeader> headers() const;
 
@@ -55,6 +57,7 @@ class FilePass {
   std::string buffer_;
   std::size_t next_ = 0;
   bool holds_end_of_file_ = false;
+  bool in_open_quote_ = false;
 
   std::optional<CsvHeader> header_;
   std::optional<CsvSplitter> splitter_;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <set>
+#include <utility>
 
 #include "file_pass.hpp"
 #include "input_listing.hpp"
@@ -149,11 +150,19 @@ class FileReader final : public PartitionReader {
 
   /// Leaves a file that ends in part of a line, or has no header yet, alone until it changes.
   void hold_back(const std::string& name, const InputFile& file, const FileProgress& progress) {
-    if (!held_back_.insert_or_assign(name, file.stamp).second || options_.until_caught_up) return;
+    const bool is_first = held_back_.insert_or_assign(name, file.stamp).second;
+    if (pass_->in_open_quote()) return warn_of_open_quote(progress);
+    if (!is_first || options_.until_caught_up) return;
     const bool lacks_header = !options_.csv_columns.empty() && progress.bytes == 0;
     log_info(lacks_header ? fmt::format("{} has no CSV header yet; waiting for one", *pass_path_)
                           : fmt::format("{} line {} is not ended yet; waiting for its line break",
                                         *pass_path_, progress.lines + 1));
+  }
+
+  void warn_of_open_quote(const FileProgress& progress) {
+    const std::string place = fmt::format("{} line {}", *pass_path_, progress.lines + 1);
+    if (std::exchange(open_quote_, place) == place) return;
+    log_warning(place + " opens a quote that is not closed; no later line is read until it is");
   }
 
   static constexpr std::chrono::seconds kMaxPause{5};
@@ -168,6 +177,8 @@ class FileReader final : public PartitionReader {
   /// The stamp of each file that was held back.
   std::map<std::string, std::uint64_t> held_back_;
   std::set<std::filesystem::path> reported_;
+  /// The place of the last one that was reported.
+  std::string open_quote_;
   Clock::time_point next_scan_;
   bool caught_up_ = false;
   std::uint64_t bytes_listed_ = 0;

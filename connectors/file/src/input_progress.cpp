@@ -86,7 +86,8 @@ class Reconciler {
     if (file != nullptr && !progress.gone) {
       lose(fmt::format(
           "{} no longer starts with the {} bytes that the job has read from {}: it was truncated, "
-          "edited or replaced; restore it, or accept the loss to read it from its start",
+          "edited or replaced; restore it, or accept the loss to read it from its start, "
+          "which counts the records that were read from it again",
           file->second.path.string(), progress.bytes, name));
     } else if (progress.bytes < progress.size) {
       lose(fmt::format(

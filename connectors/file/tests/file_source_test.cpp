@@ -263,14 +263,31 @@ TEST_F(CsvFile, ResumesInMidFileAndGivesEachFileItsHeader) {
   EXPECT_THAT(places, ElementsAre(EndsWith("/a line 5"), EndsWith("/b line 2")));
 }
 
-TEST_F(CsvFile, AStrayQuoteSpoilsOnlyItsRow) {
-  put(input / "a", "bidder,price\n\"a\"b,1\n\"c\",2\n");
-  const auto reader = open();
-  const auto records = reader->read(9);
-  ASSERT_EQ(records.size(), 2);
-  EXPECT_EQ(records[0].value, "\"a\"b,1");
-  EXPECT_THROW(show(records[0]), Error);
-  EXPECT_EQ(show(records[1]), "c=2");
+TEST_F(CsvFile, AStrayOrUnclosedQuoteSpoilsOnlyItsLine) {
+  for (const std::string bad : {"\"a\"b,1", "\"a,1"}) {
+    for (const std::string last : {"\"d\",3\n", "d,3\r\n", "d,3"}) {
+      put(input / "a", "bidder,price\n" + bad + "\r\nc,2\n" + last);
+      const auto reader = open();
+      Strings seen;
+      while (!reader->caught_up()) {
+        for (const RawRecord& record : reader->read(9)) {
+          if (record.value == bad) {
+            EXPECT_THROW(show(record), Error);
+          }
+          seen.push_back(record.value == bad ? "bad" : show(record));
+        }
+      }
+      EXPECT_THAT(seen, ElementsAre("bad", "c=2", "d=3")) << bad << last;
+      EXPECT_THAT(reader->place(2), EndsWith("/a line 4"));
+    }
+  }
+}
+
+TEST_F(CsvFile, AFollowedFileWarnsThatItWaitsForAQuote) {
+  options.until_caught_up = false;
+  testing::internal::CaptureStderr();
+  EXPECT_THAT(read_afresh("bidder,price\na,1\n\"b,2\nc,3\n"), ElementsAre("a=1"));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("/a line 3 opens a quote"));
 }
 
 TEST_F(CsvFile, RefusesAHeaderThatIsMissingOrAmbiguous) {

@@ -30,7 +30,7 @@ class CsvSplitter {
   std::optional<std::span<const std::string_view>> split(std::string_view row);
 
   /// Where the first row of `text` ends, before its line break; npos if no line break ends it. A
-  /// quote that is out of place ends the row with its line.
+  /// quote that is out of place ends the row with its first line, since the rest may be good rows.
   std::size_t row_end(std::string_view text);
 
  private:
