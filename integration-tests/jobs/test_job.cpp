@@ -97,6 +97,16 @@ void shapes(tine::Topology& topology) {
   const auto large = [](std::string_view /*word*/) { return std::string(20'000, 'x'); };
   topology.drpc("large").flat_map(tine::split_words).map(large);
   topology.drpc("moved").flat_map(tine::split_words).map(large).global();
+  const auto padded = [=](std::string_view word) { return std::string(word) + large(word); };
+  topology.drpc("distinct")
+      .flat_map(tine::split_words)
+      .map(padded)
+      .aggregate(tine::distinct_count());
+  topology.drpc("grouped")
+      .flat_map(tine::split_words)
+      .map(padded)
+      .group_by()
+      .partition_aggregate(tine::count());
 }
 
 void build(tine::Topology& topology) {

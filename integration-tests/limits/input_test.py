@@ -92,7 +92,9 @@ class Requests(CappedTest):
         self.assertRaisesRegex(Refused, "is not JSON", job.get, "pairs", ["[" * MIB])
         self.assertRaisesRegex(Refused, "limit of 100000", job.call, "ids-of", "k " * 900_000)
         self.assertRaisesRegex(Refused, "limit of 8 MiB", job.call, "large", "k " * 50_000)
-        self.assertRaisesRegex(Refused, "limit of 128 MiB", job.call, "moved", "k " * 50_000)
+        words = " ".join(map(str, range(99_000)))
+        for function in ("moved", "distinct", "grouped"):
+            self.assertRaisesRegex(Refused, "limit of 128 MiB", job.call, function, words)
         self.assertRaisesRegex(Refused, "over 100000 elements", job.get, "by-id", [1] * 100_001)
 
         # Our own clients would not send these.

@@ -94,7 +94,8 @@ TEST_F(JobTest, QueriesReadKeysAndValuesOfAnyType) {
   expect_failure(job.tine("call", {"ids-of", "a b", "--limit", "1"}), {"rows"});
   expect_failure(job.tine("call", {"idsof", "a"}), {"ids-of"});
   const std::string described = job.tine("describe", {}).out;
-  EXPECT_THAT(described, HasSubstr(R"("functions":["ids-of","large","moved"])"));
+  EXPECT_THAT(described,
+              HasSubstr(R"("functions":["ids-of","large","moved","distinct","grouped"])"));
   EXPECT_THAT(described, HasSubstr(R"x("key":"(string, int)")x"));
   EXPECT_EQ(Description(described).consumed, 5);
 }

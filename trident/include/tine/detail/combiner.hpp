@@ -107,9 +107,7 @@ class Combining : public Shuffling {
         send_partial(key_bytes(std::invoke(key_of_, item.value)), std::move(alone));
       });
     } else {
-      const std::size_t held = groups_.bytes();
       combine(items);
-      context().held_bytes += groups_.bytes() - held + (kOwnsMemory ? count * kGuessedBytes : 0);
       if (groups_.size() > KeyIndex::kMaxKeys / 2) send();
     }
   }
@@ -153,7 +151,9 @@ class Combining : public Shuffling {
       }
     }
     if (failed) return;
+    const std::size_t held = groups_.bytes();
     const std::uint32_t* const numbers = groups_.number(keys_.views()).data();
+    context().held_bytes += groups_.bytes() - held + kept_bytes(items);
     const TxId txid = context().txid;
     for (std::size_t at = 0; at < items.size(); ++at) {
       const auto& [value, meta] = items[at];
@@ -180,9 +180,19 @@ class Combining : public Shuffling {
 
  private:
   static constexpr std::size_t kSampleValues = 4096;
-  /// What a state that owns memory is taken to grow by with each value.
-  static constexpr bool kOwnsMemory = !std::is_trivially_destructible_v<State>;
   static constexpr std::size_t kGuessedBytes = 32;
+
+  /// What states are taken to grow by with these values. A guess will do to size a batch, but a
+  /// call's memory is capped, so there a state may keep all of each.
+  std::size_t kept_bytes(Chunk<T> items) const {
+    if (std::is_trivially_destructible_v<State>) return 0;
+    std::size_t bytes = items.size() * kGuessedBytes;
+    if constexpr (can_hand_over<T>()) {
+      if (!node().function) return bytes;
+      for (const Item<T>& item : items) bytes += owned_bytes(item.value);
+    }
+    return bytes;
+  }
 
   void send_partial(std::string_view bytes, State&& state) {
     const RowKey key = hashed(bytes, state_);
