@@ -12,6 +12,7 @@
 #include "files.hpp"
 #include "index_checks.hpp"
 #include "tine/detail/checksummed.hpp"
+#include "tine/detail/log.hpp"
 
 namespace tine::detail {
 namespace {
@@ -72,18 +73,21 @@ class SnapshotWriter {
 
  private:
   /// Damage in a file that is linked to would pass from each snapshot to the next. Reading them all
-  /// each time would hold up checkpoints, so one is read, and copied anew if it is unsound.
+  /// each time would hold up checkpoints, so one is read, and all are copied anew if it is unsound.
   void sample_reusable() {
     std::erase_if(reusable_, [](const SnapshotFile& file) { return file.identity.empty(); });
     if (reusable_.empty()) return;
     const SnapshotFile file = reusable_[stable_hash(previous_.string()) % reusable_.size()];
+    const fs::path path = previous_ / "db" / file.name;
     try {
-      const fs::path path = previous_ / "db" / file.name;
       if (checksum_file(path, file.size, {}, cancelled_) == file.checksum) return;
     } catch (const StorageFailure&) {
-      // It is copied anew for this too.
+      // That is damage too.
     }
-    std::erase_if(reusable_, [&](const SnapshotFile& one) { return one.name == file.name; });
+    log_warning(fmt::format(
+        "{} is missing or damaged, so the next snapshot copies every file; check that storage",
+        path.string()));
+    reusable_.clear();
   }
 
   SnapshotFile add(const rocksdb::LiveFileStorageInfo& live) const {

@@ -302,7 +302,9 @@ TEST_F(WorkerDirectoryTest, LaterSnapshotsOutgrowDamageInAFileThatTheyShare) {
   worker.checkpoint(numbered(0));
   flip_byte(largest_table(numbered(0)), 100);
   constexpr int kLast = 40;
+  testing::internal::CaptureStderr();
   for (int next = 1; next <= kLast; ++next) worker.checkpoint(numbered(next), numbered(next - 1));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(".sst is missing or damaged"));
   EXPECT_THROW(check_snapshot_contents(numbered(0), never), Error);
   EXPECT_NO_THROW(check_snapshot_contents(numbered(kLast), never));
 }
