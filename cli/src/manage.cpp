@@ -30,13 +30,15 @@ T parsed(const detail::QueryReply& reply) {
 /// What the job says of itself follows, if it can be asked. In JSON that is "job", or null.
 void print_description(const Command& command, detail::NodeService& cluster) {
   const JobInfo job = cluster.describe_job({command.job, command.read.timeout});
-  const bool answers = job.state == "running" || job.state == "inactive";
+  const bool must_answer = !command.read.after.empty();
+  const bool answers = must_answer || job.state == "running" || job.state == "inactive";
   const auto ask = [&] { return cluster.job(job.name)->describe(command.read); };
   if (!command.json) {
     print_text(job);
     try {
       if (answers) print_text(parsed<Description>(ask()));
     } catch (const Error& error) {
+      if (must_answer) throw;
       print_line(fmt::format("\nIts states cannot be listed: {}", error.what()));
     }
     return;

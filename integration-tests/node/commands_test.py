@@ -46,6 +46,8 @@ class Commands(NodeTest):
             cluster["connect"], {cluster["coordinator"]: described["processes"][0]["address"]}
         )
         self.assertRegex(self.output(node, "describe", "wc"), r"\ncounts +table +string +int\n")
+        unread = ("--after", "sentences:0@99", "--timeout", "1s")
+        self.assert_refused(self.command(node, "describe", "wc", *unread), "has not committed")
         self.assertRegex(
             self.output(node, "status", "wc"), r"(?s)^state +running\n.*\nrecords +1\n.*\nOPERATOR "
         )
