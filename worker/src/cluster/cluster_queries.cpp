@@ -90,6 +90,7 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
           return latest.view && latest.view->txid() >= decided;
         };
         if (!node_.latest.wait(is_current, Clock::now() + std::min(left, kMaxPause))) {
+          check_client_waits();
           throw Retry("the cluster has not formed, or its coordinator cannot reach this process");
         }
       }
