@@ -86,7 +86,7 @@ class Embedded(DamageTest):
             self.assert_no_wrong_output(site)
         return outcome.returncode != 0
 
-    def damage_data(self, fixture: str, count: int) -> None:
+    def damage_data(self, fixture: str, count: int, *more_kinds: str) -> None:
         site = self.unpack(fixture)
         site.feed(model.ALL)
         cause = "data directory data: (it is damaged|it has format)"
@@ -101,11 +101,11 @@ class Embedded(DamageTest):
                     self.assert_refused(dump, cause)
                 if self.assert_exact_or_refused(site, cause):
                     refused.add(re.sub(r"\d[\d-]*|: .*", "", label))
-        kinds = {"FORMAT", "log/.log", "db/CURRENT", "db/MANIFEST-", "db/.sst"}
+        kinds = {"FORMAT", "log/.log", "db/CURRENT", "db/MANIFEST-", "db/.sst", *more_kinds}
         self.assertLessEqual({"data/" + kind for kind in kinds}, refused)
 
     def test_the_data_directory_of_a_job_that_was_stopped(self) -> None:
-        self.damage_data("stopped", model.DELIVERED)
+        self.damage_data("stopped", model.DELIVERED, "db/.log")
 
     def test_the_data_directory_of_a_job_that_was_killed(self) -> None:
         self.damage_data("killed", model.COMMITTED)
