@@ -13,7 +13,7 @@ namespace py tine_client._wire
 
 /** Goes with every call. */
 struct Options {
-  /** The highest txid in any reply from this job so far. This reply's is no lower. */
+  /** The highest txid in any reply from this job so far. This reply's is no lower, but for status. */
   1: i64 seen = 0
   /** Records that must have committed, each as SOURCE:PARTITION@OFFSET. */
   2: list<string> after
