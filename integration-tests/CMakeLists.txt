@@ -28,6 +28,7 @@ target_compile_options(tine_process_testing PRIVATE -O0)
 add_dependencies(tine_process_testing full-disk test-job orders tine word-count spend relay)
 
 tine_tests(process DIRECTORY process LABEL process LINK tine_process_testing)
+add_dependencies(process-tests auctions)
 tine_tests(kafka-jobs DIRECTORY kafka LABEL kafka LINK tine_process_testing)
 # These need Kafka too.
 tine_tests(postgres-jobs DIRECTORY postgres LABEL postgres

@@ -5,7 +5,7 @@ job_packages=(
   g++ cmake make pkg-config
   libboost1.81-dev libboost-json1.81-dev libcpp-httplib-dev libcsv-dev libfmt-dev libgtest-dev
   libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
-  libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev
+  libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
 )
 build_packages=(
   "${job_packages[@]}" ninja-build ccache mold libcli11-dev libhowardhinnant-date-dev thrift-compiler
@@ -16,7 +16,7 @@ test_packages=(
   zookeeper kcat liblz4-dev
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
-  python3-kazoo python3-psycopg2 python3-xxhash
+  python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard
 )
 install_test_packages=(git dpkg-dev file)
 fuzz_packages=(clang-16 libclang-rt-16-dev)

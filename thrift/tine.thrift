@@ -145,7 +145,10 @@ struct ProcessInfo {
 
 struct JobInfo {
   1: string name
-  /** "starting", "running", "inactive", "degraded", "upgrading", "rebalancing" or "stopping". */
+  /**
+   * "starting", "running", "inactive", "degraded", "upgrading", "rebalancing", "stopping"
+   * or "killed".
+   */
   2: string state
   3: i32 workers
   4: i32 standbys
@@ -196,7 +199,8 @@ service Node extends Job {
   /**
    * Control. Runs the bundle's `check`, starts the job, and returns once all its processes answer.
    * If they do not within the timeout, the job is removed and the refusal says why. A repeat is
-   * refused, since the name is then taken.
+   * refused, since the name is then taken. A job that was killed goes on from its state, and is
+   * left killed if it does not start.
    */
   JobInfo submit(1: Bundle bundle, 2: i32 workers, 3: i32 standbys, 4: Options options)
       throws (1: Refused refused)
@@ -214,8 +218,11 @@ service Node extends Job {
   /** Control. Spreads the job over the nodes, with this many workers, or as many as now if 0. */
   JobInfo rebalance(1: i32 workers, 2: Options options) throws (1: Refused refused)
 
-  /** Control. Stops the job, and deletes its state and logs. A repeat is refused. */
+  /** Control. Stops the job, and keeps its state. Submitted again, it carries on. */
   void kill(1: Options options) throws (1: Refused refused)
+
+  /** Control. Stops the job if it runs, and deletes its state. A repeat is refused. */
+  void delete_job(1: Options options) throws (1: Refused refused)
 
   /** Every job and node. */
   Listing list_jobs(1: Options options) throws (1: Refused refused)

@@ -47,6 +47,7 @@ struct Command {
     upgrade,
     rebalance,
     kill,
+    delete_job,
     list,
     logs,
   };
@@ -60,6 +61,10 @@ struct Command {
   /// Its name, if `connect` is a node.
   std::string job;
   bool json = false;
+  /// --share, --yes and --insecure.
+  bool share = false;
+  bool yes = false;
+  bool insecure = false;
 
   /// The state, the function, or the directory of a savepoint or a project. A dump with none
   /// describes the data.

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <boost/algorithm/string.hpp>
+#include <iostream>
+
 #include "command.hpp"
 #include "output.hpp"
 #include "tables.hpp"
@@ -24,7 +27,7 @@ void print(const Command& command, const Result& result) {
 
 template <class T>
 T parsed(const detail::QueryReply& reply) {
-  return tine::json<T>().decode({.value = reply.rows.at(0)});
+  return detail::from_own_json<T>(reply.rows.at(0));
 }
 
 /// What the job says of itself follows, if it can be asked. In JSON that is "job", or null.
@@ -47,6 +50,16 @@ void print_description(const Command& command, detail::NodeService& cluster) {
   detail::dump_json(job, json);
   json.insert(json.size() - 1, R"(,"job":)" + (answers ? ask().rows.at(0) : "null"));
   print_line(json);
+}
+
+void confirm_deletion(const JobInfo& job) {
+  fmt::print(stderr, "Delete the job {}, which is {}, and all of its state for good? [y/N] ",
+             job.name, job.state);
+  std::string answer;
+  if (!std::getline(std::cin, answer)) fmt::print(stderr, "\n");
+  boost::trim(answer);
+  if (boost::iequals(answer, "y") || boost::iequals(answer, "yes")) return;
+  throw Error(job.name + " was not deleted; to delete it without being asked, give --yes");
 }
 
 }  // namespace
@@ -74,10 +87,17 @@ void manage(const Command& command) {
     print(command, cluster->logs(command.process, command.lines, about));
   } else if (command.verb == describe) {
     print_description(command, *cluster);
+  } else if (command.verb == delete_job) {
+    if (!command.yes) confirm_deletion(cluster->describe_job(about));
+    cluster->delete_job(about);
+    print_line(fmt::format(fmt::runtime(command.json ? R"({{"deleted":"{}"}})" : "deleted {}"),
+                           command.job));
   } else {
     cluster->kill(about);
-    print_line(fmt::format(fmt::runtime(command.json ? R"({{"killed":"{}"}})" : "killed {}"),
-                           command.job));
+    print_line(
+        fmt::format(fmt::runtime(command.json ? R"({{"killed":"{}"}})"
+                                              : "killed {}; its state is kept until `tine delete`"),
+                    command.job));
   }
 }
 

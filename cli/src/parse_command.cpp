@@ -6,6 +6,7 @@
 #include "command.hpp"
 #include "node/flags.hpp"
 #include "tine/detail/credentials.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/shard.hpp"
@@ -15,6 +16,7 @@ namespace tine::cli {
 namespace {
 
 using enum Command::Verb;
+using detail::local_path;
 using Text = const std::string&;
 using Words = std::vector<std::string>;
 
@@ -43,8 +45,15 @@ class Parser {
     if (!is({dump})) add_connection();
     if (is({dump, describe})) {
       add("--data", "DIR", "The data directory of a job that has stopped.",
-          [this](Text text) { command_.data = text; });
+          [this](Text text) { command_.data = local_path(text); });
     }
+    if (is({dump})) {
+      add("--share", "",
+          "Print the share of one worker of a cluster, which is not the whole state.",
+          [this](Text) { command_.share = true; });
+    }
+    if (is({delete_job}))
+      add("--yes", "", "Do not ask first.", [this](Text) { command_.yes = true; });
     if (is({query})) add_range();
     if (is({query, dump})) add_top();
     if (is({call})) {
@@ -87,6 +96,9 @@ class Parser {
     take_words(std::move(words));
     check();
     command_.tls = detail::load_tls(tls_);
+    if (command_.connect && !command_.token.empty() && !command_.insecure) {
+      detail::refuse_bare_token(*command_.connect, command_.tls, "give --insecure");
+    }
     return true;
   }
 
@@ -116,7 +128,7 @@ class Parser {
     add("--connect", "[HOST:]PORT", "The --listen address of the node or job.",
         [this](Text text) { command_.connect = detail::parse_endpoint(text); });
     add("--token-file", "FILE", "Holds its token.",
-        [this](Text text) { command_.token = detail::read_token(text); });
+        [this](Text text) { command_.token = detail::read_token(local_path(text)); });
     if (!is({list})) {
       add("--job,--name", "JOB", "At a node: the job's name.", [this](Text text) {
         require(!text.empty(), "its value is missing");
@@ -124,13 +136,16 @@ class Parser {
       });
     }
     add("--tls-cert", "FILE", "If it uses TLS: this client's PEM certificate.",
-        [this](Text text) { tls_.certificate = text; });
-    add("--tls-key", "FILE", "The certificate's key.", [this](Text text) { tls_.key = text; });
+        [this](Text text) { tls_.certificate = local_path(text); });
+    add("--tls-key", "FILE", "The certificate's key.",
+        [this](Text text) { tls_.key = local_path(text); });
     add("--tls-ca", "FILE", "The CA that signed its certificate.",
-        [this](Text text) { tls_.authority = text; });
+        [this](Text text) { tls_.authority = local_path(text); });
+    add("--insecure", "", "Allow sending the token beyond loopback without TLS.",
+        [this](Text) { command_.insecure = true; });
     Duration& timeout = command_.read.timeout;
     if (is({savepoint})) timeout = std::chrono::hours(1);
-    if (is({activate, deactivate, rescale, submit, upgrade, rebalance, kill})) {
+    if (is({activate, deactivate, rescale, submit, upgrade, rebalance, kill, delete_job})) {
       timeout = std::chrono::minutes(5);
     }
     add("--timeout", "DURATION",
@@ -166,10 +181,10 @@ class Parser {
   void add_bundle() {
     LocalBundle& bundle = command_.bundle;
     add("--file", "PATH", "A file or directory for the job's working directory. Repeatable.",
-        [&bundle](Text text) { bundle.files.emplace_back(text); })
+        [&bundle](Text text) { bundle.files.push_back(local_path(text)); })
         .repeatable = true;
     add("--lib", "FILE", "A shared library that the nodes lack. Repeatable.", [&bundle](Text text) {
-      bundle.libraries.emplace_back(text);
+      bundle.libraries.push_back(local_path(text));
     }).repeatable = true;
     add("--memory-limit", "SIZE", "Kill a process past this. Default: 1.5 x its --memory + 256M.",
         [&bundle](Text text) {
@@ -190,6 +205,7 @@ class Parser {
     };
     if (is({dump, query, call, new_project})) {
       command_.name = next();
+      if (is({new_project}) && !command_.name.empty()) command_.name = local_path(command_.name);
       command_.words = std::move(words);
       return;
     }
@@ -200,9 +216,9 @@ class Parser {
     if (is({savepoint})) {
       const std::string directory = next();
       require(!directory.empty(), "name the new directory that the savepoint goes into");
-      command_.name = std::filesystem::absolute(directory);
+      command_.name = std::filesystem::absolute(local_path(directory));
     } else if (is({submit, upgrade})) {
-      command_.bundle.executable = next();
+      if (!words.empty()) command_.bundle.executable = local_path(next());
       require(is({upgrade}) || !command_.bundle.executable.empty(), "name the job's executable");
       if (is({submit}) && command_.job.empty()) command_.job = default_name(command_.bundle);
     }
@@ -233,7 +249,7 @@ class Parser {
               "say where the node or job listens, with --connect HOST:PORT");
     }
     require(!is({rescale}) || command.workers != 0, "say how many workers, with --workers N");
-    require(!is({upgrade, rebalance, kill, logs}) || !command.job.empty(),
+    require(!is({upgrade, rebalance, kill, delete_job, logs}) || !command.job.empty(),
             "name the job; `tine list` shows them");
     if (const LocalBundle& bundle = command.bundle; is({upgrade}) && bundle.executable.empty()) {
       require(bundle.files.empty() && bundle.libraries.empty(),

@@ -26,7 +26,7 @@ void print_reply(const QueryReply& reply, std::string_view list) {
 
 void read_directory(const Command& command) {
   detail::LatestCommit latest;
-  latest.set(detail::read_data_directory(command.data));
+  latest.set(detail::read_data_directory(command.data, command.share || command.name.empty()));
   detail::Queries queries(latest);
   if (command.name.empty()) {
     print_line(queries.describe({}).rows.at(0));

@@ -81,6 +81,12 @@ void print_text(const detail::Status& status, const std::string& state) {
                         row("records/s", rate(status.records_per_second)),
                         row("lag", known(status.lag))};
   for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
+  for (const detail::LateDrop& drop : status.late_drops) {
+    const std::string from = !drop.source ? ""
+                                          : fmt::format(", from {} topic {} partition {}",
+                                                        *drop.source, *drop.topic, *drop.partition);
+    head.push_back(row("dropped late", fmt::format("{} by {}{}", drop.records, drop.state, from)));
+  }
   const auto& slowest = status.bottleneck;
   head.push_back(row("bottleneck", slowest ? fmt::format("{} {}, {} of the time", slowest->kind,
                                                          slowest->name, percent(slowest->share))

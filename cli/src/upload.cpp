@@ -10,6 +10,7 @@
 #include "crypto.hpp"
 #include "node/bundle_store.hpp"
 #include "tine/detail/flag_words.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/topology_file.hpp"
 
 namespace tine::cli {
@@ -115,8 +116,9 @@ std::vector<std::string> anchored(const std::vector<std::string>& arguments,
     const std::size_t start = path_start(flag);
     if (start == std::string::npos) continue;
     if (std::ranges::count(known, flag.value, &detail::GivenFlag::value) > 0) continue;
-    const fs::path path = flag.value->substr(start);
-    if (path.empty() || path.is_absolute() || *path.begin() == "~") continue;
+    if (start == flag.value->size()) continue;
+    const fs::path path = detail::local_path(flag.value->substr(start));
+    if (path.is_absolute() || *path.begin() == "~") continue;
     const bool is_output = flag.name == "--sink" || flag.name == "--on-error";
     if (!is_output && is_among(contents, path)) continue;
     flag.value->replace(start, std::string::npos, fs::absolute(path).string());

@@ -25,7 +25,8 @@ A node, at --connect HOST:PORT with --token-file FILE:
   tine upgrade JOB EXECUTABLE                      swaps a job's bundle, and keeps its state
   tine upgrade JOB --add-flags -- FLAGS...         restarts it with more flags, such as --skip
   tine rebalance JOB --workers N                   spreads a job over N workers
-  tine kill JOB                                    stops a job, and deletes its state
+  tine kill JOB                                    stops a job, and keeps its state
+  tine delete JOB                                  deletes a job and its state, after asking
 
 A running job, at a node with --job JOB, or at its own --listen address:
   tine query --connect HOST:PORT STATE KEY...      the values of keys
@@ -91,7 +92,9 @@ inline constexpr auto kVerbs = [] {
       {"rebalance", rebalance, "--connect HOST:PORT JOB [--workers N]",
        "Spreads a job's processes evenly over the nodes, and its state over N workers."},
       {"kill", kill, "--connect HOST:PORT JOB",
-       "Stops a job, and deletes its state and logs. To keep the state, take a savepoint first."},
+       "Stops a job, and keeps its state. Submitted again under its name, it carries on."},
+      {"delete", delete_job, "--connect HOST:PORT JOB [--yes]",
+       "Stops a job if it runs, and deletes its state for good. It asks first."},
       {"list", list, "--connect HOST:PORT", "Prints the jobs and the nodes."},
       {"logs", logs, "--connect HOST:PORT JOB", "Prints the end of the log of each process."},
   });

@@ -117,9 +117,7 @@ HttpReply read_state(QueryService& job, const std::string& state, const HttpRequ
   return listed(reply, "rows", next.empty() ? "" : ",\"next_page\":" + json_of(next));
 }
 
-Status parsed(const QueryReply& status) {
-  return json<Status>().decode({.value = status.rows.at(0)});
-}
+Status parsed(const QueryReply& status) { return from_own_json<Status>(status.rows.at(0)); }
 
 HttpReply part_of_status(const QueryReply& reply, std::string_view part) {
   if (part == "status") return {reply.rows.at(0) + '\n'};

@@ -167,6 +167,14 @@ void add_job(Families& out, const Labels& job, const Status& status) {
                   job.with("reason", name), value);
     }
   }
+  for (const LateDrop& drop : status.late_drops) {
+    out.counter("late_dropped_total", "Late records that were dropped or rejected.",
+                job.with("state", drop.state)
+                    .with("source", drop.source.value_or(""))
+                    .with("topic", drop.topic.value_or(""))
+                    .with("partition", drop.partition ? number(*drop.partition) : ""),
+                drop.records);
+  }
   add_sources(out, job, status);
   for (const WorkerStatus& worker : status.workers) {
     const Labels labels = job.with("worker", worker.name);

@@ -14,6 +14,18 @@ constexpr std::size_t kMaxRecords = std::size_t{1} << 22;
 constexpr Duration kQuickBatch = 100ms;
 constexpr Duration kSlowBatch = 1s;
 
+/// Adds what a report has of the members that it shares with `to`, a report or a Progress.
+void add_totals(const BatchReport& report, auto& to) {
+  for (const auto& [name, count] : report.counters) to.counters[name] += count;
+  for (const auto& [where, count] : report.late_drops) to.late_drops[where] += count;
+  for (const auto& [source, spans] : report.closed_ahead) {
+    for (const auto& [start, end] : spans) add_span(to.closed_ahead[source], start, end);
+  }
+  to.skipped.insert(report.skipped.begin(), report.skipped.end());
+  std::ranges::copy(report.interventions, std::back_inserter(to.interventions));
+  std::ranges::copy(report.diverted_rows, std::back_inserter(to.diverted_rows));
+}
+
 BatchReport combined(std::map<WorkerId, BatchReport> reports) {
   BatchReport all{.caught_up = true};
   for (auto& [worker, report] : reports) {
@@ -22,9 +34,7 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
       Time& latest = all.watermarks.try_emplace(source, time).first->second;
       latest = std::max(latest, time);
     }
-    std::ranges::move(report.diverted_rows, std::back_inserter(all.diverted_rows));
-    for (const auto& [name, count] : report.counters) all.counters[name] += count;
-    std::ranges::move(report.interventions, std::back_inserter(all.interventions));
+    add_totals(report, all);
     for (const auto& [stage, time] : report.waited)
       all.waited[stage] = std::max(all.waited[stage], time);
     all.wrote |= report.wrote;
@@ -39,9 +49,11 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
 void apply_report(const BatchReport& report, Progress& progress) {
   for (const auto& [id, moved] : report.partitions) progress.partitions.at(id) = moved;
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
-  for (const auto& [name, count] : report.counters) progress.counters[name] += count;
-  std::ranges::copy(report.interventions, std::back_inserter(progress.interventions));
-  std::ranges::copy(report.diverted_rows, std::back_inserter(progress.diverted_rows));
+  add_totals(report, progress);
+  for (auto& [source, spans] : progress.closed_ahead) {
+    const Time watermark = progress.watermarks[source];
+    std::erase_if(spans, [&](const auto& span) { return span.second <= watermark; });
+  }
 }
 
 }  // namespace
@@ -165,6 +177,7 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
 }
 
 void Coordinator::cut(Instant now) {
+  ++cuts_;
   work_ = false;
   ready_.clear();
   open_ = OpenBatch{.cut_at = now, .closing = must_close_};
@@ -174,7 +187,8 @@ void Coordinator::cut(Instant now) {
                                        .from = head_.progress,
                                        .max_records = must_close_ ? 0 : max_records_,
                                        .closing = must_close_,
-                                       .diversions = options_.diversions}});
+                                       .diversions = options_.diversions,
+                                       .singly = head_.txid < singly_through_}});
 }
 
 void Coordinator::close_batch(Instant now) {
@@ -231,6 +245,7 @@ void Coordinator::fail(Failure failure, Instant now) {
   phase_ = Phase::draining;
   drain_deadline_ = now + options_.batch_timeout;
   open_.reset();
+  if (failure.singly) singly_through_ = head_.txid + 1;
   std::ranges::move(failure.diversions, std::back_inserter(options_.diversions));
   if (failure.kind == Kind::too_large) max_records_ = std::max<std::size_t>(1, max_records_ / 2);
   if (failure.records > 0) {

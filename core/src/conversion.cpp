@@ -65,6 +65,14 @@ void check_enumerators(const Schema& from, const Schema& to, const std::string& 
   }
 }
 
+/// A pair is as good as a struct of `first` and `second`, which can gain fields.
+bool is_pair_made_struct(const Schema& from, const Schema& to) {
+  const auto has = [&](const char* name) {
+    return std::ranges::count(to.children, name, &Schema::field) > 0;
+  };
+  return from.kind == tuple && from.children.size() == 2 && has("first") && has("second");
+}
+
 class Planner {
  public:
   explicit Planner(ConversionRules rules, bool inserts = true) : rules_(rules), inserts_(inserts) {}
@@ -77,6 +85,13 @@ class Planner {
         (*rules_.used)[at] = true;
         return std::move(*step);
       }
+    }
+    if (is_pair_made_struct(from, to)) {
+      Schema named = from;
+      named.kind = structure;
+      named.children[0].field = "first";
+      named.children[1].field = "second";
+      return by_name(named, to, place, 0);
     }
     if (from.kind != to.kind || from.codec != to.codec ||
         (from.kind != structure && from.children.size() != to.children.size())) {

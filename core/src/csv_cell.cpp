@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "tine/detail/csv_rows.hpp"
+#include "parse_number.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/formats/csv.hpp"
 #include "tine/formats/text.hpp"
@@ -31,12 +31,6 @@ bool is_compact_date(std::string_view text) {
 [[noreturn]] void mismatch(const CsvCell& cell, std::string_view expected) {
   throw Error(fmt::format("expected {}, found {}", expected,
                           cell.text.empty() ? "an empty field" : excerpt(cell.text)));
-}
-
-template <class Number>
-bool parse(std::string_view text, Number& number) {
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-  return failure == std::errc() && end == text.end();
 }
 
 char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
@@ -92,13 +86,14 @@ std::string plain_number(const CsvCell& cell, bool whole) {
 template <class Integer>
 Integer to_whole(const CsvCell& cell, Integer min, Integer max) {
   Integer number = 0;
-  if (!parse(cell.text, number)) {
+  if (!parse_number(cell.text, number)) {
     std::string plain = plain_number(cell, true);
     if (const std::size_t point = plain.find('.');
         point != kNone && plain.find_first_not_of('0', point + 1) == kNone) {
       plain.resize(point);
     }
-    if (!parse(plain, number)) mismatch(cell, fmt::format("an integer from {} to {}", min, max));
+    if (!parse_number(plain, number))
+      mismatch(cell, fmt::format("an integer from {} to {}", min, max));
   }
   if (number < min || number > max) {
     mismatch(cell, fmt::format("an integer from {} to {}", min, max));
@@ -110,7 +105,7 @@ template <class Real>
 Real to_real(const CsvCell& cell) {
   Real number = 0;
   // In a spreadsheet NaN stands for a missing value, and it would spoil every sum.
-  if (!parse(plain_number(cell, false), number) || !std::isfinite(number))
+  if (!parse_number(plain_number(cell, false), number) || !std::isfinite(number))
     mismatch(cell, "a number");
   return number;
 }
@@ -118,8 +113,8 @@ Real to_real(const CsvCell& cell) {
 }  // namespace
 
 bool CsvCell::to_bool() const {
-  if (text == "1" || same_csv_name(text, "true") || same_csv_name(text, "yes")) return true;
-  if (text == "0" || same_csv_name(text, "false") || same_csv_name(text, "no")) return false;
+  if (text == "1" || same_name(text, "true") || same_name(text, "yes")) return true;
+  if (text == "0" || same_name(text, "false") || same_name(text, "no")) return false;
   mismatch(*this, "true, false, yes, no, 1 or 0");
 }
 
@@ -145,23 +140,28 @@ std::string CsvCell::to_string() const {
 }
 
 Time CsvCell::to_time() const {
-  if (is_compact_date(text)) {
+  if (!column.unit && is_compact_date(text)) {
     throw Error(
         fmt::format("{} is ambiguous: it could be a date or epoch milliseconds; write it like "
                     "2024-01-31T12:00:00Z",
                     excerpt(text)));
   }
+  const bool is_number = text.find_first_not_of("0123456789.,") == kNone;
+  const std::string number = is_number ? plain_number(*this, false) : "";
+  const std::string_view plain = number.empty() ? text : number;
   try {
-    return parse_time(text, options.utc_offset);
+    return parse_time(plain, {column.unit, options.utc_offset});
+  } catch (const WrongUnit& wrong) {
+    throw Error(wrong.with_remedy(column.member));
   } catch (const Error& error) {
-    parse_time(text, std::chrono::minutes(0));  // Throws if more than a zone is wrong.
+    parse_time(plain, {column.unit, std::chrono::minutes(0)});  // If more than a zone is wrong.
     throw Error(fmt::format("{}, or set utc_offset in tine::csv", error.what()));
   }
 }
 
 std::size_t CsvCell::to_choice(std::span<const std::string_view> names) const {
   auto found = std::ranges::find(names, text);
-  const auto alike = [&](std::string_view name) { return same_csv_name(name, text); };
+  const auto alike = [&](std::string_view name) { return same_name(name, text); };
   if (found == names.end() && std::ranges::count_if(names, alike) == 1) {
     found = std::ranges::find_if(names, alike);
   }

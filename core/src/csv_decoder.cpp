@@ -22,8 +22,8 @@ std::string_view header_value(const RawRecord& record, std::string_view name) {
 std::span<const std::string_view> fields_of(CsvSplitter& splitter, std::string_view row) {
   if (const auto fields = splitter.split(row)) return *fields;
   throw Error(fmt::format(
-      "a quote is out of place or never closed in the CSV row {}; put a field that holds quotes "
-      "inside quotes, and double the inner ones",
+      "a field that begins with a quote does not end with one in the CSV row {}; close the quote, "
+      "and double any inside it",
       excerpt(row)));
 }
 
@@ -43,7 +43,7 @@ struct CsvDecoder::Layout {
     width = names.size();
     named = filled_width(names);
     for (const CsvColumn& column : columns) {
-      const auto alike = [&](std::string_view name) { return same_csv_name(name, column.name); };
+      const auto alike = [&](std::string_view name) { return same_name(name, column.name); };
       const auto found = std::ranges::find_if(names, alike);
       if (found != names.end()) {
         sources.emplace_back(&column, found - names.begin());
@@ -76,8 +76,7 @@ CsvDecoder::~CsvDecoder() = default;
 void CsvDecoder::configure(SourceOptions& source) const {
   source.csv_columns.clear();
   for (const CsvColumn& column : columns_) {
-    std::string& name = source.csv_columns.emplace_back(column.name);
-    if (!column.required) name += kCsvOptionalMark;
+    source.csv_columns.push_back({std::string(column.name), column.required});
   }
 }
 
@@ -98,7 +97,7 @@ void CsvDecoder::decode(const RawRecord& record, void* target) {
   }
   for (const auto& [column, index] : layout_->sources) {
     try {
-      column->read({fields[index], separator, options_}, target);
+      column->read({fields[index], separator, options_, *column}, target);
     } catch (const Error& error) {
       throw Error(fmt::format("CSV column \"{}\": {}", column->name, error.what()));
     }

@@ -2,9 +2,6 @@
 
 #include <csv.h>
 
-#include <algorithm>
-#include <cctype>
-#include <ranges>
 #include <vector>
 
 #include "tine/error.hpp"
@@ -16,12 +13,6 @@ namespace {
 constexpr std::size_t kMaxCsvFields = 300'000;
 
 }  // namespace
-
-bool same_csv_name(std::string_view left, std::string_view right) {
-  const auto letters = std::views::filter([](char c) { return c != ' ' && c != '_' && c != '-'; }) |
-                       std::views::transform([](unsigned char c) { return std::tolower(c); });
-  return std::ranges::equal(left | letters, right | letters);
-}
 
 struct CsvSplitter::Parser {
   explicit Parser(char separator) {
@@ -37,6 +28,20 @@ struct CsvSplitter::Parser {
     csv_set_opts(&state, 0);
     csv_fini(&state, nullptr, nullptr, nullptr);
     csv_set_opts(&state, CSV_STRICT | CSV_STRICT_FINI);
+  }
+
+  /// False if a quoted field is malformed. libcsv's strict mode also stops at a quote inside an
+  /// unquoted field, which its lax mode takes as text.
+  bool feed(std::string_view bytes, void (*on_field)(void*, std::size_t, void*),
+            void (*on_row)(int, void*), void* data) {
+    while (true) {
+      bytes.remove_prefix(csv_parse(&state, bytes.data(), bytes.size(), on_field, on_row, data));
+      if (bytes.empty()) return true;
+      if (state.quoted != 0 || csv_error(&state) != CSV_EPARSE) return false;
+      csv_set_opts(&state, 0);
+      bytes.remove_prefix(csv_parse(&state, bytes.data(), 1, on_field, on_row, data));
+      csv_set_opts(&state, CSV_STRICT | CSV_STRICT_FINI);
+    }
   }
 
   static void add_field(void* data, std::size_t size, void* self) {
@@ -64,8 +69,7 @@ std::optional<std::span<const std::string_view>> CsvSplitter::split(std::string_
   parser.text.clear();
   // Unquoting only shortens, so the text never moves under the fields.
   parser.text.reserve(row.size());
-  if (csv_parse(&parser.state, row.data(), row.size(), Parser::add_field, nullptr, &parser) !=
-          row.size() ||
+  if (!parser.feed(row, Parser::add_field, nullptr, &parser) ||
       csv_fini(&parser.state, Parser::add_field, nullptr, &parser) != 0) {
     return std::nullopt;
   }
@@ -84,8 +88,7 @@ std::size_t CsvSplitter::row_end(std::string_view text) {
   bool ended = false;
   const auto on_row = [](int /*terminator*/, void* flag) { *static_cast<bool*>(flag) = true; };
   for (std::size_t from = 0; end != std::string_view::npos; end = find_line_break(text, from)) {
-    const std::size_t size = end + 1 - from;
-    if (csv_parse(&parser_->state, &text[from], size, nullptr, on_row, &ended) != size) {
+    if (!parser_->feed(text.substr(from, end + 1 - from), nullptr, on_row, &ended)) {
       return first_line_end;
     }
     if (ended) break;

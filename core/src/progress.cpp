@@ -3,16 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+
+#include "parse_number.hpp"
 
 namespace tine::detail {
 namespace {
 
 template <class Number>
 bool read_number(std::string_view text, Number& number) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end && text.front() != '-';
+  return parse_number(text, number) && text.front() != '-';
 }
 
 /// Splits NAME:FIRST@SECOND.
@@ -27,6 +26,46 @@ bool read_address(std::string_view text, std::string& name, First& first, std::i
 }
 
 }  // namespace
+
+void add_span(TimeSpans& spans, Time start, Time end) {
+  constexpr std::size_t kMaxSpans = 64;
+  if (start >= end) return;
+  auto next = spans.upper_bound(start);
+  if (next != spans.begin() && std::prev(next)->second >= start) start = (--next)->first;
+  for (; next != spans.end() && next->first <= end; next = spans.erase(next)) {
+    end = std::max(end, next->second);
+  }
+  spans.emplace(start, end);
+  if (spans.size() <= kMaxSpans) return;
+  const auto gap_after = [](auto span) { return std::next(span)->first - span->second; };
+  auto nearest = spans.begin();
+  for (auto span = spans.begin(); std::next(span) != spans.end(); ++span) {
+    if (gap_after(span) < gap_after(nearest)) nearest = span;
+  }
+  nearest->second = std::next(nearest)->second;
+  spans.erase(std::next(nearest));
+}
+
+std::string unspent(const Progress& progress, const std::string& flag) {
+  std::string fresh = flag;
+  for (int turn = 2; progress.spent_flags.contains(fresh); ++turn) {
+    fresh = fmt::format("{}@{}", flag, turn);
+  }
+  return fresh;
+}
+
+std::vector<LateDrop> late_drops_of(const Progress& progress) {
+  std::vector<LateDrop> drops;
+  for (const auto& [where, records] : progress.late_drops) {
+    LateDrop& drop = drops.emplace_back(LateDrop{.state = where.second, .records = records});
+    if (where.first >= progress.partitions.size()) continue;
+    const PartitionProgress& known = progress.partitions[where.first];
+    drop.source = known.source;
+    drop.topic = known.partition.topic;
+    drop.partition = known.partition.number;
+  }
+  return drops;
+}
 
 RecordAddress parse_record_address(std::string_view text) {
   RecordAddress address;
@@ -55,12 +94,14 @@ std::string record_address(const Progress& progress, std::size_t partition, std:
 std::size_t find_partition(const Progress& progress, const RecordAddress& address) {
   std::optional<std::size_t> found;
   for (std::size_t id = 0; id < progress.partitions.size(); ++id) {
-    const auto& [source, partition, position, watermark, retired] = progress.partitions[id];
-    if (retired || source != address.source || partition.number != address.partition) continue;
+    const PartitionProgress& known = progress.partitions[id];
+    const Partition& partition = known.partition;
+    if (known.retired || known.source != address.source || partition.number != address.partition)
+      continue;
     if (!address.topic.empty() && partition.topic != address.topic) continue;
     if (found) {
       throw Error(fmt::format("source \"{0}\" reads several topics; write {0}/TOPIC:{1}@{2}",
-                              source, address.partition, address.offset));
+                              address.source, address.partition, address.offset));
     }
     found = id;
   }

@@ -15,12 +15,12 @@
 namespace tine::detail {
 namespace {
 
-struct TimeUnit {
+struct SpanUnit {
   const char* name;
   std::int64_t millis;
 };
 
-constexpr TimeUnit kTimeUnits[] = {
+constexpr SpanUnit kSpanUnits[] = {
     {"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}};
 
 std::optional<double> scaled(std::string_view text, const std::map<std::string, double>& units,
@@ -51,7 +51,7 @@ std::uint64_t parse_bytes(std::string_view text) {
 Duration parse_duration(std::string_view text, Duration least) {
   // A bare number is refused, since Kafka's users would mean milliseconds and others seconds.
   std::map<std::string, double> units{{"min", 60e3}};
-  for (const auto& [unit, millis] : kTimeUnits) units[unit] = static_cast<double>(millis);
+  for (const auto& [unit, millis] : kSpanUnits) units[unit] = static_cast<double>(millis);
   const auto millis = scaled(text == "0" ? "0s" : text, units, 365 * units["d"]);
   if (!millis || *millis < static_cast<double>(least.count())) {
     throw Error(fmt::format("\"{}\" is not a time from {} ms to a year, such as 250ms, 30s or 5m",
@@ -63,7 +63,7 @@ Duration parse_duration(std::string_view text, Duration least) {
 std::string duration_text(Duration duration) {
   if (duration == Duration(0)) return "0s";
   const auto* const unit = std::ranges::find_if(
-      kTimeUnits, [&](const TimeUnit& one) { return duration.count() % one.millis == 0; });
+      kSpanUnits, [&](const SpanUnit& one) { return duration.count() % one.millis == 0; });
   return fmt::format("{}{}", duration.count() / unit->millis, unit->name);
 }
 

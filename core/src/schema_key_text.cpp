@@ -125,7 +125,9 @@ void put_key(const Schema& schema, Json value, bool last, std::string& out) {
     case opaque:
       return put_key_text(out, from_base64(value), last);
     case time:
-      if (value.is_string()) return encode_key(parse_time(value.get_string().value()), out);
+      if (value.is_string()) {
+        return encode_key(parse_time(value.get_string().value(), {TimeUnit::milliseconds}), out);
+      }
       return encode_key(signed_of(value), out);
     case enumeration:
       return encode_key(enumerator_of(schema, value), out);

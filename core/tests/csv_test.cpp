@@ -54,6 +54,11 @@ TEST(Csv, MatchesColumnsByNameInAnyCase) {
   EXPECT_EQ(read<Sale>("note\tpaid\torder_id", "\tTRUE\t1", "\t").paid, true);
 }
 
+TEST(Csv, AQuoteInsideAnUnquotedFieldIsText) {
+  EXPECT_EQ(read<Sale>("note,order_id", "27\" monitor,1").note, "27\" monitor");
+  EXPECT_EQ(read<Sale>("order_id,note", "1,a \"b\" c\"").note, "a \"b\" c\"");
+}
+
 TEST(Csv, RefusesRowsThatDoNotFitTheHeader) {
   const auto refusal = [](const char* row) {
     return error_of([&] { read<Sale>("order_id,note", row); });

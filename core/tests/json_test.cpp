@@ -135,19 +135,60 @@ TEST(Json, ErrorsNameThePathAndWhatWasExpected) {
 
 TEST(Json, IntegersAreExactOrRefused) {
   EXPECT_EQ(read<int>("5.0"), 5);
-  for (const auto* text : {"5.5", "9223372036854775808", "9007199254740993.0", "\"5\"", "true"}) {
+  for (const auto* text : {"5.5", "9223372036854775808", "9007199254740993.0", "true", "\"5.5\"",
+                           "\"5 cents\"", "\"\"", "NaN", "123456789012345678901234567890"}) {
     EXPECT_THAT(refusal<std::int64_t>(text), HasSubstr("expected an integer")) << text;
   }
   EXPECT_THAT(refusal<std::uint64_t>("-1"), HasSubstr("expected an integer"));
 }
 
 TEST(Json, DamageAnywhereIsRefused) {
-  for (const std::string tail :
-       {R"(,"x":tru})", R"(,"x":[1,]})", R"(,"x":"\q"})", "}}", "} x", ""}) {
+  for (const std::string tail : {R"(,"x":tru})", R"(,"x":[1,]})", R"(,"x":NaN])",
+                                 R"(,"x":NaN "y":1})", R"(,"x":"\ud83d})", "}}", "} x", ""}) {
     EXPECT_THAT(refusal<Item>(R"({"sku":"a","count":1)" + tail), HasSubstr("malformed")) << tail;
   }
   EXPECT_THAT(refusal<Item>(""), HasSubstr("malformed"));
-  EXPECT_THAT(refusal<std::string>("\"caf\xE9\""), HasSubstr("not UTF-8 at byte 5"));
+  EXPECT_THAT(refusal<std::string>("\"caf\xE9\""), HasSubstr("not UTF-8 at byte 4"));
+}
+
+TEST(Json, ReadsNumbersInQuotes) {
+  EXPECT_EQ(read<std::int64_t>(R"("-9007199254740993")"), -9007199254740993);
+  EXPECT_EQ(read<std::uint64_t>(R"("18446744073709551615")"), UINT64_MAX);
+  EXPECT_EQ(read<double>(R"("12.50")"), 12.5);
+  EXPECT_EQ(read<Time>(R"("1700000000123")"), Time(1700000000123ms));
+  EXPECT_THAT(refusal<Item>(R"({"sku":"a","count":"256"})"), HasSubstr("from 0 to 255"));
+}
+
+TEST(Json, AValueThatIsNotReadCannotFailARecord) {
+  for (const std::string odd : {"123456789012345678901234567890", "-1e999", R"("\ud83d")",
+                                R"("\udc00 \q")", "NaN", "-Infinity", "\"caf\xE9\""}) {
+    for (const std::string& field : {R"("x":)" + odd, R"("x":[1,{"y":)" + odd + "}," + odd + "]"}) {
+      const auto item = read<Item>(R"({"sku":"NaN é",)" + field + R"(,"count":7})");
+      EXPECT_EQ(item.sku + std::to_string(item.count), "NaN é7") << field;
+    }
+    EXPECT_THAT(refusal<Item>(R"({"count":1,"sku":)" + odd + "}"), HasSubstr(R"("sku")")) << odd;
+  }
+  EXPECT_TRUE(std::isnan(read<Boxed<double>>(R"({"inner":NaN})").inner));
+}
+
+TEST(Json, NamesMatchLooselyWhereNoneMatchesExactly) {
+  EXPECT_EQ(read<Item>(R"({"SKU":"a","Co-unt":1})").sku, "a");
+  EXPECT_EQ(read<Item>(R"({"SKU":"loose","sku":"exact","Sku":5,"count":1})").sku, "exact");
+  EXPECT_THAT(refusal<Item>(R"({"SKU":"a","Sku":"b","count":1})"), HasSubstr("Sku"));
+}
+
+TEST(Json, AnObjectWithNoneOfTheMembersIsRefused) {
+  using Loose = Boxed<std::optional<int>>;
+  EXPECT_EQ(read<Loose>(R"({"inner":null})").inner, std::nullopt);
+  for (const auto* text : {R"({"payload":{"inner":1}})", "{}"}) {
+    EXPECT_THAT(refusal<Loose>(text), HasSubstr("none of")) << text;
+  }
+}
+
+TEST(Json, ARegistrysPrefixIsSkipped) {
+  const std::string prefix("\0\0\0\x01\x7B", 5);
+  EXPECT_EQ(read<Item>(prefix + R"({"sku":"a","count":3})").count, 3);
+  EXPECT_THAT(refusal<Item>(prefix + "\x02\x61\x06"), testing::Ne("no error"));
 }
 
 TEST(Json, NestingHasALimit) {

@@ -58,9 +58,10 @@ TEST(TimeText, RefusesWhatIsAmbiguousOrImpossible) {
   }
   for (const auto* text :
        {"", "01/02/2024", "01-02-24 10:00:00Z", "2023-02-29T00:00:00Z", "2024-01-31T25:00:00Z",
-        "2024-01-31T12:00:00Zx", "1.5", "2024-01-31T12:00:00+99:00", "99999999999999999999"}) {
+        "2024-01-31T12:00:00Zx", "1.5.1", "2024-01-31T12:00:00+99:00"}) {
     EXPECT_THAT(error_of([&] { parse_time(text); }), HasSubstr("is not a time")) << text;
   }
+  EXPECT_THAT(error_of([] { parse_time("99999999999999999999"); }), HasSubstr("out of range"));
 }
 
 }  // namespace

@@ -86,7 +86,8 @@ Words ClusterTest::catch_up(const Words& directories, const Words& flags) {
 Words ClusterTest::dump(const Words& directories, const std::string& state) const {
   Words lines;
   for (const std::string& directory : directories) {
-    lines = lines + lines_of(output_of({"tine", "dump", "--data", scratch / directory, state}));
+    lines = lines +
+            lines_of(output_of({"tine", "dump", "--share", "--data", scratch / directory, state}));
   }
   return sorted(lines);
 }

@@ -153,5 +153,28 @@ INSTANTIATE_TEST_SUITE_P(Cluster, Examples,
                                          Words{"ad-attribution", "credits"},
                                          Words{"cdc-revenue", "changes"}));
 
+using LookUps = ClusterTest;
+
+TEST_F(LookUps, InABackfillSeeRowsThatOtherWorkersRead) {
+  constexpr int kRows = 60'000;
+  const KafkaTopic table(3);
+  const KafkaTopic in(3);
+  KafkaProducer rows(table);
+  KafkaProducer wanted(in);
+  const std::string padding(500, 'x');
+  for (int id = 0; id < kRows; ++id) {
+    rows.send({.value = row(id, "k", padding), .partition = id % 3});
+    if (id >= kRows - 3000) wanted.send({.value = row(id, "k"), .partition = id / 7 % 3});
+  }
+  rows.flush();
+  wanted.flush();
+  job = {"test-job",           "--param",  "job=lookups",
+         "--memory",           "64M",      "--source",
+         "in=" + in.address(), "--source", "table=" + table.address()};
+  catch_up({"a", "b"});
+  EXPECT_EQ(dump({"a", "b"}, "outcomes"), Words{R"({"key":"found","value":3000})"});
+  expect_failure(run({"tine", "dump", "--data", scratch / "a", "outcomes"}), {"--share"});
+}
+
 }  // namespace
 }  // namespace tine::test

@@ -20,8 +20,9 @@ def serve_as_before(site: Site) -> None:
     before, now = site.served["kafka_cluster"].encode(), servers.kafka_cluster().encode()
     assert len(before) == len(now)
     for log in site.path.glob("data/log/*"):
-        bodies = stored.frame_bodies(log.read_bytes())
-        log.write_bytes(stored.framed([body.replace(before, now) for body in bodies]))
+        frames = log.read_bytes()
+        bodies = [body.replace(before, now) for body in stored.frame_bodies(frames)]
+        log.write_bytes(stored.framed(bodies, frames[0]) if frames else b"")
 
 
 class Embedded(FixtureTest):

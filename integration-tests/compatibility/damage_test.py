@@ -46,7 +46,7 @@ def damaged(sound: bytes, label: str, flips: int = FLIPS) -> Iterator[tuple[str,
 
 
 def newer(sealed: bytes) -> bytes:
-    return stored.seal(b"\2" + sealed[1:-8])
+    return stored.seal(b"\3" + sealed[1:-8])
 
 
 class DamageTest(FixtureTest):
@@ -162,7 +162,7 @@ class Embedded(DamageTest):
     def test_a_newer_log_or_savepoint(self) -> None:
         site = self.unpack("killed")
         log = max(site.path.glob("data/log/*"))
-        log.write_bytes(stored.framed(stored.frame_bodies(log.read_bytes()), version=2))
+        log.write_bytes(stored.framed(stored.frame_bodies(log.read_bytes()), version=3))
         self.assert_refused(site.run(job("data")), NEWER)
         site = self.unpack("savepoint")
         index = site.path / "savepoint/SAVEPOINT"
@@ -173,11 +173,12 @@ class Embedded(DamageTest):
         site = self.unpack("served")
         site.serve()
         log = max(site.path.glob("data/log/*"))
-        bodies = stored.frame_bodies(log.read_bytes())
+        frames = log.read_bytes()
+        bodies = stored.frame_bodies(frames)
         start = b"K\1" + struct.pack(">q", model.COMMITTED - 1)
         for version in (2, 200):
             token = bytes([start[0], version]) + start[2:]
-            log.write_bytes(stored.framed([body.replace(start, token) for body in bodies]))
+            log.write_bytes(stored.framed([body.replace(start, token) for body in bodies], frames[0]))
             self.assert_refused(site.run(job("data", site.server_addresses())), NEWER)
 
 

@@ -222,7 +222,8 @@ class Site(contextlib.ExitStack):
         return outcome
 
     def dump(self, data: str, table: str) -> Outcome:
-        return self.run([TINE, "dump", "--data", data, table])
+        share = ["--share"] if (self.path / data / "WORKER").exists() else []
+        return self.run([TINE, "dump", "--data", data, table, *share])
 
     def written(self, pattern: str) -> list[str]:
         files = self.path.glob("output/" + pattern)

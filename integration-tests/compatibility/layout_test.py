@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import model
+import zstandard
 from harness import FixtureTest, releases
 from servers import as_bytes
 from stored import Reader, frame_bodies, seal, type_of, unsealed, xxh3
@@ -38,6 +39,18 @@ def pick(data: bytes, count: int) -> int:
 
 def fingerprint(data: bytes) -> int:
     return xxh3(data[-1024:], xxh3(data[:1024]))
+
+
+def file_in(token: str) -> dict[str, Any]:
+    """The one file of a position."""
+    version, body = token.split("\n", 1)
+    if version == "file 2":
+        (file,) = Reader(zstandard.decompress(as_bytes(body))).whole("Files")
+        return dict(file)
+    *numbers, name = body.removesuffix("\0").split(" ")
+    fields = "bytes lines fingerprint size identity unterminated gone".split()
+    assert version == "file 1"
+    return {"name": name, **dict(zip(fields, (int(n, 16) for n in numbers), strict=True))}
 
 
 def copies_in(rows: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
@@ -102,7 +115,8 @@ class Layout(FixtureTest):
                         shard = pick(as_bytes(row["key"])[:8], shards)
                     self.assertEqual(block["shard"], shard, state["name"])
 
-            self.assertEqual(rows.keys(), {one["name"] for one in states if not one["retired"]})
+            live = {one["name"] for one in states if not one["retired"]}
+            self.assertEqual(rows.keys(), {name for name in live if "(behind)" not in name})
             self.assertEqual(sum(map(len, rows.values())), index["rows"])
             self.assertEqual({key: value[0] for key, value, _ in rows["count"]}, COUNTS)
             self.assertEqual({key[4] for key, _, _ in rows["mixed"]}, {-1.5, -0.5, 0.5, 1.5})
@@ -127,8 +141,9 @@ class Layout(FixtureTest):
             deltas = []
             for log in sorted(site.path.glob("data/log/*")):
                 self.assertRegex(log.name, r"^\d{20}-\d{20}\.log$")
-                for body in frame_bodies(log.read_bytes()):
-                    frame = Reader(body).whole("FrameBody")
+                frames = log.read_bytes()
+                for body in frame_bodies(frames):
+                    frame = Reader(body, frames[0]).whole("FrameBody")
                     reader = Reader(frame["deltas"])
                     deltas += [tuple(map(reader.take, sizes)) for sizes in frame["sizes"]]
                     self.assertFalse(reader.rest)
@@ -138,11 +153,10 @@ class Layout(FixtureTest):
             (partition,) = frame["entry"]["progress"]["partitions"]
             self.assertEqual(partition["offset"], model.COMMITTED)
             read = (site.path / "events.jsonl").read_bytes()
-            self.assertRegex(
-                partition["token"],
-                f"^file 1\n{len(read):x} {model.COMMITTED:x} {fingerprint(read):x} {len(read):x} "
-                "[0-9a-f]+ 0 0 events.jsonl\0$",
-            )
+            file = file_in(partition["token"])
+            expected = {"name": "events.jsonl", "lines": model.COMMITTED, "gone": False}
+            expected |= {"bytes": len(read), "size": len(read), "fingerprint": fingerprint(read)}
+            self.assertEqual({name: file[name] for name in expected}, expected)
 
     def test_a_file_cursor(self) -> None:
         for site in self.sites("savepoint"):
@@ -164,15 +178,19 @@ class Layout(FixtureTest):
 
     def test_a_position_in_kafka_and_the_cursors_on_servers(self) -> None:
         for site in self.sites("served"):
-            body = frame_bodies(max(site.path.glob("data/log/*")).read_bytes())[-1]
-            (partition,) = Reader(body).value("Entry")["progress"]["partitions"]
+            frames = max(site.path.glob("data/log/*")).read_bytes()
+            entry = Reader(frame_bodies(frames)[-1], frames[0]).value("Entry")
+            (partition,) = entry["progress"]["partitions"]
             topics = site.served["topics"]
             _, value, _, timestamp = topics[site.name + "-events"]["partitions"][0][-1]
             anchor = struct.pack(">qqQ", model.COMMITTED - 1, timestamp, xxh3(value, xxh3(b"")))
             cluster = site.served["kafka_cluster"].encode()
             self.assertEqual(as_bytes(partition["token"]), b"K\1" + anchor + cluster)
 
-            (row,) = site.served["tables"]["tine_cursors"]
+            *notes, row = sorted(site.served["tables"]["tine_cursors"], key=lambda it: it["slot"])
+            self.assertEqual(len(notes), frames[0] - 1)
+            for note in notes:
+                self.assertRegex(note["sink"], "^every-state into .*lines")
             self.assertEqual((row["sink"], row["slot"], row["version"]), ("out", 0, 1))
             topic = topics[f"tine-cursor-every-state-copies-{row['job_uuid']}-0"]
             self.assertEqual(topic["partitions"][0][-1][:2], ["cursor", f"v1 txid={row['txid']}"])

@@ -32,7 +32,7 @@ def parse(words: list[str]) -> Type:
 def read_definitions() -> dict[str, Type]:
     page = (ROOT / "docs/formats.md").read_text()
     text = " ".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL))
-    words = re.findall(r"\w+(?: (?:if|unless) \d+)?:|\w+|[<>(){}]", text)
+    words = re.findall(r"\w+(?: (?:if|unless|since) \d+)?:|\w+|[<>(){}]", text)
     found = {}
     while words:
         name = words.pop(0)
@@ -55,7 +55,8 @@ def type_of(schema: dict[str, Any]) -> Type:
 class Reader:
     """Text is a string of one code point for each byte, and many<u8> is bytes."""
 
-    def __init__(self, data: bytes | str) -> None:
+    def __init__(self, data: bytes | str, version: int = 1) -> None:
+        self.version = version
         self.rest = data if isinstance(data, bytes) else data.encode("latin-1")
 
     def take(self, size: int) -> bytes:
@@ -91,7 +92,7 @@ class Reader:
             "long_text": lambda: self.take(self.value("u32")).decode("latin-1"),
             "optional": lambda: self.value(parts[0]) if self.value("bool") else None,
             "list": lambda: [self.value(parts[0]) for _ in range(self.uint())],
-            "map": lambda: dict(self.value(("(", parts)) for _ in range(self.uint())),
+            "map": lambda: dict(self.entry(parts) for _ in range(self.uint())),
             "(": lambda: [self.value(part) for part in parts],
             "{": lambda: self.fields(parts),
             "sized": lambda: Reader(self.take(self.uint())).whole(parts[0]),
@@ -99,11 +100,18 @@ class Reader:
         }
         return readers[name]()
 
+    def entry(self, parts: list[Type]) -> tuple[Any, Any]:
+        key, value = self.value(("(", parts))
+        return tuple(key) if isinstance(key, list) else key, value
+
     def fields(self, fields: list[tuple[str, Type]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for label, kind in fields:
             name, *test = label.split()
-            present = not test or bool(found["flags"] & int(test[1])) == (test[0] == "if")
+            if test[:1] == ["since"]:
+                present = self.version >= int(test[1])
+            else:
+                present = not test or bool(found["flags"] & int(test[1])) == (test[0] == "if")
             found[name] = self.value(kind) if present else None
         return found
 
@@ -144,20 +152,20 @@ def seal(data: bytes) -> bytes:
 
 
 def unsealed(data: bytes, kind: str) -> Any:
-    assert data == seal(data[:-8]) and data[0] == 1
-    return Reader(data[1:-8]).whole(kind)
+    assert data == seal(data[:-8]) and data[0] in (1, 2)
+    return Reader(data[1:-8], data[0]).whole(kind)
 
 
 def frame_bodies(log: bytes) -> list[bytes]:
-    """Of a file of the embedded log."""
+    """Of a file of the embedded log, whose frames all have the version of the first."""
     reader, bodies = Reader(log), []
     while reader.rest:
         bodies.append(reader.take(reader.value("Frame")["size"]))
-    assert log == framed(bodies)
+    assert not log or log == framed(bodies, log[0])
     return bodies
 
 
-def framed(bodies: list[bytes], version: int = 1) -> bytes:
+def framed(bodies: list[bytes], version: int) -> bytes:
     return b"".join(
         seal(struct.pack("<BQQ", version, len(body), xxh3(body))) + body for body in bodies
     )

@@ -131,6 +131,13 @@ TEST(Snippets, ANewFieldTakesItsDefault) {
 
 }  // namespace fields
 
+#include "sources-and-sinks/times.inc"
+
+TEST(Snippets, AFieldHasItsOwnNameAndUnit) {
+  const std::string_view text = R"({"celsius":4,"@timestamp":1700000000})";
+  EXPECT_EQ(tine::json<Reading>().decode({.value = text}).at, tine::Time(1'700'000'000s));
+}
+
 namespace formats {
 #include "sources-and-sinks/csv.inc"
 

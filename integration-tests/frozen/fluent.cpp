@@ -177,6 +177,7 @@ TEST(Frozen, Windows) {
         in.filter([](const Sale& sale) { return sale.shop == "a"; }).group_by(&Sale::shop);
     const auto count = [&](const Text& name, auto windows) {
       const auto results = shops.window(windows).aggregate(name, tine::count());
+      if constexpr (requires { results.late(); }) results.late().sink("late-" + name, tine::json());
       results.map([](const auto& result) { return result.value; }).sink(name, tine::json());
       return results;
     };
@@ -190,7 +191,9 @@ TEST(Frozen, Windows) {
     count("sessions", visits);
     count("twos", twos);
     count("last-two", tine::sliding_count(2, 1));
-    in.window(tine::tumbling(1min)).aggregate("whole", tine::count()).sink("whole", tine::json());
+    const auto whole = in.window(tine::tumbling(1min)).aggregate("whole", tine::count());
+    whole.sink("whole", tine::json());
+    whole.late().sink("late-whole", tine::json());
 
     const auto pairs = shops.interval_join<tine::Join::right>(
         "pairs", shops, tine::IntervalOptions{.from = 1ms, .to = 5s, .grace = 0s});

@@ -26,12 +26,13 @@ function(fuzzed folder)
   target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/include)
 endfunction()
 
-fuzzed(core conversion csv_* json_* key_codec progress protobuf quantity schema* shard text
+fuzzed(core conversion csv_* json_* key_codec local_path progress protobuf quantity schema* shard text
     time_text)
 fuzzed(coordinator cluster_record member slot_log)
 fuzzed(state catalog_rows changes database directory files ingestion log_segment savepoint shard_changes
     snapshot)
-fuzzed(worker cluster/cluster_view cluster/kept_views inputs outbox shared_batch)
+fuzzed(worker cluster/cluster_view cluster/kept_views inputs outbox shared_batch
+    tables_first)
 fuzzed(trident exact_sum shuffle sketch)
 fuzzed(storm message_buffer multilang tuple)
 fuzzed(connectors/file csv_header file_sink input_progress open_file)
@@ -45,7 +46,8 @@ fuzzed(cli node/records)
 set_target_properties(tine-fuzz PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tine-fuzz PRIVATE fmt::fmt Boost::json simdjson::simdjson System::csv
-    RocksDB::rocksdb-shared PostgreSQL::PostgreSQL PkgConfig::xxhash PkgConfig::httplib)
+    RocksDB::rocksdb-shared PostgreSQL::PostgreSQL PkgConfig::xxhash PkgConfig::httplib
+    PkgConfig::libzstd)
 # Only GCC defines the first by itself. It turns off deliberate reads past the end of a buffer.
 target_compile_definitions(tine-fuzz PRIVATE __SANITIZE_ADDRESS__ _GLIBCXX_ASSERTIONS)
 target_compile_options(tine-fuzz PRIVATE -fsanitize=fuzzer,address -O1 -g1 -fno-omit-frame-pointer)

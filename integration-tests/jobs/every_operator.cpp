@@ -42,15 +42,17 @@ void build(tine::Topology& topology) {
   const auto labels = topology.global_table("labels", tine::json<Label>(), &Label::key);
   const auto by_key = events.group_by(&Event::key);
 
-  by_key.window(tine::sliding(20s, 10s))
+  by_key.window(tine::sliding(20s, 10s, {.drop_late = true}))
       .aggregate("sliding", tine::sum(&Event::id))
       .sink("sliding", tine::json());
-  by_key.window(tine::session(3s))
+  by_key.window(tine::session(3s, {.drop_late = true}))
       .aggregate("sessions", tine::count())
       .sink("sessions", tine::json());
-  by_key.interval_join<tine::Join::left>("pairs", by_key, {.from = 1ms, .to = 1s})
+  by_key
+      .interval_join<tine::Join::left>("pairs", by_key, {.from = 1ms, .to = 1s, .drop_late = true})
       .sink("pairs", tine::json());
-  by_key.process<Burst>("bursts", {.event_time_order = true}).sink("bursts", tine::json());
+  by_key.process<Burst>("bursts", {.event_time_order = true, .drop_late = true})
+      .sink("bursts", tine::json());
 
   const auto counts = by_key.persistent_aggregate("counts", tine::count());
   counts.group_by([](std::int64_t count) { return std::to_string(count); })

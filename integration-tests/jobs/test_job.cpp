@@ -109,10 +109,33 @@ void shapes(tine::Topology& topology) {
       .partition_aggregate(tine::count());
 }
 
+/// Counts two sources apart in windows of 10 s. A row's id is its time.
+void idle(tine::Topology& topology) {
+  using namespace std::chrono_literals;
+  for (const std::string name : {"in", "control"}) {
+    topology.source(name, tine::json<Row>())
+        .event_time([](const Row& row) { return tine::Time(tine::Duration(row.id)); }, {.idle = 1s})
+        .window(tine::tumbling(10s))
+        .aggregate(name + "-windows", tine::count())
+        .map([name](const auto& window) { return name + " " + std::to_string(window.value); })
+        .sink(name + "-counts", tine::text());
+  }
+}
+
+/// Counts how many rows of "in" find their id in the table, and how many do not.
+void lookups(tine::Topology& topology) {
+  const auto table =
+      topology.source("table", tine::json<Row>()).group_by(&Row::id).to_table("table", &Row::key);
+  topology.source("in", tine::json<Row>())
+      .state_query(table, &Row::id)
+      .group_by([](const auto& found) { return std::string(found.value ? "found" : "missed"); })
+      .persistent_aggregate("outcomes", tine::count());
+}
+
 void build(tine::Topology& topology) {
   const std::map<std::string, void (*)(tine::Topology&)> jobs{
-      {"rows", rows},   {"migrated", migrated}, {"silent", silent},
-      {"texts", texts}, {"bank", bank},         {"shapes", shapes}};
+      {"rows", rows}, {"migrated", migrated}, {"silent", silent}, {"texts", texts},
+      {"bank", bank}, {"shapes", shapes},     {"idle", idle},     {"lookups", lookups}};
   jobs.at(topology.param<std::string>("job"))(topology);
 }
 

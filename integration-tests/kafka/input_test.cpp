@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "feeder.hpp"
 #include "job_test.hpp"
 #include "kafka_testing.hpp"
 
@@ -60,7 +61,9 @@ TEST_F(KafkaInput, StartsWhereTheFirstRunWasToldTo) {
   topic.append({"missed"});
   catch_up(word_count(topic.address()) + Words{"--start", "latest"});
   topic.append({"new"});
-  catch_up(word_count(topic.address()) + Words{"--start", "earliest"});
+  expect_failure(run(word_count(topic.address()) + Words{"--start", "earliest"}),
+                 {"first run had --start latest"});
+  catch_up(word_count(topic.address()));
   EXPECT_EQ(dump("counts"), (Totals{{"missed", 1}, {"new", 1}}));
 }
 
@@ -96,8 +99,9 @@ TEST_F(KafkaInput, ThatIsLostStopsTheJobUntilTheLossIsAccepted) {
 
   topic.recreate();
   topic.append(std::vector<std::string>(6, "other"));
-  const Outcome replaced = run(command);
-  expect_failure(replaced, {"recreated", "--accept-loss sentences"});
+  // The flag is still there, as in a unit file.
+  const Outcome replaced = run(offered_command(expired));
+  expect_failure(replaced, {"recreated", "--accept-loss sentences@2"});
   output_of(offered_command(replaced));
   EXPECT_EQ(dump("counts"), (Totals{{"read", 1}, {"kept", 1}, {"other", 6}}));
   EXPECT_THAT(describe().interventions,
@@ -118,6 +122,61 @@ TEST_F(KafkaInput, FromNewPartitionsIsReadFromTheirStart) {
   topic.append({"meanwhile"}, 2);
   catch_up(command);
   EXPECT_EQ(dump("counts"), (Totals{{"live", 2}, {"meanwhile", 1}}));
+}
+
+TEST_F(KafkaInput, IsNotIdleWhileItsBrokerIsFrozen) {
+  const PrivateBroker broker;
+  const KafkaTopic topic({.broker = broker.address()});
+  KafkaProducer producer(topic);
+  const auto send = [&](std::int64_t time) {
+    producer.send({.value = row(time, "k")});
+    producer.flush();
+  };
+  const std::string counts = scratch / "counts";
+  const std::string control = scratch / "control";
+  LiveJob job(test_job("idle", topic.address()) +
+              Words{"--source", "control=" + input({}), "--sink", "in-counts=file:" + counts,
+                    "--sink", "control-counts=file:" + control});
+  send(0);
+  job.await_commit("in:0@0");
+
+  // The other source shows how long the window would have lasted.
+  broker.signal(SIGSTOP);
+  input({row(0, "k")});
+  EXPECT_TRUE(eventually([&] { return read_file(control) == "control 1\n"; }));
+  EXPECT_EQ(read_file(counts), "");
+  broker.signal(SIGCONT);
+  send(9000);
+  EXPECT_TRUE(eventually([&] { return !read_file(counts).empty(); }));
+  EXPECT_EQ(read_file(counts), "in 2\n");
+}
+
+TEST_F(KafkaInput, LooksUpEveryOlderRowOfATableThatIsNeverQuiet) {
+  constexpr int kRows = 60'000;
+  const KafkaTopic table(2);
+  const KafkaTopic in;
+  KafkaProducer producer(table);
+  const std::string padding(500, 'x');
+  for (int id = 0; id < kRows; ++id) producer.send({.value = row(id, "k", padding)});
+  producer.flush();
+  Words backlog;
+  for (int id = kRows - 3000; id < kRows; ++id) backlog.push_back(row(id, "k"));
+  in.append(backlog);
+
+  const Feeder busy(table, 2, 10, [](std::int64_t number) { return row(number % kRows, "k"); });
+  LiveJob job(test_job("lookups", in.address()) +
+              Words{"--source", "table=" + table.address(), "--memory", "64M"});
+  job.await_commit("in:0@2999");
+  KafkaProducer live(in);
+  for (int id = kRows; id < kRows + 20; ++id) {
+    producer.send({.value = row(id, "k")});
+    producer.flush();
+    live.send({.value = row(id, "k")});
+    live.flush();
+  }
+  job.await_commit("in:0@3019");
+  EXPECT_EQ(job.end(SIGTERM).code, 0);
+  EXPECT_EQ(dump("outcomes"), (Totals{{"found", 3020}}));
 }
 
 TEST_F(KafkaInput, From200PartitionsFitsTheMemoryBudget) {

@@ -46,6 +46,28 @@ TEST_F(KafkaOutput, ArrivesOnceAndInOrderThroughThirtyKills) {
       });
 }
 
+TEST_F(KafkaOutput, IsNotWrittenAgainFromAnEmptyDiskUnlessThatIsWanted) {
+  const KafkaTopic out;
+  const std::string in = input({row(0, "a")});
+  const Words command = rows_job(in, out.address()) + Words{"--until-caught-up"};
+  output_of(command);
+  std::filesystem::remove_all(data);
+  expect_failure(run(command), {"--from-savepoint", "--republish yes"});
+  const Outcome again = run(command);
+  expect_failure(again, {"--republish yes"});
+  EXPECT_EQ(out.values().size(), 1U);
+  output_of(offered_command(again));
+  output_of(command);
+  EXPECT_EQ(out.values().size(), 2U);
+
+  // What another job has put into a topic is not this one's output.
+  std::filesystem::remove_all(data);
+  const KafkaTopic other;
+  other.append({"from elsewhere"});
+  catch_up(rows_job(in, other.address()));
+  EXPECT_EQ(other.values().size(), 2U);
+}
+
 TEST_F(KafkaOutput, SurvivesATransactionThatTimesOut) {
   const KafkaTopic in;
   const KafkaTopic out;

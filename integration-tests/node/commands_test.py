@@ -8,7 +8,7 @@ import subprocess
 import urllib.error
 import urllib.request
 
-from harness import TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under, tine
+from harness import BIN, TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under, tine
 
 WAIT = ["--timeout", "2m"]
 
@@ -26,7 +26,7 @@ class Commands(NodeTest):
         words = ["--job", job, state, key, "--after", after, *WAIT]
         return self.json(self.node, "query", *words)["values"]
 
-    def test_a_job_is_submitted_watched_paused_saved_and_killed(self):
+    def test_a_job_is_submitted_watched_paused_saved_and_deleted(self):
         node = self.node
         self.write("book.txt", "the cat saw the dog\n")
         self.write("wc.conf", "threads = 1\n")
@@ -85,6 +85,7 @@ class Commands(NodeTest):
             self.connect(node).job("wc").top("counts", 2**40)
         self.assertEqual(self.json(node, "kill", "wc"), {"killed": "wc"})
         self.assertIn("wc is killed", node.log.read_text())
+        self.assertEqual(self.json(node, "delete", "wc", "--yes"), {"deleted": "wc"})
 
         saved = self.scratch / "saved"
         files = sorted(saved.iterdir())
@@ -107,6 +108,44 @@ class Commands(NodeTest):
         os.kill(self.json(node, "describe", "wc")["processes"][0]["pid"], signal.SIGKILL)
         self.append("book.txt", "the")
         self.assertEqual(self.values("wc", "counts", "the", "sentences:0@2"), [4])
+
+    def test_a_killed_job_carries_on_until_it_is_deleted(self):
+        node = self.node
+
+        def submit(executable, *words):
+            source = ["--", "--source", "sentences=file:book.txt"]
+            return self.command(node, "submit", "--name", "wc", *words, executable, *source)
+
+        def delete(answer):
+            command = [BIN / "tine", "delete", "wc", "--connect", node.address]
+            return subprocess.run(
+                [*command, "--token-file", self.token], input=answer, capture_output=True, text=True
+            )
+
+        def uuid():
+            return self.json(node, "describe", "wc")["job"]["uuid"]
+
+        self.write("book.txt", "the cat\n")
+        self.assertEqual(submit(WORD_COUNT).returncode, 0)
+        self.assertEqual(self.values("wc", "counts", "the", "sentences:0@0"), [1])
+        first = uuid()
+        self.output(node, "kill", "wc")
+        self.assertEqual(processes_under(node.data / "jobs"), [])
+        self.assertEqual(self.json(node, "list")["jobs"][0]["state"], "killed")
+        self.assert_refused(self.command(node, "query", "--job", "wc", "counts", "the"), "killed")
+
+        # Neither a failed submission nor an unconfirmed deletion costs the state.
+        late = self.script("late", '[ "$1" = check ] || exit 3')
+        self.assert_refused(submit(late), "exited with code 3")
+        for answer in ("", "n\n"):
+            self.assert_refused(delete(answer), "was not deleted", "--yes")
+        self.append("book.txt", "the end")
+        self.assertEqual(submit(WORD_COUNT, "--workers", "2").returncode, 0)
+        self.assertEqual(self.values("wc", "counts", "the", "sentences:0@1"), [2])
+        self.assertEqual((uuid(), self.json(node, "describe", "wc")["workers"]), (first, 2))
+
+        self.assertEqual(delete("y\n").returncode, 0)
+        self.assertEqual(self.json(node, "list")["jobs"], [])
 
     def test_a_job_that_does_not_start_says_why_and_leaves_nothing(self):
         def submit(*words):
@@ -149,7 +188,6 @@ class Commands(NodeTest):
         stale = ["--drop-state", "seen", "--drop-state=other", "--accept-loss", "in"]
         self.output(self.node, "submit", "--name", "rows", TEST_JOB, *flags("rows"), *stale)
         self.assertEqual(add_row(0), [1])
-        self.assertIn("accepts any further loss", self.output(self.node, "describe", "rows"))
         before = running()
         self.assert_refused(upgrade(TEST_JOB, *flags("texts")), "not upgraded", "--drop-state")
         self.assertEqual(running(), before)
@@ -161,7 +199,7 @@ class Commands(NodeTest):
             './test-job "$@" 2>said &\n'
             'until grep -s "joined the cluster" said; do sleep 0.1; done; exit 4',
         )
-        dropping = ["--file", TEST_JOB, quitter, *flags("texts"), "--drop-state", "seen"]
+        dropping = ["--file", TEST_JOB, quitter, *flags("texts"), "--drop-state", "seen@2"]
         self.assert_refused(upgrade(*dropping), "exited with code 4", "Version 1 runs again")
         self.assertEqual(add_row(1), [2])
 

@@ -95,7 +95,7 @@ class Failover(NodeTest):
             return [name for name in sentences.admin.list_topics().topics if uuid in name]
 
         self.assertEqual(len(logs()), 1)
-        job.kill()
+        job.delete()
         self.assertEqual(cluster.list_jobs().jobs, [])
         self.assertRaisesRegex(Refused, 'no job "wc"', job.get, "counts", ["every"])
         for node in (returned, standby):

@@ -43,6 +43,7 @@ class Guards(NodeTest):
             ("activate",),
             ("savepoint", str(self.scratch / "saved")),
             ("kill",),
+            ("delete_job",),
         ]
         reader = self.wire(node, self.read_token.read_text())
         for call in reads:

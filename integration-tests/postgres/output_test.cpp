@@ -40,6 +40,24 @@ TEST_F(PostgresOutput, ArrivesOnceAndInOrderThroughThirtyKills) {
       });
 }
 
+TEST_F(PostgresOutput, IsNotWrittenAgainFromAnEmptyDiskUnlessThatIsWanted) {
+  const std::string in = input({row(0, "a")});
+  const Words command = rows_job(in, postgres.address("output")) + Words{"--until-caught-up"};
+  output_of(command);
+  std::filesystem::remove_all(data);
+  expect_failure(run(command), {"--from-savepoint", "--republish yes"});
+  const Outcome again = run(command);
+  expect_failure(again, {"--republish yes"});
+  EXPECT_THAT(postgres.run("select id from output"), ElementsAre("0"));
+  output_of(offered_command(again));
+  EXPECT_THAT(postgres.run("select id from output"), ElementsAre("0", "0"));
+
+  std::filesystem::remove_all(data);
+  postgres.run("create table other as select * from output");
+  catch_up(rows_job(in, postgres.address("other")));
+  EXPECT_THAT(postgres.run("select count(*) from other"), ElementsAre("3"));
+}
+
 TEST_F(PostgresOutput, ThatIsRefusedCanBeDiverted) {
   const std::string letters = scratch / "letters";
   const Words command = rows_job(input({row(0, "a"), row(1, "a", "refuse me"), row(2, "a")}),

@@ -97,6 +97,26 @@ TEST_F(BadRecords, IncludeALineBreakForASinkThatWritesLines) {
   }
 }
 
+TEST_F(BadRecords, IncludeALineThatIsTooLong) {
+  const Words command =
+      rows_job(input({row(0, "a"), row(1, "a", std::string(17 << 20, 'x')), row(2, "a")}),
+               "stdout:") +
+      Words{"--until-caught-up"};
+  const Outcome stopped = run(command);
+  expect_failure(stopped, {"line 2", "16 MiB", "--skip"});
+  output_of(offered_command(stopped));
+  EXPECT_EQ(dump("seen"), (Totals{{"a", 2}}));
+}
+
+TEST_F(BadRecords, ASkipThatLeavesNothingOutIsWarnedOf) {
+  const Words command = rows_job(input({row(0, "a"), row(1, "a")}), "stdout:");
+  EXPECT_THAT(catch_up(command + Words{"--skip", "in:0@1", "--skip", "in:0@7"}).err,
+              AllOf(HasSubstr("--skip in:0@7 has not been used"),
+                    testing::Not(HasSubstr("in:0@1 has not been used"))));
+  EXPECT_THAT(catch_up(command + Words{"--skip", "in:0@0"}).err,
+              HasSubstr("--skip in:0@0 has not been used"));
+}
+
 using UserCode = JobTest;
 
 TEST_F(UserCode, ThatNeverReturnsEndsTheProcessAndIsNamed) {

@@ -132,5 +132,30 @@ TEST_F(Signals, AClosedPipeDoesNotKillTheJob) {
   EXPECT_THAT(catch_up(rows_job(input({}), "stdout:")).out, testing::EndsWith(row(2, "a") + "\n"));
 }
 
+TEST_F(CommandLine, RefusesAPathWithAnUnknownScheme) {
+  LiveJob job(word_count(input({"a"})));
+  expect_failure(job.tine("savepoint", {"s3://b/x"}), {"\"s3:\""}, 2);
+  expect_failure(run({"tine", "dump", "--data", "gs://b/x"}), {"\"gs:\""}, 2);
+}
+
+TEST_F(CommandLine, SendsNoTokenBeyondLoopbackInTheClear) {
+  append_file(scratch / "token", "0123456789abcdef");
+  expect_failure(run({"tine", "list", "--connect", "0.0.0.0:0", "--token-file", scratch / "token"}),
+                 {"in the clear", "--insecure"}, 2);
+}
+
+TEST_F(CommandLine, ThatKeepsADropStateDoesNotDropTheNextState) {
+  const std::string in = input({row(0, "a")});
+  const Words drop{"--drop-state", "seen", "--sink", "out=stdout:", "--until-caught-up"};
+  output_of(test_job("rows", in) + Words(drop.begin() + 2, drop.end()));
+  output_of(test_job("texts", in) + drop);
+  output_of(test_job("texts", in) + drop);
+  input({row(1, "b")});
+  output_of(test_job("rows", in) + drop);
+  expect_failure(run(test_job("texts", in) + drop), {"--drop-state seen@2"});
+  EXPECT_EQ(dump("seen"), (Totals{{"b", 1}}));
+  output_of(test_job("texts", in) + drop + Words{"--drop-state", "seen@2"});
+}
+
 }  // namespace
 }  // namespace tine::test

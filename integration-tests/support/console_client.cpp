@@ -29,7 +29,7 @@ detail::Status ConsoleClient::await(
   const bool came = eventually([&] {
     if (!text.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
     text = get("api/jobs/orders/status");
-    status = json<detail::Status>().decode({.value = text});
+    status = detail::from_own_json<detail::Status>(text);
     return wanted(status);
   });
   if (!came) throw Error("the status never came; the last was " + text);

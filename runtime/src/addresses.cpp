@@ -7,6 +7,7 @@
 
 #include "tine/detail/file.hpp"
 #include "tine/detail/kafka.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/postgres.hpp"
 #include "tine/detail/zookeeper.hpp"
 
@@ -21,26 +22,16 @@ std::string scheme_of(const std::string& address) {
   return colon == std::string::npos ? "" : address.substr(0, colon);
 }
 
-fs::path path_of(const std::string& address) {
-  std::string path = address.substr(address.find(':') + 1);
-  if (path.starts_with("//")) path.erase(0, 2);
-  if (path.empty()) throw Error("the path is missing; write file:PATH");
-  // A shell leaves a ~ alone in the middle of a word.
-  const char* const home = std::getenv("HOME");
-  if (path.starts_with("~/") && home != nullptr) path.replace(0, 1, home);
-  return path;
-}
-
 Connectors built_in(const KafkaSettings& kafka, bool clustered) {
   Connectors all;
   all.sources["file"] = [](const auto& address, const auto& options) {
-    return make_file_source(path_of(address), options);
+    return make_file_source(local_path(address), options);
   };
   all.sources["kafka"] = [kafka](const auto& address, const auto& options) {
     return make_kafka_source(address, options, kafka);
   };
   all.sinks["file"] = [clustered](const auto& address, const auto& options) {
-    return make_file_sink(path_of(address), options, clustered);
+    return make_file_sink(local_path(address), options, clustered);
   };
   all.sinks["stdout"] = [](const auto& address, const auto& options) {
     if (address != "stdout:") throw Error("nothing may follow stdout:");
@@ -97,21 +88,23 @@ void check_files_are_apart(const Flags& flags) {
   std::map<fs::path, std::string> users;
   for (const auto& [name, address] : flags.sources) {
     if (scheme_of(address) != "file") continue;
-    users[fs::canonical(path_of(address))] = "the input of source " + name;
+    users[fs::canonical(local_path(address))] = "the input of source " + name;
   }
   const auto claim = [&](const fs::path& written, const std::string& writer) {
     const fs::path path = fs::weakly_canonical(fs::absolute(written));
-    for (const fs::path& place : {path, path.parent_path()}) {
-      if (!users.contains(place)) continue;
+    for (const auto& [place, user] : users) {
+      if (!is_input_of(place, path)) continue;
       throw Error(fmt::format("{} would write {}, which is {}{}; give it another path", writer,
-                              written.string(), place == path ? "" : "in ", users[place]));
+                              written.string(), place == path ? "" : "in ", user));
     }
     users[path] = "the output of " + writer;
   };
   for (const auto& [name, address] : flags.sinks) {
-    if (scheme_of(address) == "file") claim(path_of(address), "--sink " + name);
+    if (scheme_of(address) == "file") claim(local_path(address), "--sink " + name);
   }
-  if (scheme_of(flags.dead_letters) == "file") claim(path_of(flags.dead_letters), "--on-error");
+  if (scheme_of(flags.dead_letters) == "file") claim(local_path(flags.dead_letters), "--on-error");
+  if (!flags.engine.data.empty()) claim(flags.engine.data, "--data");
+  if (flags.cluster) claim(local_path(flags.cluster->snapshots), "--snapshots");
 }
 
 template <class Make>
@@ -163,7 +156,7 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   options.path = cluster_path(cluster.address);
   options.log =
       for_flag("--delta-log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });
-  options.snapshots = for_flag("--snapshots", [&] { return path_of(cluster.snapshots); });
+  options.snapshots = for_flag("--snapshots", [&] { return local_path(cluster.snapshots); });
   return options;
 }
 

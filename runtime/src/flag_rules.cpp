@@ -40,16 +40,22 @@ bool is_exposed(const Flags& flags, const std::optional<Endpoint>& address) {
                   to_string(address), ways));
 }
 
-void check_client_ports(const Flags& flags) {
-  if (!flags.token_file.empty() || !flags.read_token_file.empty()) return;
-  if (is_exposed(flags, flags.listen) && !flags.insecure) {
-    refuse_exposure("--listen", *flags.listen,
-                    "--token-file, or --tls-cert, --tls-key and --tls-ca, or --insecure on a "
-                    "network that you trust");
+void check_client_port(const Flags& flags, const char* flag, const std::optional<Endpoint>& address,
+                       bool may_be_open) {
+  if (!is_exposed(flags, address)) return;
+  const bool has_token = !flags.token_file.empty() || !flags.read_token_file.empty();
+  if (flags.insecure && (has_token || may_be_open)) return;
+  if (has_token) {
+    throw Error(fmt::format(
+        "{} {} would have tokens and the job's data cross the network in the clear; give "
+        "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust",
+        flag, to_string(*address)));
   }
-  if (is_exposed(flags, flags.http)) {
-    refuse_exposure("--http", *flags.http, "--token-file, or --tls-cert, --tls-key and --tls-ca");
-  }
+  refuse_exposure(flag, *address,
+                  may_be_open ? "--tls-cert, --tls-key and --tls-ca, or --insecure on a network "
+                                "that you trust"
+                              : "--tls-cert, --tls-key and --tls-ca, or --token-file and "
+                                "--insecure on a network that you trust");
 }
 
 /// Peers show no token.
@@ -67,14 +73,11 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
   if (flags.engine.close_windows && !flags.engine.until_caught_up) {
     throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
   }
-  if (flags.engine.republish && flags.engine.savepoint.empty()) {
-    throw Error(
-        "--republish is about the job that a savepoint was taken of, so it needs --from-savepoint");
-  }
   if (flags.engine.inactive && !flags.listen) {
     throw Error("--inactive needs --listen, on which `tine activate` reaches the job");
   }
-  check_client_ports(flags);
+  check_client_port(flags, "--listen", flags.listen, true);
+  check_client_port(flags, "--http", flags.http, false);
   if (flags.cluster) {
     complete_cluster(*flags.cluster, flags.listen);
     check_peer_port(flags);

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "config_file.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/detail/time_text.hpp"
@@ -117,7 +118,7 @@ class FlagParser {
   void add_job_flags(Flags& flags) {
     app_.option_defaults()->group("The job");
     once("--data", "DIR", "Where the job keeps its state. The first run creates it.",
-         [&](const auto& text) { flags.engine.data = text; });
+         [&](const auto& text) { flags.engine.data = local_path(text); });
     named("--source", "NAME=ADDRESS", "Where a source reads from. One for each source.",
           flags.sources);
     named("--sink", "NAME=ADDRESS", "Where a sink writes to. One for each sink.", flags.sinks);
@@ -135,19 +136,19 @@ class FlagParser {
     toggle("--inactive", "Answer queries, but read nothing until `tine activate`.",
            flags.engine.inactive);
     once("--kafka-properties", "FILE", "librdkafka properties, such as those for TLS and SASL.",
-         [&](const auto& text) { flags.kafka_properties = text; });
+         [&](const auto& text) { flags.kafka_properties = local_path(text); });
     once("--config", "FILE", "Any of these flags, as lines like: memory = 512M",
-         [this](const auto& text) { config_ = text; });
+         [this](const auto& text) { config_ = local_path(text); });
     toggle("--version", "Print the version of Tine that the job was built with.", flags.version);
   }
 
   void add_change_flags(EngineOptions& engine) {
     app_.option_defaults()->group("Savepoints and upgrades");
     once("--from-savepoint", "DIR", "On the first run: start from what `tine savepoint` wrote.",
-         [&](const auto& text) { engine.savepoint = text; });
-    once("--republish", "yes|no", "Whether its sinks may then repeat what the former job wrote.",
+         [&](const auto& text) { engine.savepoint = local_path(text); });
+    once("--republish", "yes|no", "On the first run: may sinks repeat what an earlier job wrote?",
          [&](const auto& text) { engine.republish = parse_yes_or_no(text); });
-    many("--drop-state", "NAME", "Delete a stored state that the job no longer has.",
+    many("--drop-state", "NAME", "Once: delete a stored state that no longer fits the job.",
          [&](const auto& text) { engine.drop_states.push_back(text); });
   }
 
@@ -171,23 +172,23 @@ class FlagParser {
          [&](const auto& text) { flags.engine.skip.push_back(parse_record_address(text)); });
     many("--divert", "SINK:TXID@ROW", "Give up on one row that a sink refuses.",
          [&](const auto& text) { flags.engine.divert.push_back(parse_row_address(text)); });
-    many("--accept-loss", "NAME", "Go on although this source or sink has lost records.",
+    many("--accept-loss", "NAME", "Once: go on although this source or sink has lost records.",
          [&](const auto& text) { flags.engine.accept_loss.push_back(text); });
   }
 
   void add_security_flags(Flags& flags) {
     app_.option_defaults()->group("Security");
     once("--tls-cert", "FILE", "This process's PEM certificate, for mutual TLS on all its ports.",
-         [&](const auto& text) { flags.tls.certificate = text; });
+         [&](const auto& text) { flags.tls.certificate = local_path(text); });
     once("--tls-key", "FILE", "The certificate's key.",
-         [&](const auto& text) { flags.tls.key = text; });
+         [&](const auto& text) { flags.tls.key = local_path(text); });
     once("--tls-ca", "FILE", "The CA that signs the certificates of clients and peers.",
-         [&](const auto& text) { flags.tls.authority = text; });
+         [&](const auto& text) { flags.tls.authority = local_path(text); });
     once("--token-file", "FILE", "Holds the token that clients need, for --listen and --http.",
-         [&](const auto& text) { flags.token_file = text; });
+         [&](const auto& text) { flags.token_file = local_path(text); });
     once("--read-token-file", "FILE", "Holds a second token, which can query but not control.",
-         [&](const auto& text) { flags.read_token_file = text; });
-    toggle("--insecure", "Allow listening beyond loopback with no TLS or token.", flags.insecure);
+         [&](const auto& text) { flags.read_token_file = local_path(text); });
+    toggle("--insecure", "Allow listening beyond loopback with no TLS.", flags.insecure);
   }
 
   void add_cluster_flags(std::optional<ClusterFlags>& cluster) {
@@ -208,7 +209,7 @@ class FlagParser {
     add("--session-timeout", "DURATION", "How soon a silent process is replaced. Default: 10s.",
         [](auto& flags, const auto& text) { flags.session_timeout = parse_duration(text); });
     add("--cluster-credentials", "FILE", "Holds USER:PASSWORD, which guards the ZooKeeper path.",
-        [](auto& flags, const auto& text) { flags.credentials = text; });
+        [](auto& flags, const auto& text) { flags.credentials = local_path(text); });
     add("--peer-listen", "[HOST:]PORT",
         "For its peers. Default: a free port on the host of --listen.",
         [](auto& flags, const auto& text) { flags.peer_listen = parse_endpoint(text); });

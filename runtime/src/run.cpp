@@ -12,6 +12,7 @@
 #include "plan_text.hpp"
 #include "shell.hpp"
 #include "tine/detail/flag_words.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/run_file.hpp"
 #include "tine/detail/topology_file.hpp"
@@ -124,7 +125,7 @@ int run_topology_file(Words command) {
     fmt::print("{}\n", usage);
     return 0;
   }
-  const std::string path = command[2];
+  const std::string path = local_path(command[2]);
   command.erase(command.begin() + 2);
   if (std::string start(4, ' '); std::filesystem::is_regular_file(path) &&
                                  std::ifstream(path).read(start.data(), 4) && start == "\177ELF") {

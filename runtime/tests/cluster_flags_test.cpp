@@ -121,13 +121,13 @@ TEST(SecurityFlags, ListeningBeyondLoopbackNeedsTlsOrConsent) {
   }
 }
 
-TEST(SecurityFlags, ATokenGuardsThePortsOfClientsButNotThatOfPeers) {
+TEST(SecurityFlags, ATokenBeyondLoopbackNeedsTlsOrConsent) {
   for (const char* token : {"--token-file=t", "--read-token-file=t"}) {
-    EXPECT_NO_THROW(embedded({"--listen=0.0.0.0:1", "--http=0.0.0.0:2", token}));
-    EXPECT_THAT(error_of([&] {
-                  clustered({"--listen=0.0.0.0:1", "--advertise=h", token});
-                }),
-                HasSubstr("--peer-listen 0.0.0.0:0 would let anyone"));
+    for (const char* port : {"--listen=0.0.0.0:1", "--http=0.0.0.0:2"}) {
+      EXPECT_THAT(error_of([&] { embedded({port, token}); }), HasSubstr("in the clear"));
+      EXPECT_NO_THROW(embedded({port, token, "--insecure"}));
+      EXPECT_NO_THROW(embedded({port, token, "--tls-cert=c", "--tls-key=k", "--tls-ca=a"}));
+    }
   }
   EXPECT_THAT(error_of([] {
                 embedded({"--http=0.0.0.0:2", "--insecure"});
@@ -135,13 +135,13 @@ TEST(SecurityFlags, ATokenGuardsThePortsOfClientsButNotThatOfPeers) {
               HasSubstr("--http 0.0.0.0:2 would let anyone"));
 }
 
-TEST(SavepointFlags, AreReadAndMustGoTogether) {
+TEST(SavepointFlags, AreReadAndChecked) {
   const EngineOptions engine =
       embedded({"--from-savepoint=s", "--republish=No", "--drop-state=a", "--drop-state=b"}).engine;
   EXPECT_EQ(engine.savepoint, "s");
   EXPECT_EQ(engine.republish, false);
   EXPECT_THAT(engine.drop_states, testing::ElementsAre("a", "b"));
-  EXPECT_THAT(error_of([] { embedded({"--republish=yes"}); }), HasSubstr("--from-savepoint"));
+  EXPECT_EQ(embedded({"--republish=yes"}).engine.republish, true);
   EXPECT_THAT(error_of([] { embedded({"--republish=maybe"}); }), HasSubstr("yes or no"));
   EXPECT_THAT(error_of([] { embedded({"--inactive"}); }), HasSubstr("needs --listen"));
 }

@@ -33,8 +33,8 @@ void expect_every_flag(const Flags& flags) {
   EXPECT_EQ(engine.memory, 512U << 20);
   EXPECT_EQ(engine.shards, 16U);
   EXPECT_EQ(engine.batch_timeout, 250ms);
-  EXPECT_EQ(engine.start.kind, Start::Kind::time);
-  EXPECT_EQ(engine.start.time, Time(60s));
+  EXPECT_EQ(engine.start.value().kind, Start::Kind::time);
+  EXPECT_EQ(engine.start.value().time, Time(60s));
   EXPECT_EQ(engine.on_error, OnError::dead_letter);
   EXPECT_EQ(flags.dead_letters, "file:bad");
   ASSERT_EQ(engine.skip.size(), 2U);
@@ -164,6 +164,18 @@ TEST_F(FlagsTest, ASinkMayNotWriteIntoTheInput) {
   const std::string folder = scratch.path();
   EXPECT_THAT(error_with({"--source", "a=file:" + folder, "--sink", "b=file:" + folder + "/out"}),
               HasSubstr("in the input of source a"));
+  EXPECT_THAT(error_with({"--source", "a=file:" + folder, "--sink", "b=file:" + folder + "/x/y"}),
+              HasSubstr("in the input of source a"));
+}
+
+TEST_F(FlagsTest, APathWithAnUnknownSchemeIsRefused) {
+  for (const char* flag : {"--data", "--from-savepoint", "--config", "--kafka-properties",
+                           "--token-file", "--tls-ca", "--cluster-credentials"}) {
+    const auto parse = [&] { parse_flags({flag, "s3://b/x"}); };
+    EXPECT_THAT(error_of(parse), HasSubstr("\"s3:\"")) << flag;
+  }
+  EXPECT_THAT(error_with({"--sink", "a=file:s3://b/x"}), HasSubstr("\"s3:\""));
+  EXPECT_EQ(parse_flags({"--data", "./s3://b"}).engine.data, "./s3://b");
 }
 
 TEST_F(FlagsTest, AJobsOwnSchemeIsGivenTheWholeAddress) {

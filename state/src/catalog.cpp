@@ -75,7 +75,7 @@ Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progre
   // Every process of the job that made the upgrade must come to the same ids.
   std::optional<StateUpgrade> upgrade;
   if (is_tentative(stored, progress)) {
-    upgrade = upgraded(*stored.before, wanted);
+    upgrade = upgraded(*stored.before, wanted, progress);
     if (upgrade->changes && keeps_ids(stored.states, upgrade->states)) {
       stored.states = std::move(upgrade->states);
       if (notes != nullptr) *notes = std::move(upgrade->notes);
@@ -84,7 +84,7 @@ Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progre
     stored = in_force(std::move(stored), progress);
   }
 
-  upgrade = upgraded(stored.states, wanted);
+  upgrade = upgraded(stored.states, wanted, progress);
   const bool has_run = !stored.states.empty() || !progress.watermarks.empty();
   if (has_run && notes != nullptr) *notes = std::move(upgrade->notes);
   if (!upgrade->changes) return stored;

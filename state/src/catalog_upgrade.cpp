@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tine/detail/conversion.hpp"
+#include "tine/detail/progress.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -80,8 +81,8 @@ Schema layout_of(const StateSpec& state) {
 
 class Upgrader {
  public:
-  Upgrader(const std::vector<StateSpec>& stored, const Catalog& wanted)
-      : stored_(stored), wanted_(wanted) {
+  Upgrader(const std::vector<StateSpec>& stored, const Catalog& wanted, const Progress& progress)
+      : stored_(stored), wanted_(wanted), progress_(progress) {
     for (const StateSpec& state : stored) {
       if (!state.retired) join(families_[std::string(state.owner())].stored, state);
     }
@@ -104,8 +105,16 @@ class Upgrader {
     family.insert(state.name == state.owner() ? family.begin() : family.end(), state);
   }
 
+  /// A flag holds until the version of the job that it was first given for has committed.
+  bool is_spent(const std::string& value) const {
+    const auto given = progress_.spent_flags.find(kDropStateFlag + value);
+    return given != progress_.spent_flags.end() && given->second <= progress_.catalog.version;
+  }
+
   bool may_drop(const std::string& name) const {
-    return std::ranges::count(wanted_.orders.drops, name) > 0;
+    return std::ranges::any_of(wanted_.orders.drops, [&](const std::string& value) {
+      return name_in(value) == name && !is_spent(value);
+    });
   }
 
   void judge(const std::string& name, Family& family) const {
@@ -198,7 +207,10 @@ class Upgrader {
     for (const auto& [name, family] : families_) {
       if (family.misfits.empty()) continue;
       misfits += family.misfits;
-      flags += " --drop-state " + name;
+      flags += " " + unspent(progress_, kDropStateFlag + name);
+      if (std::ranges::count(wanted_.orders.drops, name, name_in) > 0) {
+        misfits += fmt::format("\n  the --drop-state {} here was for an earlier version", name);
+      }
       changed |= !family.wanted.empty();
     }
     if (misfits.empty()) return;
@@ -258,7 +270,8 @@ class Upgrader {
       upgrade.notes.push_back(fmt::format("state \"{}\" {}", name, fate_in_words(family)));
     }
     // A flag that has done its work is harmless, so that a restart may repeat it.
-    for (const std::string& name : wanted_.orders.drops) {
+    for (const std::string& value : wanted_.orders.drops) {
+      const std::string name = name_in(value);
       const auto family = families_.find(name);
       if (family != families_.end() && family->second.fate == Fate::dropped) continue;
       upgrade.notes.push_back(fmt::format("--drop-state {} does nothing, since {}", name,
@@ -279,13 +292,15 @@ class Upgrader {
 
   const std::vector<StateSpec>& stored_;
   const Catalog& wanted_;
+  const Progress& progress_;
   std::map<std::string, Family> families_;
 };
 
 }  // namespace
 
-StateUpgrade upgraded(const std::vector<StateSpec>& stored, const Catalog& wanted) {
-  return Upgrader(stored, wanted).run();
+StateUpgrade upgraded(const std::vector<StateSpec>& stored, const Catalog& wanted,
+                      const Progress& progress) {
+  return Upgrader(stored, wanted, progress).run();
 }
 
 }  // namespace tine::detail

@@ -14,6 +14,7 @@ struct StateUpgrade {
 
 /// Decides what becomes of each stored state. Throws, naming each one that the job cannot take
 /// over.
-StateUpgrade upgraded(const std::vector<StateSpec>& stored, const Catalog& wanted);
+StateUpgrade upgraded(const std::vector<StateSpec>& stored, const Catalog& wanted,
+                      const Progress& progress);
 
 }  // namespace tine::detail

@@ -23,10 +23,10 @@ namespace {
 constexpr std::string_view kFormatPrefix = "tine data directory, format ";
 constexpr std::string_view kPlacementKey = "placement";
 
-std::string too_new(unsigned format) {
+std::string too_new(unsigned format, unsigned latest = kFormatVersion) {
   return fmt::format(
       "it has format {}, newer than this program's {}; run it with the newer Tine that wrote it",
-      format, kFormatVersion);
+      format, latest);
 }
 
 /// RocksDB's own log file aborts the process when the disk fills, in builds with assertions. What
@@ -285,10 +285,10 @@ void Database::throw_damaged(std::string_view what) const {
                   kind_ == Kind::embedded ? ", or start over with a new --data directory" : "")));
 }
 
-std::string_view Database::unversioned(std::string_view stored) const {
+std::string_view Database::unversioned(std::string_view stored, std::uint8_t latest) const {
   const unsigned format = stored.empty() ? 0 : static_cast<std::uint8_t>(stored.front());
   if (format == 0) throw_damaged("a value names no format");
-  if (format > kFormatVersion) throw StorageFailure(refusal(too_new(format)));
+  if (format > latest) throw StorageFailure(refusal(too_new(format, latest)));
   return stored.substr(1);
 }
 

@@ -14,7 +14,7 @@
 
 namespace tine::detail {
 
-/// The version of everything in a data directory.
+/// The version of everything in a data directory but the log's frames.
 inline constexpr std::uint8_t kFormatVersion = 1;
 
 inline constexpr std::string_view kCatalogKey = "catalog";
@@ -69,7 +69,7 @@ class Database {
     return static_cast<char>(kFormatVersion) + encoded(value);
   }
   /// What follows the format version.
-  std::string_view unversioned(std::string_view stored) const;
+  std::string_view unversioned(std::string_view stored, std::uint8_t latest = kFormatVersion) const;
 
   template <class T>
   std::optional<T> read(rocksdb::ColumnFamilyHandle* family, std::string_view key) const {

@@ -10,6 +10,7 @@
 namespace tine::detail {
 namespace {
 
+constexpr std::uint8_t kFrameVersion = 2;
 constexpr std::size_t kDigits = 20;
 constexpr std::size_t kCheckedHeaderBytes = 17;
 constexpr std::size_t kHeaderBytes = kCheckedHeaderBytes + 8;
@@ -81,7 +82,7 @@ std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
     XXH3_64bits_update(&hash, part.data(), part.size());
     size += part.size();
   }
-  std::string pending(1, static_cast<char>(kFormatVersion));
+  std::string pending(1, static_cast<char>(kFrameVersion));
   put_raw(pending, size);
   put_raw(pending, XXH3_64bits_digest(&hash));
   put_raw(pending, stable_hash(pending));
@@ -125,12 +126,12 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
     ByteReader parts(header);
     const std::string_view checked = parts.take(kCheckedHeaderBytes);
     if (!is_sound(header, checked, parts.raw<std::uint64_t>())) break;
-    ByteReader fields(database.unversioned(checked));
+    ByteReader fields(database.unversioned(checked, kFrameVersion));
     const auto size = fields.raw<std::uint64_t>();
     if (size > file_size || !read_exactly(database, *file, size, body)) break;
     if (!is_sound(body, body, fields.raw<std::uint64_t>())) break;
 
-    ByteReader in(body);
+    ByteReader in(body, static_cast<std::uint8_t>(checked.front()));
     last = read_value<LedgerEntry>(in);
     const auto sizes = read_value<DeltaSizes>(in);
     TxId txid = last->txid - sizes.size();

@@ -138,13 +138,14 @@ Savepoint::Savepoint(fs::path directory) : directory_(std::move(directory)) {
   if (const auto status = read_whole(path, bytes); !status.ok()) refuse(status.ToString());
   const std::string_view body = without_checksum(bytes).value_or("");
   if (body.empty()) throw_damaged("its SAVEPOINT file fails its checksum");
-  if (const unsigned format = static_cast<std::uint8_t>(body.front());
-      format != kSavepointVersion) {
-    refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
-                       format, kSavepointVersion));
+  const auto format = static_cast<std::uint8_t>(body.front());
+  if (format == 0 || format > kSavepointVersion) {
+    refuse(
+        fmt::format("it has format {}, and this program reads up to {}; run the Tine that wrote it",
+                    format, kSavepointVersion));
   }
   try {
-    index_ = decoded<SavepointIndex>(body.substr(1));
+    index_ = decoded<SavepointIndex>(body.substr(1), format);
     check_index(index_);
   } catch (const StorageFailure& failure) {
     refuse(fmt::format("its SAVEPOINT file is not one that Tine wrote ({})", failure.what()));

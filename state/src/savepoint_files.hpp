@@ -6,7 +6,7 @@
 
 namespace tine::detail {
 
-inline constexpr std::uint8_t kSavepointVersion = 1;
+inline constexpr std::uint8_t kSavepointVersion = 2;
 inline const std::string kSavepointIndexFile = "SAVEPOINT";
 inline const std::string kSavepointRowsFile = "rows";
 

@@ -137,10 +137,12 @@ ChangeRef& slot_for(std::vector<ChangeRef>& slots, std::string_view key) {
 
 }  // namespace
 
-std::string_view key_at(ChangeRef change) { return ByteReader({change, kUnbounded}).sized(); }
+std::string_view key_at(ChangeRef change) {
+  return ByteReader(std::string_view(change, kUnbounded)).sized();
+}
 
 Change change_at(ChangeRef change) {
-  ByteReader in({change, kUnbounded});
+  ByteReader in(std::string_view(change, kUnbounded));
   return read_change(in);
 }
 

@@ -168,7 +168,7 @@ void Store::note_delivered(const std::string& sink, TxId txid) {
   impl_->database->write_meta(delivered_key(sink), txid, false);
 }
 
-Committed read_data_directory(const std::filesystem::path& directory) {
+Committed read_data_directory(const std::filesystem::path& directory, bool wants_share) {
   const auto database =
       std::make_shared<const Database>(directory, std::make_shared<DirectoryLock>(directory, true));
   auto tables = std::make_shared<const TablesSnapshot>(database);
@@ -176,11 +176,17 @@ Committed read_data_directory(const std::filesystem::path& directory) {
   if (const auto& placement = database->placement()) {
     const TxId txid = tables->checkpoint().txid;
     const auto [first, end] = shards_of(*placement, database->catalog().shards);
-    log_warning(fmt::format(
+    const std::string share = fmt::format(
         "{} belongs to one worker of a cluster (slot {} of {}): it holds only shards {} to {} of "
-        "{}, as of its checkpoint at txid {}. Ask the running job for the whole, current state",
+        "{}, as of its checkpoint at txid {}",
         directory.string(), placement->slot, placement->workers, first, end - 1,
-        database->catalog().shards, txid));
+        database->catalog().shards, txid);
+    if (!wants_share) {
+      throw Error(share +
+                  ". For the whole, current state, ask the running job with `tine query`. "
+                  "To print just this worker's share, add --share");
+    }
+    log_warning(share);
     return {layered_view(std::move(tables), {}, txid), std::make_shared<const Progress>()};
   }
   EmbeddedLog log(*database, 0);

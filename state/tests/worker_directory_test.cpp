@@ -428,10 +428,11 @@ TEST_F(WorkerDirectoryTest, RefusesWhatIsNotItsOwnAndIsRefusedByAnEmbeddedJob) {
   EXPECT_TRUE(files_in(home.path()) == before);
 }
 
-TEST_F(WorkerDirectoryTest, ADumpGivesItsShardsAndSaysSo) {
+TEST_F(WorkerDirectoryTest, ADumpGivesItsShardsOnlyIfAskedAndSaysSo) {
   Worker(home / "w", {1, 1, 2}, 2, {one_snapshot()}).expect(model);
+  EXPECT_THAT(error_of([&] { read_data_directory(home / "w"); }), HasSubstr("--share"));
   testing::internal::CaptureStderr();
-  const Committed dumped = read_data_directory(home / "w");
+  const Committed dumped = read_data_directory(home / "w", true);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               AllOf(HasSubstr("shards 4 to 6 of 7"), HasSubstr("txid 2")));
   EXPECT_EQ(dumped.view->txid(), 2);

@@ -15,11 +15,13 @@ Client::Reply public_reply(detail::QueryReply reply) {
 }  // namespace
 
 struct Client::Impl {
-  Impl(const std::string& address, const Options& options)
-      : job(detail::parse_endpoint(address),
-            detail::load_tls({options.tls_cert, options.tls_key, options.tls_ca}),
-            options.token_file.empty() ? "" : detail::read_token(options.token_file), options.job),
-        timeout(options.timeout) {}
+  Impl(const detail::Endpoint& server, const detail::Tls& tls, const Options& options)
+      : job(server, tls, options.token_file.empty() ? "" : detail::read_token(options.token_file),
+            options.job),
+        timeout(options.timeout) {
+    if (options.token_file.empty() || options.insecure) return;
+    detail::refuse_bare_token(server, tls, "set .insecure");
+  }
 
   detail::ReadOptions read(const After& after) const { return {0, after, timeout}; }
 
@@ -29,7 +31,9 @@ struct Client::Impl {
 
 Client::Client(const std::string& address) : Client(address, Options()) {}
 Client::Client(const std::string& address, const Options& options)
-    : impl_(std::make_unique<Impl>(address, options)) {}
+    : impl_(std::make_unique<Impl>(
+          detail::parse_endpoint(address),
+          detail::load_tls({options.tls_cert, options.tls_key, options.tls_ca}), options)) {}
 Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;
 Client::~Client() = default;

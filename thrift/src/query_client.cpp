@@ -52,6 +52,11 @@ class NodeClient final : public NodeService {
     });
   }
 
+  void delete_job(const JobCall& call) override {
+    ask(call, undoable,
+        [](auto& node, auto& /*reply*/, const auto& sent) { node.delete_job(sent); });
+  }
+
   void kill(const JobCall& call) override {
     ask(call, undoable, [](auto& node, auto& /*reply*/, const auto& sent) { node.kill(sent); });
   }

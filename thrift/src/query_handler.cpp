@@ -174,6 +174,10 @@ class NodeHandler final : public JobHandler, public virtual wire::NodeIf {
           [&](const JobCall& call) { return node_.rebalance(count_of(workers), call); });
   }
 
+  void delete_job(const Options& options) override {
+    guard(options, Permission::control, [&] { node_.delete_job(call_of(options)); });
+  }
+
   void kill(const Options& options) override {
     guard(options, Permission::control, [&] { node_.kill(call_of(options)); });
   }

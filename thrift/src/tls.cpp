@@ -31,6 +31,14 @@ void use_file(const char* flag, const std::filesystem::path& path, const char* w
 
 }  // namespace
 
+void refuse_bare_token(const Endpoint& server, const Tls& tls, std::string_view consent) {
+  if (tls || is_loopback(server)) return;
+  throw Error(fmt::format(
+      "the token would cross the network to {} in the clear; use TLS, or {} on a network that you "
+      "trust",
+      to_string(server), consent));
+}
+
 Tls load_tls(const TlsFiles& files) {
   if (files.certificate.empty() && files.key.empty() && files.authority.empty()) return nullptr;
   auto tls = std::make_shared<TlsContext>();

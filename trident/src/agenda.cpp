@@ -43,10 +43,19 @@ void Agenda::expire_at(Time at) {
   if (!row.exists() || row.due() < at) rows.put(row, {}, at);
 }
 
-void Agenda::hold_record(const Meta& meta, std::string_view payload) {
+void Agenda::hold_record(const Meta& meta, std::string_view payload, Time due) {
   Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, 0), shard_);
-  by_event_time_.put(row, encoded(std::tuple(meta.partition, meta.offset)).append(payload),
-                     meta.time + Duration(1));
+  by_event_time_.put(row, encoded(std::tuple(meta.partition, meta.offset)).append(payload), due);
+}
+
+Agenda::HeldRecord Agenda::held_record(const Event& event, std::string_view stamp) {
+  const auto [time, partition, offset] = decoded_key<Stamp>(stamp);
+  ByteReader value(event.value);
+  Meta origin{.time = Time(Duration(time)), .recalled = true};
+  decode_value(value, origin.partition);
+  decode_value(value, origin.offset);
+  if (partition == kNoPartition) origin.rank = static_cast<std::uint32_t>(offset);
+  return {origin, value.rest()};
 }
 
 void Agenda::forget() {
@@ -69,26 +78,21 @@ void Agenda::put_back(const Event& event) {
   by_event_time_.put(by_event_time_.load(event.key, event.shard), event.value, event.due);
 }
 
-std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& key,
-                              const Schema& record) {
-  const auto add = [&](const char* part, const Schema& held) {
-    // In the order of Agenda::Kind.
-    const std::vector<Schema> rows{{Schema::Kind::tuple,
-                                    "record",
-                                    {schema_of<std::uint32_t>(), schema_of<std::int64_t>(), held}},
-                                   {Schema::Kind::time, "timer"},
-                                   {Schema::Kind::nothing, "expiry"}};
-    return input.add_state({{.name = name + part,
-                             .kind = "agenda",
-                             .key = key,
-                             .hidden = {.kind = Schema::Kind::structure, .children = rows},
-                             .internal = true,
-                             .tagged = true},
-                            true});
-  };
-  const std::size_t first = add("/(event time)", record);
-  add("/(clock)", {});
-  return first;
+void add_agenda_state(const Tap& input, const std::string& name, const Schema& key,
+                      const Schema& record) {
+  // In the order of Agenda::Kind.
+  const std::vector<Schema> rows{{Schema::Kind::tuple,
+                                  "record",
+                                  {schema_of<std::uint32_t>(), schema_of<std::int64_t>(), record}},
+                                 {Schema::Kind::time, "timer"},
+                                 {Schema::Kind::nothing, "expiry"}};
+  input.add_state({{.name = name,
+                    .kind = "agenda",
+                    .key = key,
+                    .hidden = {.kind = Schema::Kind::structure, .children = rows},
+                    .internal = true,
+                    .tagged = true},
+                   true});
 }
 
 void set_timer(Agenda& agenda, std::string_view name, Time at, bool by_clock) {

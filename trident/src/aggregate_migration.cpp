@@ -248,6 +248,9 @@ std::unique_ptr<RowMigration> window_migration(const StateChange& change) {
   if (was.kind != is.kind || was.processing_time != is.processing_time) {
     throw Error("windows cannot change between time, sessions and counts, nor change their clock");
   }
+  if (was.kind == WindowShape::Kind::counted && (was.size != is.size || was.slide != is.slide)) {
+    throw Error("count windows cannot change their size or slide, as open ones would be partial");
+  }
   return std::make_unique<WindowRows>(change);
 }
 

@@ -43,8 +43,8 @@ void Tap::set_event_time(const std::string& name, const EventTimeSpec& spec) con
   require(!source.event_time, name,
           fmt::format("source \"{}\" already has its event time", source.name));
   require(spec.lag >= Duration(0) && spec.max_drift >= Duration(0) &&
-              spec.idle.value_or(Duration(1)) > Duration(0),
-          name, "lag and max_drift cannot be negative, and idle must be above zero");
+              spec.max_jump >= Duration(0) && spec.idle.value_or(Duration(1)) > Duration(0),
+          name, "lag, max_drift and max_jump cannot be negative, and idle must be above zero");
   source.event_time = spec;
 }
 

@@ -5,7 +5,7 @@
 #include "tine/detail/built_in_aggregators.hpp"
 #include "tine/detail/entries.hpp"
 #include "tine/detail/interval_join.hpp"
-#include "tine/detail/local_operators.hpp"
+#include "tine/detail/schema_json.hpp"
 
 namespace tine::detail {
 namespace {
@@ -20,15 +20,15 @@ bool has_share(const Plan& plan, std::size_t id, const Context& context) {
 
 }  // namespace
 
-void throw_overflow() { throw Error("a sum or count overflows 64 bits"); }
+void throw_overflow() { throw Overflow("a sum or count overflows 64 bits"); }
 
-void throw_bad_event_time(Time time, Time now, Duration max_ahead) {
-  const std::int64_t given = time.time_since_epoch().count();
-  if (time < now)
-    throw Error(fmt::format("its event time, {} ms from the epoch, is too far back", given));
-  throw Error(fmt::format(
-      "its event time, {} ms from the epoch, is more than max_ahead ({} ms) past the clock's {}",
-      given, max_ahead.count(), now.time_since_epoch().count()));
+void throw_overflow(const Schema& schema, std::string_view key) {
+  if (schema.kind == Schema::Kind::nothing) throw_overflow();
+  std::string shown;
+  key_to_json(schema, key, shown);
+  throw Overflow(fmt::format(
+      "the sum for the key {:.200} overflows 64 bits; to go beyond that, sum the values as doubles",
+      shown));
 }
 
 bool owes_empty_result(const Plan& plan, std::size_t node, const Context& context) {

@@ -85,6 +85,7 @@ class TestDriver::Impl {
   std::size_t threads;
   Time clock;
   bool fail_next = false;
+  int upgrades = 0;
   std::map<std::string, detail::MemoryTopic> topics;
   std::map<std::string, detail::MemoryOutput> outputs;
   detail::MemoryOutput dead_letters;
@@ -149,7 +150,11 @@ void TestDriver::upgrade(const std::function<void(Topology&)>& build,
                          const std::vector<std::string>& drop_states) {
   const auto before = std::exchange(impl_->plan, detail::build_plan("test", build, impl_->params));
   try {
-    impl_->start([&](EngineOptions& options) { options.drop_states = drop_states; });
+    // Each upgrade is a new command, whose flags have not had their turn.
+    const std::string turn = fmt::format("@{}", ++impl_->upgrades);
+    impl_->start([&](EngineOptions& options) {
+      for (const std::string& name : drop_states) options.drop_states.push_back(name + turn);
+    });
     commit();
   } catch (...) {
     impl_->plan = before;

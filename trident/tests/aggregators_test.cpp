@@ -115,6 +115,55 @@ TEST(Aggregators, IntegerOverflowIsAnError) {
   EXPECT_THAT(error_after({{-kMost}, {-2}}), HasSubstr("overflows"));
 }
 
+TEST(Aggregators, TheRecordThatOverflowsASumIsNamedAndCanBeLeftOut) {
+  constexpr Int kMost = std::numeric_limits<Int>::max();
+  const auto build = [](Topology& topology) {
+    const auto by_key = timed_events(topology).group_by(&Event::key);
+    by_key.persistent_aggregate("t", sum(&Event::n));
+    by_key.window(sliding(20ms, 10ms)).aggregate("w", sum(&Event::n));
+  };
+  const auto push = [](TestDriver& driver) {
+    for (const Int n : {kMost - 1, Int{5}, Int{1}}) driver.push("in", Event{"whale", n});
+    driver.push("in", Event{"minnow", 2});
+    driver.commit();
+  };
+  TestDriver strict(build);
+  EXPECT_THAT(
+      error_of([&] { push(strict); }),
+      testing::AllOf(HasSubstr("\"whale\""), HasSubstr("overflows"), HasSubstr("offset 1")));
+  TestDriver lenient(build, {.threads = 2, .dead_letters = true});
+  push(lenient);
+  EXPECT_EQ((lenient.table<std::string, Int>("t")), (Counts{{"minnow", 2}, {"whale", kMost}}));
+  EXPECT_THAT(lenient.dead_letters(), ElementsAre(HasSubstr(R"("offset":1)")));
+}
+
+TEST(Aggregators, IgnoreEmptyOptionalsAndTheMeanDoesNotOverflow) {
+  constexpr Int kHuge = Int{1} << 62;
+  TestDriver driver([](Topology& topology) {
+    const auto n = [](const Event& event) {
+      return event.n == 0 ? std::nullopt : std::optional(event.n);
+    };
+    const auto by_key = events(topology).group_by(&Event::key);
+    by_key
+        .persistent_aggregate("t", together(count(), min(n), max(n), mean(n), distinct_count(n),
+                                            approximate_distinct_count(n)))
+        .new_values()
+        .sink("out", json());
+    events(topology, "small").persistent_aggregate("sum", sum(n));
+  });
+  for (const Int n : {0, 4, 0, 8, 0}) {
+    for (const char* source : {"in", "small"}) driver.push(source, Event{"some", n});
+  }
+  driver.push("in", Event{"none", 0});
+  for (int times = 0; times < 5; ++times) driver.push("in", Event{"huge", kHuge});
+  driver.commit();
+  EXPECT_THAT(driver.sink("out"),
+              UnorderedElementsAre(R"({"key":"some","value":[5,4,8,6,2,2]})",
+                                   R"({"key":"none","value":[1,null,null,null,0,0]})",
+                                   HasSubstr(json_of(static_cast<double>(kHuge)) + ",1,1]")));
+  EXPECT_EQ((driver.table<std::monostate, Int>("sum").at({})), 12);
+}
+
 TEST(Aggregators, NarrowIntegersAddUpIn64Bits) {
   auto adder = detail::bound_to<std::int32_t>(sum());
   decltype(adder)::State total = 0;

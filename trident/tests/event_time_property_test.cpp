@@ -29,7 +29,9 @@ void build_windows(Topology& topology, Duration lag, Kind kind) {
   const auto summaries = windows.aggregate("summaries", summary());
   summaries.sink("summaries", json());
   summaries.late().sink("late", json());
-  windows.aggregate("trails", Trail()).sink("trails", json());
+  const auto trails = windows.aggregate("trails", Trail());
+  trails.sink("trails", json());
+  trails.late().sink("late-for-trails", json());
   summaries.map(+[](const Summary& inner) { return std::get<0>(inner.value); })
       .window(tumbling(kOuterSize))
       .aggregate("outer", sum())
@@ -122,25 +124,42 @@ TEST(EventTimeProperty, SessionsMatchTheModel) {
     const Duration gap = trial.span(1, 30);
     const std::vector<Input> inputs = trial.disordered({"in"}, 300);
 
-    std::map<std::string, std::multimap<Time, Input>> on_time;
-    Texts late;
+    std::map<std::string, std::multimap<Time, Input>> taken;
+    const auto sessions = [&] {
+      Windows windows;
+      for (const auto& [key, by_time] : taken) {
+        for (auto next = by_time.begin(); next != by_time.end();) {
+          std::vector<Input> run;
+          do {
+            run.push_back(next++->second);
+          } while (next != by_time.end() && next->first < run.back().event.at + gap);
+          windows[{key, run.front().event.at, run.back().event.at + gap}] = run;
+        }
+      }
+      return windows;
+    };
+    // Records are judged in the order of the watermarks that they met.
+    std::multimap<Time, Input> behind;
     for (const Input& input : inputs) {
       if (input.had_reached(input.event.at + grace + 1ms, lag)) {
-        late.push_back(json_of(input.event));
+        behind.emplace(*input.latest_before - lag - grace, input);
       } else {
-        on_time[input.event.key].emplace(input.event.at, input);
+        taken[input.event.key].emplace(input.event.at, input);
       }
     }
-    Windows windows;
-    for (const auto& [key, by_time] : on_time) {
-      for (auto next = by_time.begin(); next != by_time.end();) {
-        std::vector<Input> run;
-        do {
-          run.push_back(next++->second);
-        } while (next != by_time.end() && next->first < run.back().event.at + gap);
-        windows[{key, run.front().event.at, run.back().event.at + gap}] = run;
+    Texts late;
+    for (const auto& [closed, input] : behind) {
+      const auto is_open_around_it = [&, &closed = closed, &input = input](const auto& session) {
+        const auto& [key, start, end] = session.first;
+        return key == input.event.key && start <= input.event.at && end > closed;
+      };
+      if (std::ranges::any_of(sessions(), is_open_around_it)) {
+        taken[input.event.key].emplace(input.event.at, input);
+      } else {
+        late.push_back(json_of(input.event));
       }
     }
+    const Windows windows = sessions();
     check_windows(
         trial,
         [&](Topology& topology) { build_windows(topology, lag, session(gap, {.grace = grace})); },
@@ -151,7 +170,7 @@ TEST(EventTimeProperty, SessionsMatchTheModel) {
 TEST(EventTimeProperty, IntervalJoinsOfEveryKindMatchTheModel) {
   for_each_seed(15, [](Trial& trial) {
     const Duration lag = trial.span(0, 40);
-    IntervalOptions options{.from = trial.span(-40, 20)};
+    IntervalOptions options{.from = trial.span(-40, 20), .drop_late = true};
     options.to = options.from + trial.span(0, 40);
     options.grace = trial.one_in(2) ? 0ms : trial.span(1, 40);
     const Texts sources{"left", "right"};
@@ -242,7 +261,8 @@ TEST(EventTimeProperty, ABackfillGivesTheLiveAnswerThroughLayersOfOperators) {
     const Duration lag = trial.span(0, 40);
     const Duration grace = trial.span(0, 20);
     const auto build = [&](Topology& topology) {
-      const EventTimeOptions timing{.lag = lag, .max_drift = 30ms};
+      // Many of the input's gaps are jumps.
+      const EventTimeOptions timing{.lag = lag, .max_drift = 30ms, .max_jump = 20ms};
       const auto left = timed_events(topology, timing, "left");
       const auto right = timed_events(topology, timing, "right");
       const auto fold = +[](const Windowed<std::string, Ints>& window) {
@@ -252,11 +272,11 @@ TEST(EventTimeProperty, ABackfillGivesTheLiveAnswerThroughLayersOfOperators) {
       };
       const auto sessions = left.shuffle()
                                 .group_by(&Event::key)
-                                .window(session(9ms, {.grace = grace}))
+                                .window(session(9ms, {.grace = grace, .drop_late = true}))
                                 .aggregate("sessions", Trail())
                                 .map(fold);
       const auto slides = right.group_by(&Event::key)
-                              .window(sliding(20ms, 10ms))
+                              .window(sliding(20ms, 10ms, {.drop_late = true}))
                               .aggregate("slides", Trail())
                               .map(fold);
       sessions.group_by(&Event::key)
@@ -267,7 +287,7 @@ TEST(EventTimeProperty, ABackfillGivesTheLiveAnswerThroughLayersOfOperators) {
           })
           .merge(left)
           .group_by(&Event::key)
-          .process<Digest>("digest", {.event_time_order = true, .grace = grace})
+          .process<Digest>("digest", {.event_time_order = true, .grace = grace, .drop_late = true})
           .group_by(&Event::key)
           .window(tumbling(kOuterSize))
           .aggregate("outer", Trail())

@@ -218,7 +218,8 @@ TEST(Migration, ChangesTheTypesOfKeyAndAggregate) {
                     HasSubstr("needs a key function from string to int")));
   EXPECT_THAT(
       error_of([&] { job.upgrade(with(by_number, [&](auto& rows) { rows.key(number); })); }),
-      HasSubstr("no function makes the aggregator's state, (int, int), from int"));
+      HasSubstr("no function makes the aggregator's state, {first: int, second: int, carries: "
+                "int}, from int"));
   job.push("in", Event{"", 9});
   job.upgrade(with(by_number, [&](const Migration& rows) {
     rows.key(number).value([](Int sum) { return std::pair(sum, Int{3}); });
@@ -310,12 +311,12 @@ Texts rewindowed(const Build& before, const Build& after) {
 
 TEST(Migration, MovesOpenPanesIntoOtherWindows) {
   EXPECT_THAT(rewindowed(windowed(tumbling(10ms)), windowed(tumbling(30ms))),
-              ElementsAre("0-10 [1]", "0-30 [12,25]", "30-60 [38,39]"));
+              ElementsAre("0-10 [1]", "0-30 [12,25]?", "30-60 [38,39]"));
   EXPECT_THAT(rewindowed(windowed(sliding(20ms, 10ms)), windowed(sliding(30ms, 10ms))),
-              ElementsAre("-10-10 [1]", "-10-20 [1,12]", "0-30 [1,12,25]", "10-40 [12,25,38,39]",
+              ElementsAre("-10-10 [1]", "-10-20 [1,12]?", "0-30 [1,12,25]", "10-40 [12,25,38,39]",
                           "20-50 [25,38,39]", "30-60 [38,39]"));
   EXPECT_THAT(rewindowed(windowed(session(10ms)), windowed(session(14ms))),
-              ElementsAre("1-11 [1]", "12-53 [12,25,38,39]"));
+              ElementsAre("1-11 [1]", "12-53 [12,25,38,39]?"));
 
   TestDriver job(windowed(tumbling(10ms)));
   EXPECT_THAT(error_of([&] { job.upgrade(with(windowed(session(10ms)))); }),
@@ -354,10 +355,8 @@ TEST(Migration, KeepsAKeysPlaceInItsCountWindows) {
   const CountWindows four_by_two = sliding_count(4, 2);
   EXPECT_THAT(recounted(four_by_two, with(counted(four_by_two), renamed_and_negated), "k!"),
               ElementsAre(Ints{-3, -4, -5, 6}, Ints{-5, 6, 7, 8}));
-  EXPECT_THAT(recounted(tumbling_count(6), with(counted(tumbling_count(8)))),
-              ElementsAre(Ints{1, 2, 3, 4, 5, 6, 7, 8}));
-  EXPECT_THAT(recounted(four_by_two, with(counted(sliding_count(6, 2)))),
-              ElementsAre(Ints{3, 4, 5, 6}, Ints{3, 4, 5, 6, 7, 8}));
+  EXPECT_THAT(error_of([&] { recounted(four_by_two, with(counted(sliding_count(6, 2)))); }),
+              HasSubstr("count windows cannot change their size"));
 
   TestDriver job(counted(four_by_two));
   push_keys(job);
@@ -436,6 +435,38 @@ TEST(Migration, TakesRegroupedAndJoinedTablesAlongWithTheirInputs) {
   expect_model();
 }
 
+TEST(Migration, ThatChangesAForeignKeyFailsAndLeavesTheJoin) {
+  const auto joined = [](Int shift) {
+    return [=](Topology& topology) {
+      const auto left = events(topology, "a").group_by(&Event::key).to_table("left", &Event::n);
+      const auto right = events(topology, "b").group_by(&Event::key).to_table("right", &Event::n);
+      left.join_on(
+          "t", right, [](Int n) { return std::to_string(n / 10); }, std::plus<Int>());
+      if (shift == 0) return;
+      for (const char* state : {"left", "t"}) {
+        topology.migrate(state, "v2").value([=](Int n) { return n + shift; });
+      }
+    };
+  };
+  TestDriver job(joined(0), {.threads = 2});
+  job.push("a", Event{"order", 15});
+  job.push("b", Event{"1", 100});
+  job.commit();
+  EXPECT_THAT(error_of([&] { job.upgrade(joined(10)); }), HasSubstr("changes a foreign key"));
+  job.upgrade(joined(1));
+  EXPECT_THAT(totals(job), ElementsAre(Pair("order", 116)));
+}
+
+TEST(Upgrade, NewWindowsThatHadBegunAreNotFinal) {
+  TestDriver job([](Topology& topology) { timed_events(topology, {.lag = 20ms}); });
+  push_times(job, {1, 12});
+  job.commit();
+  job.upgrade(windowed(tumbling(10ms)));
+  push_times(job, {13, 21});
+  job.close_windows();
+  EXPECT_THAT(trails(job), ElementsAre("10-20 [13]?", "20-30 [21]"));
+}
+
 TEST(Upgrade, ADroppedStateNeedsTheFlagAndComesBackEmpty) {
   TestDriver job(counts);
   push_keys(job);
@@ -480,7 +511,10 @@ TEST(Upgrade, SourcesAndSinksComeAndGo) {
     return [=](Topology& topology) {
       auto in = timed_events(topology, {}, sources.front());
       if (sources.size() > 1) in = in.merge(timed_events(topology, {}, sources.back()));
-      in.group_by(&Event::key).window(tumbling(10ms)).aggregate("t", Trail()).sink(sink, json());
+      in.group_by(&Event::key)
+          .window(tumbling(10ms, {.drop_late = true}))
+          .aggregate("t", Trail())
+          .sink(sink, json());
     };
   };
   TestDriver job(job_of({"in"}, "out"));

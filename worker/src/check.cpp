@@ -6,6 +6,7 @@
 
 #include "exceptions.hpp"
 #include "lone_sinks.hpp"
+#include "once_flags.hpp"
 #include "restore.hpp"
 #include "startup.hpp"
 #include "tine/detail/engine.hpp"
@@ -13,10 +14,7 @@
 namespace tine::detail {
 namespace {
 
-void check_sources(Job& job, const LedgerEntry& stored) {
-  connect_sources(job, [] {});
-  LedgerEntry entry = stored;
-  reconcile_sources(job, entry);
+void check_sources(const Job& job, const LedgerEntry& entry) {
   ordered_skips(job.options, entry.progress);
   for (std::size_t index = 0; index < job.sources.size(); ++index) {
     const std::string& name = job.plan->sources[index].name;
@@ -38,6 +36,10 @@ void check_sources(Job& job, const LedgerEntry& stored) {
 
 void check_sink(const PlanSink& sink, std::uint32_t slot, const StoredJob& stored,
                 const EngineOptions& options, const std::function<TxId()>& latest_txid) {
+  if (slot == 0 && stored.entry.txid == 0 && guards_first_run(stored.catalog, options)) {
+    if (const auto place = find_earlier_job(sink, stored.catalog))
+      throw_earlier_job(sink.name, *place);
+  }
   const std::optional<TxId> cursor = peek_cursor(sink, stored.catalog, slot);
   if (!cursor) return;
   if (*cursor > stored.entry.txid && *cursor > latest_txid()) {
@@ -48,7 +50,7 @@ void check_sink(const PlanSink& sink, std::uint32_t slot, const StoredJob& store
   }
   const auto delivered = stored.delivered.find(sink.name);
   if (delivered == stored.delivered.end() || *cursor >= delivered->second ||
-      std::ranges::count(options.accept_loss, sink.name) > 0) {
+      accepts_loss(sink.name, stored.entry.progress, stored.entry.txid)) {
     return;
   }
   throw_loss("sink", sink.name,
@@ -83,11 +85,18 @@ std::vector<std::string> check_fit(Job& job, const StoredJob& stored, const std:
 
 void check_connections(Job& job, const StoredJob& stored, std::uint32_t workers,
                        const std::function<TxId()>& latest_txid) {
-  check_sources(job, stored.entry);
-  for (const PlanSink& sink : bound_sinks(*job.plan, job.options)) {
-    for (std::uint32_t slot = 0; slot < workers; ++slot) {
-      check_sink(sink, slot, stored, job.options, latest_txid);
+  connect_sources(job, [] {});
+  StoredJob started = stored;
+  reconcile_sources(job, started.entry, false);
+  try {
+    check_sources(job, started.entry);
+    for (const PlanSink& sink : bound_sinks(*job.plan, job.options)) {
+      for (std::uint32_t slot = 0; slot < workers; ++slot) {
+        check_sink(sink, slot, started, job.options, latest_txid);
+      }
     }
+  } catch (const Obstacle&) {
+    throw_failure(with_unspent_flag(current_fatal_failure(), started.entry.progress));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "exceptions.hpp"
 #include "job_control.hpp"
+#include "once_flags.hpp"
 #include "restore.hpp"
 #include "source_watch.hpp"
 #include "startup.hpp"
@@ -35,9 +36,13 @@ class Engine::Impl final : public WorkerHost {
       job_.input.raise();
       if (!work_wanted_.exchange(true)) wake();
     });
+    if (job_.options.republish == true && entry.txid > 0 && job_.options.savepoint.empty()) {
+      log_warning(
+          "--republish yes is for a first run; remove it, or a lost disk repeats all output");
+    }
     // Start positions and accepted losses commit before anything is read.
     const Progress before = entry.progress;
-    reconcile_sources(job_, entry);
+    reconcile_sources(job_, entry, true);
     CoordinatorOptions settings = coordinator_options(job_.options);
     settings.diversions = ordered_skips(job_.options, entry.progress);
     if (entry.progress != before) store.ledger().decide(entry);
@@ -220,9 +225,9 @@ class Engine::Impl final : public WorkerHost {
       control_.run(Clock::now() + kTick);
       worker_.advance();
     }
-    if (failure_) throw_failure(*failure_);
+    if (failure_) throw_failure(with_unspent_flag(*failure_, coordinator_->progress()));
     if (!worker_.drained()) log_warning("a sink is away; its output is kept for the next run");
-    sources_.report(latest.get());
+    sources_.finish(latest.get());
   }
 
   // Readers go before their sources, and sources before what their `wake` touches.

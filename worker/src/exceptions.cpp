@@ -47,9 +47,19 @@ void throw_failure(const Failure& failure) {
   throw Obstacle(failure.cause, failure.remedy, failure.flag);
 }
 
+void throw_earlier_job(const std::string& sink, const std::string& place) {
+  throw Obstacle(
+      fmt::format("sink \"{}\": this is the job's first run, but an earlier job of its name has "
+                  "written to the same destination, and its cursor is {}. This run would write "
+                  "that output again. To go on from where that job was, restore its state: put its "
+                  "--data directory back, or give --from-savepoint",
+                  sink, place),
+      "To write everything again", "--republish yes");
+}
+
 void throw_loss(std::string_view kind, const std::string& name, std::string_view cause) {
   throw Obstacle(fmt::format("{} \"{}\": {}", kind, name, cause),
-                 "To accept the loss and go on with what there is", "--accept-loss " + name);
+                 "To accept the loss and go on with what there is", kAcceptLossFlag + name);
 }
 
 }  // namespace tine::detail

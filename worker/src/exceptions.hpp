@@ -19,6 +19,9 @@ Failure current_fatal_failure();
 [[noreturn]] void throw_loss(std::string_view kind, const std::string& name,
                              std::string_view cause);
 
+/// Throws that a first run would repeat the output of the job whose cursor is at `place`.
+[[noreturn]] void throw_earlier_job(const std::string& sink, const std::string& place);
+
 /// Calls a source, and names it in what it throws.
 template <class Action>
 auto ask_source(const std::string& name, Action action) {

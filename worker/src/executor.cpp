@@ -33,16 +33,6 @@ std::uint32_t first_shard(std::size_t thread, std::size_t threads, std::uint32_t
   return static_cast<std::uint32_t>((thread * shards + threads - 1) / threads);
 }
 
-template <class OfSource>
-Time input_watermark(const Plan& plan, std::size_t node, OfSource of_source) {
-  Time least = Time::max();
-  for (const auto& [source, trails] : plan.nodes[node].sources) {
-    if (plan.sources[source].event_time)
-      least = std::min(least, shifted(of_source(source), -trails));
-  }
-  return least == Time::max() ? Time::min() : least;
-}
-
 }  // namespace
 
 Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
@@ -123,7 +113,10 @@ void Executor::begin() {
   txid = batch_.cut.txid;
   now = batch_.cut.now;
   closing = batch_.cut.closing;
+  singly = batch_.cut.singly;
   held_bytes = late_records = tombstones = 0;
+  late_drops.clear();
+  believed_.clear();
   waited.clear();
   for (Buffer& sent : sent_) sent.clear();
 
@@ -186,14 +179,21 @@ void Executor::read_sources() {
   const auto lag_of = [&](const Reader& reader) {
     return ask_source(reader.source->name, [&] { return reader.records->lag(); });
   };
+  const auto may_read = [&](const Reader& reader) {
+    return !status(reader).held && !status(reader).waits;
+  };
   const auto is_behind = [&](const Reader& reader) {
-    return !status(reader).held && lag_of(reader) > 0;
+    if (!may_read(reader) || lag_of(reader) == 0) return false;
+    return !status(reader).stops_at_mark || ask_source(reader.source->name, [&] {
+      return reader.records->mark_state() != Mark::reached;
+    });
   };
 
   std::int64_t backlog = 0;
   bool is_known = true;
   for (const Reader& reader : readers_) {
-    backlog += lag_of(reader);
+    if (status(reader).sets_mark) ask_source(reader.source->name, [&] { reader.records->mark(); });
+    if (!status(reader).waits) backlog += lag_of(reader);
     is_known &= !reader.source->open;  // A spout cannot tell.
   }
   const auto has_read_enough = [&](Clock::time_point time) {
@@ -208,7 +208,7 @@ void Executor::read_sources() {
     if (interrupted) throw Abandoned();
     Reader& reader = readers_[next_reader_++ % readers_.size()];
     const std::size_t limit = std::min<std::size_t>(kChunkItems, max_records - result_.records);
-    if (!status(reader).held && read_chunk(reader, limit) > 0) {
+    if (may_read(reader) && read_chunk(reader, limit) > 0) {
       status(reader).active_at = now;
       empty_reads = 0;
       last_read = Clock::now();
@@ -224,20 +224,37 @@ void Executor::read_sources() {
     }
   }
 
-  for (const Reader& reader : readers_) {
-    ask_source(reader.source->name, [&] {
-      partition(reader.partition).position = reader.records->position();
-      status(reader).caught_up = reader.records->caught_up();
-    });
-    status(reader).lag = lag_of(reader);
-    if (meter != nullptr) meter->set_lag(reader.partition, status(reader).lag);
-    result_.more |= status(reader).held && status(reader).lag > 0;
+  for (const Reader& reader : readers_)
+    ask_source(reader.source->name, [&] { take_stock(reader); });
+}
+
+void Executor::take_stock(const Reader& reader) {
+  PartitionReader& records = *reader.records;
+  PartitionStatus& status = batch_.inputs.partitions[reader.partition];
+  batch_.progress.partitions[reader.partition].position = records.position();
+  status.caught_up = records.caught_up();
+  status.lag = records.lag();
+  if (meter != nullptr) meter->set_lag(reader.partition, status.lag);
+  if (reader.source->event_time && reader.source->event_time->idle) {
+    const auto [since, until] = records.quiet();
+    status.quiet_since = shifted(now, -since);
+    status.quiet_until = shifted(now, -until);
   }
+  const Mark before = status.mark;
+  if (status.sets_mark || before == Mark::sought || before == Mark::ahead) {
+    status.mark = records.mark_state();
+  }
+  const bool is_polled = status.stops_at_mark && !status.waits && before == Mark::reached;
+  result_.more |= status.mark != before || ((status.held || is_polled) && status.lag > 0);
 }
 
 std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
   enter(reader.source->node);
-  const auto records = ask_source(reader.source->name, [&] { return reader.records->read(limit); });
+  const PartitionStatus& status = batch_.inputs.partitions[reader.partition];
+  const auto records = ask_source(reader.source->name, [&] {
+    if (!status.stops_at_mark) return reader.records->read(limit);
+    return reader.records->read_to_mark(limit);
+  });
   result_.records += records.size();
   if (meter != nullptr) meter->in[reader.source->node].add(records.size());
   const auto process = [&](std::size_t from, std::size_t to) {
@@ -279,9 +296,11 @@ void Executor::divert_held(const Meta& origin, std::string_view value) {
 }
 
 void Executor::obey(const Diversion& diversion, const RawRecord& record) {
+  if (!diversion.late_for.empty()) ++late_drops[{diversion.partition, diversion.late_for}];
   if (!diversion.thrower.empty()) {
     return divert(diversion.partition, record, diversion.thrower + ": " + diversion.cause);
   }
+  result_.skipped.emplace(diversion.partition, diversion.offset);
   result_.interventions.push_back(
       fmt::format("txid {}: skipped {}", txid,
                   record_address(batch_.cut.from, diversion.partition, diversion.offset)));
@@ -376,23 +395,28 @@ void Executor::threw(std::size_t node, const Meta& origin) {
     abandon({.failure = current_fatal_failure(), .of_disk = true});
   } catch (const std::bad_alloc&) {
     abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
+  } catch (const Overflow&) {
+    if (!singly) abandon({{.kind = Kind::divert, .cause = current_cause(), .singly = true}});
   } catch (...) {
-    if (origin.partition == kNoPartition) {
-      abandon({{.kind = Kind::fatal,
-                .cause = fmt::format("{} failed in batch {}, and no single record is to blame: {}",
-                                     name, txid, current_cause())}});
-    }
+    // It is the record's fault.
   }
-  Diversion record{origin.partition, origin.offset, name, current_cause()};
-  if (job_.options.on_error == OnError::stop) abandon({{.kind = Kind::fatal}, std::move(record)});
-
-  if (!result_.blame) result_.blame = {{.kind = Kind::divert}};
-  result_.blame->failure.diversions.push_back(std::move(record));
+  blame({origin.partition, origin.offset, name, current_cause()});
   // The batch is lost, but one replay can divert every such record. Once state is involved, what
   // this one left half done could make an innocent record throw.
   if (stage_ == 0) return;
   result_.blame->failure.records = 1;
   throw Abandoned();
+}
+
+void Executor::blame(Diversion record) {
+  if (record.partition == kNoPartition) {
+    abandon({{.kind = Kind::fatal,
+              .cause = fmt::format("{} failed in batch {}, and no single record is to blame: {}",
+                                   record.thrower, txid, record.cause)}});
+  }
+  if (job_.options.on_error == OnError::stop) abandon({{.kind = Kind::fatal}, std::move(record)});
+  if (!result_.blame) result_.blame = {{.kind = Kind::divert}};
+  result_.blame->failure.diversions.push_back(std::move(record));
 }
 
 std::span<Buffer> Executor::outgoing(std::size_t node) {
@@ -401,38 +425,6 @@ std::span<Buffer> Executor::outgoing(std::size_t node) {
 
 std::string_view Executor::incoming(std::size_t node, std::size_t from) {
   return batch_.incoming(node, from, thread);
-}
-
-Time Executor::watermark(std::size_t node) {
-  if (closing) return Time::max();
-  return input_watermark(plan_, node,
-                         [&](std::size_t source) { return batch_.watermarks[source]; });
-}
-
-Time Executor::watermark_before(std::size_t node) {
-  return input_watermark(plan_, node, [&](std::size_t source) {
-    return batch_.cut.from.watermarks.at(plan_.sources[source].name);
-  });
-}
-
-Time Executor::latest_time(std::size_t node) {
-  Time latest = Time::min();
-  for (std::size_t id = 0; id < batch_.progress.partitions.size(); ++id) {
-    const std::optional<std::size_t> source = batch_.inputs.partitions[id].source;
-    if (!source || !plan_.nodes[node].sources.contains(*source) ||
-        !plan_.sources[*source].event_time)
-      continue;
-    latest = std::max(latest, shifted(batch_.progress.partitions[id].watermark,
-                                      plan_.sources[*source].event_time->lag));
-  }
-  return latest;
-}
-
-void Executor::closed_through(std::size_t node, Time time) {
-  for (const auto& [source, trails] : plan_.nodes[node].sources) {
-    Time& through = result_.closed_through.try_emplace(source, Time::min()).first->second;
-    through = std::max(through, shifted(time, trails));
-  }
 }
 
 }  // namespace tine::detail

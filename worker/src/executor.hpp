@@ -36,6 +36,9 @@ struct ExecutorResult {
   bool migrated = false;
   /// By source.
   std::map<std::size_t, Time> closed_through;
+  std::map<std::size_t, TimeSpans> closed_ahead;
+  /// As in Progress.
+  std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   std::optional<Blame> blame;
 };
 
@@ -68,6 +71,7 @@ class Executor final : public Context {
   void poll() override { throw Abandoned(); }
   void threw(std::size_t node, const Meta& origin) override;
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
+  void reject_late(std::size_t node, const Meta& origin, Time closed_at) override;
   bool is_diverted(const Meta& origin) override { return held_diversion(origin) != nullptr; }
   void divert_held(const Meta& origin, std::string_view value) override;
   RowCache& rows(std::size_t state) override;
@@ -77,8 +81,12 @@ class Executor final : public Context {
   Time watermark(std::size_t node) override;
   Time watermark_before(std::size_t node) override;
   Time latest_time(std::size_t node) override;
-  void closed_through(std::size_t node, Time time) override;
-  PartitionProgress& partition(std::uint32_t id) override { return batch_.progress.partitions[id]; }
+  void closed(std::size_t node, Time start, Time end) override;
+  Time whole_from(std::size_t node) override;
+  const PartitionProgress& partition(std::uint32_t id) override {
+    return batch_.progress.partitions[id];
+  }
+  PartitionClock clock(std::uint32_t partition) override;
 
  private:
   struct Reader {
@@ -93,11 +101,17 @@ class Executor final : public Context {
   void begin();
   void open_readers();
   void read_sources();
+  /// Notes what the reader says of its partition.
+  void take_stock(const Reader& reader);
   /// Returns how many records it took.
   std::size_t read_chunk(Reader& reader, std::size_t limit);
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
+  /// Says what moved the watermark that `node` judged a late record by.
+  std::string watermark_story(std::size_t node, const Meta& origin);
+  /// Stops the job, or has the batch replay without the record. In the latter case it returns.
+  void blame(Diversion record);
   [[noreturn]] void abandon(Blame blame);
 
   const Job& job_;
@@ -115,6 +129,9 @@ class Executor final : public Context {
   /// While batches migrate rows.
   std::optional<Migrator> migrator_;
   std::size_t stage_ = 0;
+  WatermarkMoves moves_;
+  /// While closing: by node, the latest time that was believed.
+  std::map<std::size_t, Time> believed_;
   ExecutorResult result_;
 };
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "exceptions.hpp"
+#include "once_flags.hpp"
 
 namespace tine::detail {
 namespace {
@@ -89,7 +90,7 @@ void ExecutorPool::process(Cut cut, std::shared_ptr<const View> view) {
   batch_.view = std::move(view);
 
   batch_.started = std::chrono::steady_clock::now();
-  batch_.inputs.begin(batch_.progress, batch_.cut.now, !job_.options.whole_batches);
+  batch_.inputs.begin(batch_.progress, batch_.cut.now, job_.options.whole_batches);
   {
     const std::lock_guard lock(mutex_);
     ++batches_;
@@ -154,7 +155,7 @@ void ExecutorPool::share_step() {
   }
   if (step_ > 0) return;
   for (const auto& executor : executors_) executor->has_input = batch_.has_input;
-  batch_.watermarks = batch_.inputs.watermarks(batch_.progress, batch_.cut.now);
+  batch_.watermarks = batch_.inputs.watermarks(batch_.progress);
 }
 
 void ExecutorPool::end_step() {
@@ -242,7 +243,7 @@ BatchOutcome ExecutorPool::outcome() {
                    joined(executors_, &ExecutorResult::outbox)};
 
   BatchReport& report = outcome.report;
-  report.wrote = bytes > 0;
+  report.wrote = bytes > 0 || accepts_sink_loss(job_, batch_.cut.from, batch_.cut.txid - 1);
   // Reading stops at the budget, but a later stage may shuffle many times what it is given.
   std::size_t held = 0;
   for (const auto& executor : executors_) held += executor->batch_bytes();
@@ -262,6 +263,12 @@ BatchOutcome ExecutorPool::outcome() {
       report.waited[stage] = std::max(report.waited[stage], time);
     report.full |= result.full;
     outcome.more |= result.more;
+    report.skipped.merge(result.skipped);
+    for (const auto& [where, drops] : executor->late_drops) report.late_drops[where] += drops;
+    for (const auto& [source, spans] : result.closed_ahead) {
+      TimeSpans& all = report.closed_ahead[job_.plan->sources[source].name];
+      for (const auto& [start, end] : spans) add_span(all, start, end);
+    }
     for (const auto& [source, time] : result.closed_through) {
       batch_.watermarks[source] = std::max(batch_.watermarks[source], time);
     }

@@ -68,20 +68,7 @@ class CallContext final : public Context {
     return shuffled_[node].view();
   }
 
-  // Plan::refuse_in_function keeps the operators that need these out of a function.
-  void reject(std::size_t, std::uint32_t, const RawRecord&) override { refuse(); }
-  bool is_diverted(const Meta&) override { refuse(); }
-  void divert_held(const Meta&, std::string_view) override { refuse(); }
-  Time latest_time(std::size_t) override { refuse(); }
-  OutboxWriter& outbox(std::size_t) override { refuse(); }
-  Time watermark(std::size_t) override { refuse(); }
-  Time watermark_before(std::size_t) override { refuse(); }
-  void closed_through(std::size_t, Time) override { refuse(); }
-  PartitionProgress& partition(std::uint32_t) override { refuse(); }
-
  private:
-  [[noreturn]] static void refuse() { throw Error("a DRPC function cannot use this operator"); }
-
   const Plan& plan_;
   const View& view_;
   std::chrono::steady_clock::time_point deadline_;

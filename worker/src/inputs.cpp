@@ -4,8 +4,54 @@
 #include <numeric>
 
 namespace tine::detail {
+namespace {
 
-Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()) {
+/// After an outage, producers get this long to send what they could not, or `idle` if it is less.
+constexpr Duration kLongestCatchUp = std::chrono::seconds(10);
+
+bool is_idle(const ReaderStatus& status, const std::optional<Duration>& idle) {
+  return idle && status.lag == 0 && status.quiet_until - status.active_at >= *idle &&
+         shifted(status.quiet_since, std::min(*idle, kLongestCatchUp)) <= status.quiet_until;
+}
+
+/// Where time goes on from in a partition that is idle. No more records come to confirm its first.
+Time idle_watermark(const PartitionProgress& partition, const ReaderStatus& status, Duration lag) {
+  if (partition.watermark != Time::min() || partition.jumps.empty()) return partition.watermark;
+  const Time least = std::ranges::min(partition.jumps, {}, &Jump::time).time;
+  return shifted(std::min(least, status.active_at), -lag);
+}
+
+}  // namespace
+
+Time input_watermark(const Plan& plan, std::size_t node,
+                     const std::function<Time(std::size_t source)>& of_source) {
+  Time least = Time::max();
+  for (const auto& [source, trails] : plan.nodes[node].sources) {
+    if (plan.sources[source].event_time)
+      least = std::min(least, shifted(of_source(source), -trails));
+  }
+  return least == Time::max() ? Time::min() : least;
+}
+
+Time latest_time(const PartitionProgress& partition, const EventTimeSpec& spec, bool jumps) {
+  const Time believed = shifted(partition.watermark, spec.lag);
+  if (!jumps || partition.jumps.empty()) return believed;
+  return std::max(believed, std::ranges::max(partition.jumps, {}, &Jump::time).time);
+}
+
+Time latest_time(const Plan& plan, std::size_t node, const Progress& progress, bool jumps) {
+  Time latest = Time::min();
+  for (const auto& [index, trails] : plan.nodes[node].sources) {
+    const PlanSource& source = plan.sources[index];
+    for (const PartitionProgress& known : progress.partitions) {
+      if (!source.event_time || known.retired || known.source != source.name) continue;
+      latest = std::max(latest, latest_time(known, *source.event_time, jumps));
+    }
+  }
+  return latest;
+}
+
+Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()), tables_first_(plan) {
   std::iota(groups_.begin(), groups_.end(), 0);
   for (const PlanNode& node : plan.nodes) {
     for (const auto& [source, trails] : node.sources) {
@@ -18,11 +64,12 @@ Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()) {
 
 void Inputs::reset() {
   known_ = 0;
-  for (PartitionStatus& status : partitions) status = {.active_at = status.active_at};
+  for (PartitionStatus& status : partitions) status = {{.active_at = status.active_at}};
 }
 
-void Inputs::begin(const Progress& progress, Time now, bool drift) {
-  partitions.resize(progress.partitions.size(), {.active_at = now});
+void Inputs::begin(const Progress& progress, Time now, bool whole) {
+  partitions.resize(progress.partitions.size(), {{.active_at = now}});
+  if (known_ < partitions.size()) tables_first_.reset();
   for (; known_ < partitions.size(); ++known_) {
     const PartitionProgress& known = progress.partitions[known_];
     const auto source = std::ranges::find(plan_.sources, known.source, &PlanSource::name);
@@ -32,13 +79,18 @@ void Inputs::begin(const Progress& progress, Time now, bool drift) {
   }
 
   bool loading = false;
+  for (PartitionStatus& status : partitions) {
+    status.waits = status.stops_at_mark = status.sets_mark = false;
+    loading |= status.source && plan_.sources[*status.source].preload && !status.caught_up;
+  }
+  if (!loading && !whole) tables_first_.begin(partitions, now);
+
   std::vector<Time> slowest(groups_.size(), Time::max());
   for (std::size_t id = 0; id < partitions.size(); ++id) {
     const PartitionStatus& status = partitions[id];
     if (!status.source) continue;
     const PlanSource& source = plan_.sources[*status.source];
-    loading |= source.preload && !status.caught_up;
-    if (source.event_time && status.lag > 0) {
+    if (source.event_time && status.lag > 0 && !status.waits) {
       Time& floor = slowest[groups_[*status.source]];
       floor = std::min(floor, progress.partitions[id].watermark);
     }
@@ -50,30 +102,32 @@ void Inputs::begin(const Progress& progress, Time now, bool drift) {
     if (loading) {
       status.held = !source.preload;
     } else {
-      status.held = drift && source.event_time &&
+      status.held = !whole && !status.waits && source.event_time &&
                     progress.partitions[id].watermark >
                         shifted(slowest[groups_[*status.source]], source.event_time->max_drift);
     }
   }
 }
 
-std::vector<Time> Inputs::watermarks(const Progress& progress, Time now) const {
+std::vector<Time> Inputs::watermarks(const Progress& progress) const {
   struct Summary {
     std::optional<Time> least_active;
     Time most = Time::min();
     Time active_at = Time::min();
+    Time quiet_until = Time::max();
   };
   std::vector<Summary> summaries(plan_.sources.size());
   for (std::size_t id = 0; id < partitions.size(); ++id) {
     const PartitionStatus& status = partitions[id];
     if (!status.source || !plan_.sources[*status.source].event_time) continue;
-    const std::optional<Duration> idle = plan_.sources[*status.source].event_time->idle;
-    const Time watermark = progress.partitions[id].watermark;
+    const EventTimeSpec& spec = *plan_.sources[*status.source].event_time;
+    const PartitionProgress& known = progress.partitions[id];
     Summary& summary = summaries[*status.source];
-    if (!idle || status.lag > 0 || now - status.active_at < *idle) {
-      summary.least_active = std::min(summary.least_active.value_or(Time::max()), watermark);
+    if (!is_idle(status, spec.idle)) {
+      summary.least_active = std::min(summary.least_active.value_or(Time::max()), known.watermark);
     }
-    summary.most = std::max(summary.most, watermark);
+    summary.most = std::max(summary.most, idle_watermark(known, status, spec.lag));
+    summary.quiet_until = std::min(summary.quiet_until, status.quiet_until);
     summary.active_at = std::max(summary.active_at, status.active_at);
   }
 
@@ -90,7 +144,7 @@ std::vector<Time> Inputs::watermarks(const Progress& progress, Time now) const {
         if (groups_[other] != groups_[source] || !summaries[other].least_active) continue;
         others = std::min(others.value_or(Time::max()), *summaries[other].least_active);
       }
-      watermark = others.value_or(shifted(summary.most, now - summary.active_at));
+      watermark = others.value_or(shifted(summary.most, summary.quiet_until - summary.active_at));
     }
     watermarks.push_back(std::max(watermark, progress.watermarks.at(plan_.sources[source].name)));
   }

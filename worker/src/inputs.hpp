@@ -3,33 +3,23 @@
 #include <optional>
 #include <vector>
 
+#include "partition_status.hpp"
+#include "tables_first.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/detail/progress.hpp"
 
 namespace tine::detail {
-
-/// What is known of a partition beyond what the ledger keeps.
-struct PartitionStatus {
-  /// Its source's index in the plan. Empty if the job no longer reads it.
-  std::optional<std::size_t> source;
-  std::int64_t lag = 1;
-  bool caught_up = false;
-  /// By the wall clock, when it last had records.
-  Time active_at;
-  /// It must not be read in this batch.
-  bool held = false;
-};
 
 /// Decides from all partitions together which may be read, and where each source's watermark is.
 class Inputs {
  public:
   explicit Inputs(const Plan& plan);
 
-  /// Before a batch. With `drift` false, no partition is held back for being ahead.
-  void begin(const Progress& progress, Time now, bool drift);
+  /// Before a batch. One that is `whole` reads all that there is, so only a preload holds any back.
+  void begin(const Progress& progress, Time now, bool whole);
 
   /// After the batch has been read: each source's watermark, which never goes back.
-  std::vector<Time> watermarks(const Progress& progress, Time now) const;
+  std::vector<Time> watermarks(const Progress& progress) const;
 
   /// Forgets what readers reported, for they are gone.
   void reset();
@@ -43,6 +33,16 @@ class Inputs {
   std::size_t known_ = 0;
   /// By source. Sources that meet in some operator are in one group.
   std::vector<std::size_t> groups_;
+  TablesFirst tables_first_;
 };
+
+/// The watermark of a node's input, given those of the plan's sources.
+Time input_watermark(const Plan& plan, std::size_t node,
+                     const std::function<Time(std::size_t source)>& of_source);
+
+/// The latest event time that a partition has given. With `jumps`, those count too.
+Time latest_time(const PartitionProgress& partition, const EventTimeSpec& spec, bool jumps);
+/// The same over the sources of a node.
+Time latest_time(const Plan& plan, std::size_t node, const Progress& progress, bool jumps);
 
 }  // namespace tine::detail

@@ -6,6 +6,7 @@
 
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/json_write.hpp"
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/refusal.hpp"
 
@@ -37,11 +38,12 @@ void Patience::check() const {
                 fmt::format("{} timed out after {} ms", what_, timeout_.count()));
 }
 
-QueryReply take_savepoint(const std::string& directory, const Committed& committed,
+QueryReply take_savepoint(const std::string& address, const Committed& committed,
                           std::uint32_t workers,
                           const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
                           const Patience& patience) {
-  if (directory.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
+  if (address.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
+  const std::filesystem::path directory = local_path(address);
   const auto until = Clock::now() + std::min(kSinkDelay, (patience.deadline() - Clock::now()) / 2);
   const auto output = [&](std::uint32_t slot) {
     while (true) {

@@ -222,6 +222,7 @@ QueryReply status_reply(const Plan& plan, TxId txid, const Progress& progress, R
                 .problem = std::move(problem),
                 .lag = 0,
                 .counters = progress.counters,
+                .late_drops = late_drops_of(progress),
                 .operators = operators_of(plan, reports),
                 .sources = sources_of(plan, progress, reports),
                 .sinks = sinks_of(plan, reports),

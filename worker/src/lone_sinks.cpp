@@ -5,6 +5,24 @@
 #include "exceptions.hpp"
 
 namespace tine::detail {
+namespace {
+
+template <class Answer>
+Answer ask_sink(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot,
+                Answer (Sink::*question)()) {
+  using Clock = std::chrono::steady_clock;
+  SinkOptions options = sink_identity(catalog, sink.name, slot);
+  options.cancelled = [deadline = Clock::now() + std::chrono::seconds(30)] {
+    return Clock::now() >= deadline;
+  };
+  try {
+    return std::invoke(question, sink.factory(options));
+  } catch (...) {
+    throw Error(fmt::format("sink \"{}\": {}", sink.name, current_cause()));
+  }
+}
+
+}  // namespace
 
 std::vector<PlanSink> bound_sinks(const Plan& plan, const EngineOptions& options) {
   std::vector<PlanSink> sinks = plan.sinks;
@@ -24,16 +42,15 @@ SinkOptions sink_identity(const Catalog& catalog, const std::string& sink, std::
 }
 
 std::optional<TxId> peek_cursor(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot) {
-  using Clock = std::chrono::steady_clock;
-  SinkOptions options = sink_identity(catalog, sink.name, slot);
-  options.cancelled = [deadline = Clock::now() + std::chrono::seconds(30)] {
-    return Clock::now() >= deadline;
-  };
-  try {
-    return sink.factory(options)->peek_cursor();
-  } catch (...) {
-    throw Error(fmt::format("sink \"{}\": {}", sink.name, current_cause()));
-  }
+  return ask_sink(sink, catalog, slot, &Sink::peek_cursor);
+}
+
+std::optional<std::string> find_earlier_job(const PlanSink& sink, const Catalog& catalog) {
+  return ask_sink(sink, catalog, 0, &Sink::find_earlier_job);
+}
+
+bool guards_first_run(const Catalog& catalog, const EngineOptions& options) {
+  return catalog.ancestors.empty() && !options.republish.value_or(false);
 }
 
 }  // namespace tine::detail

@@ -6,6 +6,7 @@
 
 #include "dead_letter.hpp"
 #include "lone_sinks.hpp"
+#include "once_flags.hpp"
 #include "tine/detail/log.hpp"
 #include "worker_meter.hpp"
 
@@ -29,7 +30,7 @@ Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_ope
                                   .former_jobs = job.catalog.ancestors,
                                   .buffer_bytes = job.budget.outboxes / sinks.size()},
                          .delivered = store.delivered(name),
-                         .accept_loss = std::ranges::count(job.options.accept_loss, name) > 0,
+                         .guards_first_run = guards_first_run(job.catalog, job.options),
                          .before_open = before_open,
                          .on_delivered =
                              [&job, &store, sink = name](TxId txid) {
@@ -111,9 +112,9 @@ DivertedRows Outputs::divert_rows(const LedgerEntry& entry) {
   return ordered;
 }
 
-void Outputs::start(TxId decided) {
+void Outputs::start(TxId decided, const Progress& progress) {
   for (const auto& publisher : publishers_) {
-    if (publisher) publisher->start(decided);
+    if (publisher) publisher->start(decided, accepts_loss(publisher->name(), progress, decided));
   }
 }
 

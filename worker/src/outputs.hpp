@@ -28,7 +28,7 @@ class Outputs {
   /// the latter, which must commit before `start`.
   DivertedRows divert_rows(const LedgerEntry& entry);
 
-  void start(TxId decided);
+  void start(TxId decided, const Progress& progress);
 
   bool has_room() const;
   bool drained() const;

@@ -12,10 +12,15 @@ namespace tine::detail {
 class Pipeline {
  public:
   Pipeline(const Plan& plan, std::optional<std::size_t> function, Context& context)
+      : Pipeline(plan, context,
+                 [&](std::size_t id) { return plan.nodes[id].function == function; }) {}
+
+  /// Of the nodes that it `includes`, among which are all of their inputs.
+  Pipeline(const Plan& plan, Context& context, const std::function<bool(std::size_t)>& includes)
       : plan_(plan), context_(context), operators_(plan.nodes.size()) {
     for (std::size_t id = 0; id < plan.nodes.size(); ++id) {
       const PlanNode& node = plan.nodes[id];
-      if (node.function != function) continue;
+      if (!includes(id)) continue;
       run(id, [&] { operators_[id] = node.make({context, plan, id}); });
       for (std::size_t port = 0; port < node.inputs.size(); ++port) {
         operators_[node.inputs[port].node]->connect(node.inputs[port].output, *operators_[id],

@@ -67,8 +67,10 @@ PendingOutput* Publisher::find(TxId txid) {
   return found == pending_.end() ? nullptr : &*found;
 }
 
-void Publisher::start(TxId decided) {
+void Publisher::start(TxId decided, bool accept_loss) {
   decided_ = decided;
+  accept_loss_ = accept_loss;
+  options_.guards_first_run &= decided == 0;
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "tine-publisher");
     stop_ = stop;
@@ -156,6 +158,10 @@ void Publisher::deliver(const std::stop_token& stop) {
 
 void Publisher::connect() {
   options_.before_open();
+  if (options_.guards_first_run) {
+    if (const auto place = sink_->find_earlier_job()) throw_earlier_job(name(), *place);
+    options_.guards_first_run = false;
+  }
   const std::optional<TxId> cursor = sink_->open();
   std::unique_lock lock(mutex_);
   if (cursor > decided_) {
@@ -165,11 +171,19 @@ void Publisher::connect() {
                     "Use the current one, or bind the sink to a new destination",
                     *cursor, decided_));
   }
-  if (cursor && *cursor < delivered_ && !options_.accept_loss) {
-    throw_loss("sink", name(),
-               fmt::format("it was given output through txid {}, but its cursor is back at {}, so "
-                           "the destination has lost what lies between",
-                           delivered_, *cursor));
+  if (cursor && *cursor < delivered_) {
+    const std::string loss = fmt::format(
+        "it was given output through txid {}, but its cursor is back at {}, so the "
+        "destination has lost what lies between",
+        delivered_, *cursor);
+    if (!accept_loss_ || connected_) throw_loss("sink", name(), loss);
+    lock.unlock();
+    // Once the cursor is past this loss, no later start finds it again.
+    const PendingOutput nothing({delivered_, nullptr, std::make_shared<std::string>()}, 0, 0);
+    const OutputBatch* const batch = &nothing;
+    sink_->write({&batch, 1});
+    log_warning(fmt::format("accepted a loss in sink \"{}\": {}", name(), loss));
+    lock.lock();
   }
   if (!cursor && delivered_ > 0 && !connected_) {
     log_info(fmt::format("sink \"{}\" has no cursor; its output resumes after txid {}", name(),

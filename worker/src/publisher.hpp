@@ -40,8 +40,8 @@ struct PublisherOptions {
   SinkOptions sink;
   /// The last txid that the job noted as delivered.
   TxId delivered = 0;
-  /// Go on even if the sink's cursor is behind that.
-  bool accept_loss = false;
+  /// Refuse to begin at txid 0 where an earlier job of this name has written.
+  bool guards_first_run = false;
   // These are called on the publisher's thread.
   /// It throws Retry unless this process may open the sink.
   std::function<void()> before_open;
@@ -60,8 +60,9 @@ class Publisher {
 
   /// Call for every decided batch, in order. Those already delivered are passed over.
   void offer(PendingOutput output);
-  /// Begins to deliver, once everything through `decided` has been offered.
-  void start(TxId decided);
+  /// Begins to deliver, once everything through `decided` has been offered. With `accept_loss`, it
+  /// goes on even if it first finds the sink's cursor behind what was delivered.
+  void start(TxId decided, bool accept_loss);
 
   /// Before `start`: the output of that txid, if it is still to be delivered.
   PendingOutput* find(TxId txid);
@@ -92,6 +93,7 @@ class Publisher {
   std::size_t pending_bytes_ = 0;
   TxId decided_ = 0;
   TxId delivered_;
+  bool accept_loss_ = false;
   bool connected_ = false;
   std::stop_token stop_;
   std::jthread thread_;

@@ -32,11 +32,12 @@ struct JobSummary {
   std::vector<std::string> sinks;
   std::vector<OffsetSummary> offsets;
   std::map<std::string, std::uint64_t> counters;
+  std::vector<LateDrop> late_drops;
   std::vector<std::string> interventions;
 };
 BOOST_DESCRIBE_STRUCT(JobSummary, (),
                       (job, uuid, txid, shards, states, functions, sinks, offsets, counters,
-                       interventions))
+                       late_drops, interventions))
 
 }  // namespace
 
@@ -50,6 +51,7 @@ QueryReply Queries::describe(const ReadOptions& options) {
                      .shards = catalog.shards,
                      .sinks = catalog.sinks,
                      .counters = progress->counters,
+                     .late_drops = late_drops_of(*progress),
                      .interventions = progress->interventions};
   for (const StateSpec& state : catalog.states) {
     if (state.internal) continue;

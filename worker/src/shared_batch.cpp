@@ -9,11 +9,10 @@ namespace {
 struct PartitionNews {
   std::uint32_t id = 0;
   Time watermark;
-  std::int64_t lag = 0;
-  bool caught_up = false;
-  Time active_at;
+  std::vector<Jump> jumps;
+  ReaderStatus status;
 
-  BOOST_DESCRIBE_CLASS(PartitionNews, (), (id, watermark, lag, caught_up, active_at), (), ())
+  BOOST_DESCRIBE_CLASS(PartitionNews, (), (id, watermark, jumps, status), (), ())
 };
 
 struct ReadingNews {
@@ -73,9 +72,8 @@ Parcels SharedBatch::pack(std::size_t step) const {
   ReadingNews news{has_input};
   for (std::uint32_t id = 0; step == 0 && id < inputs.partitions.size(); ++id) {
     if (!reads(id)) continue;
-    const PartitionStatus& status = inputs.partitions[id];
-    news.partitions.push_back(
-        {id, progress.partitions[id].watermark, status.lag, status.caught_up, status.active_at});
+    const PartitionProgress& known = progress.partitions[id];
+    news.partitions.push_back({id, known.watermark, known.jumps, inputs.partitions[id]});
   }
 
   Parcels parcels(job_.placement.workers);
@@ -104,10 +102,8 @@ void SharedBatch::unpack(std::size_t step, Parcels parcels) {
     has_input |= news.has_input;
     for (const PartitionNews& partition : news.partitions) {
       progress.partitions.at(partition.id).watermark = partition.watermark;
-      PartitionStatus& status = inputs.partitions[partition.id];
-      status.lag = partition.lag;
-      status.caught_up = partition.caught_up;
-      status.active_at = partition.active_at;
+      progress.partitions[partition.id].jumps = partition.jumps;
+      static_cast<ReaderStatus&>(inputs.partitions[partition.id]) = partition.status;
     }
     for_each_route(step, [&](std::size_t node, std::size_t from, std::size_t to) {
       received_[received_at(node, slot * job_.options.threads + from, to)] = in.sized();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <string>
 #include <vector>
@@ -10,27 +9,28 @@
 
 namespace tine::detail {
 
-/// Notices a partition whose silence holds back its source's watermark while others go on.
+/// Notices the partitions whose silence holds event time back.
 class SilenceWatch {
  public:
-  using Clock = std::chrono::steady_clock;
-
-  /// Gives one warning for each such silence, once it has lasted a minute.
-  std::vector<std::string> warnings(const Plan& plan, const Progress& progress,
-                                    Clock::time_point now);
+  /// Gives one warning for each such silence, once it has lasted a minute. `elapsed` is for how
+  /// long the job has been reading since the call before.
+  std::vector<std::string> warnings(const Plan& plan, const Progress& progress, Duration elapsed);
+  /// At the end of the input: for each that leaves time well behind, unless it has been warned of.
+  std::vector<std::string> last_warnings(const Plan& plan, const Progress& progress);
 
  private:
   struct Silence {
-    Partition partition;
     std::int64_t offset = -1;
-    Clock::time_point since;
-    /// The source's latest watermark when the silence began.
-    Time lead;
+    Duration length{0};
     bool told = false;
   };
 
-  /// By source, that of the partition with the earliest watermark.
-  std::map<std::string, Silence> silences_;
+  /// Of those that have been silent this long, and trail by more than `least_lead`.
+  std::vector<std::string> warn_of(const Plan& plan, const Progress& progress, Duration length,
+                                   Duration least_lead);
+
+  /// By partition id.
+  std::vector<Silence> silences_;
 };
 
 }  // namespace tine::detail

@@ -6,9 +6,13 @@
 #include <set>
 
 #include "exceptions.hpp"
+#include "once_flags.hpp"
+#include "partial_windows.hpp"
+#include "time_probe.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/migration_rules.hpp"
+#include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
 namespace {
@@ -73,6 +77,33 @@ Time first_watermark(const Plan& plan, std::size_t source, const Progress& befor
   return first;
 }
 
+std::string start_text(const Start& start) {
+  if (start.kind == Start::Kind::time) return "time:" + time_text(start.time);
+  if (start.kind == Start::Kind::group) return "group:" + start.group;
+  return start.kind == Start::Kind::latest ? "latest" : "earliest";
+}
+
+/// Notes where new sources start. A --start that is for none of the sources would do nothing.
+void check_start(const Job& job, Progress& progress) {
+  const std::string given = start_text(job.options.start.value_or(Start{}));
+  std::string first;
+  for (const PlanSource& source : job.plan->sources) {
+    if (!progress.watermarks.contains(source.name)) progress.starts[source.name] = given;
+    if (!job.options.start) continue;
+    if (progress.starts.emplace(source.name, given).second) {
+      log_warning(fmt::format("--start does nothing to source \"{}\", which has started before",
+                              source.name));
+    }
+    if (first != given) first = progress.starts[source.name];
+  }
+  if (first.empty() || first == given) return;
+  throw Error(fmt::format(
+      "the job's first run had --start {}, and it goes on from its own offsets, so --start {} "
+      "would do nothing. Leave it out, or to start anew from there, give a new --data directory, "
+      "and in a cluster a new path in --cluster",
+      first, given));
+}
+
 }  // namespace
 
 void check_options(const Plan& plan, const EngineOptions& options) {
@@ -105,7 +136,8 @@ void check_options(const Plan& plan, const EngineOptions& options) {
     throw Error(fmt::format("--skip: the job has no source \"{}\"; its sources are: {}",
                             record.source, names_of(plan.sources)));
   }
-  for (const std::string& name : options.accept_loss) {
+  for (const std::string& value : options.accept_loss) {
+    const std::string name = name_in(value);
     if (std::ranges::count(plan.sources, name, &PlanSource::name) > 0 ||
         std::ranges::count(plan.sinks, name, &PlanSink::name) > 0 || name == kDeadLetterSink) {
       continue;
@@ -139,6 +171,10 @@ void connect_sources(Job& job, const std::function<void()>& wake) {
                           .headers = static_cast<bool>(job.options.dead_letters),
                           .wake = wake};
     if (source.configure) source.configure(options);
+    if (source.event_time) {
+      options.time_probe = [plan = job.plan, &source] { return make_time_probe(*plan, source); };
+      options.max_jump = source.event_time->max_jump;
+    }
     const SourceFactory& make =
         source.factory ? source.factory : job.options.sources.at(source.name);
     job.sources.push_back(ask_source(source.name, [&] { return make(options); }));
@@ -158,17 +194,20 @@ std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source
     const bool from_flag = !progress.watermarks.contains(planned.name) && !planned.preload;
     std::vector<PartitionProgress> found;
     for (const Partition& partition : unknown) {
-      found.push_back(
-          {planned.name, partition,
-           job.sources[source]->start(partition, from_flag ? job.options.start : Start{})});
+      found.push_back({planned.name, partition,
+                       job.sources[source]->start(
+                           partition, from_flag ? job.options.start.value_or(Start{}) : Start{})});
     }
     return found;
   });
 }
 
-void reconcile_sources(const Job& job, LedgerEntry& entry) {
+void reconcile_sources(const Job& job, LedgerEntry& entry, bool is_alone) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
+  check_start(job, progress);
+  note_partial_windows(job, progress);
+  const std::set<std::string> accepted = spend_flags(job, entry, is_alone);
   // Rows that another run migrated may have come from other code.
   progress.catalog.migrated = false;
   for (std::size_t index = 0; index < job.sources.size(); ++index) {
@@ -181,7 +220,7 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
         if (must_reload(job.catalog, job.plan->sources[index], progress) &&
             std::ranges::count(listed, known.partition) > 0) {
           known.position = source.start(known.partition, Start{});
-        } else if (std::ranges::count(job.options.accept_loss, name) > 0) {
+        } else if (accepted.contains(name)) {
           accept_loss(source, listed, known, entry);
         } else if (std::ranges::count(listed, known.partition) == 0) {
           throw InputLost(fmt::format(
@@ -200,6 +239,8 @@ void reconcile_sources(const Job& job, LedgerEntry& entry) {
     if (least != job.options.watermarks.end())
       known.watermark = std::max(known.watermark, least->second);
   }
+} catch (const Obstacle&) {
+  throw_failure(with_unspent_flag(current_fatal_failure(), entry.progress));
 }
 
 CoordinatorOptions coordinator_options(const EngineOptions& options) {

@@ -17,8 +17,9 @@ void connect_sources(Job& job, const std::function<void()>& wake);
 std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source,
                                               const Progress& progress);
 
-/// Adds new sources and partitions, and applies --accept-loss. Throws if a partition is gone.
-void reconcile_sources(const Job& job, LedgerEntry& entry);
+/// Adds new sources and partitions, and applies --start and --accept-loss. Throws if a partition is
+/// gone. `is_alone` says that no other process may have other flags.
+void reconcile_sources(const Job& job, LedgerEntry& entry, bool is_alone);
 
 /// The records of --skip.
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress);

@@ -1,6 +1,6 @@
 #include "upgrade.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -77,25 +77,33 @@ Migrator::Migrator(const Job& job, const SharedBatch& batch, Context& context, s
       moves_[first_move + at].rows = std::move(prepared[at]);
     }
   }
+  for (Move& move : moves_) {
+    move.links = plan.states[move.state].links;
+    for (const auto& [name, link_of] : move.links) links_.insert(name);
+  }
 }
 
-/// A thread sends each other one its rows, and then a byte that says whether it has more.
+/// A thread sends each other one its rows, and then whether it has more, and its balance of links.
 void Migrator::end_stage(std::size_t stage, ExecutorResult& result) {
   context_.enter(node_);
   if (stage == 0) {
-    const char more = static_cast<char>(advance(result));
-    for (Buffer& buffer : context_.outgoing(node_)) append(buffer, {&more, 1});
+    std::string trailer(1, static_cast<char>(advance(result)));
+    put_raw(trailer, link_balance_);
+    for (Buffer& buffer : context_.outgoing(node_)) append(buffer, trailer);
   }
   if (stage != 1) return;
 
   result.more = true;
   bool any_has_more = false;
+  std::uint64_t balance = 0;
   for (std::size_t from = 0; from < context_.threads; ++from) {
     ByteReader in(context_.incoming(node_, from));
-    while (in.rest().size() > 1) store(in);
+    while (in.rest().size() > 1 + sizeof balance) store(in);
     any_has_more |= in.byte() != 0;
+    balance += in.raw<std::uint64_t>();
   }
   if (any_has_more) return;
+  if (balance != 0) refuse_changed_links();
   result.migrated = !std::exchange(clearing_, false);
   move_ = 0;
   if (context_.thread == context_.first_local_thread) {
@@ -140,6 +148,7 @@ std::size_t Migrator::send(const Move& move, const StoredRow& stored) {
       .key = std::string(stored.key), .value = std::string(stored.value), .due = stored.due};
   try {
     if (!move.rows->convert(row, context_.now)) return 0;
+    weigh_links(move, row);
   } catch (...) {
     blame(move.from, stored.key);
   }
@@ -148,6 +157,24 @@ std::size_t Migrator::send(const Move& move, const StoredRow& stored) {
   const std::string message = encoded(std::tie(move_, shard, row.key, row.value, row.due));
   append(context_.outgoing(node_)[owner_of(shard, context_.shards, context_.threads)], message);
   return message.size();
+}
+
+void Migrator::weigh_links(const Move& move, const MigratedRow& row) {
+  for (const auto& [name, link_of] : move.links) {
+    link_balance_ += stable_hash(name + link_of(row.key, row.value));
+  }
+  const std::string& own = job_.plan->states[move.state].spec.name;
+  if (links_.contains(own)) link_balance_ -= stable_hash(own + row.key);
+}
+
+void Migrator::refuse_changed_links() const {
+  std::vector<std::string> joins;
+  for (const std::string& name : links_) joins.push_back(name.substr(0, name.find('/')));
+  throw Error(fmt::format(
+      "the migration changes a foreign key of the join_on \"{}\", whose rows would stay joined to "
+      "the rows that they named before. The stored state is as it was: keep each foreign key, or "
+      "drop those tables and run the job on the old input again",
+      fmt::join(joins, "\" or \"")));
 }
 
 void Migrator::store(ByteReader& in) {

@@ -37,6 +37,8 @@ class Migrator {
     /// The plan's index of `to`.
     std::size_t state;
     std::unique_ptr<RowMigration> rows;
+    /// This thread's copy.
+    decltype(PlanState::links) links;
   };
 
   /// Goes on through the thread's rows for as long as one batch may. Returns whether any are left.
@@ -45,6 +47,9 @@ class Migrator {
   std::size_t clear(const Move& move, const StoredRow& row);
   std::size_t send(const Move& move, const StoredRow& row);
   void store(ByteReader& in);
+  /// Adds the hash of each link that a migrated row needs, and takes away that of each link.
+  void weigh_links(const Move& move, const MigratedRow& row);
+  [[noreturn]] void refuse_changed_links() const;
   /// Throws the exception being handled, with the row that caused it.
   [[noreturn]] void blame(StateId state, std::string_view key) const;
 
@@ -56,6 +61,11 @@ class Migrator {
   /// No operator runs meanwhile, so rows travel in the buffers of this node's shuffle.
   std::size_t node_ = 0;
   std::vector<Move> moves_;
+
+  /// The indexes of the join_ons whose left tables are migrated.
+  std::set<std::string> links_;
+  /// Over all threads it comes to 0, unless a foreign key has changed.
+  std::uint64_t link_balance_ = 0;
 
   bool clearing_ = true;
   // The next row to visit.

@@ -215,7 +215,7 @@ void Worker::open_to_queries(Progress progress) {
   };
   if (diverting_ && std::ranges::all_of(diverting_->rows, has_committed)) {
     diverting_.reset();
-    outputs_->start(revealed_);
+    outputs_->start(revealed_, progress);
   }
   job_.committed = revealed_;
   // Spouts are waiting for their acks.

@@ -6,6 +6,9 @@ namespace tine::detail {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
 
 class SilenceWatchTest : public testing::Test {
  protected:
@@ -13,41 +16,52 @@ class SilenceWatchTest : public testing::Test {
     ++progress.partitions[partition].position.offset;
     progress.partitions[partition].watermark = Time(++event_time);
   }
-  std::vector<std::string> after(Duration time) {
-    return watch.warnings(plan, progress, now += time);
-  }
+  std::vector<std::string> after(Duration time) { return watch.warnings(plan, progress, time); }
 
   Plan plan{.sources = {{.name = "bids", .event_time = EventTimeSpec{}}}};
-  Progress progress{.partitions = {{"bids", {"t", 0}}, {"bids", {"t", 1}}}};
+  Progress progress{.partitions = {{"bids", {"t", 0}}, {"bids", {"t", 1}}},
+                    .watermarks = {{"bids", Time::min()}}};
   SilenceWatch watch;
-  SilenceWatch::Clock::time_point now;
   Duration event_time{0};
 };
 
 TEST_F(SilenceWatchTest, WarnsOnceForEachSilenceThatHoldsOthersBack) {
   for (int silence = 0; silence < 2; ++silence) {
     append(0);
-    EXPECT_THAT(after(1s), testing::IsEmpty());
+    EXPECT_THAT(after(1s), IsEmpty());
     append(0);
-    EXPECT_THAT(after(59s), testing::IsEmpty());
-    EXPECT_THAT(after(1s), testing::ElementsAre(testing::HasSubstr("topic t, partition 1")));
+    EXPECT_THAT(after(59s), IsEmpty());
+    EXPECT_THAT(after(1s), ElementsAre(HasSubstr("topic t, partition 1")));
     append(0);
-    EXPECT_THAT(after(1h), testing::IsEmpty());
+    EXPECT_THAT(after(1h), IsEmpty());
     append(1);
   }
 }
 
-TEST_F(SilenceWatchTest, ASourceThatIsAllSilentIsFine) {
+TEST_F(SilenceWatchTest, WarnsThoughNoPartitionHasFurtherInput) {
   append(0);
-  EXPECT_THAT(after(1s), testing::IsEmpty());
-  EXPECT_THAT(after(1h), testing::IsEmpty());
+  EXPECT_THAT(after(1s), IsEmpty());
+  EXPECT_THAT(after(1min), ElementsAre(HasSubstr("topic t, partition 1")));
 }
 
-TEST_F(SilenceWatchTest, ASourceThatMayIdleIsFine) {
-  plan.sources[0].event_time->idle = 1h;
+TEST_F(SilenceWatchTest, WarnsAtTheEndOfTheInput) {
+  event_time = 1h;
+  append(0);
+  EXPECT_THAT(watch.last_warnings(plan, progress), ElementsAre(HasSubstr("partition 1")));
+}
+
+TEST_F(SilenceWatchTest, PartitionsThatAreLevelHoldNothingBack) {
+  for (PartitionProgress& partition : progress.partitions) partition.watermark = Time(1h);
+  EXPECT_THAT(after(1s), IsEmpty());
+  EXPECT_THAT(after(1h), IsEmpty());
+}
+
+TEST_F(SilenceWatchTest, AnIdlePartitionThatTimeHasPassedIsFine) {
+  plan.sources[0].event_time->idle = 1s;
   for (int minute = 0; minute < 3; ++minute) {
     append(0);
-    EXPECT_THAT(after(1min), testing::IsEmpty());
+    progress.watermarks["bids"] = Time(event_time);
+    EXPECT_THAT(after(1min), IsEmpty());
   }
 }
 

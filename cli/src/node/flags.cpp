@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/error.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::uint32_t kMaxProcesses = 256;
 auto path_into(std::filesystem::path& path) {
   return [&path](const std::string& text) {
     if (text.empty()) throw Error("its value is missing");
-    path = std::filesystem::absolute(text);
+    path = std::filesystem::absolute(detail::local_path(text));
   };
 }
 
@@ -43,7 +44,7 @@ std::vector<Flag> node_flags(NodeOptions& node) {
          if (!text.starts_with("file:") || text.starts_with("file:~")) {
            throw Error("expected file:DIR, with no ~");
          }
-         path_into(node.shared)(text.substr(5));
+         path_into(node.shared)(text);
        }},
       {"--advertise", "HOST[:PORT]", "What other machines dial, if not the --listen address.",
        [&](Text text) { node.advertise = detail::parse_host_and_optional_port(text); }},
@@ -91,7 +92,8 @@ void check_node_options(const NodeOptions& node) {
     require(node.read_token_file.empty() || !node.token_file.empty(),
             "--read-token-file needs --token-file, or nobody would have control");
   }
-  require(is_loopback(*node.listen) || has_tls || node.insecure,
+  const bool is_local = is_loopback(*node.listen) && (!node.http || is_loopback(*node.http));
+  require(is_local || has_tls || node.insecure,
           "beyond loopback, tokens and the jobs' data would cross the network in the clear; give "
           "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust");
   if (const detail::Endpoint dialled = node.advertise.value_or(*node.listen);

@@ -62,7 +62,7 @@ void check_arguments(const Words& arguments) {
 Words flags_for(const Site& site, const Job& job, Orders orders, const fs::path& data) {
   const NodeOptions& node = site.options;
   GivenFlags own = flags_in(job.release.arguments);
-  if (!orders.may_restore) drop(own, {"--from-savepoint", "--republish"});
+  if (!orders.may_restore) drop(own, {"--from-savepoint"});
   Words flags;
   const auto add = [&](const std::string& flag, const std::string& value) {
     if (!value.empty() && !value_of(own, flag)) flags.insert(flags.end(), {flag, value});

@@ -151,7 +151,7 @@ std::optional<std::string> try_proof(const Site& site, const std::string& addres
   }
   std::this_thread::sleep_for(kFirstBatches);
   const std::string row = job->status({.timeout = kAttempt}).rows.at(0);
-  if (!has_worked(json<detail::Status>().decode({.value = row}), txid)) return std::nullopt;
+  if (!has_worked(detail::from_own_json<detail::Status>(row), txid)) return std::nullopt;
   return "";
 }
 
@@ -191,7 +191,7 @@ void Leader::step(Overview& overview) {
   std::erase_if(absent_since_, [&](const auto& entry) { return overview.node(entry.first); });
   std::vector<Job>& jobs = overview.table.jobs;
   for (auto job = jobs.begin(); job != jobs.end();) {
-    if (job->phase != Phase::killed) place(overview, *job);
+    if (!job->is_ending()) place(overview, *job);
     bool removed = false;
     switch (job->phase) {
       case Phase::running:
@@ -209,8 +209,13 @@ void Leader::step(Overview& overview) {
       case Phase::rebalancing:
         advance_rebalance(overview, *job);
         break;
+      case Phase::stopping:
+        advance_stop(overview, *job);
+        break;
       case Phase::killed:
-        removed = advance_kill(overview, *job);
+        break;
+      case Phase::deleting:
+        removed = advance_deletion(overview, *job);
     }
     job = removed ? jobs.erase(job) : job + 1;
   }
@@ -256,8 +261,9 @@ void Leader::advance_start(Overview& overview, Job& job) {
                   job.release.version, job.name, trouble);
   if (job.fallback) {
     undo(table, job, Phase::swapping, failure);
-  } else if (job.run == 1) {
-    undo(table, job, Phase::killed, fmt::format("{} did not start: {}", job.name, trouble));
+  } else if (job.run == job.submitted_run) {
+    undo(table, job, job.run == 1 ? Phase::deleting : Phase::stopping,
+         fmt::format("{} did not start: {}", job.name, trouble));
   } else {
     settle(table, job, failure);
   }
@@ -345,13 +351,23 @@ void Leader::advance_rebalance(Overview& overview, Job& job) {
   }
 }
 
-bool Leader::advance_kill(Overview& overview, Job& job) {
+bool Leader::has_ended(const Overview& overview, const Job& job) {
   const bool all_up = std::ranges::all_of(job.places, [&](const Place& place) {
     return place.node.empty() || overview.node(place.node) != nullptr;
   });
-  if (!is_overdue(job) && !(has_stopped(overview, job) && (all_up || has_no_members(job)))) {
-    return false;
-  }
+  return is_overdue(job) || (has_stopped(overview, job) && (all_up || has_no_members(job)));
+}
+
+/// The next submission may have another plan, which the job refuses while an old session lasts.
+void Leader::advance_stop(Overview& overview, Job& job) {
+  if (!has_ended(overview, job) || !(is_overdue(job) || has_no_members(job))) return;
+  job.places.clear();
+  overview.table.enter(job, Phase::killed);
+  overview.table.conclude(job, job.request.failure);
+}
+
+bool Leader::advance_deletion(Overview& overview, Job& job) {
+  if (!has_ended(overview, job)) return false;
   const auto erase = [&site = site_, job]() -> Verdict {
     erase_state(site, job);
     return "";

@@ -38,8 +38,11 @@ class Leader {
   void advance_proof(Overview& overview, Job& job);
   void advance_swap(Overview& overview, Job& job);
   void advance_rebalance(Overview& overview, Job& job);
+  void advance_stop(Overview& overview, Job& job);
   /// Whether the job can leave the table.
-  bool advance_kill(Overview& overview, Job& job);
+  bool advance_deletion(Overview& overview, Job& job);
+  /// Whether its processes have ended, or its request can wait for that no longer.
+  bool has_ended(const Overview& overview, const Job& job);
 
   /// Repeats `attempt` on another thread until it has a verdict.
   Verdict errand(const Job& job, std::string_view kind, std::function<Verdict()> attempt);

@@ -30,6 +30,12 @@ auto* find_in(Range& range, const Key& key, Member member) {
 
 }  // namespace
 
+void Job::check_is_not_killed() const {
+  if (phase != Phase::killed) return;
+  throw detail::Refusal(detail::Reason::not_found,
+                        name + " was killed; submit it again to carry on from its state");
+}
+
 Job* Table::find(std::string_view name) { return find_in(jobs, name, &Job::name); }
 const Job* Table::find(std::string_view name) const { return find_in(jobs, name, &Job::name); }
 

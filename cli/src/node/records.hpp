@@ -58,8 +58,9 @@ BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog))
 
 /// A submission goes from starting to running. An upgrade goes through swapping, starting and
 /// proving, and through the first two again to go back. A job is inactive while it is starting, so
-/// a start that fails has committed nothing.
-enum class Phase { starting, running, swapping, proving, rebalancing, killed };
+/// a start that fails has committed nothing. A kill goes through stopping to killed, where the job
+/// has no places, and from there a submission starts it again.
+enum class Phase { starting, running, swapping, proving, rebalancing, deleting, stopping, killed };
 
 struct Job {
   std::string name;
@@ -83,10 +84,17 @@ struct Job {
   std::vector<Place> places;
   std::uint32_t last_number = 0;
   Request request;
+  /// The run that it was last submitted for.
+  std::uint32_t submitted_run = 1;
+
+  static constexpr std::size_t kMembersInFormat1 = 15;
+
+  bool is_ending() const { return phase >= Phase::deleting; }
+  void check_is_not_killed() const;
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (name, id, release, fallback, mark, note, workers, standbys, active, phase,
-                       since, run, places, last_number, request))
+                       since, run, places, last_number, request, submitted_run))
 
 struct Outcome {
   std::string request;
@@ -169,7 +177,7 @@ struct Overview {
 inline Time wall_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 /// The first byte of all that a node stores.
-inline constexpr char kNodeFormat = 1;
+inline constexpr char kNodeFormat = 2;
 
 template <class T>
 std::string stored(const T& value) {
@@ -180,11 +188,12 @@ template <class T>
 T restored(std::string_view bytes, std::string_view place) {
   const auto sound = detail::without_checksum(bytes);
   if (!sound) throw Error(fmt::format("{} is damaged: it fails its checksum", place));
-  if (!sound->starts_with(kNodeFormat)) {
+  const auto format = static_cast<std::uint8_t>(sound->empty() ? 0 : sound->front());
+  if (format == 0 || format > kNodeFormat) {
     throw Error(fmt::format("{} has a newer format; run the newer Tine that wrote it", place));
   }
   try {
-    return detail::decoded<T>(sound->substr(1));
+    return detail::decoded<T>(sound->substr(1), format);
   } catch (const Error& error) {
     throw Error(fmt::format("cannot read {}: {}", place, error.what()));
   }

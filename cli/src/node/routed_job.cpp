@@ -84,6 +84,7 @@ class RoutedJob final : public detail::QueryService {
       auto overview = roster_.latest();
       if (overview->table.find(name_) == nullptr) overview = roster_.read();
       const Job& job = overview->table.at(name_);
+      job.check_is_not_killed();
       std::string trouble = overview->trouble(job);
       for (const std::string& address : overview->addresses(job, site_.id)) {
         options.timeout = std::chrono::ceil<Duration>(deadline - Clock::now());

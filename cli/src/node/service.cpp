@@ -7,7 +7,6 @@
 #include "../crypto.hpp"
 #include "launch.hpp"
 #include "process_log.hpp"
-#include "tine/detail/flag_words.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
@@ -42,11 +41,12 @@ void check_name(const std::string& name) {
 
 void check_size(const Table& table) {
   if (stored(table).size() <= kMaxTableBytes) return;
-  throw Error("the table of jobs is full; kill a job, or move flags into a --config file");
+  throw Error("the table of jobs is full; delete a job, or move flags into a --config file");
 }
 
 void check_is_settled(const Job& job) {
   if (job.phase == Phase::running) return;
+  job.check_is_not_killed();
   throw Error(job.name + " is in the middle of another change; try again when that has ended");
 }
 
@@ -70,9 +70,9 @@ void grow(const Overview& overview, Job& job, std::uint64_t processes) {
 Request new_request(const JobCall& call) { return {random_hex(8), wall_time() + call.timeout}; }
 
 std::string state_of(const Overview& overview, const Job& job) {
-  if (job.phase == Phase::killed) return "stopping";
+  if (job.is_ending()) return job.phase == Phase::killed ? "killed" : "stopping";
   if (job.phase == Phase::rebalancing) return "rebalancing";
-  if (job.phase != Phase::running) return job.run == 1 ? "starting" : "upgrading";
+  if (job.phase != Phase::running) return job.run == job.submitted_run ? "starting" : "upgrading";
   if (!overview.trouble(job).empty()) return "degraded";
   return job.active ? "running" : "inactive";
 }
@@ -106,11 +106,6 @@ JobInfo info_of(const Overview& overview, const Job& job) {
         fmt::format("If a process ends before this version's first commit, version {} runs again.",
                     job.fallback->version);
   }
-  if (value_of(detail::flags_in(release.arguments), "--accept-loss")) {
-    info.note +=
-        fmt::format("{}It accepts any further loss too, until you run: tine upgrade {} --add-flags",
-                    info.note.empty() ? "" : "\n", job.name);
-  }
   return info;
 }
 
@@ -131,24 +126,38 @@ JobInfo Service::submit(const detail::Bundle& bundle, std::uint32_t workers, std
   if (workers < 1 || workers > detail::kMaxShards) {
     throw Error(fmt::format("a job has from 1 to {} workers", detail::kMaxShards));
   }
-  const Job wanted{.name = call.job,
-                   .id = call.job + "-" + random_hex(6),
-                   .release = release_of(site_, bundle),
-                   .workers = workers,
-                   .standbys = standbys,
-                   .request = new_request(call)};
+  Overview trial = *roster_.read();
+  Job wanted{.name = call.job, .id = call.job + "-" + random_hex(6), .workers = workers};
+  Release release = release_of(site_, bundle);
+  if (const Job* const killed = trial.table.find(call.job)) {
+    // It starts in the layout that its state has.
+    wanted = {.name = call.job,
+              .id = killed->id,
+              .workers = killed->workers,
+              .run = killed->run + 1,
+              .last_number = killed->last_number,
+              .submitted_run = killed->run + 1};
+    release.version = killed->release.version + 1;
+  }
+  wanted.release = std::move(release);
+  wanted.standbys = standbys;
+  wanted.request = new_request(call);
   const auto add = [&](Overview& overview) {
     Table& table = overview.table;
-    if (table.find(call.job) != nullptr) {
+    const Job* const old = table.find(call.job);
+    if (old != nullptr && old->phase != Phase::killed) {
       throw Error(fmt::format("there is a job {} already; upgrade it, or kill it first", call.job));
     }
+    if (old == nullptr ? wanted.run != 1 : old->id != wanted.id || old->run + 1 != wanted.run) {
+      throw Error(call.job + " was changed while it was checked; try again");
+    }
+    std::erase_if(table.jobs, [&](const Job& job) { return job.name == call.job; });
     Job job = wanted;
-    grow(overview, job, std::uint64_t{workers} + standbys);
+    grow(overview, job, std::uint64_t{std::max(workers, job.workers)} + standbys);
     table.enter(job, Phase::starting);
     table.jobs.insert(std::ranges::upper_bound(table.jobs, job.name, {}, &Job::name), job);
     check_size(table);
   };
-  Overview trial = *roster_.read();
   add(trial);
   if (const std::string failure = check(wanted, wanted.request.deadline); !failure.empty()) {
     throw Error(fmt::format("{} did not start: {}", call.job, failure));
@@ -158,7 +167,7 @@ JobInfo Service::submit(const detail::Bundle& bundle, std::uint32_t workers, std
   await(wanted.request);
   // Its processes start inactive, and only their own nodes activate them.
   await_obedience(call.job, wanted.request.deadline);
-  return describe_job(call);
+  return wanted.workers == workers ? describe_job(call) : rebalance(workers, call);
 }
 
 JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, const JobCall& call) {
@@ -219,24 +228,41 @@ JobInfo Service::rebalance(std::uint32_t workers, const JobCall& call) {
 }
 
 void Service::kill(const JobCall& call) {
+  end(call, Phase::stopping);
+  detail::log_info(call.job + " is killed, and its state is kept");
+}
+
+void Service::delete_job(const JobCall& call) {
+  end(call, Phase::deleting);
+  detail::log_info(call.job + " is deleted, with its state");
+}
+
+void Service::end(const JobCall& call, Phase phase) {
   Request request;
   roster_.change([&](Overview& overview) {
     Job& job = overview.table.at(call.job);
-    if (job.phase != Phase::killed || !job.request.failure.empty()) {
+    const Phase next = job.phase == Phase::deleting ? job.phase : phase;
+    if (job.phase != next || !job.request.failure.empty()) {
+      // The new layout of a rebalance may have landed.
+      job.workers = std::max(job.workers, job.request.workers);
+      job.fallback.reset();
       overview.table.conclude(job, job.request.failure.empty() ? job.name + " was killed meanwhile"
                                                                : job.request.failure);
       job.request = new_request(call);
-      overview.table.enter(job, Phase::killed);
+      overview.table.enter(job, next);
     }
     request = job.request;
   });
-  detail::log_info(call.job + " is killed, and its state is deleted");
   await(request);
 }
 
 void Service::set_active(bool active, const JobCall& call) {
   const Time deadline = wall_time() + call.timeout;
-  roster_.change([&](Overview& overview) { overview.table.at(call.job).active = active; });
+  roster_.change([&](Overview& overview) {
+    Job& job = overview.table.at(call.job);
+    job.check_is_not_killed();
+    job.active = active;
+  });
   detail::log_info(call.job + (active ? " is activated" : " is deactivated"));
   if (await_obedience(call.job, deadline) != active) {
     throw Error("another call has just done the opposite");
@@ -304,7 +330,9 @@ std::vector<detail::LogTail> Service::logs(std::uint32_t process, std::uint32_t 
                                            const JobCall& call) {
   const auto overview = roster_.read();
   const Job& job = overview->table.at(call.job);
-  const std::uint64_t most = kMaxLogBytes / (process != 0 ? 1 : job.places.size());
+  job.check_is_not_killed();
+  const std::uint64_t most =
+      kMaxLogBytes / (process != 0 ? 1 : std::max<std::size_t>(job.places.size(), 1));
   std::vector<detail::LogTail> tails;
   for (const Place& place : job.places) {
     if (process != 0 && place.number != process) continue;
@@ -337,6 +365,7 @@ std::vector<detail::ConsoleJob> Service::jobs() {
   const auto overview = roster_.latest();
   std::vector<detail::ConsoleJob> all;
   for (const Job& job : overview->table.jobs) {
+    if (job.phase == Phase::killed) continue;
     const JobInfo info = info_of(*overview, job);
     std::uint32_t restarts = 0;
     for (const detail::ProcessInfo& process : info.processes) restarts += process.restarts;

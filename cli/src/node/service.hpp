@@ -23,6 +23,7 @@ class Service final : public detail::NodeService, public detail::ConsoleJobs {
                           const detail::JobCall& call) override;
   detail::JobInfo rebalance(std::uint32_t workers, const detail::JobCall& call) override;
   void kill(const detail::JobCall& call) override;
+  void delete_job(const detail::JobCall& call) override;
   detail::Listing list_jobs(Duration timeout) override;
   detail::JobInfo describe_job(const detail::JobCall& call) override;
   std::vector<detail::LogTail> logs(std::uint32_t process, std::uint32_t lines,
@@ -40,6 +41,8 @@ class Service final : public detail::NodeService, public detail::ConsoleJobs {
   void await_checks() { const std::unique_lock none(checks_); }
 
  private:
+  /// Takes the job to `stopping` or `deleting`, whatever it is doing, and waits for the outcome.
+  void end(const detail::JobCall& call, Phase phase);
   std::string check(const Job& job, Time deadline);
   /// Throws the request's failure.
   void await(const Request& request) const;

@@ -7,7 +7,8 @@ namespace {
 
 Orders orders_for(const Job& job) {
   const bool starting = job.phase == Phase::starting;
-  return {.active = job.active && !starting, .may_restore = starting && job.run == 1};
+  return {.active = job.active && !starting,
+          .may_restore = starting && job.run == job.submitted_run};
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ void Supervisor::apply(const Table& table) {
   std::map<Key, const Job*> placed;
   for (const Job& job : table.jobs) {
     for (const Place& place : job.places) {
-      if (place.node != site_.id || job.phase == Phase::killed) continue;
+      if (place.node != site_.id || job.is_ending()) continue;
       placed[{job.id, place.number}] = &job;
       keepers_.try_emplace({job.id, place.number});
     }

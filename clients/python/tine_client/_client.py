@@ -113,7 +113,11 @@ class Job:
 
     def savepoint(self, directory: FilePath, *, timeout: float = 3600) -> dict[str, Any]:
         """Copies its state into a new directory of its own machine."""
-        return dict(self._ask("savepoint", os.path.abspath(directory), timeout=timeout).rows[0])
+        path = os.fspath(directory)
+        # The job judges an address that has a scheme.
+        if not re.match(r"file:|[A-Za-z0-9+.-]+:/", path):
+            path = os.path.abspath(path)
+        return dict(self._ask("savepoint", path, timeout=timeout).rows[0])
 
     def activate(self, *, timeout: float = _CHANGE_SECONDS) -> None:
         self._ask("activate", timeout=timeout)
@@ -157,8 +161,12 @@ class Job:
         return job_info(self._call("upgrade", bundle, arguments is None, timeout=timeout))
 
     def kill(self, *, timeout: float = _CHANGE_SECONDS) -> None:
-        """Stops it, and deletes its state and logs."""
+        """Stops it, and keeps its state. Submitted again, it carries on."""
         self._call("kill", timeout=timeout)
+
+    def delete(self, *, timeout: float = _CHANGE_SECONDS) -> None:
+        """Stops it if it runs, and deletes its state for good."""
+        self._call("delete_job", timeout=timeout)
         self._seen = 0
 
     def _call(self, method: str, *arguments: Any, timeout: float, **options: Any) -> Any:
@@ -177,7 +185,8 @@ class Job:
 class Client:
     """A connection to a node, or to a job's own port, for one thread at a time.
 
-    Given the addresses of several nodes, it uses the first that answers.
+    Given the addresses of several nodes, it uses the first that answers. A token goes beyond
+    loopback only with `tls`, or if `insecure` is true.
     """
 
     def __init__(
@@ -186,10 +195,11 @@ class Client:
         *,
         token_file: FilePath | None = None,
         tls: Tls | None = None,
+        insecure: bool = False,
     ) -> None:
         token = "" if token_file is None else _read_token(token_file)
         self._connection = Connection(
-            [str(address)] if isinstance(address, str | int) else address, token, tls
+            [str(address)] if isinstance(address, str | int) else address, token, tls, insecure
         )
 
     def __enter__(self) -> "Client":

@@ -1,5 +1,6 @@
 """Makes the calls of tine.thrift, and turns their failures into this package's errors."""
 
+import ipaddress
 import os
 import socket
 import ssl
@@ -23,7 +24,7 @@ _CONNECT_SECONDS = 5
 _GRACE_SECONDS = 2
 # A node may take this long past the timeout to undo a change.
 _UNDO_SECONDS = 300
-_SENT_ONCE = {"submit", "upgrade", "rebalance", "kill", "savepoint"}
+_SENT_ONCE = {"submit", "upgrade", "rebalance", "kill", "delete_job", "savepoint"}
 
 
 class Error(Exception):
@@ -54,13 +55,28 @@ def _host_and_port(address: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class Connection:
     """To the first of several addresses that answers."""
 
-    def __init__(self, addresses: Sequence[str], token: str, tls: Tls | None) -> None:
+    def __init__(
+        self, addresses: Sequence[str], token: str, tls: Tls | None, insecure: bool = False
+    ) -> None:
         if not addresses:
             raise ValueError("give at least one address")
         self._addresses = [_host_and_port(address) for address in addresses]
+        remote = [host for host, _ in self._addresses if not _is_loopback(host)]
+        if remote and token and tls is None and not insecure:
+            raise ValueError(
+                f"the token would cross the network to {remote[0]} in the clear; give tls, or "
+                "insecure=True on a network that you trust"
+            )
         self._token = token
         self._context = None
         if tls is not None:

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "tine/detail/csv_rows.hpp"
+#include "tine/detail/json_shapes.hpp"
 #include "tine/error.hpp"
 #include "tine/formats/text.hpp"
 
@@ -35,23 +37,22 @@ struct Candidate {
   }
 };
 
-Candidate judge(std::span<const std::string_view> fields, std::span<const std::string> columns) {
+Candidate judge(std::span<const std::string_view> fields, std::span<const CsvName> columns) {
   Candidate candidate;
-  for (std::string_view column : columns) {
-    const bool optional = column.ends_with(kCsvOptionalMark);
-    if (optional) column.remove_suffix(1);
+  for (const CsvName& wanted : columns) {
+    const std::string_view column = wanted.name;
     const auto count = std::ranges::count_if(
-        fields, [&](std::string_view field) { return same_csv_name(field, column); });
+        fields, [&](std::string_view field) { return same_name(field, column); });
     if (count > 0) ++candidate.found;
     if (count > 1) candidate.repeated = column;
-    if (count == 0 && !optional) candidate.missing.push_back(column);
+    if (count == 0 && wanted.required) candidate.missing.push_back(column);
   }
   return candidate;
 }
 
 /// Improves on `best` with the rows that `separator` gives, and returns how many it saw.
 std::size_t search(std::string_view head, bool may_grow, char separator,
-                   std::span<const std::string> columns, std::optional<Candidate>& best) {
+                   std::span<const CsvName> columns, std::optional<Candidate>& best) {
   CsvSplitter splitter(separator);
   std::size_t rows = 0;
   std::size_t most_filled = 0;
@@ -83,7 +84,7 @@ std::size_t search(std::string_view head, bool may_grow, char separator,
 }  // namespace
 
 std::optional<CsvHeader> find_csv_header(std::string_view head, bool may_grow,
-                                         std::span<const std::string> columns,
+                                         std::span<const CsvName> columns,
                                          const std::string& file) {
   const bool cut_short = head.size() >= kCsvHeaderBytes;
   std::optional<Candidate> best;
@@ -102,8 +103,9 @@ std::optional<CsvHeader> find_csv_header(std::string_view head, bool may_grow,
         "{} has no CSV header that names the columns {}; the nearest row is {}. Add or correct "
         "the header, with commas, semicolons, tabs or bars between the names",
         file,
-        best->missing.empty() ? fmt::to_string(fmt::join(columns, ", "))
-                              : fmt::to_string(fmt::join(best->missing, ", ")),
+        best->missing.empty()
+            ? fmt::to_string(fmt::join(columns | std::views::transform(&CsvName::name), ", "))
+            : fmt::to_string(fmt::join(best->missing, ", ")),
         excerpt(best->header.row)));
   }
   if (!best->repeated.empty()) {

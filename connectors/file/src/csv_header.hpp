@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "tine/source.hpp"
+
 namespace tine::detail {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -25,7 +27,6 @@ struct CsvHeader {
 /// Finds the first row of `head` that names every column that is not optional. Returns nothing if
 /// the file is blank, or `may_grow` and has shown no sign of a header yet. Throws Error otherwise.
 std::optional<CsvHeader> find_csv_header(std::string_view head, bool may_grow,
-                                         std::span<const std::string> columns,
-                                         const std::string& file);
+                                         std::span<const CsvName> columns, const std::string& file);
 
 }  // namespace tine::detail

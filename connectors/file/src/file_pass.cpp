@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tine/detail/log.hpp"
 
@@ -12,6 +13,11 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr auto kNone = std::string_view::npos;
+/// The longest line, with a byte order mark and CRLF.
+constexpr std::size_t kMaxWindow = kMaxLineBytes + 5;
+/// How far a merge looks for the lines that show a time to be a stray.
+constexpr std::size_t kMaxLookAhead = std::size_t{256} << 10;
+constexpr const char* kLongLine = "the line is longer than the limit of 16 MiB";
 
 void refuse_other_encodings(std::string_view head, const std::string& file) {
   const bool alternate_zeros = head.size() >= 4 && (head[0] == 0) != (head[1] == 0) &&
@@ -20,9 +26,13 @@ void refuse_other_encodings(std::string_view head, const std::string& file) {
     throw Error(fmt::format(
         "{} is UTF-16 or UTF-32 text; save it as UTF-8, as with: iconv -f UTF-16 -t UTF-8", file));
   }
-  for (const auto magic : {"\x1F\x8B"sv, "PK\x03\x04"sv, "\x28\xB5\x2F\xFD"sv}) {
+  for (const auto magic : {"\x1F\x8B"sv, "PK\x03\x04"sv, "\x28\xB5\x2F\xFD"sv, "\xFD\x37zXZ"sv,
+                           "\x04\x22\x4D\x18"sv, "BZh91AY"sv, "PAR1\x15"sv}) {
     if (!head.starts_with(magic)) continue;
-    throw Error(fmt::format("{} is compressed, or a workbook; unpack it or save it as text", file));
+    throw Error(fmt::format(
+        "{} is a workbook, or is compressed with something else than one layer of gzip or zstd; "
+        "unpack it or save it as text",
+        file));
   }
 }
 
@@ -48,54 +58,124 @@ FilePass::FilePass(InputFile file, FileProgress& progress, const SourceOptions& 
   progress_.identity = file_.identity;
 }
 
-std::span<const RawHeader> FilePass::headers() const {
-  return header_ ? raw_headers_ : std::span<const RawHeader>();
+RawRecord FilePass::record_of(const Line& line, std::int64_t offset) const {
+  return {.value = line.text,
+          .headers = header_ ? raw_headers_ : std::span<const RawHeader>(),
+          .offset = offset,
+          .fault = line.fault};
 }
 
-void FilePass::take(std::size_t limit, std::vector<Line>& lines) {
-  auto window = std::clamp<std::size_t>(options_.prefetch_bytes, 4096, std::size_t{1} << 20);
-  cut(limit, lines);
-  while (lines.empty() && state_ == State::reading) {
-    const std::uint64_t before = progress_.bytes;
-    if (!load(window)) state_ = State::file_changed;
-    if (state_ != State::reading) return;
-    cut(limit, lines);
-    if (progress_.bytes != before || state_ != State::reading) continue;
-    if (window > kMaxLineBytes) {
-      throw Error(fmt::format("line {} of {} is longer than the limit of {} MiB; {}",
-                              progress_.lines + 1, file_.path.string(), kMaxLineBytes >> 20,
-                              splitter_ ? "look for a quote that is never closed"
-                                        : "split or remove it, and run the job again"));
+void FilePass::take() {
+  taken_ = lines_[next_line_++].end;
+  is_settled_ = false;
+  if (progress_.opening.bytes == 0) {
+    progress_.opening = Opening::of(std::string_view(head_).substr(0, buffer_offset_ + taken_.at));
+  }
+  if (next_line_ < lines_.size()) return;
+  state_ = State::needs_load;
+  if (has_last_line_) finish();
+}
+
+void FilePass::settle() {
+  if (std::exchange(is_settled_, true)) return;
+  progress_.bytes = buffer_offset_ + taken_.at;
+  progress_.lines = taken_.lines;
+  progress_.unterminated = taken_.unterminated;
+  const auto count = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
+  progress_.fingerprint = fingerprint(std::string_view(head_).substr(0, count),
+                                      std::string_view(buffer_).substr(taken_.at - count, count));
+}
+
+void FilePass::finish() {
+  settle();
+  state_ = State::finished;
+  progress_.exhausted = progress_.packed && is_final() && taken_.at == buffer_.size();
+}
+
+bool FilePass::is_final() const {
+  return holds_end_of_file_ &&
+         (text_->is_packed() ? !text_->breaks_off() : options_.until_caught_up);
+}
+
+void FilePass::load(std::size_t window, const TimeProbe* probe) {
+  const auto file = file_.open();
+  if (!file) state_ = State::file_changed;
+  while (state_ == State::needs_load && fill(*file, window)) {
+    const std::size_t start = taken_.at;
+    cut(window == kMaxWindow);
+    if (lines_.empty() && has_last_line_) return finish();
+    if (lines_.empty() && taken_.at != start) continue;
+    if (lines_.empty() && window == kMaxWindow) return cut_long_line(*file);
+
+    const std::size_t placed =
+        probe != nullptr && !lines_.empty() ? place_lines(*probe) : lines_.size();
+    if (!has_last_line_ && 2 * placed > lines_.size()) lines_.resize(placed);
+    if (!lines_.empty() && (has_last_line_ || placed == lines_.size() || window >= kMaxLookAhead)) {
+      state_ = State::has_line;
     }
-    window = std::min(window * 4, kMaxLineBytes + 1);
+    window = std::min(window * 4, kMaxWindow);
   }
 }
 
-bool FilePass::load(std::size_t count) {
-  const auto file = OpenFile::for_reading(file_.path);
-  if (!file) return false;
-  next_ = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
-  const std::uint64_t size = file->size();
-  if (size < progress_.bytes) return false;
-  holds_end_of_file_ = size - progress_.bytes < count;
-  file->read(progress_.bytes - next_, next_ + std::min(count, size - progress_.bytes), buffer_);
-  file->read(0, kFingerprintBytes, head_);
-  // Checked after the read, so that a file rewritten in between cannot slip through.
-  if (buffer_.size() < next_ || fit(*file, progress_) != Fit::holds) return false;
+bool FilePass::fill(const OpenFile& file, std::size_t count) {
+  settle();
+  if (!text_ && !load_start(file)) {
+    state_ = State::finished;
+    return false;
+  }
+  const std::size_t before = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
+  const std::uint64_t from = progress_.bytes - before;
+  // A plain file is read anew, so that one which was rewritten in between cannot slip through.
+  buffer_.erase(0, text_->is_packed() && from >= buffer_offset_ ? from - buffer_offset_ : kNone);
+  buffer_offset_ = from;
+  if (const std::size_t wanted = before + count; buffer_.size() < wanted) {
+    if (!text_->try_append(file, from + buffer_.size(), wanted - buffer_.size(), buffer_))
+      return false;
+    holds_end_of_file_ = buffer_.size() < wanted;
+  }
+  if (!text_->is_packed()) file.read(0, kFingerprintBytes, head_);
   if (progress_.bytes == 0) {
     head_ = buffer_.substr(0, kFingerprintBytes);
     refuse_other_encodings(head_, file_.path);
   }
-  if (!options_.csv_columns.empty() && !header_ && !load_csv_header(*file)) {
-    state_ = State::finished;
+  if (holds_end_of_file_ && text_->breaks_off() && options_.until_caught_up) {
+    throw Error(fmt::format(
+        "{} breaks off before the end of its compressed data; let it be written, or restore it",
+        file_.path.string()));
   }
-  return true;
+
+  const std::string_view buffer = buffer_;
+  taken_ = {before, progress_.lines, progress_.unterminated};
+  if (progress_.bytes == 0) return true;
+  if (buffer.size() >= before &&
+      fingerprint(head_.substr(0, before), buffer.substr(0, before)) == progress_.fingerprint &&
+      (!progress_.unterminated || buffer.substr(before, 1).find_first_not_of("\r\n") == kNone)) {
+    return true;
+  }
+  if (text_->is_packed()) {
+    throw InputLost(fmt::format(
+        "{} does not start with the {} bytes that the job has read from it, or from the file that "
+        "it was made of; restore it, or accept the loss to read it from its start",
+        file_.path.string(), progress_.bytes));
+  }
+  state_ = State::file_changed;
+  return false;
 }
 
-bool FilePass::load_csv_header(const OpenFile& file) {
-  header_ = find_csv_header(file.read(0, kCsvHeaderBytes), !options_.until_caught_up,
-                            options_.csv_columns, file_.path);
-  if (!header_) return false;
+bool FilePass::load_start(const OpenFile& file) {
+  const bool is_csv = !options_.csv_columns.empty();
+  FileText start(file);
+  head_ = start.read(file, 0, is_csv ? kCsvHeaderBytes : kFingerprintBytes);
+  progress_.packed = text_.emplace(file).is_packed();
+  if (!is_csv) return true;
+
+  refuse_other_encodings(head_, file_.path);
+  const bool may_grow = start.is_packed() ? start.breaks_off() : !options_.until_caught_up;
+  header_ = find_csv_header(head_, may_grow, options_.csv_columns, file_.path);
+  head_.resize(std::min(head_.size(), kFingerprintBytes));
+  head_.shrink_to_fit();
+  // A compressed file that breaks off is no blank one, which `fill` finds.
+  if (!header_) return start.breaks_off() && options_.until_caught_up;
   splitter_.emplace(header_->separator);
   raw_headers_ = {RawHeader{kCsvSeparator, std::string_view(&header_->separator, 1)},
                   RawHeader{kCsvHeader, header_->row}};
@@ -106,45 +186,93 @@ bool FilePass::load_csv_header(const OpenFile& file) {
   return true;
 }
 
-void FilePass::cut(std::size_t limit, std::vector<Line>& lines) {
+void FilePass::cut(bool is_full) {
   const std::string_view buffer = buffer_;
-  const std::uint64_t before = progress_.bytes;
+  const std::uint64_t listed = text_->is_packed() ? UINT64_MAX : file_.size;
+  // A writer that has stopped at the end of a line is not in the middle of a quoted field.
+  const bool closes_no_quote = is_final() || (holds_end_of_file_ && file_.is_settled &&
+                                              buffer.find_last_of("\r\n") + 1 == buffer.size());
+  const std::size_t start = taken_.at;
+  lines_.clear();
+  next_line_ = 0;
+  Boundary next = taken_;
   bool starved = false;
-  while (progress_.bytes < file_.size) {
-    const std::string_view rest = buffer.substr(next_);
+  while (buffer_offset_ + next.at < listed) {
+    const std::string_view rest = buffer.substr(next.at);
     // Files that were joined with cat have a mark in the middle too.
     const std::size_t mark = rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
     const std::string_view text = rest.substr(mark);
     std::size_t end = splitter_ ? splitter_->row_end(text) : find_line_break(text);
-    starved = end == kNone && (rest.empty() || !holds_end_of_file_ || !options_.until_caught_up);
     in_open_quote_ = splitter_ && end == kNone && find_line_break(text) != kNone;
+    if (in_open_quote_ && (closes_no_quote || (is_full && next.at == start))) {
+      end = find_line_break(text);
+    }
+    starved = end == kNone && (rest.empty() || !is_final());
     if (starved) break;
-    if (in_open_quote_) end = find_line_break(text);
 
     const std::string_view line = text.substr(0, end);
     const std::size_t ending = end == kNone ? 0 : text.substr(end).starts_with("\r\n") ? 2 : 1;
-    const std::size_t taken = mark + line.size() + ending;
-    if (is_record(line, progress_.bytes + mark)) {
-      // Blank lines past the limit are taken, so that a file that ends in them counts as read.
-      if (lines.size() == limit) break;
-      lines.push_back({line, progress_.lines + 1});
+    const std::size_t size = mark + line.size() + ending;
+    if (line.size() > kMaxLineBytes) {
+      lines_.push_back(
+          {line.substr(0, kFingerprintBytes), next.lines + 1, {}, Time::min(), kLongLine});
+    } else if (is_record(line, buffer_offset_ + next.at + mark)) {
+      lines_.push_back({line, next.lines + 1});
     }
     if (line.empty() || (splitter_ && find_line_break(line) != kNone)) {
-      progress_.lines +=
-          count_line_breaks(next_ > 0 ? buffer[next_ - 1] : '\n', rest.substr(0, taken));
+      next.lines +=
+          count_line_breaks(next.at > 0 ? buffer[next.at - 1] : '\n', rest.substr(0, size));
     } else if (ending > 0) {
-      ++progress_.lines;
+      ++next.lines;
     }
-    progress_.unterminated = ending == 0 && !is_blank(line);
-    progress_.bytes += taken;
-    next_ += taken;
+    next.unterminated = ending == 0 && !is_blank(line);
+    next.at += size;
+    (lines_.empty() ? taken_ : lines_.back().end) = next;
   }
-  if (progress_.bytes != before) {
-    const auto count = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
-    progress_.fingerprint =
-        fingerprint(std::string_view(head_).substr(0, count), buffer.substr(next_ - count, count));
+  is_settled_ = taken_.at == start;
+  has_last_line_ = !starved || holds_end_of_file_;
+}
+
+void FilePass::cut_long_line(const OpenFile& file) {
+  constexpr std::size_t kStep = std::size_t{1} << 20;
+  long_line_start_ = buffer_.substr(taken_.at, kFingerprintBytes);
+  std::size_t end = kNone;
+  while (end == kNone && !holds_end_of_file_) {
+    buffer_offset_ += buffer_.size() - kFingerprintBytes;
+    buffer_.erase(0, buffer_.size() - kFingerprintBytes);
+    buffer_ += text_->read(file, buffer_offset_ + kFingerprintBytes, kStep);
+    holds_end_of_file_ = buffer_.size() < kFingerprintBytes + kStep;
+    end = find_line_break(buffer_, kFingerprintBytes);
   }
-  if (progress_.bytes >= file_.size || (starved && holds_end_of_file_)) state_ = State::finished;
+  if (end == kNone && !is_final()) {
+    state_ = State::finished;
+    return;
+  }
+  const Boundary after = end == kNone ? Boundary{buffer_.size(), progress_.lines, true}
+                                      : Boundary{end + 1, progress_.lines + 1};
+  lines_ = {{long_line_start_, progress_.lines + 1, after, Time::min(), kLongLine}};
+  state_ = State::has_line;
+}
+
+std::size_t FilePass::place_lines(const TimeProbe& probe) {
+  std::vector<RawRecord> records;
+  records.reserve(lines_.size());
+  for (const Line& line : lines_) records.push_back(record_of(line, std::ssize(records)));
+  std::vector<Time> times(lines_.size());
+  probe(records, times);
+
+  std::array<Time, kMaxStrays> following;
+  following.fill(Time::max());
+  std::size_t timed = 0;
+  std::size_t placed = 0;
+  for (std::size_t at = lines_.size(); at-- > 0;) {
+    if (times[at] == Time::min()) continue;
+    const Time least = std::ranges::min(following);
+    lines_[at].place = times[at] > shifted(least, options_.max_jump) ? least : times[at];
+    following[timed++ % kMaxStrays] = times[at];
+    if (timed == kMaxStrays) placed = at;
+  }
+  return placed;
 }
 
 bool FilePass::is_record(std::string_view line, std::uint64_t offset) {

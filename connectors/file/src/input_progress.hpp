@@ -1,15 +1,23 @@
 #pragma once
 
+#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <map>
 #include <string>
 
-#include "input_listing.hpp"
-#include "open_file.hpp"
-
 namespace tine::detail {
 
-/// How far one file has been read.
+/// Stands for the start of a text, by which a copy of any length is recognised.
+struct Opening {
+  std::uint16_t bytes = 0;
+  std::uint32_t hash = 0;
+
+  static Opening of(std::string_view start);
+  bool operator==(const Opening&) const = default;
+  BOOST_DESCRIBE_CLASS(Opening, (), (bytes, hash), (), ())
+};
+
+/// How far the text of one file has been read.
 struct FileProgress {
   std::uint64_t bytes = 0;
   /// The line breaks among those bytes.
@@ -22,9 +30,18 @@ struct FileProgress {
   bool unterminated = false;
   /// It was deleted after it had been read to the end.
   bool gone = false;
+  /// It is compressed, and then whether it has been read to the end.
+  bool packed = false;
+  bool exhausted = false;
+  /// Through its first record, or the first KiB.
+  Opening opening;
 
-  /// The file's stamp when it last fitted. It is not stored.
-  std::uint64_t fitted_at = 0;
+  bool has_unread() const { return packed ? !exhausted : bytes < size; }
+
+  BOOST_DESCRIBE_CLASS(FileProgress, (),
+                       (bytes, lines, fingerprint, size, identity, unterminated, gone, packed,
+                        exhausted, opening),
+                       (), ())
 };
 
 /// By file name, so that the input can move.
@@ -32,16 +49,5 @@ using InputProgress = std::map<std::string, FileProgress>;
 
 std::string to_token(const InputProgress& progress);
 InputProgress from_token(const std::string& token);
-
-enum class Fit { holds, differs, last_line_grew };
-
-/// Whether `file` still starts with what was read.
-Fit fit(const OpenFile& file, const FileProgress& progress);
-
-enum class OnLoss { stop, accept };
-
-/// Brings `progress` up to date with files that were renamed, deleted or changed. A loss throws
-/// InputLost, or is accepted by reading a changed file from its start.
-void reconcile(InputProgress& progress, const InputListing& listing, OnLoss on_loss);
 
 }  // namespace tine::detail

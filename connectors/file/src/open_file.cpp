@@ -37,6 +37,14 @@ OpenFile OpenFile::for_writing(const std::filesystem::path& path) {
   return {path, descriptor};
 }
 
+OpenFile OpenFile::temporary() {
+  std::string path = std::filesystem::temp_directory_path() / "tine-XXXXXX";
+  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) throw_file_error("write", path);
+  ::unlink(path.c_str());
+  return {path, descriptor};
+}
+
 OpenFile::~OpenFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }

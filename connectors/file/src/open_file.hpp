@@ -25,12 +25,16 @@ class OpenFile {
   static std::optional<OpenFile> for_reading(const std::filesystem::path& path);
   /// Creates the file if need be, and keeps what it holds.
   static OpenFile for_writing(const std::filesystem::path& path);
+  /// An empty one with no name, in the directory for temporary files.
+  static OpenFile temporary();
 
   OpenFile(OpenFile&& other) noexcept
       : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
   OpenFile& operator=(OpenFile&&) = delete;
   ~OpenFile();
 
+  const std::filesystem::path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
   std::uint64_t size() const;
   /// Whether its path still leads to it.
   bool in_place() const;

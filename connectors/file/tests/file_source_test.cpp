@@ -1,83 +1,11 @@
-#include <gmock/gmock.h>
 #include <sys/stat.h>
 
 #include <random>
 
-#include "files.hpp"
-#include "scratch.hpp"
-#include "tine/detail/file.hpp"
-#include "tine/formats/csv.hpp"
+#include "file_reading.hpp"
 
 namespace tine::test {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::string_literals;
-using testing::ElementsAre;
-using testing::EndsWith;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using Strings = std::vector<std::string>;
-
-struct Bid {
-  std::string bidder;
-  int price;
-  std::optional<std::string> note;
-};
-BOOST_DESCRIBE_STRUCT(Bid, (), (bidder, price, note))
-
-class FileSource : public testing::Test {
- protected:
-  std::unique_ptr<Source> source() { return detail::make_file_source(input, options); }
-  std::unique_ptr<PartitionReader> open() { return source()->open({}, position, 0); }
-
-  std::string show(const RawRecord& record) {
-    if (options.csv_columns.empty()) return std::string(*record.value);
-    const Bid bid = format.decode(record);
-    return bid.bidder + "=" + std::to_string(bid.price) + bid.note.value_or("");
-  }
-
-  /// One run of a job, which takes up to `most` records and saves its position.
-  Strings run(std::size_t most = SIZE_MAX) {
-    const auto reader = open();
-    Strings values;
-    places.clear();
-    while (!reader->caught_up() && values.size() < most) {
-      EXPECT_GT(reader->lag(), 0);
-      for (const RawRecord& record : reader->read(std::min<std::size_t>(most - values.size(), 7))) {
-        EXPECT_EQ(record.offset, position.offset + std::ssize(values));
-        values.push_back(show(record));
-        places.push_back(reader->place(record.offset));
-      }
-    }
-    position = reader->position();
-    return values;
-  }
-
-  Strings read_afresh(const std::string& bytes) {
-    position = {};
-    put(input / "a", bytes);
-    return run();
-  }
-
-  std::string loss() {
-    try {
-      run();
-    } catch (const InputLost& lost) {
-      return lost.what();
-    }
-    return "nothing lost";
-  }
-
-  void accept_loss() { position = source()->recover({}, position); }
-
-  Scratch scratch;
-  fs::path input = scratch.path();
-  SourceOptions options{.prefetch_bytes = 4096, .until_caught_up = true};
-  detail::CsvFormat<Bid> format = csv<Bid>();
-  Position position;
-  Strings places;
-};
 
 TEST_F(FileSource, ReadsFilesInNameOrderAndNamesTheirLines) {
   put(input / "b", "\n3\n");
@@ -101,8 +29,13 @@ TEST_F(FileSource, ReadsAFileAsPeopleSaveIt) {
 TEST_F(FileSource, RefusesWhatItCannotRead) {
   EXPECT_THAT(error_of([&] { read_afresh("\xFF\xFEx\0\n\0"s); }), HasSubstr("UTF-16"));
   EXPECT_THAT(error_of([&] { read_afresh("x\0y\0\n\0"s); }), HasSubstr("UTF-16"));
-  EXPECT_THAT(error_of([&] { read_afresh("\x1F\x8B\x08"); }), HasSubstr("compressed"));
-  position.token = "file 2\n";
+  EXPECT_THAT(error_of([&] {
+                read_afresh(
+                    "\xFD"
+                    "7zXZ\0\0"s);
+              }),
+              HasSubstr("compressed"));
+  position.token = "file 3\n";
   EXPECT_THAT(error_of([&] { run(); }), HasSubstr("newer version"));
   input = scratch / "pipe";
   EXPECT_THAT(error_of([&] { source(); }), HasSubstr("does not exist"));
@@ -113,8 +46,81 @@ TEST_F(FileSource, RefusesWhatItCannotRead) {
 TEST_F(FileSource, LinesHaveALimit) {
   const std::string longest(16 << 20, 'x');
   EXPECT_TRUE(read_afresh("a\n" + longest + "\r\nb\n") == (Strings{"a", longest, "b"}));
-  EXPECT_THAT(error_of([&] { read_afresh("a\nx" + longest + "\n"); }),
-              testing::ContainsRegex("line 2 of .* limit of 16 MiB"));
+  EXPECT_THAT(read_afresh("a\nx" + longest + "\nb\n"),
+              ElementsAre("a", testing::ContainsRegex("^bad: .*16 MiB"), "b"));
+  EXPECT_THAT(places.at(1), EndsWith("/a line 2"));
+}
+
+TEST_F(FileSource, ReadsSubdirectoriesButNoMarkers) {
+  for (const char* folder : {"day=2", "day=10", "_temporary", ".staging"}) {
+    fs::create_directory(input / folder);
+    for (const char* name : {"part-10", "part-2", "_SUCCESS", ".part-2.crc"}) {
+      put(input / folder / name, folder + "/"s + name + "\n");
+    }
+  }
+  fs::create_directory_symlink(input, input / "day=2/loop");
+  EXPECT_THAT(run(),
+              ElementsAre("day=2/part-2", "day=2/part-10", "day=10/part-2", "day=10/part-10"));
+}
+
+TEST_F(FileSource, ReadsCompressedFilesAndResumesInThem) {
+  put_gzip(input / "a.gz", "1\n2\n");
+  put_gzip(input / "a.gz", "3\r\n4", "a");
+  put_zstd(input / "b",
+           "\xEF\xBB\xBF"
+           "5\n6\n");
+  EXPECT_THAT(run(1), ElementsAre("1"));
+  EXPECT_THAT(run(4), ElementsAre("2", "3", "4", "5"));
+  EXPECT_THAT(run(), ElementsAre("6"));
+  EXPECT_THAT(places, ElementsAre(EndsWith("/b line 2")));
+  EXPECT_THAT(run(), IsEmpty());
+}
+
+TEST_F(FileSource, AnArchiveThatIsCutShortIsNotTakenForWhole) {
+  put_gzip(input / "a.gz", "1\n2\n3\n");
+  fs::resize_file(input / "a.gz", fs::file_size(input / "a.gz") - 6);
+  EXPECT_THAT(error_of([&] { run(); }), HasSubstr("a.gz"));
+}
+
+TEST_F(FileSource, CountsEachLineOnceThroughEveryKindOfRotation) {
+  options.until_caught_up = false;
+  const auto named = [&](int age, const char* ending = "") {
+    return input / ("app.log." + std::to_string(age) + ending);
+  };
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    input = scratch / std::to_string(seed);
+    fs::create_directory(input);
+    position = {};
+    const fs::path log = input / "app.log";
+    Strings written;
+    Strings seen;
+    const auto maybe_run = [&] {
+      if (random() % 2 == 0) std::ranges::copy(run(random() % 9), std::back_inserter(seen));
+    };
+    for (int rotation = 0; rotation < 8; ++rotation) {
+      for (auto count = 1 + random() % 6; count > 0; --count) {
+        written.push_back("line " + std::to_string(written.size()));
+        append(log, written.back() + "\n");
+        maybe_run();
+      }
+      for (int age = rotation; age > 0; --age) fs::rename(named(age, ".gz"), named(age + 1, ".gz"));
+      if (seed % 2 == 0) {
+        fs::copy_file(log, named(1));
+      } else {
+        fs::rename(log, named(1));
+      }
+      maybe_run();
+      put(log, "");
+      maybe_run();
+      put_gzip(named(1, ".gz"), contents(named(1)));
+      maybe_run();
+      fs::remove(named(1));
+      maybe_run();
+    }
+    std::ranges::copy(run(), std::back_inserter(seen));
+    ASSERT_EQ(seen, written) << "seed " << seed;
+  }
 }
 
 TEST_F(FileSource, ReadsFilesThatGrowOrAppearOutOfOrder) {
@@ -272,7 +278,7 @@ TEST_F(CsvFile, AStrayOrUnclosedQuoteSpoilsOnlyItsLine) {
       while (!reader->caught_up()) {
         for (const RawRecord& record : reader->read(9)) {
           if (record.value == bad) {
-            EXPECT_THROW(show(record), Error);
+            EXPECT_THROW(format.decode(record), Error);
           }
           seen.push_back(record.value == bad ? "bad" : show(record));
         }

@@ -31,8 +31,8 @@ Message next_message(Fetch& fetch, const Partition& partition, std::optional<std
 }
 
 /// The last committed cursor at or after `from`.
-std::optional<TxId> scan(Consumer& consumer, const Partition& partition, std::int64_t from,
-                         const Patience& patience, bool shut_out) {
+Message scan(Consumer& consumer, const Partition& partition, std::int64_t from,
+             const Patience& patience, bool shut_out) {
   Fetch fetch(consumer, partition, from);
   Message last;
   std::optional<std::int64_t> open_at;
@@ -48,8 +48,30 @@ std::optional<TxId> scan(Consumer& consumer, const Partition& partition, std::in
       open_at = message->offset;  // Its outcome should be on its way here.
     }
   }
-  if (!last) return std::nullopt;
-  return decode_cursor(bytes_at(last->payload, last->len).value_or(""), partition.topic);
+  return last;
+}
+
+/// Null if there is none.
+Message last_cursor(Consumer& consumer, const std::string& topic, const Patience& patience,
+                    bool shut_out) {
+  const Partition partition{topic, 0};
+  const auto extent = extent_of(consumer, partition, patience);
+  // Any number of aborted cursors may follow the last committed one.
+  for (std::int64_t window = 16;; window *= 16) {
+    const auto from = std::max(extent.low, extent.end - window);
+    Message cursor = scan(consumer, partition, from, patience, shut_out);
+    if (cursor || from == extent.low) return cursor;
+  }
+}
+
+std::optional<std::string_view> writer_in(const rd_kafka_message_t& cursor) {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  if (rd_kafka_message_headers(&cursor, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    rd_kafka_header_get_last(headers, kWriterHeader.data(), &value, &size);
+  }
+  return bytes_at(value, size);
 }
 
 }  // namespace
@@ -86,14 +108,34 @@ void ensure_cursor_topic(Client& client, const std::string& topic, const Patienc
 
 std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
                                 const Patience& patience, bool shut_out) {
-  const Partition partition{topic, 0};
-  const auto extent = extent_of(consumer, partition, patience);
-  // Any number of aborted cursors may follow the last committed one.
-  for (std::int64_t window = 16;; window *= 16) {
-    const auto from = std::max(extent.low, extent.end - window);
-    const auto cursor = scan(consumer, partition, from, patience, shut_out);
-    if (cursor || from == extent.low) return cursor;
+  const Message last = last_cursor(consumer, topic, patience, shut_out);
+  if (!last) return std::nullopt;
+  return decode_cursor(bytes_at(last->payload, last->len).value_or(""), topic);
+}
+
+std::string writer_of(const SinkOptions& options, const std::string& topic) {
+  return topic + " " + options.job;
+}
+
+std::optional<std::string> earlier_cursor_topic(Consumer& consumer, const SinkOptions& options,
+                                                const std::string& topic,
+                                                const Patience& patience) {
+  constexpr std::size_t kUuidBytes = 36;
+  const std::string of_job = topic_safe(fmt::format("{}{:.60}-", kCursorTopicPrefix, options.job));
+  const std::string of_sink = of_job + topic_safe(fmt::format("{:.100}-", options.name));
+  for (const auto& [name, partitions] : consumer.all_partition_counts(patience)) {
+    if (partitions == 0 || !name.starts_with(of_job) ||
+        name.find(options.job_uuid) != std::string::npos) {
+      continue;
+    }
+    const Message last = last_cursor(consumer, name, patience, false);
+    if (!last) continue;
+    const bool is_of_sink =
+        name.starts_with(of_sink) && name.rfind('-') == of_sink.size() + kUuidBytes;
+    const auto writer = writer_in(*last);
+    if (writer ? writer == writer_of(options, topic) : is_of_sink) return name;
   }
+  return std::nullopt;
 }
 
 }  // namespace tine::detail::kafka

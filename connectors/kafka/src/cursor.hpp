@@ -10,6 +10,7 @@
 namespace tine::detail::kafka {
 
 inline constexpr std::string_view kCursorKey = "cursor";
+inline constexpr std::string_view kWriterHeader = "writer";
 
 /// Names the slot's cursor topic, and is its transactional id.
 std::string cursor_topic(const SinkOptions& options);
@@ -22,5 +23,13 @@ void ensure_cursor_topic(Client& client, const std::string& topic, const Patienc
 /// If earlier writers are `shut_out`, it waits for the outcome of their last transaction.
 std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
                                 const Patience& patience, bool shut_out = true);
+
+/// The value of a cursor's header kWriterHeader: which job wrote it, and to which topic.
+std::string writer_of(const SinkOptions& options, const std::string& topic);
+
+/// The cursor topic of a job with this one's name and another UUID that has written to `topic`.
+/// Cursors of Tine 0.1 name no topic, so there the same sink's counts.
+std::optional<std::string> earlier_cursor_topic(Consumer& consumer, const SinkOptions& options,
+                                                const std::string& topic, const Patience& patience);
 
 }  // namespace tine::detail::kafka

@@ -88,8 +88,8 @@ Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
   }
 }
 
-std::span<const RawRecord> Feed::hand_over(std::size_t limit, std::size_t bytes) {
-  const auto records = waiting_.pop(limit, bytes);
+std::span<const RawRecord> Feed::hand_over(std::size_t limit, std::size_t bytes, std::int64_t end) {
+  const auto records = waiting_.pop(limit, bytes, end);
   if (!records.empty()) {
     identity_.anchor = anchor_of(records.back());
     offset_ = records.back().offset + 1;

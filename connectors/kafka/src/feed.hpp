@@ -20,6 +20,8 @@ class Feed {
   const Partition& partition() const { return partition_; }
   /// Just after what `hand_over` has given.
   std::int64_t offset() const { return offset_; }
+  /// No record is left to hand over before this offset.
+  std::int64_t next_record() const { return waiting() == 0 ? offset_ : waiting_.first_offset(); }
   const Identity& identity() const { return identity_; }
 
   /// Where a new fetch must begin.
@@ -30,8 +32,9 @@ class Feed {
   /// fetch is void. Throws InputLost or Error.
   Verdict accept(const rd_kafka_message_t& message);
 
-  /// Up to `limit` records, and no more once they take `bytes`. They last until the next call.
-  std::span<const RawRecord> hand_over(std::size_t limit, std::size_t bytes);
+  /// Up to `limit` records, before the offset `end`, and no more once they take `bytes`. They last
+  /// until the next call.
+  std::span<const RawRecord> hand_over(std::size_t limit, std::size_t bytes, std::int64_t end);
 
   /// Forgets what was accepted but not handed over. The fetch must have been stopped.
   void drop_waiting();

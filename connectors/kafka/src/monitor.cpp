@@ -86,12 +86,6 @@ std::optional<Extent> Monitor::first_extent(const Partition& partition) const {
   return found == extents_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::int64_t Monitor::recent_end(const Partition& partition) {
-  const std::lock_guard lock(mutex_);
-  wanted_ends_[partition] = RD_KAFKA_OFFSET_END;
-  return recent_ends_[partition];
-}
-
 void Monitor::mirror(Offsets offsets) {
   const std::lock_guard lock(mutex_);
   std::erase_if(offsets, [&](const auto& entry) { return !extents_.contains(entry.first); });
@@ -170,21 +164,6 @@ void Monitor::survey() {
     if (missed == kSurveysBeforeGone) throw InputLost(gone(partition));
   }
   send_mirror(patience);
-  look_up_ends(patience);
-}
-
-void Monitor::look_up_ends(const Patience& patience) {
-  std::unique_lock lock(mutex_);
-  const Offsets wanted = std::exchange(wanted_ends_, {});
-  if (wanted.empty()) return;
-  lock.unlock();
-  try {
-    const Offsets ends = client_.offsets_at(wanted, patience);
-    lock.lock();
-    for (const auto& [partition, end] : ends) recent_ends_[partition] = end;
-  } catch (const std::exception&) {
-    // The lag stays stale. A fault that matters shows in a survey or a fetch.
-  }
 }
 
 /// The mirror is for people and their tools, so its failure stops nothing.

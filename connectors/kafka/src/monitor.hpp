@@ -34,9 +34,6 @@ class Monitor {
   /// As it was at `connect`. One that appeared later was empty then.
   std::optional<Extent> first_extent(const Partition& partition) const;
 
-  /// Where the partition ended when that was last looked up, or 0. The next survey looks again.
-  std::int64_t recent_end(const Partition& partition);
-
   void mirror(Offsets offsets);
 
  private:
@@ -45,7 +42,6 @@ class Monitor {
                       const Patience& patience);
   void watch();
   void survey();
-  void look_up_ends(const Patience& patience);
   void send_mirror(const Patience& patience);
 
   Address address_;
@@ -66,8 +62,6 @@ class Monitor {
   std::condition_variable stop_signal_;
   std::atomic<bool> stopping_ = false;
   std::map<Partition, Extent> extents_;
-  Offsets wanted_ends_;
-  Offsets recent_ends_;
   Offsets committed_;
   std::exception_ptr failure_;
   std::thread thread_;

@@ -95,7 +95,7 @@ void Prefetcher::leave(Member& member) {
   if (!line_.empty()) wake_();
 }
 
-std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit) {
+std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit, std::int64_t end) {
   const auto now = Clock::now();
   auto& feed = member.feed;
   if (now - member.last_vouched > kDoubtAfter && feed.verified()) doubt(member);
@@ -106,7 +106,7 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit) {
   if (member.state == State::busy) fill_busy(member, limit);
   if (member.state == State::quiet) fill_quiet(member);
   // Every reader may be left holding its last chunk, so together they get one share.
-  const auto out = feed.hand_over(limit, slot_bytes_ / members_.size());
+  const auto out = feed.hand_over(limit, slot_bytes_ / members_.size(), end);
 
   if (!out.empty()) {
     const bool steady = member.state == State::quiet && now - member.last_record < kSteadyWithin;

@@ -58,8 +58,9 @@ class Prefetcher {
   Member& join(Feed feed);
   void leave(Member& member);
 
-  /// The partition's next records, up to `limit`. They last until it is read again.
-  std::span<const RawRecord> read(Member& member, std::size_t limit);
+  /// The partition's next records, up to `limit`, and before the offset `end`. They last until it
+  /// is read again.
+  std::span<const RawRecord> read(Member& member, std::size_t limit, std::int64_t end = INT64_MAX);
   /// About how many offsets are unread, as of the latest fetch.
   std::int64_t lag(Member& member);
 

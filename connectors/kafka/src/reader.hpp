@@ -1,6 +1,6 @@
 #pragma once
 
-#include "monitor.hpp"
+#include "end_watch.hpp"
 #include "prefetcher.hpp"
 #include "tine/source.hpp"
 
@@ -10,20 +10,27 @@ namespace tine::detail::kafka {
 class Reader final : public PartitionReader {
  public:
   /// `end` is the last stable offset when the source was made.
-  Reader(Prefetcher& prefetcher, Monitor& monitor, Feed feed, std::int64_t end);
+  Reader(Prefetcher& prefetcher, EndWatch& ends, Feed feed, std::int64_t end);
   ~Reader() override;
 
   std::span<const RawRecord> read(std::size_t limit) override;
   Position position() override;
   std::int64_t lag() override;
   bool caught_up() override;
+  Quiet quiet() override;
+  void mark() override;
+  Mark mark_state() override;
+  std::span<const RawRecord> read_to_mark(std::size_t limit) override;
 
  private:
   Prefetcher& prefetcher_;
-  Monitor& monitor_;
+  EndWatch& ends_;
   Prefetcher::Member& member_;
   std::int64_t end_;
   bool caught_up_ = false;
+  Clock::time_point marked_at_;
+  /// Empty while it is sought.
+  std::optional<std::int64_t> mark_;
   Clock::time_point last_read_ = Clock::now();
 };
 

@@ -77,7 +77,14 @@ void RecordQueue::push(const rd_kafka_message_t& message, const rd_kafka_headers
   ++size_;
 }
 
-std::span<const RawRecord> RecordQueue::pop(std::size_t limit, std::size_t bytes) {
+std::int64_t RecordQueue::first_offset() const {
+  Head head;
+  std::memcpy(&head, blocks_.front().view().data() + read_in_first_, sizeof head);
+  return head.offset;
+}
+
+std::span<const RawRecord> RecordQueue::pop(std::size_t limit, std::size_t bytes,
+                                            std::int64_t end_offset) {
   retired_.clear();
   headers_.clear();
   // Half is for the views.
@@ -95,6 +102,7 @@ std::span<const RawRecord> RecordQueue::pop(std::size_t limit, std::size_t bytes
       __builtin_prefetch(at + 2112);
       Head head;
       std::memcpy(&head, at, sizeof head);
+      if (head.offset >= end_offset) break;
       at += sizeof head;
       RawRecord& record = records_[count];
       record.offset = head.offset;

@@ -16,8 +16,11 @@ class RecordQueue {
  public:
   /// `headers` may be null.
   void push(const rd_kafka_message_t& message, const rd_kafka_headers_t* headers);
-  /// Up to `limit` records, and no more once they take `bytes`. They last until the next `pop`.
-  std::span<const RawRecord> pop(std::size_t limit, std::size_t bytes);
+  /// Up to `limit` records, before the offset `end_offset`, and no more once they take `bytes`.
+  /// They last until the next `pop`.
+  std::span<const RawRecord> pop(std::size_t limit, std::size_t bytes, std::int64_t end_offset);
+  /// The queue must not be empty.
+  std::int64_t first_offset() const;
   /// Drops what has not been popped.
   void clear();
 

@@ -66,18 +66,36 @@ class KafkaSink final : public Sink {
     return read_cursor(consumer, cursor_topic_, patience, false);
   }
 
+  std::optional<std::string> find_earlier_job() override {
+    Consumer consumer(brokers_, properties_, {.wait_ms = 1});
+    topic_limit(consumer, kOpenPatience);
+    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+    Offsets ends;
+    for (int number = consumer.partition_count(topic_, patience); number-- > 0;) {
+      ends[{topic_, number}] = RD_KAFKA_OFFSET_END;
+    }
+    // A topic that was made anew holds nobody's output.
+    ends = consumer.offsets_at(ends, patience);
+    if (std::ranges::all_of(ends, [](const auto& end) { return end.second == 0; })) return {};
+    const auto found = earlier_cursor_topic(consumer, options_, topic_, patience);
+    if (!found) return std::nullopt;
+    return fmt::format("in the Kafka topic {}", *found);
+  }
+
   void write(Batches batches) override {
     if (batches.empty()) return;
     if (!producer_) throw Retry("the Kafka sink is not open");
     const std::string cursor = encode_cursor(batches.back()->txid());
+    const std::string writer = writer_of(options_, topic_);
+    const RawHeader header{kWriterHeader, writer};
     // On any failure the producer is destroyed here, while the bytes it points to still exist.
     auto producer = std::move(producer_);
     auto* const topic = producer->client().topic(topic_);
 
     if (Clock::now() >= next_recount_) spread(*producer);
     producer->begin();
-    producer->send(producer->client().topic(cursor_topic_), {.key = kCursorKey, .value = cursor},
-                   kCursorTag);
+    producer->send(producer->client().topic(cursor_topic_),
+                   {.key = kCursorKey, .value = cursor, .headers = {&header, 1}}, kCursorTag);
     for_each_record(batches, [&](const OutputBatch&, const RawRecord& record, std::size_t tag) {
       producer->send(topic, record, tag);
     });

@@ -20,7 +20,8 @@ class KafkaSource final : public Source {
         timeout_(settings.connect_timeout),
         properties_(read_properties(settings.properties_file)),
         monitor_(address, properties_,
-                 overlaid({{"group.id", "tine-" + options_.job}}, properties_).at("group.id")) {}
+                 overlaid({{"group.id", "tine-" + options_.job}}, properties_).at("group.id")),
+        ends_(monitor_.client(), options_.wake) {}
 
   std::vector<Partition> partitions() override {
     connect();
@@ -52,7 +53,7 @@ class KafkaSource final : public Source {
     identity.cluster = monitor_.cluster_id();
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    return std::make_unique<Reader>(*prefetchers_.at(thread), monitor_,
+    return std::make_unique<Reader>(*prefetchers_.at(thread), ends_,
                                     Feed(partition, position.offset, std::move(identity),
                                          compaction_of(partition), options_.headers),
                                     extent->end);
@@ -183,6 +184,7 @@ class KafkaSource final : public Source {
   std::chrono::milliseconds timeout_;
   Properties properties_;
   Monitor monitor_;
+  EndWatch ends_;
   std::vector<std::unique_ptr<Prefetcher>> prefetchers_;
   std::map<std::tuple<Start::Kind, Time, std::string>, Offsets> starts_;
 };

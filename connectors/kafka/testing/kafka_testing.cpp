@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <random>
@@ -306,6 +307,12 @@ void PrivateBroker::start() {
 }
 
 void PrivateBroker::stop() { run_script(fmt::format("stop '{}'", home_.path().string())); }
+
+void PrivateBroker::signal(int number) const {
+  pid_t pid = 0;
+  std::ifstream(home_ / "pid") >> pid;
+  if (pid <= 0 || kill(pid, number) != 0) throw std::runtime_error("the broker is not running");
+}
 
 void PrivateBroker::restart() {
   stop();

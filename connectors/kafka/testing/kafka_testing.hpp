@@ -117,6 +117,8 @@ class PrivateBroker {
   /// Starts again with the same topics.
   void start();
   void restart();
+  /// As with SIGSTOP and SIGCONT.
+  void signal(int number) const;
 
   /// Holds a folder for each partition. Remove it while stopped to start as another cluster.
   std::filesystem::path data_directory() const { return home_ / "topics"; }

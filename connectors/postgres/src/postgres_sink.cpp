@@ -63,6 +63,23 @@ class PostgresSink final : public Sink {
     });
   }
 
+  std::optional<std::string> find_earlier_job() override {
+    return guarded([&]() -> std::optional<std::string> {
+      connect();
+      if (!has_cursor_table()) return std::nullopt;
+      // Tine 0.1 left no note, so there the same sink's cursor counts.
+      const SqlRows rows = connection_->run(
+          fmt::format("SELECT job_uuid FROM {} WHERE job_uuid <> $1 GROUP BY job_uuid "
+                      "HAVING CASE WHEN bool_or(slot < 0) "
+                      "THEN bool_or(slot < 0 AND sink = $2) AND bool_or(txid IS NOT NULL) "
+                      "ELSE bool_or(sink = $3 AND txid IS NOT NULL) END LIMIT 1",
+                      cursors_),
+          {options_.job_uuid.c_str(), note().c_str(), options_.name.c_str()});
+      if (rows.empty() || is_known_to_be_empty()) return std::nullopt;
+      return fmt::format("in {}, with the job_uuid {}", cursors_, *rows[0][0]);
+    });
+  }
+
   void write(std::span<const OutputBatch* const> batches) override {
     if (batches.empty()) return;
     if (!connection_) throw Retry("not connected to PostgreSQL");
@@ -108,6 +125,15 @@ class PostgresSink final : public Sink {
 
   bool has_cursor_table() {
     return connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0].has_value();
+  }
+
+  /// The `sink` of a row with the slot -1, which says what the job of its UUID writes to.
+  std::string note() const { return fmt::format("{} into {}", options_.job, table_.quoted); }
+
+  bool is_known_to_be_empty() {
+    const char* const name = table_.quoted.c_str();
+    return connection_->run("SELECT has_table_privilege($1, 'SELECT')", {name})[0][0] == "t" &&
+           connection_->run(fmt::format("SELECT 1 FROM {} LIMIT 1", name)).empty();
   }
 
   std::optional<TxId> cursor_of(const std::optional<std::string>& version,
@@ -169,6 +195,12 @@ class PostgresSink final : public Sink {
                     cursors_),
         {options_.job_uuid.c_str(), options_.name.c_str(), slot_.c_str(), kCursorVersion})[0];
     const std::optional<TxId> cursor = cursor_of(row[0], row[2]);
+    if (options_.slot == 0) {
+      connection_->run(fmt::format("INSERT INTO {} (job_uuid, sink, slot, version, writer) "
+                                   "VALUES ($1, $2, -1, $3, 0) ON CONFLICT DO NOTHING",
+                                   cursors_),
+                       {options_.job_uuid.c_str(), note().c_str(), kCursorVersion});
+    }
     connection_->run("COMMIT");
     writer_ = *row[1];
     return cursor;

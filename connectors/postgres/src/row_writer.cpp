@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "tine/detail/json_write.hpp"
+#include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
 namespace {
@@ -15,6 +16,15 @@ std::string names(const TargetTable& table, const ColumnSet& set) {
   std::vector<std::string_view> all;
   for (const std::size_t index : set) all.push_back(table.columns[index].name);
   return fmt::to_string(fmt::join(all, ", "));
+}
+
+void check_milliseconds(const Column& column, std::int64_t count) {
+  try {
+    time_from(count, std::nullopt);
+  } catch (const WrongUnit& wrong) {
+    throw Error(fmt::format("for the column {}, {}; write a tine::Time, or ISO 8601 text",
+                            column.quoted, wrong.what()));
+  }
 }
 
 }  // namespace
@@ -79,6 +89,10 @@ void RowWriter::read_fields(std::string_view json, ColumnSet& fields) {
           "the table {} has no column for the field {}; add one, or rename the field to one of: {}",
           table_.quoted, excerpt(field.key),
           fmt::join(columns | std::views::transform(&Column::name), ", ")));
+    }
+    if (std::int64_t count = 0;
+        field.value.get(count) == simdjson::SUCCESS && found->holds_times()) {
+      check_milliseconds(*found, count);
     }
     fields.push_back(static_cast<std::size_t>(found - columns.begin()));
   }

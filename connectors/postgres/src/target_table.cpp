@@ -20,14 +20,9 @@ constexpr const char* kDescribe = R"(
   WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped
   ORDER BY a.attnum)";
 
-bool holds_times(const Column& column) {
-  return column.kind == "timestamp with time zone" ||
-         column.kind == "timestamp without time zone" || column.kind == "date";
-}
-
 /// Column `index` of the input, in its type. Numbers are milliseconds where time is meant.
 std::string value_sql(const Column& column, std::size_t index) {
-  if (holds_times(column)) {
+  if (column.holds_times()) {
     // The first two cases are Time::max() and Time::min().
     return fmt::format(
         "CASE WHEN c{0} = '9223372036854775807' THEN 'infinity' "
@@ -52,7 +47,7 @@ std::string list(const TargetTable& table, const ColumnSet& set, std::string_vie
   std::vector<std::string> items;
   for (const std::size_t index : set) {
     const Column& column = table.columns[index];
-    const bool converted = holds_times(column) || column.kind == "interval";
+    const bool converted = column.holds_times() || column.kind == "interval";
     items.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("name", column.quoted),
                                 fmt::arg("alias", fmt::format("c{}", index)),
                                 fmt::arg("value", value_sql(column, index)),
@@ -71,6 +66,11 @@ std::string changes_sql(const TargetTable& table, const ColumnSet& fields) {
 }
 
 }  // namespace
+
+bool Column::holds_times() const {
+  return kind == "timestamp with time zone" || kind == "timestamp without time zone" ||
+         kind == "date";
+}
 
 TargetTable TargetTable::load(Connection& connection, const PostgresAddress& address) {
   const std::string own_name = connection.quote_name(address.table);

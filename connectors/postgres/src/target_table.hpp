@@ -17,6 +17,8 @@ struct Column {
   std::string type;
   /// The same without its length or precision.
   std::string kind;
+
+  bool holds_times() const;
 };
 
 /// Some of a table's columns, as indexes in ascending order.

@@ -181,7 +181,7 @@ TEST_F(PostgresSink, SinksMayStartAtOnce) {
         std::async(std::launch::async, [&, name] { sink_at(db.address("t"), name)->open(); }));
   }
   for (auto& start : starts) start.get();
-  EXPECT_THAT(db.run("SELECT count(*) FROM tine_cursors"), ElementsAre("4"));
+  EXPECT_THAT(db.run("SELECT count(*) FROM tine_cursors WHERE slot >= 0"), ElementsAre("4"));
 }
 
 TEST_F(PostgresSink, SlotsStartAtOnceAndKeepTheirOwnCursors) {
@@ -195,7 +195,7 @@ TEST_F(PostgresSink, SlotsStartAtOnceAndKeepTheirOwnCursors) {
     }));
   }
   for (auto& slot : slots) slot.get();
-  EXPECT_THAT(db.run("SELECT slot, txid FROM tine_cursors ORDER BY slot"),
+  EXPECT_THAT(db.run("SELECT slot, txid FROM tine_cursors WHERE slot >= 0 ORDER BY slot"),
               ElementsAre("0|5", "1|6", "2|7", "3|8"));
 }
 
@@ -248,7 +248,7 @@ TEST_F(PostgresSink, ADeadlockBetweenSlotsIsRetried) {
   auto other = std::async(std::launch::async, retries_of, 1);
   const int own = retries_of(0);
   EXPECT_GE(own + other.get(), 1);
-  EXPECT_THAT(db.run("SELECT txid FROM tine_cursors"), ElementsAre("1", "1"));
+  EXPECT_THAT(db.run("SELECT txid FROM tine_cursors WHERE slot >= 0"), ElementsAre("1", "1"));
   EXPECT_THAT(db.run("SELECT k FROM t ORDER BY k"), ElementsAre("0", "1"));
 }
 

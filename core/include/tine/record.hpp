@@ -50,6 +50,10 @@ struct RawRecord {
   std::optional<Time> timestamp;
   /// From a source, the offset in its partition. To a sink, the row's number in its batch.
   std::int64_t offset = 0;
+  /// From a source: why this is a bad record, whatever its format would say. Null if it is sound.
+  const char* fault = nullptr;
+  /// Internal: the watermark may not pass this time, at which other unread input begins.
+  Time unread_from = Time::min();
 };
 
 }  // namespace tine

@@ -68,8 +68,13 @@ class Sink {
   /// would. It serves `JOB check`, and tells a restored job how far the former one had written.
   virtual std::optional<TxId> peek_cursor() { return std::nullopt; }
 
+  /// Where the destination holds the cursor of a job with this one's name and another UUID, or
+  /// nothing. A job's first run asks, since it would write that job's output again. It changes
+  /// nothing, and throws as `open` does.
+  virtual std::optional<std::string> find_earlier_job() { return std::nullopt; }
+
   /// Writes the batches, which are in txid order, atomically with the last one's txid as the
-  /// cursor.
+  /// cursor. A batch may have no records.
   virtual void write(std::span<const OutputBatch* const> batches) = 0;
 
   /// The most bytes of key, value and headers in a record. A larger one is a bad record, found

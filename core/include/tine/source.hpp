@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <functional>
@@ -47,6 +48,21 @@ class InputLost : public Error {
   using Error::Error;
 };
 
+namespace detail {
+
+/// Up to this many records in a row can be far ahead of the others without moving a watermark.
+inline constexpr std::size_t kMaxStrays = 5;
+
+/// Fills in each record's event time, by its offset, or Time::min() if it has none.
+using TimeProbe = std::function<void(std::span<const RawRecord> records, std::span<Time> times)>;
+
+struct CsvName {
+  std::string name;
+  bool required = true;
+};
+
+}  // namespace detail
+
 struct SourceOptions {
   std::string job;
   std::string name;
@@ -59,7 +75,11 @@ struct SourceOptions {
   /// Whether the job reads records' headers.
   bool headers = false;
   /// Internal: the fields that tine::csv expects of a file, in no order.
-  std::vector<std::string> csv_columns;
+  std::vector<detail::CsvName> csv_columns;
+  /// Internal: if the job gives this source event time, makes a probe for one thread.
+  std::function<detail::TimeProbe()> time_probe;
+  /// Internal: EventTimeOptions::max_jump.
+  Duration max_jump{0};
   /// Call from any thread when records may have arrived. It is cheap and does not block. Readers
   /// are also polled a few times a second.
   std::function<void()> wake = [] {};
@@ -85,6 +105,35 @@ class PartitionReader {
 
   /// Names a record of the latest batch for people. If empty, its topic, partition and offset do.
   virtual std::string place(std::int64_t /*offset*/) { return {}; }
+
+  /// How long ago the server began to confirm, without a break, that there is nothing more to read,
+  /// and how long ago it last did. Both are 0 if it does not. Only then can the partition be idle.
+  struct Quiet {
+    Duration since = Duration::max();
+    Duration until{0};
+  };
+  virtual Quiet quiet() { return {}; }
+
+  // Marks let a stream wait for the tables that it looks up. The defaults go by `lag`.
+
+  /// Begins to find where the partition ends now. `wake` is called when that is known.
+  virtual void mark() { mark_ = position().offset + lag(); }
+
+  enum class Mark { unset, sought, ahead, reached };
+  /// How far the latest mark has come.
+  virtual Mark mark_state() {
+    return position().offset >= mark_ || lag() == 0 ? Mark::reached : Mark::ahead;
+  }
+
+  /// Like `read`, but gives nothing past the mark, which is known.
+  virtual std::span<const RawRecord> read_to_mark(std::size_t limit) {
+    const std::int64_t left = mark_ - position().offset;
+    if (left <= 0) return {};
+    return read(std::min(limit, static_cast<std::size_t>(left)));
+  }
+
+ private:
+  std::int64_t mark_ = 0;
 };
 
 /// Replayable input. Readers are opened and used on the executor threads, and are destroyed before

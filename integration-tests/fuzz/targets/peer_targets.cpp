@@ -118,16 +118,6 @@ class ShufflingWorker final : Context {
   [[noreturn]] static void unused() { throw std::logic_error("a shuffle does not call this"); }
   void poll() override { unused(); }
   void threw(std::size_t, const Meta&) override { unused(); }
-  void reject(std::size_t, std::uint32_t, const RawRecord&) override { unused(); }
-  bool is_diverted(const Meta&) override { unused(); }
-  void divert_held(const Meta&, std::string_view) override { unused(); }
-  RowCache& rows(std::size_t) override { unused(); }
-  OutboxWriter& outbox(std::size_t) override { unused(); }
-  Time watermark(std::size_t) override { unused(); }
-  Time watermark_before(std::size_t) override { unused(); }
-  Time latest_time(std::size_t) override { unused(); }
-  void closed_through(std::size_t, Time) override { unused(); }
-  PartitionProgress& partition(std::uint32_t) override { unused(); }
 
   Job job_{plan(), {}};
   std::optional<SharedBatch> batch_;

@@ -86,16 +86,17 @@ Inputs confluent_seeds() {
 
 /// Any of the texts that flags take. None is connected to or looked up.
 void read_address(std::string_view text) {
-  const std::array accepted{accepts([&] { kafka::parse_address(text); }),
-                            accepts([&] { parse_postgres_address(text); }),
-                            accepts([&] { zookeeper::read_target(text, {}); }),
-                            accepts([&] { is_loopback(parse_endpoint(text)); }),
-                            accepts([&] { is_wildcard(parse_host_and_optional_port(text)); }),
-                            accepts([&] { parse_record_address(text); }),
-                            accepts([&] { parse_row_address(text); }),
-                            accepts([&] { parse_bytes(text); }),
-                            accepts([&] { duration_text(parse_duration(text, Duration(0))); }),
-                            accepts([&] { parse_time(text, std::chrono::minutes(60)); })};
+  const std::array accepted{
+      accepts([&] { kafka::parse_address(text); }),
+      accepts([&] { parse_postgres_address(text); }),
+      accepts([&] { zookeeper::read_target(text, {}); }),
+      accepts([&] { is_loopback(parse_endpoint(text)); }),
+      accepts([&] { is_wildcard(parse_host_and_optional_port(text)); }),
+      accepts([&] { parse_record_address(text); }),
+      accepts([&] { parse_row_address(text); }),
+      accepts([&] { parse_bytes(text); }),
+      accepts([&] { duration_text(parse_duration(text, Duration(0))); }),
+      accepts([&] { parse_time(text, {.utc_offset = std::chrono::minutes(60)}); })};
   if (std::ranges::count(accepted, true) == 0) throw Error("no flag takes it");
 }
 

@@ -28,6 +28,8 @@ class Client {
     std::filesystem::path tls_ca;
     /// For each query, waiting included.
     Duration timeout = std::chrono::seconds(10);
+    /// Allow sending the token beyond loopback without TLS.
+    bool insecure = false;
   };
 
   /// An empty bound is no bound. `from` is inclusive and `to` is not.

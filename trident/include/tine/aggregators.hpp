@@ -16,12 +16,14 @@
 ///
 /// With `merge`, values reach the state in any order and grouping, which must not matter.
 ///
-/// The built-in ones take a function or member pointer that picks what to aggregate.
+/// The built-in ones take a function or member pointer that picks what to aggregate. Those that add
+/// up, compare or tell apart what it picks ignore an empty optional.
 namespace tine {
 
 constexpr detail::Count count() { return {}; }
 
-/// Integers add up in 64 bits, and floating-point numbers exactly. An overflow is an error.
+/// Integers add up in 64 bits, and floating-point numbers exactly. A record that overflows the sum
+/// is a bad record.
 template <class F = std::identity>
 auto sum(F pick = {}) {
   return detail::Picking<detail::Sum, F>{std::move(pick)};

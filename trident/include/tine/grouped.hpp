@@ -77,13 +77,21 @@ class WindowedGroups {
     if constexpr (std::same_as<Windows, TimeWindows>) {
       state.present = std::bind_front(&Op::present, aggregator, windows_);
     }
-    const detail::Tap results = tap_.then(
-        {.name = label,
-         .make = detail::maker<Op>(key_of_, aggregator, tap_.add_state(std::move(state)), windows_),
-         .shuffles = true});
+    const std::size_t index = tap_.add_state(std::move(state));
+    if constexpr (std::same_as<Windows, SessionWindows>) {
+      detail::add_agenda_state(tap_, name + "/(behind)",
+                               detail::schema_of<detail::KeyOf<KeyFn, T>>(),
+                               detail::schema_of<T>());
+    }
+    const detail::Tap results =
+        tap_.then({.name = label,
+                   .make = detail::maker<Op>(key_of_, aggregator, index, windows_),
+                   .shuffles = true});
     if constexpr (kCounted) {
       return detail::stream_at<typename Op::Out>(results);
     } else {
+      results.node().state = index;
+      results.node().drops_late = windows_.options.drop_late;
       results.node().holds_back = windows_.options.grace;
       if (windows_.options.processing_time) results.node().timed = false;
       return detail::Access::make<WindowResults<typename Op::Out, T>>(results);
@@ -224,6 +232,8 @@ class Grouped {
          .inputs = {right.tap_.outlet},
          .make = detail::maker<Op>(key_of_, right.key_of_, state, options),
          .shuffles = true,
+         .state = state,
+         .drops_late = options.drop_late,
          .holds_back = options.grace + std::max({options.to, -options.from, Duration(0)})}));
   }
 
@@ -250,6 +260,8 @@ class Grouped {
                    .make = detail::maker<detail::Processing<T, KeyFn, P>>(
                        key_of_, std::move(prototype), state, options),
                    .shuffles = true,
+                   .state = state,
+                   .drops_late = options.drop_late,
                    .holds_back = options.grace}));
   }
 

@@ -16,8 +16,12 @@ struct EventTimeOptions {
   std::optional<Duration> idle;
   /// A partition whose watermark is further ahead of one that has unread records is not read.
   Duration max_drift = std::chrono::minutes(1);
-  /// A time further ahead of the wall clock is a bad record.
-  Duration max_ahead = std::chrono::hours(24);
+  /// A time further ahead of the wall clock is a bad record. Without it, a few such times count in
+  /// their own windows, and only one that would take the watermark a day ahead is bad.
+  std::optional<Duration> max_ahead;
+  /// A time further ahead of its partition's latest, or its first, moves the watermark only once
+  /// six records in a row have been that far ahead. Duration::max() believes every record.
+  Duration max_jump = std::chrono::minutes(5);
 };
 
 struct TableOptions {
@@ -35,6 +39,8 @@ struct WindowOptions {
   bool updating = false;
   /// Go by the wall clock when a record's batch was cut, not by event time.
   bool processing_time = false;
+  /// Drop and count the late records that no late stream takes, which are otherwise bad records.
+  bool drop_late = false;
 };
 
 /// A left record at time t matches the right ones in [t + from, t + to].
@@ -42,6 +48,8 @@ struct IntervalOptions {
   Duration from{0};
   Duration to{0};
   Duration grace{0};
+  /// As for windows.
+  bool drop_late = false;
 };
 
 struct ProcessOptions {
@@ -52,6 +60,8 @@ struct ProcessOptions {
   /// Forget a key that has had no record for this long: in event time if the stream has it, and
   /// else by the wall clock.
   std::optional<Duration> expire_after;
+  /// As for windows.
+  bool drop_late = false;
 };
 
 struct AsyncOptions {

@@ -52,7 +52,8 @@ struct Windowed {
   Time start;
   Time end;
   V value;
-  /// False for the early results of a window that is `updating`.
+  /// False for the early results of a window that is `updating`, and for a window that an upgrade
+  /// has left without some of its records.
   bool is_final = true;
 
   bool operator==(const Windowed&) const = default;

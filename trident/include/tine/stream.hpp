@@ -116,13 +116,8 @@ class Stream {
   template <class F>
   Stream peek(F observe, Here here = {}) const {
     detail::require_callable<F, T>();
-    const auto keeps = [observe](const T& value) mutable {
-      std::invoke(observe, value);
-      return true;
-    };
     return detail::stream_at<T>(tap_.then(
-        {.name = here("peek"),
-         .make = detail::maker<detail::Filter<T, std::remove_const_t<decltype(keeps)>>>(keeps)}));
+        {.name = here("peek"), .make = detail::maker<detail::Peek<T, F>>(std::move(observe))}));
   }
 
   /// A tuple of the given members, in the given order.
@@ -159,10 +154,10 @@ class Stream {
     static_assert(std::convertible_to<detail::ResultOf<F, T>, std::optional<Time>>,
                   "tine: event_time's function must return a tine::Time");
     const std::string name = here("event_time");
-    tap_.set_event_time(name, {options.lag, options.idle, options.max_drift});
-    const detail::Tap timed =
-        tap_.then({.name = name,
-                   .make = detail::maker<detail::EventTimes<T, F>>(std::move(time_of), options)});
+    tap_.set_event_time(name, {options.lag, options.idle, options.max_drift, options.max_jump,
+                               options.max_ahead, tap_.plan->nodes.size()});
+    const detail::Tap timed = tap_.then(
+        {.name = name, .make = detail::maker<detail::EventTimes<T, F>>(std::move(time_of))});
     timed.node().timed = true;
     return detail::stream_at<T>(timed);
   }
@@ -314,7 +309,8 @@ class Stream {
     return group_by(key_of).to_table(name, &T::value, options, here);
   }
 
-  /// Pairs each value with the table's row, after this batch's writes to it.
+  /// Pairs each value with the table's row, after this batch's writes to it. The value waits for
+  /// every row that was in the table's sources before it was in its own.
   template <class K, class V, class F = std::identity>
   auto state_query(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
     detail::require_key<F, T, K>();
@@ -323,7 +319,8 @@ class Stream {
                    .make = detail::maker<detail::Lookup<T, F, V>>(std::move(key_of),
                                                                   detail::Access::state(table)),
                    .shuffles = true,
-                   .after = detail::Access::tap(table).outlet.node}));
+                   .after = detail::Access::tap(table).outlet.node,
+                   .awaits_table = true}));
   }
 
   /// A stream-table join. Without a row, an inner join drops the value and a left join keeps it.
@@ -358,7 +355,8 @@ class Stream {
         tap_.then({.name = name,
                    .make = detail::maker<Op>(std::move(prefix_of), state),
                    .shuffles = true,
-                   .after = detail::Access::tap(table).outlet.node}));
+                   .after = detail::Access::tap(table).outlet.node,
+                   .awaits_table = true}));
   }
 
   /// Sends the values to the sink that `--sink NAME=ADDRESS` binds. A tine::Record also gives its

@@ -29,6 +29,11 @@ Derived derived_from(std::initializer_list<std::size_t> inputs, Derived table) {
   return table;
 }
 
+/// A table-table join follows both sides, so its look-ups, from node `first` on, wait for neither.
+inline void stop_waiting(Plan& plan, std::size_t first) {
+  for (; first < plan.nodes.size(); ++first) plan.nodes[first].awaits_table = false;
+}
+
 /// Ends a table-table join: `sides` has each key that may have changed, with both of its rows.
 template <Join kJoin, class K, class L, class R, class F>
 auto joined_table(const Stream<Found<Found<K, L>, R>>& sides, const std::string& name, F combine,
@@ -133,10 +138,12 @@ class Table {
     static_assert(
         std::same_as<K, RightKey>,
         "tine: the keys of the two sides must have the same type; join_on takes a foreign key");
+    const std::size_t first_node = tap_.plan->nodes.size();
     const auto sides = changed_keys(here)
                            .merge(right.changed_keys(here))
                            .state_query(*this, {}, here)
                            .state_query(right, &Found<K, V>::input, here);
+    detail::stop_waiting(*tap_.plan, first_node);
     return detail::derived_from({state_, right.state_},
                                 detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }
@@ -149,6 +156,7 @@ class Table {
     static_assert(std::same_as<detail::RowKeyOf<KeyFn, K, V>, RightKey>,
                   "tine: the keys of the two sides must have the same type");
     // An index finds the rows of this table that a change of `right` affects.
+    const std::size_t first_node = tap_.plan->nodes.size();
     using Link = std::pair<RightKey, K>;
     using LinkChange = Entry<Link, std::optional<std::monostate>>;
     const auto links =
@@ -166,6 +174,12 @@ class Table {
     detail::StateSpec& index = tap_.plan->states[detail::Access::state(links)].spec;
     index.name = name + "/links";
     index.internal = true;
+    tap_.plan->states[state_].links[index.name] = [foreign_key](std::string_view stored_key,
+                                                                std::string_view value) mutable {
+      const K key = detail::decoded_key<K>(stored_key);
+      return detail::encoded_key(
+          Link(RightKey(detail::of_row(foreign_key, key, detail::decoded<V>(value))), key));
+    };
 
     const auto affected =
         right.changed_keys(here)
@@ -178,6 +192,7 @@ class Table {
                            .merge(affected)
                            .state_query(*this, {}, here)
                            .state_query(right, right_key, here);
+    detail::stop_waiting(*tap_.plan, first_node);
     return detail::derived_from({state_, right.state_},
                                 detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }

@@ -134,7 +134,7 @@ class TestDriver {
     if constexpr (std::same_as<T, std::string>) {
       return bytes;
     } else {
-      return json<T>().decode({.value = bytes});
+      return detail::from_own_json<T>(bytes);
     }
   }
 

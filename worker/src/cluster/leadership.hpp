@@ -20,7 +20,7 @@ class Leadership {
   /// Returns whether it had anything to do.
   bool advance();
   /// At the job's end.
-  void report(const Committed& committed) { sources_.report(committed); }
+  void finish(const Committed& committed) { sources_.finish(committed); }
 
  private:
   void obey(Leader::Send& command);

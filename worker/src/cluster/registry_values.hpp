@@ -12,7 +12,7 @@
 namespace tine::detail {
 
 /// The first byte of each value.
-inline constexpr char kFormat = 1;
+inline constexpr char kFormat = 2;
 inline const std::string kCatalog = "catalog";
 inline const std::string kLedger = "ledger";
 
@@ -28,9 +28,8 @@ T unversioned(const std::string& name, std::string_view bytes) {
         "the {} in ZooKeeper has a newer format; run the newer Tine that wrote it", name));
   }
   try {
-    ByteReader in(bytes);
-    if (in.byte() != kFormat) throw_damaged("it names no format");
-    T value = read_value<T>(in);
+    if (bytes.empty() || bytes.front() < 1) throw_damaged("it names no format");
+    T value = decoded<T>(bytes.substr(1), static_cast<std::uint8_t>(bytes.front()));
     if constexpr (std::same_as<T, ClusterRecord>) check_record(value);
     if constexpr (std::same_as<T, Catalog>) check_catalog(value);
     return value;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "../exceptions.hpp"
+#include "../once_flags.hpp"
 #include "../startup.hpp"
 #include "tine/detail/log.hpp"
 
@@ -72,8 +73,10 @@ void Session::run() {
     if (!slot || SlotWorker::holds(*membership_, *slot, record.seats[*slot].since)) throw;
     throw Retry("it has lost its slot");
   }
-  if (end_ && end_->failure) throw_failure(*end_->failure);
-  if (leadership_) leadership_->report(node_.latest.get());
+  if (end_ && end_->failure) {
+    throw_failure(with_unspent_flag(*end_->failure, member_.record().entry.progress));
+  }
+  if (leadership_) leadership_->finish(node_.latest.get());
   if (end_ && worker_) complete_disk();
 }
 

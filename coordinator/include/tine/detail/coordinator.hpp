@@ -66,6 +66,8 @@ class Coordinator {
 
   /// As of the latest processed batch.
   const Progress& progress() const { return head_.progress; }
+  /// How many batches it has cut, with the empty ones.
+  std::uint64_t cuts() const { return cuts_; }
   /// No batch is in flight, and every command has been taken.
   bool idle() const {
     return phase_ == Phase::running && !open_ && pending_.empty() && commands_.empty();
@@ -103,6 +105,9 @@ class Coordinator {
   /// Partitions found while running, by id, at their first position.
   std::map<std::size_t, PartitionProgress> found_;
   Attempt attempt_ = 0;
+  std::uint64_t cuts_ = 0;
+  /// Batches through this txid are cut `singly`.
+  TxId singly_through_ = 0;
   /// The workers that have room for the next attempt.
   std::set<WorkerId> ready_;
   std::optional<OpenBatch> open_;

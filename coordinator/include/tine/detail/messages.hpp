@@ -22,8 +22,11 @@ struct Diversion {
   std::string cause;
   /// As in RecordAddress.
   std::uint32_t check = 0;
+  /// If it was late, the state of the operator that found it so.
+  std::string late_for;
 
-  BOOST_DESCRIBE_CLASS(Diversion, (), (partition, offset, thrower, cause, check), (), ())
+  static constexpr std::size_t kMembersInFormat1 = 5;
+  BOOST_DESCRIBE_CLASS(Diversion, (), (partition, offset, thrower, cause, check, late_for), (), ())
 };
 
 /// Drop everything after `decided`, and make it the committed txid.
@@ -44,8 +47,11 @@ struct Cut {
   /// The input has ended: fire whatever waits for event time.
   bool closing = false;
   std::vector<Diversion> diversions;
+  /// Aggregate record by record, so that a failure has a record to blame.
+  bool singly = false;
 
-  BOOST_DESCRIBE_CLASS(Cut, (), (epoch, txid, attempt, now, from, max_records, closing, diversions),
+  BOOST_DESCRIBE_CLASS(Cut, (),
+                       (epoch, txid, attempt, now, from, max_records, closing, diversions, singly),
                        (), ())
 };
 
@@ -92,10 +98,14 @@ struct BatchReport {
   std::optional<CatalogMark> catalog;
   /// By stage, how long operators were idle for a reason that a smaller batch would not remove.
   std::map<std::size_t, Duration> waited;
+  // What each of these adds to its namesake in Progress.
+  LateDrops late_drops;
+  std::map<std::string, TimeSpans> closed_ahead;
+  std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
-                        oversized, caught_up, catalog, waited),
+                        oversized, caught_up, catalog, waited, late_drops, closed_ahead, skipped),
                        (), ())
 };
 
@@ -125,8 +135,12 @@ struct Failure {
   std::string flag;
   /// If each bad record costs a replay of its own, the most records that a thread had read.
   std::size_t records = 0;
+  /// For the replay's Cut.
+  bool singly = false;
 
-  BOOST_DESCRIBE_CLASS(Failure, (), (kind, cause, diversions, remedy, flag, records), (), ())
+  static constexpr std::size_t kMembersInFormat1 = 6;
+  BOOST_DESCRIBE_CLASS(Failure, (), (kind, cause, diversions, remedy, flag, records, singly), (),
+                       ())
 };
 
 struct Failed {

@@ -48,11 +48,16 @@ inline void put_ordered_signed(std::string& out, std::int64_t value) {
   put_ordered(out, static_cast<std::uint64_t>(value) ^ kSignBit);
 }
 
+inline constexpr std::uint8_t kLatestFormat = 0xff;
+
 /// Reads what the put functions wrote. Running past the end throws tine::Error.
 class ByteReader {
  public:
-  explicit ByteReader(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+  /// `format` is the version of the file or value that holds the bytes.
+  explicit ByteReader(std::string_view bytes, std::uint8_t format = kLatestFormat)
+      : at_(bytes.data()), end_(at_ + bytes.size()), format_(format) {}
 
+  std::uint8_t format() const { return format_; }
   bool done() const { return at_ == end_; }
   std::string_view rest() const { return {at_, static_cast<std::size_t>(end_ - at_)}; }
 
@@ -100,6 +105,7 @@ class ByteReader {
  private:
   const char* at_;
   const char* end_;
+  std::uint8_t format_;
 };
 
 }  // namespace tine::detail

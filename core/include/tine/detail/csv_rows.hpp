@@ -13,12 +13,7 @@ namespace tine::detail {
 inline constexpr std::string_view kCsvSeparator = "csv-separator";
 inline constexpr std::string_view kCsvHeader = "csv-header";
 
-/// Ends the name of a column that a file may lack, in SourceOptions::csv_columns.
-inline constexpr char kCsvOptionalMark = '?';
-
-/// Whether two names are equal but for letter case, spaces, hyphens and underscores.
-bool same_csv_name(std::string_view left, std::string_view right);
-
+/// A quote has a meaning only in a field that begins with one.
 class CsvSplitter {
  public:
   explicit CsvSplitter(char separator);

@@ -22,8 +22,10 @@ using JsonRead = void (*)(const JsonNode& node, void* target);
 
 struct JsonField {
   std::string_view name;
-  bool required;
   JsonRead read;
+  std::string_view member;
+  bool required;
+  std::optional<TimeUnit> unit;
 };
 
 // Where a node is not what is asked for, each of these throws an Error that names its path.
@@ -94,7 +96,8 @@ constexpr auto json_fields(List<Member...> /*members*/) {
   static_assert(sizeof...(Member) <= kMaxJsonFields, "tine: this struct has too many members");
   for_each_member<T>([](auto) {});  // Refuses a description that leaves a member out.
   return std::array<JsonField, sizeof...(Member)>{
-      JsonField{Member::name, !Optional<MemberType<T, Member>>, read_json_member<T, Member>}...};
+      JsonField{kFieldName<Member>, read_json_member<T, Member>, Member::name,
+                !Optional<MemberType<T, Member>>, unit_of<T, Member>()}...};
 }
 
 template <class T>
@@ -161,19 +164,28 @@ class JsonParser {
   JsonParser& operator=(const JsonParser& /*other*/) { return *this; }
   ~JsonParser();
 
-  /// Checks all of `text`, even what T has no use for. Throws Error.
+  /// Whether a time's number may be in another unit by mistake.
+  enum class Writer { anyone, tine };
+
+  /// Checks the structure of all of `text`, and the values that T takes. Throws Error.
   template <class T>
-  T parse(std::string_view text) {
+  T parse(std::string_view text, Writer writer = Writer::anyone) {
     T value{};
-    parse(text, read_json_erased<T>, &value);
+    parse(text, writer, read_json_erased<T>, &value);
     return value;
   }
 
  private:
-  void parse(std::string_view text, JsonRead read, void* target);
+  void parse(std::string_view text, Writer writer, JsonRead read, void* target);
 
   struct Buffers;
   std::unique_ptr<Buffers> buffers_;
 };
+
+/// Reads what `write_json` wrote.
+template <class T>
+T from_own_json(std::string_view text) {
+  return JsonParser().parse<T>(text, JsonParser::Writer::tine);
+}
 
 }  // namespace tine::detail

@@ -4,6 +4,7 @@
 #include <boost/describe/enumerators.hpp>
 
 #include "tine/detail/traits.hpp"
+#include "tine/field.hpp"
 
 // What the readers and the writer of JSON and CSV agree on, beyond the families of traits.hpp.
 namespace tine::detail {
@@ -20,6 +21,32 @@ template <class T>
 concept JsonObjectMap =
     Mapping<T> && (Text<typename T::key_type> || (std::integral<typename T::key_type> &&
                                                   !std::same_as<typename T::key_type, bool>));
+
+template <class Member>
+inline constexpr std::string_view kFieldName =
+    tine::field<Member::pointer>.name.empty() ? Member::name : tine::field<Member::pointer>.name;
+
+/// Whether T is a Time, or an optional, a collection or a map of them.
+template <class T>
+constexpr bool holds_times() {
+  if constexpr (Mapping<T>) {
+    return holds_times<typename T::mapped_type>();
+  } else if constexpr (Optional<T> || Collection<T>) {
+    return holds_times<typename T::value_type>();
+  } else {
+    return std::same_as<T, Time>;
+  }
+}
+
+template <class T, class Member>
+constexpr std::optional<TimeUnit> unit_of() {
+  static_assert(!tine::field<Member::pointer>.unit || holds_times<MemberType<T, Member>>(),
+                "tine: only a member of type tine::Time takes a unit");
+  return tine::field<Member::pointer>.unit;
+}
+
+/// Whether two names are equal but for letter case, spaces, hyphens and underscores.
+bool same_name(std::string_view left, std::string_view right);
 
 template <class Enum, class = boost::describe::describe_enumerators<Enum>>
 struct Enumerators;

@@ -24,6 +24,9 @@ void write_json_float(float number, std::string& out);
 void write_json_signed(std::int64_t number, std::string& out);
 void write_json_unsigned(std::uint64_t number, std::string& out);
 
+/// ISO 8601, which no reader can take for another unit.
+void write_json_time(Time time, std::string& out);
+
 /// What becomes of a string that is not UTF-8.
 enum class NotUtf8 { refuse, base64 };
 
@@ -47,25 +50,26 @@ inline constexpr auto kJsonLabel = [] {
   return label;
 }();
 
-template <NotUtf8 kPolicy = NotUtf8::refuse, class T>
+/// With `kTimeAsText`, that holds for `value` and its elements, but not for their members.
+template <NotUtf8 kPolicy = NotUtf8::refuse, bool kTimeAsText = false, class T>
 void write_json(const T& value, std::string& out);
 
-template <NotUtf8 kPolicy, class T>
+template <NotUtf8 kPolicy, bool kTimeAsText, class T>
 void write_json_array(const T& items, std::string& out) {
   out += '[';
   for (const typename T::value_type& item : items) {
-    write_json<kPolicy>(item, out);
+    write_json<kPolicy, kTimeAsText>(item, out);
     out += ',';
   }
   close_json(']', out);
 }
 
-template <NotUtf8 kPolicy, class T>
+template <NotUtf8 kPolicy, bool kTimeAsText, class T>
 void write_json_object(const T& map, std::string& out) {
   constexpr bool kTextKeys = Text<typename T::key_type>;
   if constexpr (kTextKeys && kPolicy == NotUtf8::base64) {
     for (const auto& entry : map) {
-      if (!is_utf8(entry.first)) return write_json_array<kPolicy>(map, out);
+      if (!is_utf8(entry.first)) return write_json_array<kPolicy, kTimeAsText>(map, out);
     }
   }
   out += '{';
@@ -73,13 +77,13 @@ void write_json_object(const T& map, std::string& out) {
     if constexpr (!kTextKeys) out += '"';
     write_json(key, out);
     out += kTextKeys ? ":" : "\":";
-    write_json<kPolicy>(value, out);
+    write_json<kPolicy, kTimeAsText>(value, out);
     out += ',';
   }
   close_json('}', out);
 }
 
-template <NotUtf8 kPolicy, class T>
+template <NotUtf8 kPolicy, bool kTimeAsText, class T>
 void write_json(const T& value, std::string& out) {
   if constexpr (HasCodec<T>) {
     std::string bytes;
@@ -108,6 +112,8 @@ void write_json(const T& value, std::string& out) {
       }
     }
     write_json(static_cast<std::underlying_type_t<T>>(value), out);
+  } else if constexpr (std::same_as<T, Time> && kTimeAsText) {
+    write_json_time(value, out);
   } else if constexpr (std::same_as<T, Time>) {
     write_json_signed(value.time_since_epoch().count(), out);
   } else if constexpr (ChronoDuration<T>) {
@@ -115,7 +121,7 @@ void write_json(const T& value, std::string& out) {
   } else if constexpr (std::same_as<T, std::monostate>) {
     out += "null";
   } else if constexpr (Optional<T>) {
-    if (value) return write_json<kPolicy>(*value, out);
+    if (value) return write_json<kPolicy, kTimeAsText>(*value, out);
     out += "null";
   } else if constexpr (Tuple<T>) {
     out += '[';
@@ -125,15 +131,20 @@ void write_json(const T& value, std::string& out) {
   } else if constexpr (Described<T>) {
     out += '{';
     for_each_member<T>([&]<class Member>(Member) {
-      out.append(kJsonLabel<Member>.data(), kJsonLabel<Member>.size());
-      write_json<kPolicy>(value.*Member::pointer, out);
+      if constexpr (tine::field<Member::pointer>.name.empty()) {
+        out.append(kJsonLabel<Member>.data(), kJsonLabel<Member>.size());
+      } else {
+        write_json_string(kFieldName<Member>, out);
+        out += ':';
+      }
+      write_json<kPolicy, unit_of<T, Member>().has_value()>(value.*Member::pointer, out);
       out += ',';
     });
     close_json('}', out);
   } else if constexpr (JsonObjectMap<T>) {
-    write_json_object<kPolicy>(value, out);
+    write_json_object<kPolicy, kTimeAsText>(value, out);
   } else if constexpr (Mapping<T> || Collection<T>) {
-    write_json_array<kPolicy>(value, out);
+    write_json_array<kPolicy, kTimeAsText>(value, out);
   } else {
     static_assert(kNever<T>,
                   "tine: this type has no JSON form; describe it with BOOST_DESCRIBE_STRUCT, or "

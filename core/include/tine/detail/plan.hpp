@@ -37,6 +37,11 @@ struct PlanNode {
   bool routes = false;
   /// It finishes each batch after this node: the writer of a state that it reads.
   std::optional<std::size_t> after;
+  /// Its input is not read before the sources of `after` have been.
+  bool awaits_table = false;
+  /// If it can find a record late, the index of its state.
+  std::optional<std::size_t> state;
+  bool drops_late = false;
   /// How far its output's watermark trails its input's.
   Duration holds_back{0};
   /// The most threads that it spreads records over; 0 for all.
@@ -62,6 +67,10 @@ struct EventTimeSpec {
   Duration lag{0};
   std::optional<Duration> idle;
   Duration max_drift{0};
+  Duration max_jump{0};
+  std::optional<Duration> max_ahead;
+  /// The node that gives the times.
+  std::size_t node = 0;
 };
 
 struct PlanSource {
@@ -103,6 +112,9 @@ struct PlanState {
                      std::string& value, std::string& hidden)>
       fold;
   bool merges = false;
+  /// For the left table of a join_on: the name of an index, and a row's key in it.
+  std::map<std::string, std::function<std::string(std::string_view key, std::string_view value)>>
+      links;
   /// Plan::add_state moves the defaults here, to the pair of `value` and `hidden`. They may differ
   /// from run to run, as the spec may not.
   Schema layout;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,15 @@
 
 namespace tine::detail {
 
+/// A record whose time is too far ahead to be believed yet.
+struct Jump {
+  Time time;
+  std::int64_t offset = 0;
+
+  bool operator==(const Jump&) const = default;
+  BOOST_DESCRIBE_CLASS(Jump, (), (time, offset), (), ())
+};
+
 struct PartitionProgress {
   std::string source;
   Partition partition;
@@ -17,11 +27,26 @@ struct PartitionProgress {
   Time watermark = Time::min();
   /// It is gone, and an operator has accepted that.
   bool retired = false;
+  /// The offset of the record that the watermark comes from, or -1 if that is not known.
+  std::int64_t moved_by = -1;
+  /// Those since the last record that was near the watermark.
+  std::vector<Jump> jumps;
 
+  static constexpr std::size_t kMembersInFormat1 = 5;
   bool operator==(const PartitionProgress&) const = default;
-  BOOST_DESCRIBE_CLASS(PartitionProgress, (), (source, partition, position, watermark, retired), (),
-                       ())
+  BOOST_DESCRIBE_CLASS(PartitionProgress, (),
+                       (source, partition, position, watermark, retired, moved_by, jumps), (), ())
 };
+
+/// By start, the ends of half-open spans of event time that do not touch.
+using TimeSpans = std::map<Time, Time>;
+
+/// Past a few dozen spans, it joins the two that are nearest.
+void add_span(TimeSpans& spans, Time start, Time end);
+
+/// By partition id and the name of an operator's state. A result of another operator has the id
+/// 2^32 - 1.
+using LateDrops = std::map<std::pair<std::uint32_t, std::string>, std::uint64_t>;
 
 /// A row of a sink's committed output.
 struct RowAddress {
@@ -57,12 +82,51 @@ struct Progress {
   /// Each skip, diversion and accepted loss that an operator ordered, in words.
   std::vector<std::string> interventions;
   CatalogMark catalog;
+  /// Late records that were dropped or rejected.
+  LateDrops late_drops;
+  /// By source, what --close-windows has closed beyond the watermark, for records far ahead.
+  std::map<std::string, TimeSpans> closed_ahead;
+  /// By state id. Its windows that start earlier may lack records from before an upgrade.
+  std::map<std::uint32_t, Time> whole_from;
+  /// By source, the --start of its first run.
+  std::map<std::string, std::string> starts;
+  /// The flags that act once and have had their turn, as in "--accept-loss bids". With each is the
+  /// txid that it was given at, or for --drop-state the Catalog::version that it was given for.
+  std::map<std::string, std::uint64_t> spent_flags;
+  /// The partition id and offset of each record that --skip has left out.
+  std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
 
+  static constexpr std::size_t kMembersInFormat1 = 6;
   bool operator==(const Progress&) const = default;
   BOOST_DESCRIBE_CLASS(Progress, (),
-                       (partitions, watermarks, counters, diverted_rows, interventions, catalog),
+                       (partitions, watermarks, counters, diverted_rows, interventions, catalog,
+                        late_drops, closed_ahead, whole_from, starts, spent_flags, skipped),
                        (), ())
 };
+
+// A flag that acts once takes NAME, or NAME@ANYTHING to be another flag for the same name.
+inline const std::string kAcceptLossFlag = "--accept-loss ";
+inline const std::string kDropStateFlag = "--drop-state ";
+
+inline std::string name_in(const std::string& value) { return value.substr(0, value.find('@')); }
+
+/// `flag`, or if that has had its turn, one that has not.
+std::string unspent(const Progress& progress, const std::string& flag);
+
+/// One entry of Progress::late_drops, as queries show it.
+struct LateDrop {
+  /// The operator's state.
+  std::string state;
+  // All three are empty for the results of another operator.
+  std::optional<std::string> source;
+  std::optional<std::string> topic;
+  std::optional<std::int32_t> partition;
+  std::uint64_t records = 0;
+
+  BOOST_DESCRIBE_CLASS(LateDrop, (), (state, source, topic, partition, records), (), ())
+};
+
+std::vector<LateDrop> late_drops_of(const Progress& progress);
 
 /// A record as people name it: SOURCE:PARTITION@OFFSET, or SOURCE/TOPIC:PARTITION@OFFSET where
 /// the source has several topics.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "tine/detail/metric_values.hpp"
+#include "tine/detail/progress.hpp"
 #include "tine/time.hpp"
 #include "tine/txid.hpp"
 
@@ -216,6 +217,7 @@ struct Status {
   std::optional<std::int64_t> lag;
   /// For the life of the job.
   std::map<std::string, std::uint64_t> counters;
+  std::vector<LateDrop> late_drops;
   Stalls stalls;
   std::vector<OperatorStatus> operators;
   std::vector<SourceStatus> sources;
@@ -225,7 +227,7 @@ struct Status {
 
   BOOST_DESCRIBE_CLASS(Status, (),
                        (job, txid, at, problem, bottleneck, records_per_second, lag, counters,
-                        stalls, operators, sources, sinks, workers, recent),
+                        late_drops, stalls, operators, sources, sinks, workers, recent),
                        (), ())
 };
 

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "tine/codec.hpp"
+#include "tine/detail/member_layout.hpp"
 #include "tine/time.hpp"
 
 // The families of types that codecs and formats know.
@@ -65,6 +66,9 @@ constexpr void for_each_member(Visit&& visit) {
   if constexpr (std::is_aggregate_v<T> && boost::mp11::mp_size<Own>::value == kCount) {
     static_assert(kCount == boost::pfr::tuple_size_v<T>,
                   "tine: BOOST_DESCRIBE_STRUCT leaves out a member of this struct");
+  } else {
+    static_assert(!LeavesOutMember<T, Members<T>>,
+                  "tine: the description of this class leaves out a member or a base");
   }
   boost::mp11::mp_for_each<Members<T>>(visit);
 }

@@ -87,6 +87,14 @@ void decode_value(ByteReader& in, T& value) {
     if (in.byte() != 0) decode_value(in, value.emplace());
   } else if constexpr (Tuple<T>) {
     std::apply([&](auto&... part) { (decode_value(in, part), ...); }, value);
+  } else if constexpr (requires { T::kMembersInFormat1; }) {
+    // One of Tine's own structs, which has gained members at its end.
+    std::size_t left = in.format() == 1 ? T::kMembersInFormat1 : ~std::size_t{0};
+    for_each_member<T>([&](auto member) {
+      if (left == 0) return;
+      --left;
+      decode_value(in, value.*member.pointer);
+    });
   } else if constexpr (Described<T>) {
     for_each_member<T>([&](auto member) { decode_value(in, value.*member.pointer); });
   } else if constexpr (Mapping<T>) {
@@ -117,8 +125,8 @@ T read_value(ByteReader& in) {
 
 /// Decodes the value at the front of `bytes`.
 template <class T>
-T decoded(std::string_view bytes) {
-  ByteReader in(bytes);
+T decoded(std::string_view bytes, std::uint8_t format = kLatestFormat) {
+  ByteReader in(bytes, format);
   return read_value<T>(in);
 }
 

@@ -23,11 +23,22 @@ struct CsvOptions {
 
 namespace detail {
 
+struct CsvCell;
+
+struct CsvColumn {
+  std::string_view name;
+  std::string_view member;
+  bool required;
+  std::optional<TimeUnit> unit;
+  void (*read)(const CsvCell& cell, void* target);
+};
+
 /// One field of a row. Each conversion throws Error if the text is not of that kind.
 struct CsvCell {
   std::string_view text;
   char separator;
   const CsvOptions& options;
+  const CsvColumn& column;
 
   bool to_bool() const;
   std::int64_t to_signed(std::int64_t min, std::int64_t max) const;
@@ -38,12 +49,6 @@ struct CsvCell {
   Time to_time() const;
   /// The index of the text among `names`.
   std::size_t to_choice(std::span<const std::string_view> names) const;
-};
-
-struct CsvColumn {
-  std::string_view name;
-  bool required;
-  void (*read)(const CsvCell& cell, void* target);
 };
 
 template <class T>
@@ -87,7 +92,8 @@ template <class T, template <class...> class List, class... Member>
 constexpr auto csv_columns(List<Member...> /*members*/) {
   for_each_member<T>([](auto) {});  // Refuses a description that leaves a member out.
   return std::array<CsvColumn, sizeof...(Member)>{
-      CsvColumn{Member::name, !Optional<MemberType<T, Member>>, read_csv_member<T, Member>}...};
+      CsvColumn{kFieldName<Member>, Member::name, !Optional<MemberType<T, Member>>,
+                unit_of<T, Member>(), read_csv_member<T, Member>}...};
 }
 
 /// The part of the format that does not depend on the struct. A copy shares nothing.

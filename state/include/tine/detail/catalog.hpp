@@ -13,7 +13,7 @@ struct Progress;
 
 /// What a job says about stored states that no longer fit it.
 struct UpgradeOrders {
-  /// --drop-state
+  /// The values of --drop-state.
   std::vector<std::string> drops;
   /// Throws tine::Error unless the job's migration can turn a stored state, or a part of one, into
   /// its own. It is given the state and all of its parts.

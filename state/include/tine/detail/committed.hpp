@@ -14,7 +14,8 @@ struct Committed {
   std::shared_ptr<const Progress> progress;
 };
 
-/// Reads the data directory of a job that is not running, and writes nothing to it.
-Committed read_data_directory(const std::filesystem::path& directory);
+/// Reads the data directory of a job that is not running, and writes nothing to it. That of a
+/// cluster's worker is refused, unless the caller `wants_share` of the state that it holds.
+Committed read_data_directory(const std::filesystem::path& directory, bool wants_share = false);
 
 }  // namespace tine::detail

@@ -103,6 +103,7 @@ class NodeService {
   virtual JobInfo upgrade(const Bundle& bundle, bool keep_arguments, const JobCall& call) = 0;
   virtual JobInfo rebalance(std::uint32_t workers, const JobCall& call) = 0;
   virtual void kill(const JobCall& call) = 0;
+  virtual void delete_job(const JobCall& call) = 0;
   virtual Listing list_jobs(Duration timeout) = 0;
   virtual JobInfo describe_job(const JobCall& call) = 0;
   virtual std::vector<LogTail> logs(std::uint32_t process, std::uint32_t lines,

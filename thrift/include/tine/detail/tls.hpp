@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "tine/detail/endpoint.hpp"
+
 namespace tine::detail {
 
 /// PEM files, as --tls-cert, --tls-key and --tls-ca name them.
@@ -21,5 +23,8 @@ using Tls = std::shared_ptr<const TlsContext>;
 
 /// Null if no file is named. Throws Error if only some are, or if one cannot be used.
 Tls load_tls(const TlsFiles& files);
+
+/// Throws Error if a token would cross the network in the clear. `consent` says how to allow that.
+void refuse_bare_token(const Endpoint& server, const Tls& tls, std::string_view consent);
 
 }  // namespace tine::detail

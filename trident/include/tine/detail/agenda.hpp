@@ -5,7 +5,7 @@
 
 namespace tine::detail {
 
-/// What a processor's keys wait for: timers, expiry, and records held back for event-time order.
+/// What an operator's keys wait for: timers, expiry, and records held back for event-time order.
 ///
 /// There is a state for each clock. A row's key is the user's key, its Kind, and then a timer's
 /// name or a record's stamp. A record at time t is due at t + 1 ms. So of the rows that are due
@@ -23,6 +23,13 @@ class Agenda {
     Shard shard = 0;
   };
 
+  struct HeldRecord {
+    Meta origin;
+    std::string_view payload;
+  };
+  /// Of an event of a record. `stamp` is what follows the Kind in its key.
+  static HeldRecord held_record(const Event& event, std::string_view stamp);
+
   Agenda(RowCache& by_event_time, RowCache& by_clock, bool timed)
       : by_event_time_(by_event_time), by_clock_(by_clock), timed_(timed) {}
 
@@ -35,7 +42,7 @@ class Agenda {
   void cancel_timer(std::string_view name);
   /// Never brings the key's expiry forward.
   void expire_at(Time at);
-  void hold_record(const Meta& meta, std::string_view payload);
+  void hold_record(const Meta& meta, std::string_view payload, Time due);
   /// Drops the key's timers and expiry.
   void forget();
 
@@ -55,9 +62,9 @@ class Agenda {
   Time not_after_;
 };
 
-/// Declares the states of an agenda. Returns the first; the second follows it.
-std::size_t add_agenda_states(const Tap& input, const std::string& name, const Schema& key,
-                              const Schema& record);
+/// Declares the state for one clock of an agenda.
+void add_agenda_state(const Tap& input, const std::string& name, const Schema& key,
+                      const Schema& record);
 
 /// Checks the options against the input, and returns what the catalog records of them.
 std::string define_processor(const Tap& input, const std::string& name,

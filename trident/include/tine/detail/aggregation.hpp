@@ -45,6 +45,19 @@ concept Retractable =
 template <class A>
 concept HasResult = requires(A own, const typename A::State state) { own.result(state); };
 
+/// It can tell a state so large that merging a number of its like might overflow.
+template <class A>
+concept MayOverflow = requires(A own, const typename A::State state) { own.is_large(state, 1); };
+
+template <class V>
+struct Unwrapped {
+  using type = V;
+};
+template <class V>
+struct Unwrapped<std::optional<V>> {
+  using type = V;
+};
+
 /// Each of these would compile, and then lose its effect or be passed over.
 template <class A, class T>
 void check_signatures() {

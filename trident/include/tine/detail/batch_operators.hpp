@@ -73,7 +73,7 @@ class BatchAggregate final : public Combining<T, KeyFn, A> {
 
   void finish() override {
     Groups<A>& groups = this->groups();
-    this->receive(!Mergeable<A>, [&](std::span<const Message> messages) {
+    this->receive(this->needs_order(), [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         auto& state = groups.state(groups.number({&message.key.key, 1})[0]);
         this->guarded(message.meta, [&] { this->absorb(state, message); });

@@ -54,9 +54,25 @@ struct Count {
   static void retract(State& count, const auto& /*value*/) { --count; }
 };
 
+/// Calls `use` with the number, unless it is an empty optional.
+template <class Picked, class Use>
+void if_present(const Picked& picked, Use use) {
+  if constexpr (Optional<Picked>) {
+    if (picked) use(*picked);
+  } else {
+    use(picked);
+  }
+}
+
+template <class Picked>
+bool is_absent(const Picked& picked) {
+  if constexpr (Optional<Picked>) return !picked;
+  return false;
+}
+
 template <class T, class F>
 struct Sum {
-  using Number = ResultOf<F, T>;
+  using Number = typename Unwrapped<ResultOf<F, T>>::type;
   static_assert(std::is_arithmetic_v<Number>,
                 "tine: sum and mean need numbers; pick one, as in tine::sum(&Bid::price)");
   using State =
@@ -66,40 +82,87 @@ struct Sum {
   static constexpr std::string_view name = "sum";
   F pick;
 
-  void add(State& sum, const T& value) { add_checked(sum, std::invoke(pick, value)); }
+  void add(State& sum, const T& value) {
+    if_present(std::invoke(pick, value), [&](Number number) { add_checked(sum, number); });
+  }
   static void merge(State& sum, const State& other) { add_checked(sum, other); }
   static double result(const State& sum)
     requires std::floating_point<Number>
   {
     return sum.value();
   }
-  void retract(State& sum, const T& value) { subtract_checked(sum, std::invoke(pick, value)); }
+  void retract(State& sum, const T& value) {
+    if_present(std::invoke(pick, value), [&](Number number) { subtract_checked(sum, number); });
+  }
+  static bool is_large(const State& sum, std::int64_t parts)
+    requires std::integral<Number>
+  {
+    State unused = 0;
+    return __builtin_mul_overflow(sum, parts, &unused);
+  }
 };
 
+/// Format 1 stored a pair, which is read as `first` and `second`.
+template <class Low>
+struct WideSumAndCount {
+  /// The sum is this, and 2^64 for each of `carries`.
+  Low first = 0;
+  std::int64_t second = 0;
+  std::int64_t carries = 0;
+
+  void add(Low number) {
+    if (__builtin_add_overflow(first, number, &first)) carries += number > 0 ? 1 : -1;
+  }
+  void remove(Low number) {
+    if (__builtin_sub_overflow(first, number, &first)) carries -= number > 0 ? 1 : -1;
+  }
+  long double sum() const { return static_cast<long double>(carries) * 0x1p64L + first; }
+
+  BOOST_DESCRIBE_CLASS(WideSumAndCount, (), (first, second, carries), (), ())
+};
+
+/// The mean of optionals is itself one, since a group may have no number.
 template <class T, class F>
 struct Mean {
-  using State = std::pair<typename Sum<T, F>::State, std::int64_t>;
+  using Number = typename Sum<T, F>::Number;
+  static constexpr bool kReal = std::floating_point<Number>;
+  static constexpr bool kMayLack = Optional<ResultOf<F, T>>;
+  using State = std::conditional_t<kReal, std::pair<ExactSum, std::int64_t>,
+                                   WideSumAndCount<typename Sum<T, F>::State>>;
   static constexpr std::string_view name = "mean";
   F pick;
 
+  static auto& total(State& state) {
+    if constexpr (kReal) {
+      return state.first;
+    } else {
+      return state;
+    }
+  }
   void add(State& state, const T& value) {
-    add_checked(state.first, std::invoke(pick, value));
-    ++state.second;
+    if_present(std::invoke(pick, value), [&](Number number) {
+      total(state).add(number);
+      ++state.second;
+    });
   }
   static void merge(State& state, const State& other) {
-    add_checked(state.first, other.first);
+    total(state).add(other.first);
     state.second += other.second;
+    if constexpr (!kReal) state.carries += other.carries;
   }
   void retract(State& state, const T& value) {
-    subtract_checked(state.first, std::invoke(pick, value));
-    --state.second;
+    if_present(std::invoke(pick, value), [&](Number number) {
+      total(state).remove(number);
+      --state.second;
+    });
   }
-  static bool is_empty(const State& state) { return state.second == 0; }
-  static double result(const State& state) {
-    if constexpr (std::floating_point<ResultOf<F, T>>) {
+  static bool is_empty(const State& state) { return !kMayLack && state.second == 0; }
+  static std::conditional_t<kMayLack, std::optional<double>, double> result(const State& state) {
+    if (state.second == 0) return {};
+    if constexpr (kReal) {
       return state.first.value() / static_cast<double>(state.second);
     } else {
-      return static_cast<double>(state.first) / static_cast<double>(state.second);
+      return static_cast<double>(state.sum() / state.second);
     }
   }
 };
@@ -114,9 +177,14 @@ bool is_below(const Left& left, const Right& right) {
   }
 }
 
+/// An empty optional beats nothing, and every value beats it.
 template <bool kLargest, class Left, class Right>
 bool beats(const Left& challenger, const Right& holder) {
-  return kLargest ? is_below(holder, challenger) : is_below(challenger, holder);
+  if constexpr (Optional<Left>) {
+    return challenger && (!holder || beats<kLargest>(*challenger, *holder));
+  } else {
+    return kLargest ? is_below(holder, challenger) : is_below(challenger, holder);
+  }
 }
 
 template <bool kLargest, class T, class F>
@@ -232,7 +300,10 @@ struct DistinctCount {
   static constexpr std::string_view name = "distinct_count";
   F pick;
 
-  void add(State& seen, const T& value) { ++seen[encoded_key(std::invoke(pick, value))]; }
+  void add(State& seen, const T& value) {
+    const auto& picked = std::invoke(pick, value);
+    if (!is_absent(picked)) ++seen[encoded_key(picked)];
+  }
   static void merge(State& seen, const State& other) {
     for (const auto& [value, times] : other) seen[value] += times;
   }
@@ -240,7 +311,11 @@ struct DistinctCount {
     const auto found = seen.find(encoded_key(std::invoke(pick, value)));
     if (found != seen.end() && --found->second == 0) seen.erase(found);
   }
-  static std::int64_t result(const State& seen) { return std::ssize(seen); }
+  static std::int64_t result(const State& seen) {
+    // Rows of format 1 may hold the empty optional.
+    const bool has_empty = Optional<ResultOf<F, T>> && seen.contains(std::string(1, '\0'));
+    return std::ssize(seen) - (has_empty ? 1 : 0);
+  }
 };
 
 template <class T, class F>
@@ -250,7 +325,8 @@ struct ApproximateDistinctCount {
   F pick;
 
   void add(State& sketch, const T& value) {
-    sketch.add(stable_hash(encoded_key(std::invoke(pick, value))));
+    const auto& picked = std::invoke(pick, value);
+    if (!is_absent(picked)) sketch.add(stable_hash(encoded_key(picked)));
   }
   static void merge(State& sketch, const State& other) { sketch.merge(other); }
   static std::int64_t result(const State& sketch) { return sketch.estimate(); }
@@ -280,6 +356,17 @@ struct Together {
     requires(Retractable<As, T> && ...)
   {
     each([&](auto at) { std::get<at>(parts).retract(std::get<at>(state), value); });
+  }
+  bool is_large(const State& state, std::int64_t count)
+    requires(MayOverflow<As> || ...)
+  {
+    bool large = false;
+    each([&](auto at) {
+      if constexpr (MayOverflow<std::tuple_element_t<at, std::tuple<As...>>>) {
+        large |= std::get<at>(parts).is_large(std::get<at>(state), count);
+      }
+    });
+    return large;
   }
   bool is_empty(const State& state) {
     bool empty = false;

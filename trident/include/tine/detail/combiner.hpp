@@ -24,6 +24,7 @@ class Groups {
   }
 
   State& state(std::uint32_t number) { return states_[number].state; }
+  std::string_view key(std::uint32_t number) const { return index_.key(number); }
   std::size_t size() const { return index_.size(); }
   /// Roughly, and not counting what states own.
   std::size_t bytes() const { return index_.key_bytes() + size() * (sizeof(State) + 24); }
@@ -99,12 +100,13 @@ class Combining : public Shuffling {
     const Chunk<T> items = chunk<T>(data, count);
     if constexpr (!Mergeable<A>) {
       send_by_key(items, key_of_, 0, state_);
-    } else if (values_to_pass_ > 0) {
+    } else if (values_to_pass_ > 0 || context().singly) {
       values_to_pass_ -= std::min(values_to_pass_, count);
       each(items, [&](const Item<T>& item) {
         State alone{};
         add_to(aggregator_, alone, item.value, stamp_of(*item.meta, context().txid));
-        send_partial(key_bytes(std::invoke(key_of_, item.value)), std::move(alone));
+        send_partial(key_bytes(std::invoke(key_of_, item.value)), std::move(alone),
+                     context().singly ? item.meta : nullptr);
       });
     } else {
       combine(items);
@@ -119,14 +121,16 @@ class Combining : public Shuffling {
         values_to_pass_ = 32 * combined_;
       }
       combined_ = 0;
-      groups_.drain(
-          [&](std::string_view key, State& state) { send_partial(key, std::move(state)); });
+      groups_.drain([&](std::string_view key, State& state) {
+        send_partial(key, std::move(state), nullptr);
+      });
     }
   }
 
  protected:
   A& aggregator() { return aggregator_; }
   Groups<A>& groups() { return groups_; }
+  bool needs_order() const { return !Mergeable<A> || context().singly; }
 
   /// Adds the values to this thread's own groups.
   void combine(Chunk<T> items) {
@@ -160,7 +164,11 @@ class Combining : public Shuffling {
       try {
         // Counting runs no code of the user's.
         if constexpr (!std::same_as<A, Count>) check_wanted();
-        add_to(aggregator_, groups_.state(numbers[at]), value, stamp_of(*meta, txid));
+        try {
+          add_to(aggregator_, groups_.state(numbers[at]), value, stamp_of(*meta, txid));
+        } catch (const Overflow&) {
+          throw_overflow(schema_of<KeyOf<KeyFn, T>>(), groups_.key(numbers[at]));
+        }
       } catch (...) {
         context().threw(node_id(), *meta);
       }
@@ -170,12 +178,14 @@ class Combining : public Shuffling {
 
   /// Adds what `message` carries to `state`.
   void absorb(State& state, const Message& message) {
-    if constexpr (Mergeable<A>) {
-      auto partial = take<State>(message);
-      aggregator_.merge(state, partial);
-    } else {
-      add_to(aggregator_, state, take<T>(message), stamp_of(message.meta, context().txid));
-    }
+    naming_key<KeyOf<KeyFn, T>>(message.key.key, [&] {
+      if constexpr (Mergeable<A>) {
+        auto partial = take<State>(message);
+        aggregator_.merge(state, partial);
+      } else {
+        add_to(aggregator_, state, take<T>(message), stamp_of(message.meta, context().txid));
+      }
+    });
   }
 
  private:
@@ -194,9 +204,9 @@ class Combining : public Shuffling {
     return bytes;
   }
 
-  void send_partial(std::string_view bytes, State&& state) {
+  void send_partial(std::string_view bytes, State&& state, const Meta* origin) {
     const RowKey key = hashed(bytes, state_);
-    send_to(owner(key.shard), key, nullptr, 0, std::move(state));
+    send_to(owner(key.shard), key, origin, 0, std::move(state));
   }
 
   KeyFn key_of_;

@@ -28,8 +28,12 @@ class Decoding final : public Operator {
         ++context().tombstones;
         continue;
       }
-      metas_[at] = {.offset = record.offset, .partition = partition};
+      metas_[at] = {
+          .watermark = record.unread_from, .offset = record.offset, .partition = partition};
       try {
+        if (record.fault != nullptr) [[unlikely]] {
+          throw Error(record.fault);
+        }
         items_.emplace_back(Item<Value>{decode(record, partition), &metas_[at]});
       } catch (...) {
         context().reject(node_id(), partition, record);

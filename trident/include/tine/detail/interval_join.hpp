@@ -33,9 +33,9 @@ class IntervalJoin final : public Shuffling {
 
   void push(std::size_t port, const void* items, std::size_t count) override {
     if (port == 0) {
-      send_on_time(chunk<L>(items, count), left_key_, port);
+      send_on_time(chunk<L>(items, count), left_key_, port, options_.grace, 1);
     } else {
-      send_on_time(chunk<R>(items, count), right_key_, port);
+      send_on_time(chunk<R>(items, count), right_key_, port, options_.grace, 2);
     }
   }
 
@@ -45,7 +45,7 @@ class IntervalJoin final : public Shuffling {
     });
     const Time watermark = context().watermark(node_id());
     while (Row* const row = rows_.next_due(watermark)) {
-      if (context().closing) context().closed_through(node_id(), row->due());
+      if (context().closing) context().closed(node_id(), row->due() - reach(), row->due());
       if (kJoin != Join::inner && row->value().front() == 0) emit_unmatched(*row);
       rows_.erase(*row);
     }
@@ -53,19 +53,9 @@ class IntervalJoin final : public Shuffling {
   }
 
  private:
-  template <class T, class KeyFn>
-  void send_on_time(Chunk<T> items, KeyFn& key_of, std::size_t port) {
-    const Time before = context().watermark_before(node_id());
-    for (const Item<T>& item : items) {
-      const Meta& meta = *item.meta;
-      if (meta.time != Time::min() &&
-          meta.time + options_.grace >= std::max(meta.watermark, before)) {
-        send_by_key(Chunk<T>(&item, 1), key_of, port);
-      } else {
-        ++context().late_records;
-        emit(1 + port, &item, 1);
-      }
-    }
+  /// A row that is due then may have matched the records of this long before.
+  Duration reach() const {
+    return 2 * std::max(abs(options_.from), abs(options_.to)) + options_.grace + Duration(1);
   }
 
   void match(const Message& message) {

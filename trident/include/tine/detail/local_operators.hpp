@@ -61,6 +61,22 @@ class Filter final : public Operator {
   Output<T> out_{*this};
 };
 
+template <class T, class F>
+class Peek final : public Operator {
+ public:
+  Peek(const OperatorSetup& setup, F observe) : Operator(setup), observe_(std::move(observe)) {}
+
+  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+    if (!context().on_event_time) {
+      each(chunk<T>(items, count), [&](const Item<T>& item) { std::invoke(observe_, item.value); });
+    }
+    emit(0, items, count);
+  }
+
+ private:
+  F observe_;
+};
+
 /// Passes on whatever comes in on any port.
 class Relay final : public Operator {
  public:
@@ -117,36 +133,25 @@ struct Flattening<std::optional<V>> {
   }
 };
 
-[[noreturn]] void throw_bad_event_time(Time time, Time now, Duration max_ahead);
-
-/// Far enough from the limits of Time for any window's arithmetic.
-inline constexpr Time kEarliestEventTime{-(Duration(1) * (std::int64_t{1} << 60))};
-
 template <class T, class F>
 class EventTimes final : public Operator {
  public:
-  EventTimes(const OperatorSetup& setup, F time_of, EventTimeOptions options)
-      : Operator(setup), time_of_(std::move(time_of)), options_(options) {}
+  EventTimes(const OperatorSetup& setup, F time_of)
+      : Operator(setup), time_of_(std::move(time_of)) {}
 
   void push(std::size_t /*port*/, const void* data, std::size_t count) override {
     const Chunk<T> items = chunk<T>(data, count);
-    const Time latest = std::min(shifted(context().now, options_.max_ahead),
-                                 Time(-kEarliestEventTime.time_since_epoch()));
-    Time* watermark = nullptr;
+    if (const auto& note = context().on_event_time) {
+      return each(items,
+                  [&](const Item<T>& item) { note(item.meta->offset, time_of(item.value)); });
+    }
+    std::optional<PartitionClock> clock;
     std::uint32_t partition = kNoPartition;
     each(items, [&](const Item<T>& item) {
-      const Time time = time_of(item.value);
-      if (time > latest || time < kEarliestEventTime) {
-        throw_bad_event_time(time, context().now, options_.max_ahead);
-      }
-      if (item.meta->partition != partition) {
-        partition = item.meta->partition;
-        watermark = &context().partition(partition).watermark;
-      }
       Meta meta = *item.meta;
-      meta.time = time;
-      meta.watermark = *watermark;
-      *watermark = std::max(*watermark, shifted(time, -options_.lag));
+      meta.time = time_of(item.value);
+      if (meta.partition != partition) clock.emplace(context().clock(partition = meta.partition));
+      meta.watermark = clock->observe(meta.time, meta.watermark, meta.offset);
       out_.add_copying(item.value, meta);
     });
     out_.flush();
@@ -164,7 +169,6 @@ class EventTimes final : public Operator {
   }
 
   F time_of_;
-  EventTimeOptions options_;
   Output<T> out_{*this};
 };
 

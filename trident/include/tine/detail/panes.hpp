@@ -101,6 +101,18 @@ struct Panes {
     return total;
   }
 
+  /// Throws the Overflow of any window with the pane [start, end) now. When that fires, no record
+  /// could be blamed.
+  void check_windows_with(A& aggregator, Time start, Time end, Duration size, Duration slide) {
+    const auto first = std::ranges::upper_bound(all, start - size, {}, &Pane::start);
+    const auto last = std::ranges::lower_bound(all, start + size, {}, &Pane::start);
+    const auto is_large = [&](const Pane& pane) {
+      return aggregator.is_large(pane.state, last - first);
+    };
+    if (std::none_of(first, last, is_large)) return;
+    for (; end <= start + size; end += slide) within(aggregator, end - size, end);
+  }
+
   /// Calls `fire(start, end, state)` for each sliding window that ends by `through`, and drops it.
   template <class Fire>
   void fire_sliding(A& aggregator, Duration size, Duration slide, Time through, Fire fire) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "tine/detail/agenda.hpp"
-#include "tine/detail/json_write.hpp"
 #include "tine/detail/shuffle.hpp"
 #include "tine/processor.hpp"
 
@@ -97,8 +96,9 @@ std::size_t add_processor_states(const Tap& input, const std::string& name,
   StoredObject<P>::describe(prototype, objects);
   const std::size_t first =
       input.add_state({.spec = std::move(objects), .expires = options.expire_after.has_value()});
-  add_agenda_states(input, name, schema_of<K>(),
-                    options.event_time_order ? schema_of<T>() : Schema());
+  add_agenda_state(input, name + "/(event time)", schema_of<K>(),
+                   options.event_time_order ? schema_of<T>() : Schema());
+  add_agenda_state(input, name + "/(clock)", schema_of<K>(), {});
   StoredObject<P>::each_collection(prototype, [&](const char* member, const auto& collection) {
     input.add_state(entries_state<K>(name + "/" + member, collection));
   });
@@ -155,17 +155,7 @@ class Processing final : public Shuffling {
 
   void push(std::size_t /*port*/, const void* data, std::size_t count) override {
     if (!options_.event_time_order) return send_by_key(chunk<T>(data, count), key_of_);
-    const Time before = context().watermark_before(node_id());
-    for (const Item<T>& item : chunk<T>(data, count)) {
-      const Meta& meta = *item.meta;
-      if (meta.time != Time::min() &&
-          meta.time + options_.grace >= std::max(meta.watermark, before)) {
-        send_by_key(Chunk<T>(&item, 1), key_of_);
-      } else {
-        ++context().late_records;
-        emit(1, &item, 1);
-      }
-    }
+    send_on_time(chunk<T>(data, count), key_of_, 0, options_.grace, 1);
   }
 
   void finish() override {
@@ -176,7 +166,7 @@ class Processing final : public Shuffling {
     receive_with_rows(true, objects_, [&](const Message& message, Row& row) {
       if (options_.event_time_order) {
         agenda_.focus(encoded_key(decoded_key<K>(row.key()), false), row.shard());
-        agenda_.hold_record(message.meta, message.payload);
+        agenda_.hold_record(message.meta, message.payload, message.meta.time + Duration(1));
       } else {
         outputs_.meta = message.meta;
         on_record(object_of(row), take<T>(message), Time::min());
@@ -259,11 +249,13 @@ class Processing final : public Shuffling {
         continue;
       }
       if (horizon != kNotDue) {
-        context().closed_through(node_id(), shifted(std::min(event->due, horizon), options_.grace));
+        const Time reached = std::min(event->due, horizon);
+        context().closed(node_id(), shifted(reached, Duration(-1)),
+                         shifted(reached, options_.grace));
       }
       Object& object = object_of(objects_.load(encoded_key(key), event->shard));
       if (kind == Agenda::Kind::record) {
-        recall(object, *event, decoded_key<Stamp>(in.rest()));
+        recall(object, Agenda::held_record(*event, in.rest()), event->due);
         continue;
       }
       agenda_.focus(object.prefix, object.shard, by_clock ? Time::min() : event->due, horizon);
@@ -272,10 +264,8 @@ class Processing final : public Shuffling {
       } else if constexpr (requires(Scope<P>& scope) { object.user.on_timer(Timer(), scope); }) {
         outputs_.meta = {.rank = rank_of(event->key), .early = early};
         if (node().timed) {
-          // What a wall-clock timer emits is as early as it can be without being late.
-          outputs_.meta.time = by_clock
-                                   ? shifted(context().watermark_before(node_id()), -options_.grace)
-                                   : shifted(event->due, Duration(-1));
+          outputs_.meta.time =
+              by_clock ? time_of_clock_timers() : shifted(event->due, Duration(-1));
         }
         const Timer timer{std::string(in.rest()), decoded<Time>(event->value), by_clock};
         check_wanted();
@@ -285,20 +275,19 @@ class Processing final : public Shuffling {
     for (const Agenda::Event& expiry : not_expiring) agenda_.put_back(expiry);
   }
 
+  /// What they emit is as early as it can be without being late.
+  Time time_of_clock_timers() {
+    const Time before = context().watermark_before(node_id());
+    if (before != Time::min()) return shifted(before, -options_.grace);
+    const Time latest = context().latest_time(node_id());
+    return latest != Time::min() ? latest : context().now;
+  }
+
   /// Delivers a record that was held for event-time order.
-  void recall(Object& object, const Agenda::Event& event, const Stamp& stamp) {
-    ByteReader value(event.value);
-    Meta origin{.time = Time(Duration(stamp.time)), .recalled = true};
-    decode_value(value, origin.partition);
-    decode_value(value, origin.offset);
-    if (stamp.partition == kNoPartition) origin.rank = static_cast<std::uint32_t>(stamp.offset);
-    if (context().is_diverted(origin)) {
-      std::string shown;
-      dump_json(decoded<T>(value.rest()), shown);
-      return context().divert_held(origin, shown);
-    }
-    outputs_.meta = origin;
-    guarded(origin, [&] { on_record(object, decoded<T>(value.rest()), event.due); });
+  void recall(Object& object, const Agenda::HeldRecord& held, Time due) {
+    if (diverts_held<T>(held.origin, held.payload)) return;
+    outputs_.meta = held.origin;
+    guarded(held.origin, [&] { on_record(object, decoded<T>(held.payload), due); });
   }
 
   KeyFn key_of_;

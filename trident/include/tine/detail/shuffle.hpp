@@ -4,6 +4,7 @@
 
 #include "tine/detail/builder.hpp"
 #include "tine/detail/handover.hpp"
+#include "tine/detail/json_write.hpp"
 
 namespace tine::detail {
 
@@ -32,6 +33,18 @@ T take(const Message& message) {
     }
   }
   return decoded<T>(message.payload);
+}
+
+/// Throws an Overflow that names the key.
+[[noreturn]] void throw_overflow(const Schema& schema, std::string_view key);
+
+template <class K, class Action>
+void naming_key(std::string_view key, Action action) {
+  try {
+    action();
+  } catch (const Overflow&) {
+    throw_overflow(schema_of<K>(), key);
+  }
 }
 
 /// An operator that takes its input on one thread and acts on it on another. Values are encoded
@@ -91,6 +104,32 @@ class Shuffling : public Operator {
       const RowKey key = hashed(key_bytes(typed), state);
       send_to(owner(key.shard), key, item.meta, port, item.value);
     });
+  }
+
+  /// Sends on those values whose own time is at most `grace` behind their watermark. The others are
+  /// late, and for `late_output`.
+  template <class T, class KeyFn>
+  void send_on_time(Chunk<T> items, KeyFn& key_of, std::size_t port, Duration grace,
+                    std::size_t late_output) {
+    const Time before = context().watermark_before(node_id());
+    for (const Item<T>& item : items) {
+      const Time closed_at = item.meta->time + grace + Duration(1);
+      if (closed_at > std::max(item.meta->watermark, before)) {
+        send_by_key(Chunk<T>(&item, 1), key_of, port);
+      } else {
+        set_aside_late(item, late_output, closed_at);
+      }
+    }
+  }
+
+  /// Whether a record that was held since an earlier batch is left out. It then counts as rejected.
+  template <class T>
+  bool diverts_held(const Meta& origin, std::string_view payload) {
+    if (!context().is_diverted(origin)) return false;
+    std::string shown;
+    dump_json(decoded<T>(payload), shown);
+    context().divert_held(origin, shown);
+    return true;
   }
 
   /// Visits what this thread was sent, in chunks. `in_order` keeps each source partition's records

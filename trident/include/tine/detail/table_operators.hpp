@@ -28,7 +28,7 @@ class TableWriter final : public Combining<T, KeyFn, A> {
     due_ = ttl_ ? shifted(now, *ttl_) : kNotDue;
     if (std::is_arithmetic_v<State> && !ttl_ && !this->has_readers()) {
       // So small a state is cheaper to decode again than to keep a copy of.
-      this->receive_with_rows(!Mergeable<A>, rows_, [&](const Message& message, Row& row) {
+      this->receive_with_rows(this->needs_order(), rows_, [&](const Message& message, Row& row) {
         State state{};
         read(row, state);
         this->absorb(state, message);
@@ -47,7 +47,7 @@ class TableWriter final : public Combining<T, KeyFn, A> {
       copy_of(*expired).state = {};
       rows_.erase(*expired);
     }
-    this->receive_with_rows(!Mergeable<A>, rows_, [&](const Message& message, Row& row) {
+    this->receive_with_rows(this->needs_order(), rows_, [&](const Message& message, Row& row) {
       Copy& copy = copy_of(row);
       copy.updated = true;
       this->absorb(copy.state, message);
@@ -90,15 +90,6 @@ class TableWriter final : public Combining<T, KeyFn, A> {
   WorkingSet<Copy> copies_;
   std::string value_;
   Operator::Output<Change<K, V>> changes_{*this};
-};
-
-template <class V>
-struct Unwrapped {
-  using type = V;
-};
-template <class V>
-struct Unwrapped<std::optional<V>> {
-  using type = V;
 };
 
 /// The aggregator of `to_table`: each value replaces the last, and an empty optional deletes it.

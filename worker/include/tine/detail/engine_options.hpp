@@ -38,7 +38,8 @@ struct EngineOptions {
   /// Fixed by the first run. 0 takes what is stored, or the default.
   std::uint32_t shards = 0;
   Duration batch_timeout = std::chrono::seconds(30);
-  Start start;
+  /// Empty for the earliest, or whatever the first run had.
+  std::optional<Start> start;
   bool until_caught_up = false;
   /// Once caught up, fire every window and event-time timer that is still open.
   bool close_windows = false;
@@ -50,16 +51,16 @@ struct EngineOptions {
   std::vector<RecordAddress> skip;
   /// --divert
   std::vector<RowAddress> divert;
-  /// --accept-loss: sources that go on from the nearest position that still holds.
+  /// The values of --accept-loss, for sources and sinks that go on with what there is.
   std::vector<std::string> accept_loss;
-  /// --drop-state: stored states that the job no longer has, and that may go.
+  /// The values of --drop-state, for stored states that may go.
   std::vector<std::string> drop_states;
 
   /// --inactive: cut no batch until it is activated.
   bool inactive = false;
   /// --from-savepoint: what the first run starts from. Empty for none.
   std::filesystem::path savepoint;
-  /// --republish: whether the sinks may then repeat what the former job wrote.
+  /// --republish: whether the first run's sinks may repeat what an earlier job wrote.
   std::optional<bool> republish;
 
   /// Where the worker's measurements can be read. If null, operators are not timed.

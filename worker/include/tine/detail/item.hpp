@@ -13,7 +13,8 @@ inline constexpr std::uint32_t kNoPartition = ~std::uint32_t{0};
 /// Where a value comes from. A result that no single record caused has no partition.
 struct Meta {
   Time time = Time::min();
-  /// That of its own partition just before it, which is what makes it late or not.
+  /// That of its own partition just before it, which is what makes it late or not. Until it has a
+  /// time, RawRecord::unread_from.
   Time watermark = Time::min();
   std::int64_t offset = 0;
   std::uint32_t partition = kNoPartition;

@@ -9,6 +9,7 @@
 
 #include "tine/detail/item.hpp"
 #include "tine/detail/outbox.hpp"
+#include "tine/detail/partition_clock.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/detail/progress.hpp"
 #include "tine/detail/row_cache.hpp"
@@ -25,6 +26,12 @@ class RetryLess : public Retry {
   using Retry::Retry;
 };
 
+/// An aggregate has left its range. The batch replays `singly`, to find the record that did it.
+class Overflow : public Error {
+ public:
+  using Error::Error;
+};
+
 /// What a thread keeps for a node through failed batches, until its worker ends: spouts and bolts.
 class Resident {
  public:
@@ -35,7 +42,8 @@ class Resident {
 
 class ThreadMeter;
 
-/// The thread that an operator runs on: an executor, or one that answers a DRPC call.
+/// The thread that an operator runs on: an executor, one that answers a DRPC call, or a probe of
+/// event times. What only an executor can do throws on the others.
 class Context {
  public:
   virtual ~Context() = default;
@@ -61,10 +69,15 @@ class Context {
   bool has_input = false;
   /// The input has ended, and every watermark is Time::max().
   bool closing = false;
+  /// As in Cut.
+  bool singly = false;
+  /// Set in a probe, where records are only looked at for their times, and will come again.
+  std::function<void(std::int64_t offset, Time time)> on_event_time;
 
   /// What operators hold back in memory until their `send`. It counts towards the batch's size.
   std::size_t held_bytes = 0;
   std::uint64_t late_records = 0;
+  LateDrops late_drops;
   std::uint64_t tombstones = 0;
   /// As in BatchReport.
   std::map<std::size_t, Duration> waited;
@@ -85,29 +98,37 @@ class Context {
   /// the next record.
   virtual void threw(std::size_t node, const Meta& origin) = 0;
   /// A source's operator could not decode `record`. Returns only if the policy gets past it.
-  virtual void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) = 0;
+  virtual void reject(std::size_t node, std::uint32_t partition, const RawRecord& record);
+  /// Makes a late record a bad one. It would have been on time before the watermark `closed_at`.
+  /// Returns only if the policy gets past it.
+  virtual void reject_late(std::size_t node, const Meta& origin, Time closed_at);
 
   /// Whether a record that an operator has held since an earlier batch must be dropped.
-  virtual bool is_diverted(const Meta& origin) = 0;
+  virtual bool is_diverted(const Meta& origin);
   /// Counts such a record as rejected, with `value` in its dead letter.
-  virtual void divert_held(const Meta& origin, std::string_view value) = 0;
+  virtual void divert_held(const Meta& origin, std::string_view value);
 
-  virtual RowCache& rows(std::size_t state) = 0;
-  virtual OutboxWriter& outbox(std::size_t sink) = 0;
+  virtual RowCache& rows(std::size_t state);
+  virtual OutboxWriter& outbox(std::size_t sink);
   /// By receiving thread, the bytes that this thread's operator of `node` sends it in this batch.
-  virtual std::span<Buffer> outgoing(std::size_t node) = 0;
-  virtual std::string_view incoming(std::size_t node, std::size_t from) = 0;
+  virtual std::span<Buffer> outgoing(std::size_t node);
+  virtual std::string_view incoming(std::size_t node, std::size_t from);
 
   /// The event time before which no more input can reach `node` on time, after this batch.
-  virtual Time watermark(std::size_t node) = 0;
+  virtual Time watermark(std::size_t node);
   /// The same before this batch. It is behind every partition's, unless one was idle or is new.
-  virtual Time watermark_before(std::size_t node) = 0;
-  /// The latest event time that the sources of `node` have given.
-  virtual Time latest_time(std::size_t node) = 0;
-  /// While closing, `node` has acted on this event time, so input before it is late from now on.
-  virtual void closed_through(std::size_t node, Time time) = 0;
-  /// One of this thread's partitions. Operators may advance its watermark.
-  virtual PartitionProgress& partition(std::uint32_t id) = 0;
+  virtual Time watermark_before(std::size_t node);
+  /// The latest event time that the sources of `node` have given, but for known strays.
+  virtual Time latest_time(std::size_t node);
+  /// While closing, `node` has acted on this span of event time. Input in it is late from now on,
+  /// and so is all before it, unless it lies ahead of every watermark.
+  virtual void closed(std::size_t node, Time start, Time end);
+  /// Progress::whole_from for the state of `node`.
+  virtual Time whole_from(std::size_t node);
+  /// One of this thread's partitions.
+  virtual const PartitionProgress& partition(std::uint32_t id);
+  /// Its clock, for one chunk of records.
+  virtual PartitionClock clock(std::uint32_t partition);
 };
 
 struct OperatorSetup {
@@ -207,6 +228,14 @@ class Operator {
   }
   void emit(std::size_t output, const void* items, std::size_t count);
 
+  /// Gives a late item to `output` if the job takes that. If not, it drops the item if the job says
+  /// so, or else makes it a bad record. `closed_at` is as for Context::reject_late.
+  template <class T>
+  void set_aside_late(const Item<T>& item, std::size_t output, Time closed_at) {
+    if (count_late(*item.meta, output, closed_at)) emit(output, &item, 1);
+  }
+  bool rejects_late(std::size_t output) const { return !has_readers(output) && !node().drops_late; }
+
   void check_wanted() const {
     if (context_.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
       context_.poll();
@@ -234,6 +263,9 @@ class Operator {
     Operator* reader;
     std::size_t port;
   };
+
+  /// Returns whether `output` takes it.
+  bool count_late(const Meta& origin, std::size_t output, Time closed_at);
 
   Context& context_;
   const Plan& plan_;

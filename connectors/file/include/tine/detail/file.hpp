@@ -8,7 +8,11 @@
 
 namespace tine::detail {
 
-/// The lines, or CSV rows, of a file or of a directory's files in name order, as one partition.
+/// Whether a source of that directory would read what is at `path`.
+bool is_input_of(const std::filesystem::path& directory, const std::filesystem::path& path);
+
+/// The lines, or CSV rows, of a file or of all the files under a directory, as one partition. Files
+/// are merged by event time if the job has it, and else read one after another.
 std::unique_ptr<Source> make_file_source(const std::filesystem::path& path,
                                          const SourceOptions& options);
 

@@ -1,0 +1,100 @@
+// What an executor tells its operators of event time.
+#include <fmt/core.h>
+
+#include "executor.hpp"
+#include "tine/detail/quantity.hpp"
+#include "tine/detail/time_text.hpp"
+
+namespace tine::detail {
+
+Time Executor::watermark(std::size_t node) {
+  if (closing) return Time::max();
+  return input_watermark(plan_, node,
+                         [&](std::size_t source) { return batch_.watermarks[source]; });
+}
+
+Time Executor::watermark_before(std::size_t node) {
+  return input_watermark(plan_, node, [&](std::size_t source) {
+    return batch_.cut.from.watermarks.at(plan_.sources[source].name);
+  });
+}
+
+Time Executor::latest_time(std::size_t node) {
+  return detail::latest_time(plan_, node, batch_.progress, true);
+}
+
+void Executor::closed(std::size_t node, Time start, Time end) {
+  const auto [believed, is_new] = believed_.try_emplace(node);
+  if (is_new) believed->second = detail::latest_time(plan_, node, batch_.progress, false);
+  for (const auto& [source, trails] : plan_.nodes[node].sources) {
+    if (start > believed->second) {
+      add_span(result_.closed_ahead[source], start, shifted(end, trails));
+    } else {
+      Time& through = result_.closed_through.try_emplace(source, Time::min()).first->second;
+      through = std::max(through, shifted(end, trails));
+    }
+  }
+}
+
+Time Executor::whole_from(std::size_t node) {
+  const auto& by_state = batch_.cut.from.whole_from;
+  if (by_state.empty()) return Time::min();
+  const auto found =
+      by_state.find(job_.catalog.state(plan_.states[*plan_.nodes[node].state].spec.name));
+  return found == by_state.end() ? Time::min() : found->second;
+}
+
+PartitionClock Executor::clock(std::uint32_t id) {
+  const PlanSource& source = plan_.sources[*batch_.inputs.partitions[id].source];
+  const Progress& before = batch_.cut.from;
+  const auto spans = before.closed_ahead.find(source.name);
+  const bool has_spans = spans != before.closed_ahead.end() && !spans->second.empty();
+  return {id,
+          batch_.progress.partitions[id],
+          {*source.event_time, before.watermarks.at(source.name),
+           has_spans ? &spans->second : nullptr, now, moves_}};
+}
+
+void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at) {
+  const Time watermark = std::max(origin.watermark, watermark_before(node));
+  const auto& before = batch_.cut.from.partitions;
+  const bool has_committed =
+      watermark_before(node) >= closed_at ||
+      (origin.partition < before.size() && before[origin.partition].watermark >= closed_at);
+  blame({.partition = origin.partition,
+         .offset = origin.offset,
+         .thrower = plan_.nodes[node].name,
+         .cause = fmt::format(
+             "it is late. Its event time, {}, is {} behind the watermark, {}. {}. Give event_time "
+             "more .lag or the operator more .grace{}; or take the operator's late() stream, set "
+             ".drop_late = true on it, or choose a policy with --on-error",
+             time_text(origin.time), duration_text(watermark - origin.time), time_text(watermark),
+             watermark_story(node, origin),
+             has_committed ? " for the records after it, since that watermark has committed" : ""),
+         .late_for = plan_.states[*plan_.nodes[node].state].spec.name});
+}
+
+std::string Executor::watermark_story(std::size_t node, const Meta& origin) {
+  if (origin.partition == kNoPartition || !batch_.inputs.partitions[origin.partition].source ||
+      origin.watermark < watermark_before(node)) {
+    return "That was moved by --close-windows, or by other partitions or the clock while this "
+           "partition was idle or not yet known";
+  }
+  const PlanSource& source = plan_.sources[*batch_.inputs.partitions[origin.partition].source];
+  if (origin.watermark > partition(origin.partition).watermark) {
+    return "--close-windows has closed the windows around that time";
+  }
+  std::int64_t offset = moves_.offset_of(origin.partition, origin.watermark);
+  if (origin.watermark == partition(origin.partition).watermark && batch_.reads(origin.partition)) {
+    offset = partition(origin.partition).moved_by;
+  }
+  std::string mover = offset < 0 ? "" : place(origin.partition, offset);
+  if (mover.empty()) {
+    mover = offset < 0 ? "an earlier record of its partition"
+                       : record_address(batch_.cut.from, origin.partition, offset);
+  }
+  return fmt::format("That was moved by {}, whose time is {}", mover,
+                     time_text(shifted(origin.watermark, source.event_time->lag)));
+}
+
+}  // namespace tine::detail
