@@ -178,7 +178,9 @@ class Embedded(DamageTest):
         start = b"K\1" + struct.pack(">q", model.COMMITTED - 1)
         for version in (2, 200):
             token = bytes([start[0], version]) + start[2:]
-            log.write_bytes(stored.framed([body.replace(start, token) for body in bodies], frames[0]))
+            log.write_bytes(
+                stored.framed([body.replace(start, token) for body in bodies], frames[0])
+            )
             self.assert_refused(site.run(job("data", site.server_addresses())), NEWER)
 
 
