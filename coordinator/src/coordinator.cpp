@@ -34,6 +34,11 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
       Time& latest = all.watermarks.try_emplace(source, time).first->second;
       latest = std::max(latest, time);
     }
+    for (const auto& [state, time] : report.unfinished) {
+      Time& least = all.unfinished.try_emplace(state, time).first->second;
+      least = std::min(least, time);
+    }
+    all.fires_on |= report.fires_on;
     add_totals(report, all);
     for (const auto& [stage, time] : report.waited)
       all.waited[stage] = std::max(all.waited[stage], time);
@@ -47,7 +52,12 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
 }
 
 void apply_report(const BatchReport& report, Progress& progress) {
-  for (const auto& [id, moved] : report.partitions) progress.partitions.at(id) = moved;
+  progress.unfinished = report.unfinished;
+  for (const auto& [id, moved] : report.partitions) {
+    progress.unfinished_from.emplace(id, progress.partitions.at(id).position.offset);
+    progress.partitions[id] = moved;
+  }
+  if (progress.unfinished.empty()) progress.unfinished_from.clear();
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
   add_totals(report, progress);
   for (auto& [source, spans] : progress.closed_ahead) {
@@ -181,11 +191,12 @@ void Coordinator::cut(Instant now) {
   work_ = false;
   ready_.clear();
   open_ = OpenBatch{.cut_at = now, .closing = must_close_};
+  const bool reads = !must_close_ && head_.progress.unfinished.empty();
   commands_.emplace_back(Broadcast{Cut{.epoch = head_.epoch,
                                        .txid = head_.txid + 1,
                                        .attempt = ++attempt_,
                                        .from = head_.progress,
-                                       .max_records = must_close_ ? 0 : max_records_,
+                                       .max_records = reads ? max_records_ : 0,
                                        .closing = must_close_,
                                        .diversions = options_.diversions,
                                        .singly = head_.txid < singly_through_}});
@@ -203,7 +214,7 @@ void Coordinator::close_batch(Instant now) {
     pending_.push_back({.entry = head_, .closed_at = now});
     commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }
-  if (options_.until_caught_up && (report.caught_up || batch.closing)) {
+  if (options_.until_caught_up && (report.caught_up || batch.closing) && !report.fires_on) {
     must_close_ = options_.close_windows && !batch.closing;
     input_done_ = !must_close_;
   }

@@ -60,6 +60,11 @@ std::size_t Plan::add(PlanNode node) {
     for (const auto& [source, trails] : upstream.sources) {
       node.sources[source] = std::max(node.sources[source], trails + upstream.holds_back);
     }
+    std::map<std::size_t, Duration> holders = upstream.held_by;
+    if (upstream.state) holders[input.node] = Duration(0);
+    for (const auto& [holder, trails] : holders) {
+      node.held_by[holder] = std::max(node.held_by[holder], trails + upstream.holds_back);
+    }
   }
   if (node.after && !node.function) node.stage = std::max(node.stage, nodes[*node.after].stage);
   nodes.push_back(std::move(node));

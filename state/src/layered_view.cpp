@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <queue>
 #include <utility>
 
@@ -169,37 +170,38 @@ class LayeredView final : public View {
     return cursor;
   }
 
-  Time due_keys(StateId state, Shard shard, Time from, Time through,
-                std::vector<std::string>& keys) const override {
-    // Reading ahead spares the next batches a seek and a pass over the generations.
-    constexpr std::size_t kReadAhead = 256;
-    std::vector<std::pair<Time, std::string>> due;
+  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+                    std::vector<std::string>& keys) const override {
+    using Place = std::pair<Time, std::string_view>;
+    std::vector<Place> due;
+    std::size_t changed = 0;
+    for (const auto& generation : generations_) {
+      const auto changes = generation->changes(state, shard).sorted(txid_, true);
+      changed += changes->size();
+      for (const NetChange& net : *changes) {
+        const StoredRow row = change_at(net.newest).row;
+        const Place place(row.due, row.key);
+        if (row.due != kNotDue && place >= Place(from.due, from.key)) due.push_back(place);
+      }
+    }
+    // Enough to be worth a seek, and that pass over the changes.
+    const std::size_t wanted = std::max<std::size_t>(256, changed / 16);
+    std::deque<std::string> stored;
     if (in_tables(state)) {
       const std::string prefix = due_prefix(state, shard);
       std::string first = prefix;
-      put_ordered_signed(first, from.time_since_epoch().count());
-      for (TableRange index(*tables_, first, prefix_end(prefix)); index.valid(); index.next()) {
+      put_ordered_signed(first, from.due.time_since_epoch().count());
+      for (TableRange index(*tables_, first + from.key, prefix_end(prefix));
+           index.valid() && stored.size() <= wanted; index.next()) {
         ByteReader in(index.key());
         const Time time{Duration(in.ordered_signed())};
-        const bool enough = due.size() >= kReadAhead && time > std::max(through, due.back().first);
-        due.emplace_back(time, in.rest());
-        if (enough) break;
+        due.emplace_back(time, stored.emplace_back(in.rest()));
       }
     }
-    for (const auto& generation : generations_) {
-      const auto changes = generation->changes(state, shard).sorted(txid_, true);
-      for (const NetChange& net : *changes) {
-        const StoredRow row = change_at(net.newest).row;
-        if (row.due != kNotDue && row.due >= from) due.emplace_back(row.due, row.key);
-      }
-    }
-    std::ranges::sort(due, {}, &std::pair<Time, std::string>::first);
-    for (std::size_t at = 0; at < due.size(); ++at) {
-      const Time time = due[at].first;
-      if (at >= kReadAhead && time > std::max(through, due[at - 1].first)) return time;
-      keys.push_back(std::move(due[at].second));
-    }
-    return kNotDue;
+    const auto end = due.begin() + static_cast<std::ptrdiff_t>(std::min(wanted, due.size()));
+    std::ranges::nth_element(due, end);
+    for (const auto& [time, key] : std::span(due.begin(), end)) keys.emplace_back(key);
+    return end == due.end() ? DuePlace{} : DuePlace{end->first, std::string(end->second)};
   }
 
   bool is_empty(StateId state) const override {

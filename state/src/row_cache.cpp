@@ -27,7 +27,7 @@ RowCache::RowCache(StateId state, bool ordered, std::uint32_t first_shard, std::
       first_shard_(first_shard),
       slots_(kFirstSlots),
       sections_(end_shard - first_shard),
-      uncached_due_(end_shard - first_shard, Time::min()) {}
+      uncached_due_(end_shard - first_shard, {Time::min()}) {}
 
 RowCache::~RowCache() {
   for (std::size_t at = 0; at < slots_.size(); ++at) {
@@ -39,8 +39,7 @@ RowCache::~RowCache() {
 void RowCache::begin(TxId txid, const View& view) {
   if (txid_ == 0 && view.is_empty(state_)) {
     complete_ = true;
-    first_uncached_due_ = kNotDue;
-    std::ranges::fill(uncached_due_, kNotDue);
+    std::ranges::fill(uncached_due_, DuePlace{});
   }
   txid_ = txid;
   view_ = &view;
@@ -332,9 +331,7 @@ void RowCache::shrink_to(std::size_t limit) {
       continue;
     }
     complete_ = false;
-    Time& uncached = uncached_due_[row->shard_ - first_shard_];
-    uncached = std::min(uncached, row->due_);
-    first_uncached_due_ = std::min(first_uncached_due_, uncached);
+    if (row->due_ != kNotDue) note_uncached(*row);
     remove(clock_hand_ & mask);
   }
 }

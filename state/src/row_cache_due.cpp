@@ -43,28 +43,37 @@ void RowCache::set_due(Row& row, Time due) {
   }
 }
 
-void RowCache::load_due(Time through) {
-  if (first_uncached_due_ == kNotDue || first_uncached_due_ > through) return;
-  first_uncached_due_ = kNotDue;
-  for (std::size_t index = 0; index < uncached_due_.size(); ++index) {
-    Time& uncached = uncached_due_[index];
-    if (uncached != kNotDue && uncached <= through) {
-      const auto shard = static_cast<Shard>(first_shard_ + index);
-      std::vector<std::string> keys;
-      uncached = view_->due_keys(state_, shard, uncached, through, keys);
-      // A key may be stale. Loading it finds the row as it is now.
-      std::vector<RowKey> hashed;
-      hashed.reserve(keys.size());
-      for (const std::string& key : keys) hashed.push_back({key, stable_hash(key), shard});
-      std::vector<Row*> rows(keys.size());
-      load(hashed, rows.data());
-    }
-    first_uncached_due_ = std::min(first_uncached_due_, uncached);
-  }
+void RowCache::note_uncached(const Row& row) {
+  const std::size_t index = row.shard_ - first_shard_;
+  DuePlace& uncached = uncached_due_[index];
+  if (row.due_ > uncached.due || (row.due_ == uncached.due && row.key() >= uncached.key)) return;
+  uncached = {row.due_, std::string(row.key())};
+  if (uncached < uncached_due_[first_uncached_]) first_uncached_ = index;
+}
+
+void RowCache::load_due() {
+  const auto shard = static_cast<Shard>(first_shard_ + first_uncached_);
+  std::vector<std::string> keys;
+  DuePlace& uncached = uncached_due_[first_uncached_];
+  uncached = view_->due_keys(state_, shard, uncached, keys);
+  first_uncached_ = std::ranges::min_element(uncached_due_) - uncached_due_.begin();
+  // A key may be stale. Loading it finds the row as it is now.
+  std::vector<RowKey> hashed;
+  hashed.reserve(keys.size());
+  for (const std::string& key : keys) hashed.push_back({key, stable_hash(key), shard});
+  std::vector<Row*> rows(keys.size());
+  load(hashed, rows.data());
 }
 
 Row* RowCache::next_due(Time through) {
-  load_due(through);
+  for (; !uncached_due_.empty(); load_due()) {
+    const DuePlace& uncached = uncached_due_[first_uncached_];
+    if (uncached.due == kNotDue || uncached.due > through) break;
+    if (heap_.empty()) continue;
+    const Row& first = *heap_.front();
+    if (first.due_ < uncached.due) break;
+    if (first.due_ == uncached.due && (!ordered_ || first.key() < uncached.key)) break;
+  }
   return !heap_.empty() && heap_.front()->due_ <= through ? heap_.front() : nullptr;
 }
 

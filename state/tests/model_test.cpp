@@ -267,12 +267,13 @@ class StateModel : public testing::TestWithParam<unsigned> {
   }
 
   void check_due_keys(const View& view, StateId state, Shard shard, const ModelRows& rows) {
-    const Time through = any_time();
+    const DuePlace from{any_time(), any_key()};
     std::vector<std::string> keys;
-    const Time next = view.due_keys(state, shard, Time::min(), through, keys);
-    ASSERT_GT(millis(next), millis(through));
+    const DuePlace next = view.due_keys(state, shard, from, keys);
+    ASSERT_TRUE(next > from || next.due == kNotDue);
     for (const auto& [key, value] : between(rows, "", "", shard)) {
-      ASSERT_TRUE(value.second >= millis(next) || std::ranges::count(keys, key) > 0);
+      const DuePlace place{Time(Duration(value.second)), key};
+      ASSERT_TRUE(place < from || place >= next || std::ranges::count(keys, key) > 0);
     }
   }
 
@@ -308,6 +309,34 @@ TEST_P(StateModel, CachesAndViewsAgreeWithAMap) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, StateModel, testing::Range(0U, 6U));
+
+TEST(RowCache, BringsInRowsThatAreDueTogetherAFewAtATime) {
+  constexpr int kRows = 20'000;
+  const test::Scratch data;
+  Store store(data.path(), {.job = "test", .shards = 1, .states = {{"rows"}}}, {});
+  const auto key_of = [](int number) { return std::to_string(kRows + number); };
+  {
+    RowCache writer(0, true, 0, 1);
+    const auto view = store.view();
+    const auto changes = std::make_shared<std::string>();
+    writer.begin(1, *view);
+    for (int row = kRows; row-- > 0;) writer.put(writer.load(key_of(row), 0), "", Time());
+    writer.seal(*changes);
+    store.reveal({1, changes, std::make_shared<std::string>()});
+  }
+  RowCache cache(0, true, 0, 1);
+  const auto view = store.view();
+  cache.begin(2, *view);
+  ASSERT_NE(cache.next_due(Time()), nullptr);
+  const std::size_t at_first = cache.bytes();
+  for (int number = 0; number < kRows; ++number) {
+    Row* const row = cache.next_due(Time());
+    ASSERT_EQ(row == nullptr ? "none" : row->key(), key_of(number));
+    cache.erase(*row);
+  }
+  EXPECT_EQ(cache.next_due(Time()), nullptr);
+  EXPECT_LT(at_first, cache.bytes() / 10);
+}
 
 TEST(RowCache, AnErasureThatIsNotYetRevealedOutlivesTheFirstEviction) {
   const test::Scratch data;

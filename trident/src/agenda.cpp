@@ -65,12 +65,9 @@ void Agenda::forget() {
   }
 }
 
-std::optional<Agenda::Event> Agenda::take_due(bool by_clock, Time through) {
-  RowCache& rows = by_clock ? by_clock_ : by_event_time_;
-  Row* const row = rows.next_due(through);
-  if (row == nullptr) return std::nullopt;
-  Event event{std::string(row->key()), std::string(row->value()), row->due(), row->shard()};
-  rows.erase(*row);
+Agenda::Event Agenda::take(bool by_clock, Row& row) {
+  Event event{std::string(row.key()), std::string(row.value()), row.due(), row.shard()};
+  rows(by_clock).erase(row);
   return event;
 }
 

@@ -23,6 +23,8 @@ constexpr Duration kReadTime = 400ms;
 /// Once it has read as much as was waiting when it began, it goes on only until it is this old.
 /// Under a steady load there is always more, and what has been read would wait for it.
 constexpr Duration kLeastReadTime = 5ms;
+/// How long an operator fires due rows before it leaves the rest to the next batch.
+constexpr Duration kFiringTime = 250ms;
 /// How long a batch waits for records that are known to exist.
 constexpr Duration kFetchWait = 20ms;
 /// Later ones are only counted.
@@ -49,6 +51,11 @@ Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
   local_threads = job.options.threads;
   shards = job.catalog.shards;
   committed = &job.committed;
+  firing = {.time = job.options.whole_batches
+                        ? job.options.batch_timeout / 2
+                        : std::min(kFiringTime, job.options.batch_timeout / 8),
+            .bytes = job.budget.batch / job.options.threads,
+            .rows = job.options.firing_rows};
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
                                                  first_shard(thread, threads, shards),
@@ -170,7 +177,7 @@ void Executor::end() {
 }
 
 void Executor::read_sources() {
-  const bool whole = job_.options.whole_batches && !closing;
+  const bool whole = job_.options.whole_batches && batch_.cut.max_records > 0;
   const std::size_t max_records = whole ? ~std::size_t{0} : batch_.cut.max_records;
   const auto deadline = batch_.started + std::min(kReadTime, job_.options.batch_timeout / 8);
   const auto status = [&](const Reader& reader) -> PartitionStatus& {

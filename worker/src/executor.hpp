@@ -39,6 +39,7 @@ struct ExecutorResult {
   std::map<std::size_t, TimeSpans> closed_ahead;
   /// As in Progress.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
+  FiredThrough unfinished;
   std::optional<Blame> blame;
 };
 
@@ -65,9 +66,8 @@ class Executor final : public Context {
   /// For Diversion::check. 0 if it is not one of them.
   std::uint32_t check_of(std::uint32_t partition, std::int64_t offset) const;
 
-  /// What it has shuffled, held and output in this batch.
-  std::size_t batch_bytes() const;
-
+  std::size_t batch_bytes() const override;
+  void leave_unfinished(std::size_t node, Time fired_through) override;
   void poll() override { throw Abandoned(); }
   void threw(std::size_t node, const Meta& origin) override;
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
@@ -108,6 +108,8 @@ class Executor final : public Context {
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
+  /// The watermark that an operator's due rows held it to before this batch, or Time::max().
+  Time held_before(std::size_t node) const;
   /// Says what moved the watermark that `node` judged a late record by.
   std::string watermark_story(std::size_t node, const Meta& origin);
   /// Stops the job, or has the batch replay without the record. In the latter case it returns.

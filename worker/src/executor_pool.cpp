@@ -37,6 +37,14 @@ std::size_t most_read(const std::vector<std::unique_ptr<Executor>>& executors) {
   return most;
 }
 
+void report_unfinished(const Plan& plan, const FiredThrough& unfinished, BatchReport& report) {
+  report.fires_on = !unfinished.by_node.empty();
+  for (const auto& [node, time] : unfinished.by_node) {
+    if (time == Time::max()) continue;
+    report.unfinished[plan.states[plan.nodes.at(node).state.value()].spec.name] = time;
+  }
+}
+
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
   std::size_t size = 0;
@@ -88,6 +96,7 @@ void ExecutorPool::process(Cut cut, std::shared_ptr<const View> view) {
   batch_.cut = std::move(cut);
   batch_.progress = batch_.cut.from;
   batch_.view = std::move(view);
+  batch_.unfinished = {};
 
   batch_.started = std::chrono::steady_clock::now();
   batch_.inputs.begin(batch_.progress, batch_.cut.now, job_.options.whole_batches);
@@ -147,6 +156,7 @@ void ExecutorPool::share_step() {
     batch_.has_input =
         std::ranges::any_of(executors_, [](const auto& one) { return one->result().records > 0; });
   }
+  for (const auto& executor : executors_) batch_.unfinished.add(executor->result().unfinished);
   if (exchange_ != nullptr && batch_.has_parcels(step_)) {
     auto parcels =
         exchange_->swap(batch_.cut, step_, batch_.pack(step_), executors_.front()->interrupted);
@@ -276,6 +286,11 @@ BatchOutcome ExecutorPool::outcome() {
   for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
     report.watermarks[job_.plan->sources[source].name] = batch_.watermarks[source];
   }
+  report_unfinished(*job_.plan, batch_.unfinished, report);
+  if (is_migration(job_.catalog, batch_.cut)) report.unfinished = batch_.cut.from.unfinished;
+  outcome.more |= report.fires_on || !batch_.cut.from.unfinished.empty();
+  // Those who wait for the work to end must see that commit.
+  report.wrote |= report.unfinished != batch_.cut.from.unfinished;
   report.caught_up = true;
   for (std::uint32_t id = 0; id < batch_.progress.partitions.size(); ++id) {
     const PartitionStatus& status = batch_.inputs.partitions[id];

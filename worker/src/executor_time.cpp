@@ -8,15 +8,36 @@
 namespace tine::detail {
 
 Time Executor::watermark(std::size_t node) {
-  if (closing) return Time::max();
-  return input_watermark(plan_, node,
-                         [&](std::size_t source) { return batch_.watermarks[source]; });
+  const auto of_source = [&](std::size_t source) { return batch_.watermarks[source]; };
+  Time least = closing ? Time::max() : input_watermark(plan_, node, of_source);
+  for (const auto& [holder, trails] : plan_.nodes[node].held_by) {
+    least = std::min(least, shifted(batch_.unfinished.of(holder), -trails));
+  }
+  return std::min(least, result_.unfinished.of(node));
 }
 
 Time Executor::watermark_before(std::size_t node) {
-  return input_watermark(plan_, node, [&](std::size_t source) {
+  Time least = input_watermark(plan_, node, [&](std::size_t source) {
     return batch_.cut.from.watermarks.at(plan_.sources[source].name);
   });
+  for (const auto& [holder, trails] : plan_.nodes[node].held_by) {
+    least = std::min(least, shifted(held_before(holder), -trails));
+  }
+  return least;
+}
+
+Time Executor::held_before(std::size_t node) const {
+  const auto& unfinished = batch_.cut.from.unfinished;
+  const auto found = unfinished.find(plan_.states[*plan_.nodes[node].state].spec.name);
+  return found == unfinished.end() ? Time::max() : found->second;
+}
+
+void Executor::leave_unfinished(std::size_t node, Time fired_through) {
+  // A timer can be set in the past, but no watermark goes back.
+  if (fired_through != Time::max()) {
+    fired_through = std::max(fired_through, std::min(watermark_before(node), held_before(node)));
+  }
+  result_.unfinished.add(node, fired_through);
 }
 
 Time Executor::latest_time(std::size_t node) {

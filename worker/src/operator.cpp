@@ -20,6 +20,8 @@ RowCache& Context::rows(std::size_t) { needs_executor(); }
 OutboxWriter& Context::outbox(std::size_t) { needs_executor(); }
 std::span<Buffer> Context::outgoing(std::size_t) { needs_executor(); }
 std::string_view Context::incoming(std::size_t, std::size_t) { needs_executor(); }
+std::size_t Context::batch_bytes() const { needs_executor(); }
+void Context::leave_unfinished(std::size_t, Time) { needs_executor(); }
 Time Context::watermark(std::size_t) { needs_executor(); }
 Time Context::watermark_before(std::size_t) { needs_executor(); }
 Time Context::latest_time(std::size_t) { needs_executor(); }

@@ -24,8 +24,12 @@ std::optional<std::int64_t> next_offset(const Progress& progress, const RecordAd
   return progress.partitions[find_partition(progress, record)].position.offset;
 }
 
+/// That includes all that it has made due.
 bool has_committed(const Progress& progress, const RecordAddress& record) {
-  return next_offset(progress, record) > record.offset;
+  if (next_offset(progress, record) <= record.offset) return false;
+  const auto id = static_cast<std::uint32_t>(find_partition(progress, record));
+  const auto unfinished = progress.unfinished_from.find(id);
+  return unfinished == progress.unfinished_from.end() || unfinished->second > record.offset;
 }
 
 /// Why `latest` is not new enough.
@@ -47,6 +51,9 @@ std::string shortfall(const Committed& latest, const ReadOptions& options) {
     if (*next <= record.offset) {
       return fmt::format("{} has not committed; the next offset to commit there is {}", address,
                          *next);
+    }
+    if (!has_committed(*latest.progress, record)) {
+      return fmt::format("the job is still firing what fell due with {}", address);
     }
   }
   return "the commit came just too late; ask again";

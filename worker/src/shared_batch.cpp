@@ -80,6 +80,7 @@ Parcels SharedBatch::pack(std::size_t step) const {
   for (WorkerId slot = 0; slot < parcels.size(); ++slot) {
     if (slot == job_.placement.slot) continue;
     if (step == 0) encode_value(news, parcels[slot]);
+    encode_value(unfinished, parcels[slot]);
     std::vector<std::string_view> pieces;
     std::size_t size = parcels[slot].size();
     for_each_route(step, [&](std::size_t node, std::size_t from, std::size_t to) {
@@ -100,6 +101,7 @@ void SharedBatch::unpack(std::size_t step, Parcels parcels) {
     ByteReader in(kept[slot]);
     const ReadingNews news = step == 0 ? read_value<ReadingNews>(in) : ReadingNews{};
     has_input |= news.has_input;
+    unfinished.add(read_value<FiredThrough>(in));
     for (const PartitionNews& partition : news.partitions) {
       progress.partitions.at(partition.id).watermark = partition.watermark;
       progress.partitions[partition.id].jumps = partition.jumps;

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "exchange.hpp"
+#include "fired_through.hpp"
 #include "inputs.hpp"
 #include "job.hpp"
 #include "tine/detail/buffer.hpp"
@@ -24,7 +25,8 @@ class SharedBatch {
 
   /// Whether workers have anything for each other after this step.
   bool has_parcels(std::size_t step) const;
-  /// After step 0, how far its partitions have come. After a later one, what it has shuffled.
+  /// After step 0, how far its partitions have come. After a later one, what it has shuffled and
+  /// left unfinished.
   Parcels pack(std::size_t step) const;
   void unpack(std::size_t step, Parcels parcels);
 
@@ -41,6 +43,8 @@ class SharedBatch {
   bool has_input = false;
   /// By source.
   std::vector<Time> watermarks;
+  /// Of the stages that have ended. It has other workers' too, wherever a later stage needs them.
+  FiredThrough unfinished;
   /// By this worker's sender, then by node and receiver.
   std::vector<std::vector<Buffer>> shuffled;
 

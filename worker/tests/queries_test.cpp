@@ -36,8 +36,8 @@ class MapView final : public View {
   TxId txid() const override { return txid_; }
   const Catalog& catalog() const override { return catalog_; }
   bool is_empty(StateId) const override { return rows_.empty(); }
-  Time due_keys(StateId, Shard, Time, Time, std::vector<std::string>&) const override {
-    return kNotDue;
+  DuePlace due_keys(StateId, Shard, const DuePlace&, std::vector<std::string>&) const override {
+    return {};
   }
 
   void get(StateId state, std::span<const KeyRef> keys,

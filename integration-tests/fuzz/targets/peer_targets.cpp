@@ -165,8 +165,8 @@ class OneRowView final : public View {
     check_place(state, shard);
     return std::make_unique<Cursor>();
   }
-  Time due_keys(StateId, Shard, Time, Time, std::vector<std::string>&) const override {
-    return kNotDue;
+  DuePlace due_keys(StateId, Shard, const DuePlace&, std::vector<std::string>&) const override {
+    return {};
   }
   bool is_empty(StateId /*state*/) const override { return false; }
 

@@ -58,8 +58,8 @@ class ClusterView final : public View {
            const std::function<void(std::size_t, const StoredRow&)>& found) const override;
   std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
                                   std::string_view to) const override;
-  Time due_keys(StateId state, Shard shard, Time from, Time through,
-                std::vector<std::string>& keys) const override;
+  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+                    std::vector<std::string>& keys) const override;
   bool is_empty(StateId /*state*/) const override { return false; }
 
  private:

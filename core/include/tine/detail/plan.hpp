@@ -51,6 +51,9 @@ struct PlanNode {
   std::size_t stage = 0;
   /// The sources upstream, each with how far this node's input watermark trails that source's.
   std::map<std::size_t, Duration> sources;
+  /// The nodes upstream that have a `state`, each with how far this node's input watermark trails
+  /// the one that it has fired through.
+  std::map<std::size_t, Duration> held_by;
   /// Whether its output has event times.
   bool timed = false;
   /// Whether it, or a node upstream, gives results that no single record caused.

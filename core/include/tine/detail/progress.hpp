@@ -95,12 +95,18 @@ struct Progress {
   std::map<std::string, std::uint64_t> spent_flags;
   /// The partition id and offset of each record that --skip has left out.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
+  /// By state name, for each operator that has due rows left: the watermark that it has fired
+  /// through, which holds back its output's. No input is read until there is none.
+  std::map<std::string, Time> unfinished;
+  /// Meanwhile, by partition id, the first offset of the batch that made those rows due.
+  std::map<std::uint32_t, std::int64_t> unfinished_from;
 
   static constexpr std::size_t kMembersInFormat1 = 6;
   bool operator==(const Progress&) const = default;
   BOOST_DESCRIBE_CLASS(Progress, (),
                        (partitions, watermarks, counters, diverted_rows, interventions, catalog,
-                        late_drops, closed_ahead, whole_from, starts, spent_flags, skipped),
+                        late_drops, closed_ahead, whole_from, starts, spent_flags, skipped,
+                        unfinished, unfinished_from),
                        (), ())
 };
 

@@ -139,7 +139,9 @@ class RowCache {
   void assign(Row& row, std::string_view value, Time due);
   void mark_dirty(Row& row);
   void read(std::span<Row* const> rows);
-  void load_due(Time through);
+  /// Brings in the next rows that are due in the shard of `first_uncached_`.
+  void load_due();
+  void note_uncached(const Row& row);
 
   void set_due(Row& row, Time due);
   bool sooner(const Row* left, const Row* right) const;
@@ -178,8 +180,9 @@ class RowCache {
   /// A binary heap of the cached rows that are due.
   std::vector<Row*> heap_;
   /// By shard: no row outside the cache is due before this.
-  std::vector<Time> uncached_due_;
-  Time first_uncached_due_ = Time::min();
+  std::vector<DuePlace> uncached_due_;
+  /// The index of the least of those.
+  std::size_t first_uncached_ = 0;
 };
 
 }  // namespace tine::detail

@@ -22,6 +22,14 @@ struct StoredRow {
   Time due = kNotDue;
 };
 
+/// A place in the order in which a shard's rows fall due.
+struct DuePlace {
+  Time due = kNotDue;
+  std::string key;
+
+  auto operator<=>(const DuePlace&) const = default;
+};
+
 struct KeyRef {
   std::string_view key;
   Shard shard = 0;
@@ -55,10 +63,11 @@ class View {
   virtual std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
                                           std::string_view to) const = 0;
 
-  /// Adds to `keys` at least those of a shard's rows that are due in [from, through]. Returns a
-  /// time, later than `through` unless that is kNotDue, before which none of the rest is due.
-  virtual Time due_keys(StateId state, Shard shard, Time from, Time through,
-                        std::vector<std::string>& keys) const = 0;
+  /// Adds to `keys` those of the next few rows of a shard that fall due, starting at `from`, and
+  /// perhaps some that no longer do. Returns where the rest begin, which is kNotDue if none is
+  /// left.
+  virtual DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+                            std::vector<std::string>& keys) const = 0;
 
   /// True only if the state has no rows. It may be false for one whose rows were all erased.
   virtual bool is_empty(StateId state) const = 0;

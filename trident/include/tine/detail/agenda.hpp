@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/aggregation.hpp"
+#include "tine/detail/due_rows.hpp"
 #include "tine/options.hpp"
 
 namespace tine::detail {
@@ -46,7 +47,9 @@ class Agenda {
   /// Drops the key's timers and expiry.
   void forget();
 
-  std::optional<Event> take_due(bool by_clock, Time through);
+  RowCache& rows(bool by_clock) { return by_clock ? by_clock_ : by_event_time_; }
+  /// Takes a due row out of its state.
+  Event take(bool by_clock, Row& row);
   /// For one that was due by event time.
   void put_back(const Event& event);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/aggregation.hpp"
+#include "tine/detail/due_rows.hpp"
 #include "tine/detail/shuffle.hpp"
 #include "tine/options.hpp"
 
@@ -43,8 +44,8 @@ class IntervalJoin final : public Shuffling {
     receive(true, [&](std::span<const Message> messages) {
       for (const Message& message : messages) guarded(message.meta, [&] { match(message); });
     });
-    const Time watermark = context().watermark(node_id());
-    while (Row* const row = rows_.next_due(watermark)) {
+    DueRows due = DueRows::by_watermark(context(), node_id(), rows_, Duration(0));
+    while (Row* const row = due.next()) {
       if (context().closing) context().closed(node_id(), row->due() - reach(), row->due());
       if (kJoin != Join::inner && row->value().front() == 0) emit_unmatched(*row);
       rows_.erase(*row);

@@ -162,7 +162,7 @@ class Processing final : public Shuffling {
     // The end of input runs what is pending. But time does not go on, so no timer may set itself
     // again for ever, and no key expires that was not due to.
     horizon_ = context().closing ? shifted(context().latest_time(node_id()), Duration(1)) : kNotDue;
-    run_due(true, context().now, true);
+    run_due(true, true);
     receive_with_rows(true, objects_, [&](const Message& message, Row& row) {
       if (options_.event_time_order) {
         agenda_.focus(encoded_key(decoded_key<K>(row.key()), false), row.shard());
@@ -172,8 +172,8 @@ class Processing final : public Shuffling {
         on_record(object_of(row), take<T>(message), Time::min());
       }
     });
-    if (node().timed) run_due(false, shifted(context().watermark(node_id()), -options_.grace));
-    run_due(true, context().now);
+    if (node().timed) run_due(false);
+    run_due(true);
     outputs_.flush();
 
     objects_in_use_.write_all([&](Row& row, const Object& object) {
@@ -236,38 +236,43 @@ class Processing final : public Shuffling {
     call(object, time, [&](Scope<P>& scope) { object.user.on_record(std::move(value), scope); });
   }
 
-  void run_due(bool by_clock, Time through, bool early = false) {
+  void run_due(bool by_clock, bool early = false) {
     const Time horizon = by_clock ? kNotDue : horizon_;
     std::vector<Agenda::Event> not_expiring;
-    while (std::optional<Agenda::Event> event = agenda_.take_due(by_clock, through)) {
-      ByteReader in(event->key);
+    RowCache& rows = agenda_.rows(by_clock);
+    DueRows due = by_clock ? DueRows::by_clock(context(), node_id(), rows, context().now)
+                           : DueRows::by_watermark(context(), node_id(), rows, options_.grace);
+    while (Row* const row = due.next()) {
+      Agenda::Event event = agenda_.take(by_clock, *row);
+      ByteReader in(event.key);
       K key{};
       decode_key(in, key, false);
       const auto kind = static_cast<Agenda::Kind>(in.byte());
-      if (kind == Agenda::Kind::expiry && event->due > horizon) {
-        not_expiring.push_back(std::move(*event));
+      if (kind == Agenda::Kind::expiry && event.due > horizon) {
+        // Another batch would have to pass over all of these again.
+        due.lift_budget();
+        not_expiring.push_back(std::move(event));
         continue;
       }
       if (horizon != kNotDue) {
-        const Time reached = std::min(event->due, horizon);
+        const Time reached = std::min(event.due, horizon);
         context().closed(node_id(), shifted(reached, Duration(-1)),
                          shifted(reached, options_.grace));
       }
-      Object& object = object_of(objects_.load(encoded_key(key), event->shard));
+      Object& object = object_of(objects_.load(encoded_key(key), event.shard));
       if (kind == Agenda::Kind::record) {
-        recall(object, Agenda::held_record(*event, in.rest()), event->due);
+        recall(object, Agenda::held_record(event, in.rest()), event.due);
         continue;
       }
-      agenda_.focus(object.prefix, object.shard, by_clock ? Time::min() : event->due, horizon);
+      agenda_.focus(object.prefix, object.shard, by_clock ? Time::min() : event.due, horizon);
       if (kind == Agenda::Kind::expiry) {
         forget(object);
       } else if constexpr (requires(Scope<P>& scope) { object.user.on_timer(Timer(), scope); }) {
-        outputs_.meta = {.rank = rank_of(event->key), .early = early};
+        outputs_.meta = {.rank = rank_of(event.key), .early = early};
         if (node().timed) {
-          outputs_.meta.time =
-              by_clock ? time_of_clock_timers() : shifted(event->due, Duration(-1));
+          outputs_.meta.time = by_clock ? time_of_clock_timers() : shifted(event.due, Duration(-1));
         }
-        const Timer timer{std::string(in.rest()), decoded<Time>(event->value), by_clock};
+        const Timer timer{std::string(in.rest()), decoded<Time>(event.value), by_clock};
         check_wanted();
         call(object, timer.at, [&](Scope<P>& scope) { object.user.on_timer(timer, scope); });
       }

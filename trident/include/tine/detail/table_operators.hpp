@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/combiner.hpp"
+#include "tine/detail/due_rows.hpp"
 #include "tine/options.hpp"
 
 // The operators that write and read tables.
@@ -39,12 +40,14 @@ class TableWriter final : public Combining<T, KeyFn, A> {
 
     const auto copy_of = [&](Row& row) -> Copy& {
       return copies_.of(row, [&](const Row& stored, Copy& copy) {
-        read(stored, copy.state);
+        // An expired row may still be waiting for its turn.
+        if (!ttl_ || stored.due() > now) read(stored, copy.state);
         if (stored.exists() && this->has_readers()) copy.before = decoded<V>(stored.value());
       });
     };
-    while (Row* const expired = ttl_ ? rows_.next_due(now) : nullptr) {
-      copy_of(*expired).state = {};
+    DueRows due = DueRows::by_clock(this->context(), this->node_id(), rows_, now);
+    while (Row* const expired = ttl_ ? due.next() : nullptr) {
+      copy_of(*expired);
       rows_.erase(*expired);
     }
     this->receive_with_rows(this->needs_order(), rows_, [&](const Message& message, Row& row) {

@@ -88,7 +88,10 @@ class Windowing : public Shuffling {
     };
     copies_.write_all(settle);
     Copy copy;
-    while (Row* const row = rows_.next_due(watermark)) {
+    DueRows due = options_.processing_time
+                      ? DueRows::by_clock(context(), node_id(), rows_, watermark)
+                      : DueRows::by_watermark(context(), node_id(), rows_, Duration(0));
+    while (Row* const row = due.next()) {
       read(*row, copy);
       settle(*row, copy);
     }
@@ -261,9 +264,9 @@ class Sessions final : public Windowing<T, KeyFn, A> {
       behind_.focus(encoded_key(decoded_key<K>(message.key.key), false), message.key.shard);
       behind_.hold_record(message.meta, encoded(take<T>(message)), watermark);
     });
-    while (const auto event = behind_.take_due(false, this->context().watermark(this->node_id()))) {
-      decide(*event);
-    }
+    DueRows due =
+        DueRows::by_watermark(this->context(), this->node_id(), behind_.rows(false), Duration(0));
+    while (Row* const row = due.next()) decide(behind_.take(false, *row));
     this->close_batch(
         gap_,
         [&](Copy& copy, Time through, auto fire) {

@@ -81,6 +81,8 @@ struct EngineOptions {
   std::size_t checkpoint_bytes = 0;
   /// The bytes of cached rows; 0 for a share of `memory`.
   std::size_t cache_bytes = 0;
+  /// The most due rows of a state that a thread fires in one batch.
+  std::size_t firing_rows = ~std::size_t{0};
   rocksdb::Env* env = nullptr;
 };
 

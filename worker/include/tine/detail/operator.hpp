@@ -42,6 +42,13 @@ class Resident {
 
 class ThreadMeter;
 
+/// What an operator may spend on one state's due rows in one batch.
+struct FiringBudget {
+  Duration time{0};
+  std::size_t bytes = 0;
+  std::size_t rows = 0;
+};
+
 /// The thread that an operator runs on: an executor, one that answers a DRPC call, or a probe of
 /// event times. What only an executor can do throws on the others.
 class Context {
@@ -55,7 +62,8 @@ class Context {
   std::size_t local_threads = 1;
   bool is_local(std::size_t other) const { return other - first_local_thread < local_threads; }
   std::uint32_t shards = kDefaultShards;
-  // Only an executor has these two.
+  // Only an executor has these three.
+  FiringBudget firing;
   /// The latest txid that its worker knows to have committed. It outlasts the residents.
   const std::atomic<TxId>* committed = nullptr;
   /// By node.
@@ -114,7 +122,13 @@ class Context {
   virtual std::span<Buffer> outgoing(std::size_t node);
   virtual std::string_view incoming(std::size_t node, std::size_t from);
 
-  /// The event time before which no more input can reach `node` on time, after this batch.
+  /// What it has shuffled, held and output in this batch.
+  virtual std::size_t batch_bytes() const;
+  /// `node` has due rows left, and has fired only through that watermark.
+  virtual void leave_unfinished(std::size_t node, Time fired_through);
+
+  /// The event time before which no more input can reach `node` on time, after this batch. Once
+  /// `node` has left rows unfinished on this thread, it is the time that it has fired through.
   virtual Time watermark(std::size_t node);
   /// The same before this batch. It is behind every partition's, unless one was idle or is new.
   virtual Time watermark_before(std::size_t node);
