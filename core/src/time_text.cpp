@@ -100,7 +100,7 @@ std::string_view without_zone_name(std::string_view zone) {
 
 std::string WrongUnit::with_remedy(std::string_view member) const {
   return fmt::format(
-      "{}; state its unit after the struct, with: template <> inline constexpr tine::Field "
+      "{}; if that is its unit, say so after the struct: template <> inline constexpr tine::Field "
       "tine::field<&STRUCT::{}>{{.unit = tine::TimeUnit::{}}};",
       what(), member, unit_);
 }

@@ -97,6 +97,7 @@ TEST_F(KafkaInput, ThatIsLostStopsTheJobUntilTheLossIsAccepted) {
   output_of(offered_command(expired));
   EXPECT_EQ(dump("counts"), (Totals{{"read", 1}, {"kept", 1}}));
 
+  output_of(command);
   topic.recreate();
   topic.append(std::vector<std::string>(6, "other"));
   // The flag is still there, as in a unit file.

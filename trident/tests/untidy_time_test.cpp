@@ -170,6 +170,44 @@ TEST(Strays, DoNotKeepSparseInputFromMovingTimeOn) {
   EXPECT_EQ(sizes(driver).size(), 14U);
 }
 
+TEST(Strays, ThatAreAloneInAnIdlePartitionMoveNothing) {
+  TestDriver driver(untidy_job(tumbling(1min), {.idle = 2s}),
+                    {.partitions = {{"in", 2}}, .clock = ms(kMorning + 2 * kYear)});
+  push_times(driver, {kMorning + kYear}, 1);
+  for (const Int count : {2, 4}) {
+    push_times(driver, Ints(count, kMorning + 30 * kSecond), 0);
+    driver.advance_clock(3s);
+  }
+  EXPECT_THAT(sizes(driver), IsEmpty());
+  driver.advance_clock(30s);
+  EXPECT_EQ(sizes(driver), (std::map<Int, Int>{{kMorning, 6}}));
+}
+
+struct Tally {
+  using Key = std::string;
+  using Output = Event;
+  Int seen = 0;
+  void on_record(const Event& event, Scope<Tally>& scope) { scope.emit({event.key, ++seen}); }
+};
+BOOST_DESCRIBE_STRUCT(Tally, (), (seen))
+
+TEST(Strays, ExpireNoOtherKeyAtTheEndOfTheInput) {
+  TestDriver driver([](Topology& topology) {
+    timed_events(topology)
+        .group_by(&Event::key)
+        .process<Tally>("tally", {.event_time_order = true, .expire_after = 24h})
+        .sink("out", json());
+  });
+  driver.push("in", Event{"z", 0, ms(kMorning)});
+  push_times(driver, steady(kMorning, 7));
+  driver.push("in", Event{"z", 0, ms(kMorning + kYear)});
+  driver.close_windows();
+  EXPECT_EQ(driver.sink<Event>("out").back(), (Event{"z", 1}));
+  push_times(driver, {kMorning + 100 * kSecond});
+  driver.close_windows();
+  EXPECT_EQ(driver.sink<Event>("out").back(), (Event{"k", 8}));
+}
+
 TEST(Strays, NeverTakeTheWatermarkFarPastTheClock) {
   TestDriver driver(untidy_job(tumbling(1min)), {.clock = ms(kMorning)});
   push_times(driver, steady(kMorning, 6));

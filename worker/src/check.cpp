@@ -87,7 +87,7 @@ void check_connections(Job& job, const StoredJob& stored, std::uint32_t workers,
                        const std::function<TxId()>& latest_txid) {
   connect_sources(job, [] {});
   StoredJob started = stored;
-  reconcile_sources(job, started.entry, false);
+  reconcile_sources(job, started.entry);
   try {
     check_sources(job, started.entry);
     for (const PlanSink& sink : bound_sinks(*job.plan, job.options)) {

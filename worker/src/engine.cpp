@@ -42,7 +42,7 @@ class Engine::Impl final : public WorkerHost {
     }
     // Start positions and accepted losses commit before anything is read.
     const Progress before = entry.progress;
-    reconcile_sources(job_, entry, true);
+    reconcile_sources(job_, entry);
     CoordinatorOptions settings = coordinator_options(job_.options);
     settings.diversions = ordered_skips(job_.options, entry.progress);
     if (entry.progress != before) store.ledger().decide(entry);

@@ -6,6 +6,18 @@
 #include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
+namespace {
+
+std::string roughly(Duration length) {
+  using namespace std::chrono_literals;
+  for (const Duration unit : {Duration(24h), Duration(1h), Duration(1min), Duration(1s)}) {
+    if (length < 3 * unit) continue;
+    return (length % unit == 0ms ? "" : "over ") + duration_text(length - length % unit);
+  }
+  return duration_text(length);
+}
+
+}  // namespace
 
 Time Executor::watermark(std::size_t node) {
   const auto of_source = [&](std::size_t source) { return batch_.watermarks[source]; };
@@ -41,7 +53,9 @@ void Executor::leave_unfinished(std::size_t node, Time fired_through) {
 }
 
 Time Executor::latest_time(std::size_t node) {
-  return detail::latest_time(plan_, node, batch_.progress, true);
+  const Time believed = detail::latest_time(plan_, node, batch_.progress, false);
+  return believed != Time::min() ? believed
+                                 : detail::latest_time(plan_, node, batch_.progress, true);
 }
 
 void Executor::closed(std::size_t node, Time start, Time end) {
@@ -87,11 +101,11 @@ void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at)
          .thrower = plan_.nodes[node].name,
          .cause = fmt::format(
              "it is late. Its event time, {}, is {} behind the watermark, {}. {}. Give event_time "
-             "more .lag or the operator more .grace{}; or take the operator's late() stream, set "
+             "more .lag, or migrate the operator to more .grace{}; or take its late() stream, set "
              ".drop_late = true on it, or choose a policy with --on-error",
-             time_text(origin.time), duration_text(watermark - origin.time), time_text(watermark),
+             time_text(origin.time), roughly(watermark - origin.time), time_text(watermark),
              watermark_story(node, origin),
-             has_committed ? " for the records after it, since that watermark has committed" : ""),
+             has_committed ? ", for the records after it, since that watermark has committed" : ""),
          .late_for = plan_.states[*plan_.nodes[node].state].spec.name});
 }
 

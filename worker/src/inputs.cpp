@@ -14,9 +14,10 @@ bool is_idle(const ReaderStatus& status, const std::optional<Duration>& idle) {
          shifted(status.quiet_since, std::min(*idle, kLongestCatchUp)) <= status.quiet_until;
 }
 
-/// Where time goes on from in a partition that is idle. No more records come to confirm its first.
-Time idle_watermark(const PartitionProgress& partition, const ReaderStatus& status, Duration lag) {
-  if (partition.watermark != Time::min() || partition.jumps.empty()) return partition.watermark;
+/// Where time would go on from in an idle partition whose first records are not confirmed.
+Time unconfirmed_watermark(const PartitionProgress& partition, const ReaderStatus& status,
+                           Duration lag) {
+  if (partition.jumps.empty()) return Time::max();
   const Time least = std::ranges::min(partition.jumps, {}, &Jump::time).time;
   return shifted(std::min(least, status.active_at), -lag);
 }
@@ -113,6 +114,7 @@ std::vector<Time> Inputs::watermarks(const Progress& progress) const {
   struct Summary {
     std::optional<Time> least_active;
     Time most = Time::min();
+    Time least_unconfirmed = Time::max();
     Time active_at = Time::min();
     Time quiet_until = Time::max();
   };
@@ -126,7 +128,9 @@ std::vector<Time> Inputs::watermarks(const Progress& progress) const {
     if (!is_idle(status, spec.idle)) {
       summary.least_active = std::min(summary.least_active.value_or(Time::max()), known.watermark);
     }
-    summary.most = std::max(summary.most, idle_watermark(known, status, spec.lag));
+    summary.most = std::max(summary.most, known.watermark);
+    summary.least_unconfirmed =
+        std::min(summary.least_unconfirmed, unconfirmed_watermark(known, status, spec.lag));
     summary.quiet_until = std::min(summary.quiet_until, status.quiet_until);
     summary.active_at = std::max(summary.active_at, status.active_at);
   }
@@ -144,7 +148,11 @@ std::vector<Time> Inputs::watermarks(const Progress& progress) const {
         if (groups_[other] != groups_[source] || !summaries[other].least_active) continue;
         others = std::min(others.value_or(Time::max()), *summaries[other].least_active);
       }
-      watermark = others.value_or(shifted(summary.most, summary.quiet_until - summary.active_at));
+      // With nothing else to go by, and no more records coming, the earliest of all is believed.
+      const bool goes_by_first =
+          summary.most == Time::min() && summary.least_unconfirmed != Time::max();
+      const Time from = goes_by_first ? summary.least_unconfirmed : summary.most;
+      watermark = others.value_or(shifted(from, summary.quiet_until - summary.active_at));
     }
     watermarks.push_back(std::max(watermark, progress.watermarks.at(plan_.sources[source].name)));
   }

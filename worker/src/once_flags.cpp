@@ -4,19 +4,15 @@
 
 namespace tine::detail {
 
-std::set<std::string> spend_flags(const Job& job, LedgerEntry& entry, bool forget) {
+std::set<std::string> spend_flags(const Job& job, LedgerEntry& entry) {
   auto& spent = entry.progress.spent_flags;
-  std::set<std::string> given;
   std::set<std::string> accepted;
   for (const std::string& value : job.options.accept_loss) {
-    given.insert(kAcceptLossFlag + value);
     if (spent.emplace(kAcceptLossFlag + value, entry.txid).second) accepted.insert(name_in(value));
   }
   for (const std::string& value : job.options.drop_states) {
-    given.insert(kDropStateFlag + value);
     spent.emplace(kDropStateFlag + value, job.catalog.version);
   }
-  if (forget) std::erase_if(spent, [&](const auto& flag) { return !given.contains(flag.first); });
   return accepted;
 }
 

@@ -6,9 +6,8 @@
 // --accept-loss and --drop-state act at the start that they are first given to, and never again.
 namespace tine::detail {
 
-/// Notes this start's flags in the ledger, and returns the names whose losses it accepts. With
-/// `forget`, a flag that is no longer given may act once more.
-std::set<std::string> spend_flags(const Job& job, LedgerEntry& entry, bool forget);
+/// Notes this start's flags in the ledger, and returns the names whose losses it accepts.
+std::set<std::string> spend_flags(const Job& job, LedgerEntry& entry);
 
 /// Whether a loss in this sink is accepted while the ledger is at `txid`.
 bool accepts_loss(const std::string& sink, const Progress& progress, TxId txid);

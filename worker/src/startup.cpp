@@ -90,11 +90,12 @@ void check_start(const Job& job, Progress& progress) {
   for (const PlanSource& source : job.plan->sources) {
     if (!progress.watermarks.contains(source.name)) progress.starts[source.name] = given;
     if (!job.options.start) continue;
-    if (progress.starts.emplace(source.name, given).second) {
+    if (!progress.starts.contains(source.name)) {  // Format 1 did not record it.
       log_warning(fmt::format("--start does nothing to source \"{}\", which has started before",
                               source.name));
+    } else if (first != given) {
+      first = progress.starts[source.name];
     }
-    if (first != given) first = progress.starts[source.name];
   }
   if (first.empty() || first == given) return;
   throw Error(fmt::format(
@@ -170,6 +171,7 @@ void connect_sources(Job& job, const std::function<void()>& wake) {
                           .until_caught_up = job.options.until_caught_up,
                           .headers = static_cast<bool>(job.options.dead_letters),
                           .wake = wake};
+    options.scratch = job.options.data;
     if (source.configure) source.configure(options);
     if (source.event_time) {
       options.time_probe = [plan = job.plan, &source] { return make_time_probe(*plan, source); };
@@ -202,12 +204,12 @@ std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source
   });
 }
 
-void reconcile_sources(const Job& job, LedgerEntry& entry, bool is_alone) try {
+void reconcile_sources(const Job& job, LedgerEntry& entry) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
   check_start(job, progress);
   note_partial_windows(job, progress);
-  const std::set<std::string> accepted = spend_flags(job, entry, is_alone);
+  const std::set<std::string> accepted = spend_flags(job, entry);
   // Rows that another run migrated may have come from other code.
   progress.catalog.migrated = false;
   for (std::size_t index = 0; index < job.sources.size(); ++index) {

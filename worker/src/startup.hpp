@@ -18,8 +18,8 @@ std::vector<PartitionProgress> new_partitions(const Job& job, std::size_t source
                                               const Progress& progress);
 
 /// Adds new sources and partitions, and applies --start and --accept-loss. Throws if a partition is
-/// gone. `is_alone` says that no other process may have other flags.
-void reconcile_sources(const Job& job, LedgerEntry& entry, bool is_alone);
+/// gone.
+void reconcile_sources(const Job& job, LedgerEntry& entry);
 
 /// The records of --skip.
 std::vector<Diversion> ordered_skips(const EngineOptions& options, const Progress& progress);

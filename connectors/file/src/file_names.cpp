@@ -1,6 +1,7 @@
 #include "file_names.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <tuple>
 
@@ -8,24 +9,37 @@ namespace tine::detail {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
+/// What Hadoop, Spark and Delta Lake put beside their output, after an underscore.
+constexpr std::array kMarkers{"temporary", "metadata", "common_metadata", "spark_metadata",
+                              "delta_log", "started_", "committed_"};
 
 /// The N of app.log.N, or empty.
-std::string_view generation_in(std::string_view name) {
+std::string_view last_number_in(std::string_view name) {
   constexpr std::size_t kLongest = 4;
   const std::string_view number = name.substr(std::min(name.rfind('.'), name.size() - 1) + 1);
   const bool fits = number.size() <= kLongest && number.find_first_not_of(kDigits) == number.npos;
   return fits ? number : "";
 }
 
-/// Without an ending such as -20250303 or .2025-03-03_09.
+/// The same, or the N of app.N.log. It is a part of `name`.
+std::string_view generation_in(std::string_view name) {
+  const std::string_view last = last_number_in(name);
+  return last.empty() ? last_number_in(name.substr(0, name.rfind('.'))) : last;
+}
+
+/// Without an ending such as -20250303, .2025-03-03_09 or -1740992400.
 std::string_view undated(std::string_view name) {
   constexpr std::ptrdiff_t kDateDigits = 8;
+  constexpr std::ptrdiff_t kEpochDigits = 10;
   const std::size_t tail = name.find_last_not_of("0123456789._-") + 1;
   for (std::size_t at = tail; at + 2 < name.size(); ++at) {
     const std::string_view date = name.substr(at + 1);
     const auto is_digit = [](char c) { return kDigits.find(c) != kDigits.npos; };
-    if (at > 0 && !is_digit(name[at]) && date.starts_with("20") &&
-        std::ranges::count_if(date, is_digit) >= kDateDigits) {
+    const std::ptrdiff_t digits = std::ranges::count_if(date, is_digit);
+    const bool is_date =
+        (date.starts_with("20") && digits >= kDateDigits) ||
+        (date.starts_with('1') && digits == kEpochDigits && date.size() == kEpochDigits);
+    if (at > 0 && !is_digit(name[at]) && is_date) {
       return name.substr(0, at);
     }
   }
@@ -35,7 +49,10 @@ std::string_view undated(std::string_view name) {
 }  // namespace
 
 bool is_ignored_name(std::string_view name) {
-  return name.starts_with('.') || (name.starts_with('_') && name.find_first_of(".=") == name.npos);
+  if (!name.starts_with('_')) return name.starts_with('.');
+  const auto begins = [&](std::string_view marker) { return name.substr(1).starts_with(marker); };
+  return name.find_first_not_of("_ABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.npos ||
+         std::ranges::any_of(kMarkers, begins);
 }
 
 std::string unpacked_name(std::string_view name) {
@@ -49,7 +66,7 @@ std::string live_name(std::string_view packed) {
   const std::string name = unpacked_name(packed);
   if (const std::string_view log = undated(name); log != name) return std::string(log);
   if (const std::string_view number = generation_in(name); !number.empty()) {
-    return name.substr(0, name.size() - number.size() - 1);
+    return std::string(name).erase(number.data() - name.data() - 1, number.size() + 1);
   }
   const std::size_t extension = std::min(name.rfind('.'), name.size());
   return std::string(undated(std::string_view(name).substr(0, extension))) + name.substr(extension);

@@ -12,8 +12,8 @@ bool is_ignored_name(std::string_view name);
 /// Without .gz or .zst.
 std::string unpacked_name(std::string_view name);
 
-/// "app.log" for app.log.1, app.log.2.gz, app.log-20250303 and app-20250303.log. Any other name
-/// stays, but for .gz or .zst.
+/// "app.log" for app.log.1, app.log.2.gz, app.1.log, app.log-20250303 and app-20250303.log. Any
+/// other name stays, but for .gz or .zst.
 std::string live_name(std::string_view name);
 
 /// Numbers in names go by value. Rotated files of a .log, or of any file in `is_listed`, come

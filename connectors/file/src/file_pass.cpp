@@ -53,9 +53,9 @@ bool is_blank(std::string_view line) {
 }  // namespace
 
 FilePass::FilePass(InputFile file, FileProgress& progress, const SourceOptions& options)
-    : file_(std::move(file)), progress_(progress), options_(options) {
-  progress_.size = file_.size;
-  progress_.identity = file_.identity;
+    : file_(std::move(file)), progress_(&progress), options_(options) {
+  progress_->size = file_.size;
+  progress_->identity = file_.identity;
 }
 
 RawRecord FilePass::record_of(const Line& line, std::int64_t offset) const {
@@ -68,8 +68,8 @@ RawRecord FilePass::record_of(const Line& line, std::int64_t offset) const {
 void FilePass::take() {
   taken_ = lines_[next_line_++].end;
   is_settled_ = false;
-  if (progress_.opening.bytes == 0) {
-    progress_.opening = Opening::of(std::string_view(head_).substr(0, buffer_offset_ + taken_.at));
+  if (progress_->opening.bytes == 0) {
+    progress_->opening = Opening::of(std::string_view(head_).substr(0, buffer_offset_ + taken_.at));
   }
   if (next_line_ < lines_.size()) return;
   state_ = State::needs_load;
@@ -78,18 +78,31 @@ void FilePass::take() {
 
 void FilePass::settle() {
   if (std::exchange(is_settled_, true)) return;
-  progress_.bytes = buffer_offset_ + taken_.at;
-  progress_.lines = taken_.lines;
-  progress_.unterminated = taken_.unterminated;
-  const auto count = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
-  progress_.fingerprint = fingerprint(std::string_view(head_).substr(0, count),
-                                      std::string_view(buffer_).substr(taken_.at - count, count));
+  progress_->bytes = buffer_offset_ + taken_.at;
+  progress_->lines = taken_.lines;
+  progress_->unterminated = taken_.unterminated;
+  const auto count = std::min<std::uint64_t>(progress_->bytes, kFingerprintBytes);
+  progress_->fingerprint = fingerprint(std::string_view(head_).substr(0, count),
+                                       std::string_view(buffer_).substr(taken_.at - count, count));
+}
+
+void FilePass::unload() {
+  settle();
+  std::string().swap(buffer_);
+  std::vector<Line>().swap(lines_);
+  buffer_offset_ = UINT64_MAX;
+  state_ = State::needs_load;
+}
+
+std::uint64_t FilePass::next_read() const {
+  if (!buffer_.empty()) return buffer_offset_ + buffer_.size();
+  return progress_->bytes - std::min<std::uint64_t>(progress_->bytes, kFingerprintBytes);
 }
 
 void FilePass::finish() {
   settle();
   state_ = State::finished;
-  progress_.exhausted = progress_.packed && is_final() && taken_.at == buffer_.size();
+  progress_->exhausted = progress_->packed && is_final() && taken_.at == buffer_.size();
 }
 
 bool FilePass::is_final() const {
@@ -123,8 +136,8 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
     state_ = State::finished;
     return false;
   }
-  const std::size_t before = std::min<std::uint64_t>(progress_.bytes, kFingerprintBytes);
-  const std::uint64_t from = progress_.bytes - before;
+  const std::size_t before = std::min<std::uint64_t>(progress_->bytes, kFingerprintBytes);
+  const std::uint64_t from = progress_->bytes - before;
   // A plain file is read anew, so that one which was rewritten in between cannot slip through.
   buffer_.erase(0, text_->is_packed() && from >= buffer_offset_ ? from - buffer_offset_ : kNone);
   buffer_offset_ = from;
@@ -134,7 +147,7 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
     holds_end_of_file_ = buffer_.size() < wanted;
   }
   if (!text_->is_packed()) file.read(0, kFingerprintBytes, head_);
-  if (progress_.bytes == 0) {
+  if (progress_->bytes == 0) {
     head_ = buffer_.substr(0, kFingerprintBytes);
     refuse_other_encodings(head_, file_.path);
   }
@@ -145,18 +158,18 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
   }
 
   const std::string_view buffer = buffer_;
-  taken_ = {before, progress_.lines, progress_.unterminated};
-  if (progress_.bytes == 0) return true;
+  taken_ = {before, progress_->lines, progress_->unterminated};
+  if (progress_->bytes == 0) return true;
   if (buffer.size() >= before &&
-      fingerprint(head_.substr(0, before), buffer.substr(0, before)) == progress_.fingerprint &&
-      (!progress_.unterminated || buffer.substr(before, 1).find_first_not_of("\r\n") == kNone)) {
+      fingerprint(head_.substr(0, before), buffer.substr(0, before)) == progress_->fingerprint &&
+      (!progress_->unterminated || buffer.substr(before, 1).find_first_not_of("\r\n") == kNone)) {
     return true;
   }
   if (text_->is_packed()) {
     throw InputLost(fmt::format(
         "{} does not start with the {} bytes that the job has read from it, or from the file that "
         "it was made of; restore it, or accept the loss to read it from its start",
-        file_.path.string(), progress_.bytes));
+        file_.path.string(), progress_->bytes));
   }
   state_ = State::file_changed;
   return false;
@@ -166,7 +179,7 @@ bool FilePass::load_start(const OpenFile& file) {
   const bool is_csv = !options_.csv_columns.empty();
   FileText start(file);
   head_ = start.read(file, 0, is_csv ? kCsvHeaderBytes : kFingerprintBytes);
-  progress_.packed = text_.emplace(file).is_packed();
+  progress_->packed = text_.emplace(file).is_packed();
   if (!is_csv) return true;
 
   refuse_other_encodings(head_, file_.path);
@@ -179,7 +192,7 @@ bool FilePass::load_start(const OpenFile& file) {
   splitter_.emplace(header_->separator);
   raw_headers_ = {RawHeader{kCsvSeparator, std::string_view(&header_->separator, 1)},
                   RawHeader{kCsvHeader, header_->row}};
-  if (header_->title_rows > 0 && progress_.bytes == 0) {
+  if (header_->title_rows > 0 && progress_->bytes == 0) {
     log_info(fmt::format("{}: rows skipped as a title above the header: {}", file_.path.string(),
                          header_->title_rows));
   }
@@ -248,9 +261,9 @@ void FilePass::cut_long_line(const OpenFile& file) {
     state_ = State::finished;
     return;
   }
-  const Boundary after = end == kNone ? Boundary{buffer_.size(), progress_.lines, true}
-                                      : Boundary{end + 1, progress_.lines + 1};
-  lines_ = {{long_line_start_, progress_.lines + 1, after, Time::min(), kLongLine}};
+  const Boundary after = end == kNone ? Boundary{buffer_.size(), progress_->lines, true}
+                                      : Boundary{end + 1, progress_->lines + 1};
+  lines_ = {{long_line_start_, progress_->lines + 1, after, Time::min(), kLongLine}};
   state_ = State::has_line;
 }
 

@@ -55,9 +55,18 @@ class FilePass {
   /// Brings the progress up to the lines that were taken.
   void settle();
 
+  /// What its lines take.
+  std::size_t memory() const { return buffer_.capacity() + lines_.capacity() * sizeof(Line); }
+  /// Frees that, so that it needs a load again.
+  void unload();
+  /// The offset in its text from which the next load reads.
+  std::uint64_t next_read() const;
+  /// Goes on with another copy of its progress, which is settled.
+  void rebind(FileProgress& progress) { progress_ = &progress; }
+
   RawRecord record_of(const Line& line, std::int64_t offset) const;
   const InputFile& file() const { return file_; }
-  const FileProgress& progress() const { return progress_; }
+  const FileProgress& progress() const { return *progress_; }
   /// Null before the first load.
   FileText* text() { return text_ ? &*text_ : nullptr; }
   /// For a pass that has finished short of the end: whether it waits for a closing quote.
@@ -79,7 +88,7 @@ class FilePass {
   void finish();
 
   InputFile file_;
-  FileProgress& progress_;
+  FileProgress* progress_;
   const SourceOptions& options_;
   State state_ = State::needs_load;
   std::optional<FileText> text_;

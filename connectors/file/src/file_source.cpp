@@ -85,16 +85,15 @@ class FileReader final : public PartitionReader {
   void scan() {
     const auto began = Clock::now();
     merge_.settle();
-    merge_.start({});
     survey_.run(progress_, OnLoss::stop);
     const auto& files = survey_.listing().files;
     const auto is_listed = [&](const std::string& name) { return files.contains(name); };
     std::map<ReadingOrder, FileMerge::Input> unread;
-    std::set<std::uint64_t> held_back;
+    std::set<std::uint64_t> still_stalled;
     bytes_listed_ = bytes_read_;
     for (const auto& [name, file] : files) {
-      if (held_back_.contains(file.stamp)) held_back.insert(file.stamp);
-      if (survey_.copies().contains(name) || held_back.contains(file.stamp)) continue;
+      if (stalled_.contains(file.stamp)) still_stalled.insert(file.stamp);
+      if (survey_.copies().contains(name) || still_stalled.contains(file.stamp)) continue;
       FileProgress& progress =
           progress_.try_emplace(name, FileProgress{.size = file.size, .identity = file.identity})
               .first->second;
@@ -103,7 +102,7 @@ class FileReader final : public PartitionReader {
       const std::uint64_t size = file.size * (unpacked_name(name) == name ? 1 : kUsualPacking);
       bytes_listed_ += size - std::min(size, progress.bytes);
     }
-    held_back_ = std::move(held_back);
+    stalled_ = std::move(still_stalled);
     std::vector<FileMerge::Input> inputs;
     inputs.reserve(unread.size());
     for (auto& [order, input] : unread) inputs.push_back(std::move(input));
@@ -141,7 +140,7 @@ class FileReader final : public PartitionReader {
     }
     if (progress.bytes > 0 && !progress.has_unread()) return;
     // It ends in part of a line, or has no header yet. It is left alone until it changes.
-    held_back_.insert(pass.file().stamp);
+    stalled_.insert(pass.file().stamp);
     if (options_.until_caught_up || !progress.has_unread()) return;
     if (pass.in_open_quote()) {
       say_once(log_warning, fmt::format("{} line {} opens a quote that is not closed; later lines "
@@ -173,7 +172,7 @@ class FileReader final : public PartitionReader {
   FileMerge merge_;
 
   /// The stamps of files that have nothing to read as they are.
-  std::set<std::uint64_t> held_back_;
+  std::set<std::uint64_t> stalled_;
   std::set<std::string> said_;
   Clock::time_point next_scan_;
   bool has_changed_ = false;

@@ -34,8 +34,9 @@ bool FileText::try_append(const OpenFile& file, std::uint64_t offset, std::size_
     return true;
   }
   if (end_ && offset >= *end_) return true;
-  if (spilt_ && offset >= spilt_from_ && (offset + count <= spilt_to_ || spilt_to_ == end_)) {
-    text += spilt_->read(offset - spilt_from_, count);
+  if (spilt_ && offset >= spilt_->from() &&
+      (offset + count <= spilt_->to() || spilt_->to() == end_)) {
+    text += spilt_->read(offset, count);
     return true;
   }
   spilt_.reset();
@@ -63,18 +64,18 @@ std::uint64_t FileText::size(const OpenFile& file) {
   return end_.value_or(0);
 }
 
-void FileText::spill(const OpenFile& file) {
-  if (!unpacker_) return;
-  spilt_.emplace(OpenFile::temporary());
-  spilt_from_ = spilt_to_ = unpacker_->position();
+void FileText::spill(const OpenFile& file, std::uint64_t from, Spill& spill) {
+  if (spilt_ && spilt_->from() <= from) return rest();
   // Each stretch costs a new start from the file's beginning, so they grow.
-  const std::uint64_t stop =
-      spilt_from_ + std::clamp<std::uint64_t>(4 * spilt_from_, 1 << 20, kLongestSkip);
-  for (std::string text; unpacker_ && spilt_to_ < stop; text.clear()) {
-    unpack(file, kUnpackStep, text);
-    spilt_->write(spilt_to_ - spilt_from_, text);
-    spilt_to_ += text.size();
+  const std::uint64_t size = std::clamp<std::uint64_t>(4 * from, kUnpackStep, kLongestSkip);
+  spilt_.reset();
+  auto stretch = spill.reserve(from, size + kUnpackStep);
+  while (stretch->to() < from + size) {
+    const std::string text = read(file, stretch->to(), kUnpackStep);
+    stretch->append(text);
+    if (text.size() < kUnpackStep) break;
   }
+  spilt_ = std::move(stretch);
   rest();
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "spill.hpp"
 #include "unpacker.hpp"
 
 namespace tine::detail {
@@ -29,8 +30,8 @@ class FileText {
   std::size_t memory() const { return unpacker_ ? unpacker_->memory() : 0; }
   /// Frees that memory.
   void rest() { unpacker_.reset(); }
-  /// The same, but first decompresses the next stretch into a temporary file.
-  void spill(const OpenFile& file);
+  /// The same, but first sees to it that `spill` has a stretch that starts by `from`.
+  void spill(const OpenFile& file, std::uint64_t from, Spill& spill);
 
  private:
   void unpack(const OpenFile& file, std::size_t count, std::string& text);
@@ -38,9 +39,7 @@ class FileText {
   std::unique_ptr<Unpacker> unpacker_;
   bool is_packed_;
   bool breaks_off_ = false;
-  std::optional<OpenFile> spilt_;
-  std::uint64_t spilt_from_ = 0;
-  std::uint64_t spilt_to_ = 0;
+  std::unique_ptr<Spill::Stretch> spilt_;
   /// Once it is known.
   std::optional<std::uint64_t> end_;
 };

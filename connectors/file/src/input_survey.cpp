@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "file_names.hpp"
@@ -31,16 +32,24 @@ std::uint64_t fingerprint_of(FileText& text, const OpenFile& file, std::uint64_t
   return fingerprint(head, text.read(file, end - count, count));
 }
 
-/// Whether the text of `copy` is the start of that of `original`. If one is compressed, the first
-/// KiB must do.
-bool is_start_of(const InputFile& copy, const InputFile& original) {
+/// Whether the text of `copy` is the start of that of `original`. If one is the other's archive,
+/// which may be half written, the first KiB must do.
+bool is_start_of(const InputFile& copy, const InputFile& original, bool is_archive) {
   const auto own = copy.open();
   const auto other = original.open();
   if (!own || !other) return !own;
-  if (FileText(*own).is_packed() || FileText(*other).is_packed()) {
-    return head_of(original).starts_with(head_of(copy));
-  }
-  return own->fingerprint_up_to(copy.size) == other->fingerprint_up_to(copy.size);
+  if (!head_of(original).starts_with(head_of(copy))) return false;
+  if (is_archive) return true;
+  FileText own_text(*own);
+  FileText other_text(*other);
+  const std::uint64_t size = own_text.size(*own);
+  return fingerprint_of(own_text, *own, size) == fingerprint_of(other_text, *other, size);
+}
+
+/// Whether `name` may be what `before` was renamed to, as app.log.old.gz is for app.log.
+bool is_named_after(const std::string& name, const std::string& before) {
+  return name != before &&
+         (live_name(name) == live_name(before) || name.starts_with(unpacked_name(before) + "."));
 }
 
 /// Gives each file's progress to the listed file that has its text now.
@@ -56,6 +65,10 @@ class Claims {
     // A file that was renamed has the first claim, since a new one may now bear its old name.
     std::erase_if(before, [&](const auto& entry) {
       return claim(same_file(entry.first, entry.second), entry.second);
+    });
+    // A log's archive goes before its successor, which may begin with the same lines.
+    std::erase_if(before, [&](const auto& entry) {
+      return claim_archive(entry.first, entry.second, before);
     });
     std::erase_if(before,
                   [&](const auto& entry) { return claim(namesake(entry.first), entry.second); });
@@ -129,19 +142,31 @@ class Claims {
     return true;
   }
 
+  /// Not an archive that has `waiting` progress of its own, as after a copy of the whole input.
+  bool claim_archive(const std::string& name, const FileProgress& progress,
+                     const InputProgress& waiting) {
+    if (!listing_.is_directory || progress.gone || listing_.files.contains(name + ".1"))
+      return false;
+    return std::ranges::any_of(std::array{name + ".1.gz", name + ".1.zst"}, [&](const auto& own) {
+      return !waiting.contains(own) && claim(namesake(own), progress);
+    });
+  }
+
   /// Finds the text of a file that was compressed, or copied and truncated, under a new identity.
   bool claim_copy(const std::string& name, const FileProgress& progress) {
     // A finished file that was only deleted has no claim on the next that happens to start alike.
     const bool is_missed =
         !progress.gone && (progress.has_unread() || listing_.files.contains(name) ||
                            by_identity_.contains(progress.identity));
-    const std::string log = live_name(last_part(name));
     const NamedFile* shorter = nullptr;
     for (const NamedFile* file : unclaimed()) {
       const std::string own = last_part(file->first);
-      const bool is_kin = live_name(own) == log && own != last_part(name);
+      const bool is_kin = is_named_after(own, last_part(name));
       const bool is_repacked = (unpacked_name(own) != own) != progress.packed;
-      if (after_.contains(file->first) || !(is_missed || (is_kin && is_repacked))) continue;
+      const bool is_moved =
+          own == last_part(name) && file->second.size == progress.size && file->first != name;
+      if (after_.contains(file->first) || !(is_missed || is_moved || (is_kin && is_repacked)))
+        continue;
       const auto [head, is_new] = heads_.try_emplace(file);
       if (is_new) head->second = head_of(file->second);
       const std::string_view start =
@@ -264,12 +289,13 @@ void InputSurvey::find_copies(const InputProgress& progress) {
       doubt(original->second);
       const bool is_unpacked = unpacked_name(other) == name;
       const bool is_packed = unpacked_name(name) == other;
+      const bool is_begun = begun.contains(original->second.identity);
+      // It has a rotated name, or is on its way into a subdirectory.
       const bool is_rotated = !is_unpacked && !is_packed &&
-                              live_name(name) != unpacked_name(name) &&
+                              (log != unpacked_name(name) || is_begun) &&
                               file.born >= original->second.born;
-      if (!(is_packed || is_rotated ||
-            (is_unpacked && begun.contains(original->second.identity))) ||
-          !is_start_of(file, original->second)) {
+      if (!(is_packed || is_rotated || (is_unpacked && is_begun)) ||
+          !is_start_of(file, original->second, !is_rotated)) {
         continue;
       }
       copies_.emplace(name, other);

@@ -37,9 +37,9 @@ OpenFile OpenFile::for_writing(const std::filesystem::path& path) {
   return {path, descriptor};
 }
 
-OpenFile OpenFile::temporary() {
-  std::string path = std::filesystem::temp_directory_path() / "tine-XXXXXX";
-  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+OpenFile OpenFile::temporary(const std::filesystem::path& directory) {
+  std::string path = directory / "spill-XXXXXX.new";
+  const int descriptor = ::mkostemps(path.data(), 4, O_CLOEXEC);
   if (descriptor < 0) throw_file_error("write", path);
   ::unlink(path.c_str());
   return {path, descriptor};

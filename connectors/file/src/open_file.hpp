@@ -25,8 +25,8 @@ class OpenFile {
   static std::optional<OpenFile> for_reading(const std::filesystem::path& path);
   /// Creates the file if need be, and keeps what it holds.
   static OpenFile for_writing(const std::filesystem::path& path);
-  /// An empty one with no name, in the directory for temporary files.
-  static OpenFile temporary();
+  /// An empty one with no name.
+  static OpenFile temporary(const std::filesystem::path& directory);
 
   OpenFile(OpenFile&& other) noexcept
       : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}

@@ -23,12 +23,12 @@ class TimedFiles : public FileSource {
   }
 
   /// Deals the times from 1 to `count` out at random. Returns their lines in order.
-  Strings deal(int count, int files) {
+  Strings deal(int count, int files, std::size_t padding = 0) {
     std::mt19937 random(1);
     std::vector<std::string> texts(files);
     Strings lines;
     for (int time = 1; time <= count; ++time) {
-      lines.push_back(std::to_string(time));
+      lines.push_back(std::to_string(time) + std::string(padding, '.'));
       texts[time <= files ? time - 1 : random() % files] += lines.back() + "\n";
     }
     std::ranges::shuffle(texts, random);
@@ -70,6 +70,51 @@ TEST_F(TimedFiles, TenThousandNeedFewDescriptorsAndASmallPosition) {
   setrlimit(RLIMIT_NOFILE, &before);
   EXPECT_TRUE(seen == expected);
   EXPECT_LT(position.token.size(), 330'000U);
+}
+
+TEST_F(TimedFiles, ThatOutgrowTheMemoryTakeTurnsInIt) {
+  const Strings expected = deal(9000, 9, 900);
+  options.max_jump = Duration::max();
+  Strings seen = run(5000);
+  std::ranges::copy(run(), std::back_inserter(seen));
+  EXPECT_TRUE(seen == expected);
+}
+
+TEST_F(TimedFiles, AreNotLoadedAgainForEachMark) {
+  options.until_caught_up = false;
+  options.prefetch_bytes = 16 << 20;
+  const Strings expected = deal(900, 3);
+  for (const auto& file : fs::directory_iterator(input)) {
+    fs::last_write_time(file, fs::file_time_type::clock::now() - std::chrono::hours(1));
+  }
+  std::size_t probed = 0;
+  options.time_probe = [&, probe = options.time_probe()] {
+    return [&](std::span<const RawRecord> records, std::span<Time> times) {
+      probed += records.size();
+      probe(records, times);
+    };
+  };
+  const auto reader = open();
+  Strings seen;
+  while (!reader->caught_up()) {
+    reader->mark();
+    for (const RawRecord& record : reader->read_to_mark(10)) seen.push_back(show(record));
+  }
+  EXPECT_EQ(seen, expected);
+  EXPECT_EQ(probed, expected.size());
+}
+
+TEST_F(TimedFiles, AStrayCannotTakeTheWatermarkPastTheRestOfItsFile) {
+  put(input / "a", "1\n90\n");
+  put(input / "b", "2\n99000\n50\n");
+  const auto reader = open();
+  std::vector<std::int64_t> limits;
+  while (!reader->caught_up()) {
+    for (const RawRecord& record : reader->read(9)) {
+      limits.push_back(record.unread_from.time_since_epoch().count());
+    }
+  }
+  EXPECT_THAT(limits, ElementsAre(1, 2, 50, 50, 90));
 }
 
 TEST_F(TimedFiles, AStrayOrABadLineDoesNotHoldUpItsFile) {

@@ -86,7 +86,7 @@ class FileSource : public testing::Test {
 
   Scratch scratch;
   fs::path input = scratch.path();
-  SourceOptions options{.prefetch_bytes = 4096, .until_caught_up = true};
+  SourceOptions options{.prefetch_bytes = 4096, .until_caught_up = true, .scratch = scratch.path()};
   detail::CsvFormat<Bid> format = csv<Bid>();
   Position position;
   Strings places;

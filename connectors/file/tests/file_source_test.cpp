@@ -63,6 +63,54 @@ TEST_F(FileSource, ReadsSubdirectoriesButNoMarkers) {
               ElementsAre("day=2/part-2", "day=2/part-10", "day=10/part-2", "day=10/part-10"));
 }
 
+TEST_F(FileSource, ReadsDataWhoseNameBeginsLikeAMarkers) {
+  put(input / "_events", "1\n");
+  put(input / "_part-1", "2\n");
+  EXPECT_THAT(run(), ElementsAre("1", "2"));
+}
+
+TEST_F(FileSource, AnArchiveIsNoCopyForBeginningAlike) {
+  const std::string header = std::string(2000, 'h') + "\n";
+  put(input / "log", header + "new\n");
+  put_gzip(input / "log.1.gz", header + "old\n");
+  EXPECT_THAT(run(), ElementsAre(testing::_, "old", testing::_, "new"));
+}
+
+TEST_F(FileSource, ALogThatBeginsAsItsArchiveDoesIsNew) {
+  put(input / "log", "ping\n");
+  run();
+  put(input / ".next", "ping\nping\n");
+  put_gzip(input / "log.1.gz", "ping\n");
+  fs::rename(input / ".next", input / "log");
+  EXPECT_THAT(run(), ElementsAre("ping", "ping"));
+}
+
+TEST_F(FileSource, KnowsACopyUnderTheOtherNamesThatToolsGiveIt) {
+  for (const std::string copy : {"app.1.log", "app.log-1740992400", "done/app.log"}) {
+    for (const bool looks_between : {false, true}) {
+      const Scratch fresh;
+      input = fresh.path();
+      position = {};
+      fs::create_directory(input / "done");
+      put(input / "app.log", "1\n2\n");
+      Strings seen = run();
+      fs::copy_file(input / "app.log", input / copy);
+      if (looks_between) std::ranges::copy(run(), std::back_inserter(seen));
+      copy.starts_with("done") ? (void)fs::remove(input / "app.log") : put(input / "app.log", "");
+      std::ranges::copy(run(), std::back_inserter(seen));
+      EXPECT_THAT(seen, ElementsAre("1", "2")) << copy;
+    }
+  }
+}
+
+TEST_F(FileSource, KnowsAFinishedFileThatIsCompressedUnderAnotherName) {
+  put(input / "app.log", "1\n");
+  run();
+  put_gzip(input / "app.log.old.gz", "1\n");
+  fs::remove(input / "app.log");
+  EXPECT_THAT(run(), IsEmpty());
+}
+
 TEST_F(FileSource, ReadsCompressedFilesAndResumesInThem) {
   put_gzip(input / "a.gz", "1\n2\n");
   put_gzip(input / "a.gz", "3\r\n4", "a");

@@ -78,6 +78,8 @@ struct SourceOptions {
   std::vector<detail::CsvName> csv_columns;
   /// Internal: if the job gives this source event time, makes a probe for one thread.
   std::function<detail::TimeProbe()> time_probe;
+  /// Internal: where nameless temporary files go.
+  std::string scratch = ".";
   /// Internal: EventTimeOptions::max_jump.
   Duration max_jump{0};
   /// Call from any thread when records may have arrived. It is cheap and does not block. Readers

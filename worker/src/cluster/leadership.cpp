@@ -96,7 +96,7 @@ void Leadership::on_read(ClusterRecord record, Registry::Version version) {
         return leader_.on_ledger_failed(Clock::now());
       }
       LedgerEntry entry = record.entry;
-      reconcile_sources(job_, entry, false);
+      reconcile_sources(job_, entry);
       leader_.set_diversions(ordered_skips(job_.options, entry.progress));
       record.entry = std::move(entry);
     } catch (...) {

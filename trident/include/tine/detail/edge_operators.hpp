@@ -28,6 +28,7 @@ class Decoding final : public Operator {
         ++context().tombstones;
         continue;
       }
+      // Until a value has its time, `watermark` carries `unread_from` for event_time to use.
       metas_[at] = {
           .watermark = record.unread_from, .offset = record.offset, .partition = partition};
       try {

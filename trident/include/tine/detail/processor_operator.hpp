@@ -238,7 +238,7 @@ class Processing final : public Shuffling {
 
   void run_due(bool by_clock, bool early = false) {
     const Time horizon = by_clock ? kNotDue : horizon_;
-    std::vector<Agenda::Event> not_expiring;
+    std::map<std::string, Agenda::Event> not_expiring;
     RowCache& rows = agenda_.rows(by_clock);
     DueRows due = by_clock ? DueRows::by_clock(context(), node_id(), rows, context().now)
                            : DueRows::by_watermark(context(), node_id(), rows, options_.grace);
@@ -251,7 +251,7 @@ class Processing final : public Shuffling {
       if (kind == Agenda::Kind::expiry && event.due > horizon) {
         // Another batch would have to pass over all of these again.
         due.lift_budget();
-        not_expiring.push_back(std::move(event));
+        not_expiring.emplace(event.key, event);
         continue;
       }
       if (horizon != kNotDue) {
@@ -261,6 +261,10 @@ class Processing final : public Shuffling {
       }
       Object& object = object_of(objects_.load(encoded_key(key), event.shard));
       if (kind == Agenda::Kind::record) {
+        // For its own key, a record past the horizon does show that the time has come.
+        if (!not_expiring.empty() &&
+            not_expiring.erase(object.prefix + static_cast<char>(Agenda::Kind::expiry)) > 0)
+          forget(object);
         recall(object, Agenda::held_record(event, in.rest()), event.due);
         continue;
       }
@@ -277,7 +281,7 @@ class Processing final : public Shuffling {
         call(object, timer.at, [&](Scope<P>& scope) { object.user.on_timer(timer, scope); });
       }
     }
-    for (const Agenda::Event& expiry : not_expiring) agenda_.put_back(expiry);
+    for (const auto& [key, expiry] : not_expiring) agenda_.put_back(expiry);
   }
 
   /// What they emit is as early as it can be without being late.

@@ -132,7 +132,8 @@ class Context {
   virtual Time watermark(std::size_t node);
   /// The same before this batch. It is behind every partition's, unless one was idle or is new.
   virtual Time watermark_before(std::size_t node);
-  /// The latest event time that the sources of `node` have given, but for known strays.
+  /// The latest event time that the sources of `node` have given. One that is not confirmed counts
+  /// only if none is.
   virtual Time latest_time(std::size_t node);
   /// While closing, `node` has acted on this span of event time. Input in it is late from now on,
   /// and so is all before it, unless it lies ahead of every watermark.
