@@ -40,4 +40,5 @@ target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing PkgConfig::lz4fr
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench
-    bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay)
+    bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay
+    fraud-velocity ohlc-bars ad-attribution)

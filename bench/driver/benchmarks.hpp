@@ -71,6 +71,7 @@ Figures throughput(const Workload& workload, Session& session);
 Figures memory(Session& session);
 Figures ten_times(Session& session);
 Figures beyond_memory(Session& session);
+Figures surges(Session& session);
 Figures nexmark_queries(Session& session);
 
 // Jobs that are watched while they run.

@@ -73,6 +73,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"cluster-restart", cluster_restart},
     {"ten-times", ten_times},
     {"beyond-memory", beyond_memory},
+    {"surges", surges},
     {"restart", restart}};
 
 /// Prints one figure, with the median of each value over its rounds.
