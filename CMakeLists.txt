@@ -11,9 +11,9 @@ include(cmake/Targets.cmake)
 
 # A folder depends only on the folders before it.
 set(folders
-    core coordinator state worker trident storm
+    core formats coordinator state worker query job trident storm
     connectors/kafka connectors/file connectors/postgres connectors/zookeeper
-    thrift console runtime cli)
+    thrift console runtime node cli)
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()

@@ -1,10 +1,6 @@
-find_package(CLI11 CONFIG REQUIRED)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_executable(tine ${sources})
-target_link_libraries(tine PRIVATE
-    tine_runtime tine_worker tine_thrift tine_console tine_kafka tine_zookeeper
-    CLI11::CLI11 OpenSSL::Crypto fmt::fmt)
+target_link_libraries(tine PRIVATE tine_node tine_runtime tine_query tine_thrift fmt::fmt)
 tine_embed(tine template template_files.hpp tine::cli::kTemplateFiles)
 set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")

@@ -6,9 +6,37 @@ include(CMakePackageConfigHelpers)
 
 get_property(libraries GLOBAL PROPERTY TINE_LIBRARIES)
 install(TARGETS ${libraries} EXPORT Tine INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+# Installs a header with those that it includes. `homes` are the directories that may have it.
+function(install_header name)
+  get_property(installed GLOBAL PROPERTY TINE_HEADERS)
+  if(name IN_LIST installed)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY TINE_HEADERS ${name})
+  unset(path)
+  find_file(path ${name} PATHS ${homes} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
+  cmake_path(GET name PARENT_PATH directory)
+  install(FILES ${path} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${directory})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(STRINGS ${path} includes REGEX "^#include \"tine/")
+  list(TRANSFORM includes REPLACE "#include \"(.*)\".*" "\\1")
+  foreach(included IN LISTS includes)
+    install_header(${included})
+  endforeach()
+endfunction()
+
+# Jobs need the headers outside detail/, and what those include.
+set(homes "")
 foreach(library IN LISTS libraries)
   get_target_property(folder ${library} SOURCE_DIR)
-  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+  list(APPEND homes ${folder}/include)
+endforeach()
+foreach(home IN LISTS homes)
+  file(GLOB public RELATIVE ${home} ${home}/tine/*.hpp ${home}/tine/formats/*.hpp)
+  foreach(name IN LISTS public)
+    install_header(${name})
+  endforeach()
 endforeach()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Tine)
@@ -29,6 +57,6 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec DESTINATION . USE_SOURCE_PERMISS
 
 install(FILES thrift/tine.thrift DESTINATION ${CMAKE_INSTALL_DATADIR}/tine)
 set(manual ${CMAKE_INSTALL_DATADIR}/doc/tine)
-install(FILES README.md LICENSE DESTINATION ${manual})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual})
 install(DIRECTORY docs deploy examples DESTINATION ${manual}
     PATTERN tests EXCLUDE PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)

@@ -2,7 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 
 tine_library(runtime
     PUBLIC tine_trident tine_storm
-    PRIVATE tine_worker tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
+    PRIVATE tine_job tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
     HEADER_ONLY CLI11::CLI11)
 tine_public_name(tine_runtime tine)
 
@@ -14,4 +14,4 @@ if(NOT TINE_SANITIZE)
   set_source_files_properties(src/allocator.cpp PROPERTIES COMPILE_DEFINITIONS TINE_MIMALLOC)
 endif()
 
-tine_tests(runtime LINK tine_runtime tine_thrift tine_worker)
+tine_tests(runtime LINK tine_runtime tine_thrift tine_job)

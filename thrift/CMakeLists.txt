@@ -1,6 +1,6 @@
 find_program(TINE_THRIFT_COMPILER thrift REQUIRED)
 
-tine_library(thrift PUBLIC tine_core tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
+tine_library(thrift PUBLIC tine_formats tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
 tine_public_name(tine_thrift client)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

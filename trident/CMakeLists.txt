@@ -1,4 +1,4 @@
-tine_library(trident PUBLIC tine_worker)
+tine_library(trident PUBLIC tine_job)
 tine_tests(trident LINK tine_trident PRECOMPILE <tine/test_driver.hpp>)
 
 if(TINE_TESTS)

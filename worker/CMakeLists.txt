@@ -1,2 +1,1 @@
-tine_library(worker PUBLIC tine_state PRIVATE Boost::json)
-tine_tests(worker LINK tine_worker)
+tine_library(worker PUBLIC tine_state tine_formats PRIVATE Boost::json)

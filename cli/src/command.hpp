@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "node/options.hpp"
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
 #include "tine/detail/tls.hpp"
+#include "tine/node/node_options.hpp"
 
 namespace tine::cli {
 
@@ -85,7 +85,7 @@ struct Command {
   std::uint32_t process = 0;
   std::uint32_t lines = 100;
 
-  NodeOptions node;
+  node::NodeOptions node;
 };
 
 /// Gives nothing if it printed help instead. Throws tine::Error for a mistake.

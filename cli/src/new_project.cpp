@@ -3,12 +3,14 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "files.hpp"
 #include "output.hpp"
 #include "template_files.hpp"
+#include "tine/node/files.hpp"
 
 namespace tine::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// What the template calls its job.
 constexpr std::string_view kTemplateName = "my-job";
@@ -37,7 +39,8 @@ void write_project(const fs::path& directory) {
   make_empty_directory(directory);
   const std::string name = project_name(directory);
   for (const auto& [file, text] : kTemplateFiles) {
-    append_file(directory / file, boost::replace_all_copy(std::string(text), kTemplateName, name));
+    node::append_file(directory / file,
+                      boost::replace_all_copy(std::string(text), kTemplateName, name));
   }
   print_line(fmt::format(
       R"(Wrote the job {name} into {directory}. To build, test and run it there:

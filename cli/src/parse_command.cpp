@@ -4,12 +4,12 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "command.hpp"
-#include "node/flags.hpp"
 #include "tine/detail/credentials.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/shard.hpp"
+#include "tine/node/node_flags.hpp"
 #include "verbs.hpp"
 
 namespace tine::cli {
@@ -38,7 +38,7 @@ class Parser {
  public:
   explicit Parser(Command& command) : command_(command) {
     if (is({node})) {
-      flags_ = node_flags(command.node);
+      flags_ = node::node_flags(command.node);
       return;
     }
     if (is({new_project})) return;
@@ -85,7 +85,8 @@ class Parser {
 
   /// False if help was asked for.
   bool parse(const Words& arguments) {
-    const std::optional<Operands> operands = parse_flags(flags_, arguments, where_others_go());
+    const std::optional<node::Operands> operands =
+        node::parse_flags(flags_, arguments, where_others_go());
     if (!operands) return false;
     Words words = operands->before_dashes;
     if (is({submit, upgrade})) {
@@ -102,7 +103,7 @@ class Parser {
     return true;
   }
 
-  std::string help() const { return flags_help(flags_); }
+  std::string help() const { return node::flags_help(flags_); }
 
  private:
   bool is(std::initializer_list<Command::Verb> verbs) const {
@@ -113,7 +114,8 @@ class Parser {
     return is({submit, upgrade}) ? "; the job's own flags go after --" : "";
   }
 
-  Flag& add(const char* name, const char* shape, std::string help, std::function<void(Text)> take) {
+  node::Flag& add(const char* name, const char* shape, std::string help,
+                  std::function<void(Text)> take) {
     flags_.push_back({name, shape, std::move(help), std::move(take)});
     return flags_.back();
   }
@@ -231,7 +233,7 @@ class Parser {
 
   void check() const {
     const Command& command = command_;
-    if (is({node})) return check_node_options(command.node);
+    if (is({node})) return node::check_node_options(command.node);
     require(command.by.empty() || command.top != 0, "--by needs --top N");
     if (is({new_project})) {
       require(!command.name.empty() && command.words.empty(), "name one directory for the project");
@@ -266,7 +268,7 @@ class Parser {
 
   Command& command_;
   detail::TlsFiles tls_;
-  std::vector<Flag> flags_;
+  std::vector<node::Flag> flags_;
 };
 
 }  // namespace

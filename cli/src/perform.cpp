@@ -83,7 +83,7 @@ void perform(const Command& command) {
   static std::array<char, std::size_t{64} << 10> buffer;
   std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
   if (command.verb == Verb::node) {
-    run_node(command.node);
+    node::run_node(command.node);
   } else if (command.verb == Verb::new_project) {
     write_project(command.name);
   } else if (needs_node(command)) {

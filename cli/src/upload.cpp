@@ -7,14 +7,16 @@
 #include <map>
 #include <utility>
 
-#include "crypto.hpp"
-#include "node/bundle_store.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/topology_file.hpp"
+#include "tine/node/bundle_store.hpp"
+#include "tine/node/crypto.hpp"
 
 namespace tine::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// From a path in the bundle to the file that goes there.
 using Contents = std::map<fs::path, fs::path>;
@@ -37,8 +39,8 @@ void add(Contents& contents, const fs::path& place, const fs::path& source) {
   } else if (!contents.emplace(place, source).second) {
     throw Error(fmt::format("{} and {} would both be {} in the bundle", contents[place].string(),
                             source.string(), place.string()));
-  } else if (contents.size() > kMaxBundleFiles) {
-    throw Error(fmt::format("a bundle may have at most {} files", kMaxBundleFiles));
+  } else if (contents.size() > node::kMaxBundleFiles) {
+    throw Error(fmt::format("a bundle may have at most {} files", node::kMaxBundleFiles));
   }
 }
 
@@ -81,9 +83,9 @@ Contents contents_of(const LocalBundle& local) {
   for (const fs::path& file : local.files) add(contents, name_of(file), file);
   for (const fs::path& file : local.libraries) add(contents, "lib" / name_of(file), file);
   std::uint64_t bytes = 0;
-  for (const auto& [place, source] : contents) bytes += size_of(source);
-  if (bytes > kMaxBundleBytes) {
-    throw Error(fmt::format("a bundle may have at most {} GiB", kMaxBundleBytes >> 30));
+  for (const auto& [place, source] : contents) bytes += node::size_of(source);
+  if (bytes > node::kMaxBundleBytes) {
+    throw Error(fmt::format("a bundle may have at most {} GiB", node::kMaxBundleBytes >> 30));
   }
   return contents;
 }
@@ -147,11 +149,11 @@ detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Durat
     bundle.operands = {std::exchange(bundle.entry, detail::kTopologyRunner)};
   if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
   for (const auto& [place, source] : contents) {
-    const std::string sum = sha256_of_file(source);
-    const std::uint64_t size = size_of(source);
+    const std::string sum = node::sha256_of_file(source);
+    const std::uint64_t size = node::size_of(source);
     for (std::uint64_t held = node.upload(sum, size, 0, "", timeout); held < size;) {
       const std::string chunk =
-          read_file(source, held, std::min(size - held, detail::kMaxChunkBytes));
+          node::read_file(source, held, std::min(size - held, detail::kMaxChunkBytes));
       if (chunk.empty()) throw Error(source.string() + " changed while it was sent");
       held = node.upload(sum, size, held, chunk, timeout);
     }

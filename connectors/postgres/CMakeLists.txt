@@ -1,4 +1,4 @@
-tine_library(postgres PUBLIC tine_core PRIVATE PostgreSQL::PostgreSQL simdjson::simdjson)
+tine_library(postgres PUBLIC tine_formats PRIVATE PostgreSQL::PostgreSQL simdjson::simdjson)
 
 if(TINE_TESTS)
   add_library(tine_postgres_testing STATIC testing/postgres_testing.cpp)

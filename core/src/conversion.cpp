@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
-#include "schema_rules.hpp"
+#include "tine/detail/schema_rules.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "schema_rules.hpp"
+#include "tine/detail/schema_rules.hpp"
 
 namespace tine::detail {
 namespace {

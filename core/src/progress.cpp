@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "parse_number.hpp"
+#include "tine/detail/parse_number.hpp"
 
 namespace tine::detail {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "schema_rules.hpp"
-#include "tine/detail/json_read.hpp"
+#include "tine/detail/schema_rules.hpp"
 
 namespace tine::detail {
 namespace {
@@ -23,7 +22,8 @@ bool has_fitting_children(const Schema& schema) {
 }
 
 void decode_schema(ByteReader& in, Schema& schema, std::size_t depth) {
-  if (depth > kMaxJsonDepth) throw_damaged("a schema is nested too deeply");
+  constexpr std::size_t kMaxDepth = 128;
+  if (depth > kMaxDepth) throw_damaged("a schema is nested too deeply");
   for_each_member<Schema>([&](auto member) {
     auto& part = schema.*member.pointer;
     if constexpr (std::same_as<decltype(part), std::vector<Schema>&>) {

@@ -5,6 +5,7 @@
 
 #include "cluster.hpp"
 #include "life_cycle.hpp"
+#include "surge.hpp"
 
 namespace tine::test {
 namespace {
@@ -152,6 +153,23 @@ INSTANTIATE_TEST_SUITE_P(Cluster, Examples,
                                          Words{"fraud-velocity", "alerts"},
                                          Words{"ad-attribution", "credits"},
                                          Words{"cdc-revenue", "changes"}));
+
+using LongFiring = ClusterTest;
+
+TEST_F(LongFiring, IsExactThoughAWorkerIsKilledInTheMiddle) {
+  const Surge surge(scratch);
+  job = Words{"test-job"} + surge.flags();
+  start("a");
+  Node& doomed = start("b");
+  surge.await_more_than(0);
+  doomed.end(SIGKILL);
+  EXPECT_LT(surge.ids().size(), Surge::kWindows);
+  Node& successor = start("c");
+  successor.await_commit(fmt::format("in:0@{}", Surge::kWindows));
+  EXPECT_EQ(successor.scan("sizes"), (Totals{{std::to_string(Surge::kWindows), 1}}));
+  surge.await_more_than(Surge::kWindows - 1);
+  surge.expect_each_id_once();
+}
 
 using LookUps = ClusterTest;
 

@@ -7,8 +7,8 @@ set(libraries tine_storm tine_console tine_kafka tine_file tine_postgres tine_zo
 if(NOT TINE_FUZZ)
   tine_tests(fuzz LINK ${libraries} PkgConfig::rdkafka)
   target_sources(fuzz-tests PRIVATE ${targets} libfuzzer_entry.cpp
-      ${PROJECT_SOURCE_DIR}/cli/src/node/records.cpp)
-  target_include_directories(fuzz-tests PRIVATE . ${PROJECT_SOURCE_DIR})
+      ${PROJECT_SOURCE_DIR}/node/src/records.cpp)
+  target_include_directories(fuzz-tests PRIVATE . ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/node/include)
   return()
 endif()
 
@@ -26,13 +26,13 @@ function(fuzzed folder)
   target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/include)
 endfunction()
 
-fuzzed(core conversion csv_* json_* key_codec local_path progress protobuf quantity schema* shard text
-    time_text)
+fuzzed(core conversion key_codec local_path progress quantity schema shard)
+fuzzed(formats csv_* json_* protobuf schema_* text time_text)
 fuzzed(coordinator cluster_record member slot_log)
 fuzzed(state catalog_rows changes database directory files ingestion log_segment savepoint shard_changes
     snapshot)
-fuzzed(worker cluster/cluster_view cluster/kept_views inputs outbox shared_batch
-    tables_first)
+fuzzed(worker inputs outbox shared_batch tables_first)
+fuzzed(query cluster_view kept_views)
 fuzzed(trident exact_sum shuffle sketch)
 fuzzed(storm message_buffer multilang tuple)
 fuzzed(connectors/file csv_header file_sink input_progress open_file)
@@ -41,10 +41,10 @@ fuzzed(connectors/postgres address)
 fuzzed(connectors/zookeeper target)
 fuzzed(thrift endpoint)
 fuzzed(console http)
-fuzzed(cli node/records)
+fuzzed(node records)
 
 set_target_properties(tine-fuzz PROPERTIES UNITY_BUILD_MODE GROUP)
-target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/job/include)
 target_link_libraries(tine-fuzz PRIVATE fmt::fmt Boost::json simdjson::simdjson System::csv
     RocksDB::rocksdb-shared PostgreSQL::PostgreSQL PkgConfig::xxhash PkgConfig::httplib
     PkgConfig::libzstd)

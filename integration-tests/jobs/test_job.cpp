@@ -132,10 +132,29 @@ void lookups(tine::Topology& topology) {
       .persistent_aggregate("outcomes", tine::count());
 }
 
+/// Gives each row's id when its window closes, and then how many did. A row's text is its time.
+void layers(tine::Topology& topology) {
+  using namespace std::chrono_literals;
+  const auto ids = topology.source("in", tine::json<Row>())
+                       .event_time([](const Row& row) {
+                         return tine::Time(tine::Duration(std::stoll(row.text)));
+                       })
+                       .group_by(&Row::id)
+                       .window(tine::tumbling(1s))
+                       .aggregate("ids", tine::count())
+                       .map([](const auto& window) { return window.key; });
+  ids.sink("ids", tine::json());
+  ids.window(tine::tumbling(1s))
+      .aggregate("closed", tine::count())
+      .group_by([](const auto& window) { return std::to_string(window.value); })
+      .persistent_aggregate("sizes", tine::count());
+}
+
 void build(tine::Topology& topology) {
   const std::map<std::string, void (*)(tine::Topology&)> jobs{
-      {"rows", rows}, {"migrated", migrated}, {"silent", silent}, {"texts", texts},
-      {"bank", bank}, {"shapes", shapes},     {"idle", idle},     {"lookups", lookups}};
+      {"rows", rows},   {"migrated", migrated}, {"silent", silent},
+      {"texts", texts}, {"bank", bank},         {"shapes", shapes},
+      {"idle", idle},   {"lookups", lookups},   {"layers", layers}};
   jobs.at(topology.param<std::string>("job"))(topology);
 }
 

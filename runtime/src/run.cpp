@@ -41,7 +41,7 @@ Words upgrade_with_skips(const char* job, const Words& command) {
   return words_of(upgrade);
 }
 
-std::string way_past(const Obstacle& obstacle, Words command) {
+std::string way_past(const ErrorWithRemedy& obstacle, Words command) {
   if (const char* const job = submitted_as()) {
     if (command[1] == "check") {
       return fmt::format("{}\n{}, add to the job's flags: {}", obstacle.what(), obstacle.remedy(),
@@ -99,7 +99,7 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
-  } catch (const Obstacle& obstacle) {
+  } catch (const ErrorWithRemedy& obstacle) {
     Words typed = command;
     typed.insert(typed.begin() + 2, operands.begin(), operands.end());
     log_error(way_past(obstacle, typed));

@@ -17,7 +17,7 @@ constexpr std::size_t kTuplesBetweenDrains = 32;
 constexpr auto kBetweenWarnings = std::chrono::seconds(10);
 
 /// One thread's tasks of one bolt.
-struct BoltTasks final : detail::Resident {
+struct BoltTasks final : detail::LastingTasks {
   ~BoltTasks() override {
     {
       const std::lock_guard lock(outflow.mutex);
@@ -78,7 +78,7 @@ class BoltOperator final : public detail::Operator {
                  : kept<BoltTasks>(context(), node_id(), make);
     // What `prepare` put into a state was rolled back with its batch.
     if (!bolt.states.empty() && tasks_->prepared_in > *context().committed) {
-      context().residents[node_id()] = tasks_ = make();
+      context().lasting_tasks[node_id()] = tasks_ = make();
     }
     tasks_->forget();
   }

@@ -10,7 +10,7 @@ namespace {
 
 using detail::Operator;
 using detail::OperatorSetup;
-using detail::Tap;
+using detail::PlanPoint;
 using Kind = Component::Kind;
 using SharedGraph = std::shared_ptr<const Graph>;
 
@@ -67,17 +67,18 @@ Value field_of(const Record<std::string>& record, const std::string& field) {
 }
 
 /// The last node of the source's stream of Values.
-Tap add_source(Topology& topology, const Component& source) {
+PlanPoint add_source(Topology& topology, const Component& source) {
   const auto whole = topology.source(source.name, records(tine::text()));
-  detail::Access::tap(whole).node().name = source.title();
+  detail::Access::point(whole).node().name = source.title();
   const Fields& fields = source.emits.begin()->second;
-  const Tap tap = detail::Access::tap(whole.map([fields](const Record<std::string>& record) {
-    Values values;
-    for (const std::string& field : fields) values.push_back(field_of(record, field));
-    return values;
-  }));
-  tap.node().name = "fields of " + source.title();
-  return tap;
+  const PlanPoint point =
+      detail::Access::point(whole.map([fields](const Record<std::string>& record) {
+        Values values;
+        for (const std::string& field : fields) values.push_back(field_of(record, field));
+        return values;
+      }));
+  point.node().name = "fields of " + source.title();
+  return point;
 }
 
 /// With its tasks, so that the processes of a cluster must agree on them.
@@ -87,23 +88,23 @@ std::string node_name(const Component& component) {
                      component.executors ? fmt::format(" on {}", *component.executors) : "");
 }
 
-Tap add_spout(Topology& topology, const SharedGraph& graph, const Component& spout) {
-  const Tap tap = detail::Access::tap(topology.source(spout.name, tine::bytes()));
-  detail::PlanSource& source = tap.plan->sources.back();
+PlanPoint add_spout(Topology& topology, const SharedGraph& graph, const Component& spout) {
+  const PlanPoint point = detail::Access::point(topology.source(spout.name, tine::bytes()));
+  detail::PlanSource& source = point.plan->sources.back();
   source.factory = SpoutPartitions{spout.tasks, graph->options.delivery};
   source.open = [graph, &spout](detail::Context& context, std::uint32_t partition) {
     return spout_reader(context, partition, *graph, spout);
   };
-  detail::PlanNode& node = tap.node();
+  detail::PlanNode& node = point.node();
   node.name = node_name(spout);
   node.make = spout_operator;
   if (spout.executors < spout.tasks) node.parallelism = spout.executors.value_or(0);
   // A replay gives other tuples the same offsets, so none can be blamed as a record.
   node.summarises = true;
-  return tap;
+  return point;
 }
 
-Tap add_stream(const Tap& feed, const SharedGraph& graph, const Component& component) {
+PlanPoint add_stream(const PlanPoint& feed, const SharedGraph& graph, const Component& component) {
   feed.plan->refuse_in_function(feed.outlet, "a bolt");
   return feed.then({.name = fmt::format("tuples of \"{}\"", component.name),
                     .make = [graph, &component](const OperatorSetup& setup) -> MadeOperator {
@@ -111,7 +112,7 @@ Tap add_stream(const Tap& feed, const SharedGraph& graph, const Component& compo
                     }});
 }
 
-Tap add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
+PlanPoint add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
   bolt.first_state = plan.states.size();
   for (detail::StateSpec& state : bolt.states) {
     state.tasks = static_cast<std::uint32_t>(bolt.tasks);
@@ -132,7 +133,7 @@ Tap add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
 }
 
 /// Throws unless the sources upstream of `input` suit the guarantee.
-void check_sources(const Tap& input, Delivery delivery) {
+void check_sources(const PlanPoint& input, Delivery delivery) {
   for (const auto& [index, trails] : input.node().sources) {
     const detail::PlanSource& source = input.plan->sources[index];
     const auto* const spout = source.factory.target<SpoutPartitions>();
@@ -280,7 +281,7 @@ void TopologyBuilder::set_source(const std::string& name, Fields fields) {
 
 void TopologyBuilder::set_stream(const std::string& name, const Stream<Values>& stream,
                                  Fields fields) {
-  add({.name = name, .kind = Kind::stream, .feed = detail::Access::tap(stream).outlet})
+  add({.name = name, .kind = Kind::stream, .feed = detail::Access::point(stream).outlet})
       .emits(std::move(fields));
 }
 
@@ -294,23 +295,23 @@ void TopologyBuilder::build(Topology& topology) {
   detail::PlanNode failures{.name = "failed tuples", .shuffles = true};
   bool has_spouts = false;
   for (Component* const component : order) {
-    Tap tap;
+    PlanPoint point;
     if (component->kind == Kind::bolt) {
-      tap = storm::add_bolt(plan, graph_, *component);
-      failures.inputs.push_back({tap.outlet.node, kFailedRoots});
+      point = storm::add_bolt(plan, graph_, *component);
+      failures.inputs.push_back({point.outlet.node, kFailedRoots});
     } else if (component->kind == Kind::spout) {
-      tap = storm::add_spout(topology, graph_, *component);
+      point = storm::add_spout(topology, graph_, *component);
       has_spouts = true;
     } else if (component->kind == Kind::source) {
-      tap = add_stream(add_source(topology, *component), graph_, *component);
+      point = add_stream(add_source(topology, *component), graph_, *component);
     } else {
-      tap = add_stream({&plan, component->feed}, graph_, *component);
+      point = add_stream({&plan, component->feed}, graph_, *component);
     }
-    check_sources(tap, options.delivery);
+    check_sources(point, options.delivery);
     plan.holds_batches += longest_hold(*component);
     storm::add_terms(*component, options.delivery, plan.terms);
-    tap.node().timed = false;
-    component->node = tap.outlet.node;
+    point.node().timed = false;
+    component->node = point.outlet.node;
   }
   if (has_spouts && !failures.inputs.empty() && options.delivery == Delivery::at_least_once) {
     failures.make = [graph = graph_](const OperatorSetup& setup) {
@@ -323,7 +324,7 @@ void TopologyBuilder::build(Topology& topology) {
 Stream<Tuple> TopologyBuilder::stream(const StreamId& from) const {
   if (graph_->plan == nullptr) throw Error("a TopologyBuilder has no streams before its build");
   const Component& component = graph_->component(from.component);
-  return detail::stream_at<Tuple>(Tap{graph_->plan, {component.node}}.then(
+  return detail::stream_at<Tuple>(PlanPoint{graph_->plan, {component.node}}.then(
       {.name = fmt::format("stream \"{}\" of \"{}\"", from.stream, from.component),
        .make = detail::maker<ToStream>(component.stream(from.stream))}));
 }

@@ -31,9 +31,9 @@ MadeOperator failure_operator(const detail::OperatorSetup& setup, const Graph& g
 /// What the thread keeps for `node` although batches fail, made by `make` the first time.
 template <class T, class Make>
 std::shared_ptr<T> kept(detail::Context& context, std::size_t node, Make make) {
-  std::shared_ptr<detail::Resident>& resident = context.residents[node];
-  if (!resident) resident = make();
-  return std::static_pointer_cast<T>(resident);
+  std::shared_ptr<detail::LastingTasks>& tasks = context.lasting_tasks[node];
+  if (!tasks) tasks = make();
+  return std::static_pointer_cast<T>(tasks);
 }
 
 }  // namespace tine::storm

@@ -11,7 +11,7 @@ using detail::Operator;
 using detail::OperatorSetup;
 
 /// One thread's tasks of one spout.
-struct SpoutTasks final : detail::Resident {
+struct SpoutTasks final : detail::LastingTasks {
   static SpoutTasks& of(Context& context, std::size_t node) {
     return *kept<SpoutTasks>(context, node, [] { return std::make_shared<SpoutTasks>(); });
   }

@@ -75,7 +75,7 @@ void Agenda::put_back(const Event& event) {
   by_event_time_.put(by_event_time_.load(event.key, event.shard), event.value, event.due);
 }
 
-void add_agenda_state(const Tap& input, const std::string& name, const Schema& key,
+void add_agenda_state(const PlanPoint& input, const std::string& name, const Schema& key,
                       const Schema& record) {
   // In the order of Agenda::Kind.
   const std::vector<Schema> rows{{Schema::Kind::tuple,

@@ -15,17 +15,17 @@ void require(bool holds, const std::string& name, std::string_view rule) {
   if (!holds) throw Error(fmt::format("{}: {}", name, rule));
 }
 
-Tap Tap::then(PlanNode next) const {
+PlanPoint PlanPoint::then(PlanNode next) const {
   next.inputs.insert(next.inputs.begin(), outlet);
   return {plan, {plan->add(std::move(next))}};
 }
 
-std::size_t Tap::add_state(PlanState state) const {
+std::size_t PlanPoint::add_state(PlanState state) const {
   plan->refuse_in_function(outlet, fmt::format("the {} \"{}\"", state.spec.kind, state.spec.name));
   return plan->add_state(std::move(state));
 }
 
-void Tap::require_event_time(const std::string& reader) const {
+void PlanPoint::require_event_time(const std::string& reader) const {
   plan->refuse_in_function(outlet, reader);
   require(node().timed, reader,
           fmt::format("its input, from {}, has no event time. Call event_time on each source that "
@@ -33,7 +33,7 @@ void Tap::require_event_time(const std::string& reader) const {
                       node().name));
 }
 
-void Tap::set_event_time(const std::string& name, const EventTimeSpec& spec) const {
+void PlanPoint::set_event_time(const std::string& name, const EventTimeSpec& spec) const {
   plan->refuse_in_function(outlet, "event_time");
   require(node().stage == 0 && !node().summarises && node().sources.size() == 1, name,
           "watermarks go by source partition, so call it before any shuffle or aggregate, and "
@@ -48,13 +48,13 @@ void Tap::set_event_time(const std::string& name, const EventTimeSpec& spec) con
   source.event_time = spec;
 }
 
-void Tap::limit_parallelism(std::size_t threads) const {
+void PlanPoint::limit_parallelism(std::size_t threads) const {
   require(threads > 0, "parallelism_hint", "it must be at least 1");
   PlanNode& from = node();
   if (from.routes || from.inputs.empty()) {
     from.parallelism = std::max(from.parallelism, threads);
   } else if (!from.shuffles) {
-    for (const Outlet& input : from.inputs) Tap{plan, input}.limit_parallelism(threads);
+    for (const Outlet& input : from.inputs) PlanPoint{plan, input}.limit_parallelism(threads);
   }
 }
 

@@ -14,7 +14,7 @@ constexpr Duration kLongest = std::chrono::years(1000);
 
 bool is_span(Duration span) { return span >= Duration(0) && span <= kLongest; }
 
-std::string define_options(const Tap& input, const std::string& name,
+std::string define_options(const PlanPoint& input, const std::string& name,
                            const WindowOptions& options) {
   require(is_span(options.grace), name, "grace must be from zero to 1,000 years");
   if (options.processing_time) return ", by processing time";
@@ -24,14 +24,15 @@ std::string define_options(const Tap& input, const std::string& name,
 
 }  // namespace
 
-std::string define_windows(const Tap& input, const std::string& name, const TimeWindows& windows) {
+std::string define_windows(const PlanPoint& input, const std::string& name,
+                           const TimeWindows& windows) {
   require(windows.slide > Duration(0) && windows.slide <= windows.size && is_span(windows.size),
           name, "the slide must be above zero and at most the size, which is at most 1,000 years");
   return fmt::format("windows of {} ms every {} ms{}", windows.size.count(), windows.slide.count(),
                      define_options(input, name, windows.options));
 }
 
-std::string define_windows(const Tap& input, const std::string& name,
+std::string define_windows(const PlanPoint& input, const std::string& name,
                            const SessionWindows& windows) {
   require(windows.gap > Duration(0) && is_span(windows.gap), name,
           "the gap must be above zero and at most 1,000 years");
@@ -39,7 +40,7 @@ std::string define_windows(const Tap& input, const std::string& name,
                      define_options(input, name, windows.options));
 }
 
-std::string define_windows(const Tap& /*input*/, const std::string& name,
+std::string define_windows(const PlanPoint& /*input*/, const std::string& name,
                            const CountWindows& windows) {
   require(windows.slide > 0 && windows.slide <= windows.size && windows.size <= kLongest.count(),
           name, "the slide must be above zero and at most the size");
@@ -60,8 +61,9 @@ WindowShape shape_of(const CountWindows& windows) {
   return {WindowShape::Kind::counted, Duration(windows.size), Duration(windows.slide)};
 }
 
-std::size_t add_interval_state(const Tap& left, const Tap& right, const std::string& name,
-                               StateSpec spec, Join join, const IntervalOptions& options) {
+std::size_t add_interval_state(const PlanPoint& left, const PlanPoint& right,
+                               const std::string& name, StateSpec spec, Join join,
+                               const IntervalOptions& options) {
   left.require_event_time(name);
   right.require_event_time(name);
   require(options.from <= options.to, name, "`from` must not be after `to`");
@@ -83,7 +85,7 @@ std::size_t add_interval_state(const Tap& left, const Tap& right, const std::str
                                       std::max(-options.from, Duration(0)) + options.grace}});
 }
 
-std::string define_processor(const Tap& input, const std::string& name,
+std::string define_processor(const PlanPoint& input, const std::string& name,
                              const ProcessOptions& options) {
   if (options.event_time_order) input.require_event_time(name);
   require(is_span(options.grace) && options.expire_after.value_or(Duration(1)) > Duration(0), name,
@@ -95,8 +97,8 @@ std::string define_processor(const Tap& input, const std::string& name,
                      options.expire_after ? ", with expiry" : "");
 }
 
-std::size_t add_table_state(const Tap& input, const std::string& operator_name, PlanState state,
-                            const TableOptions& options) {
+std::size_t add_table_state(const PlanPoint& input, const std::string& operator_name,
+                            PlanState state, const TableOptions& options) {
   StateSpec& spec = state.spec;
   const bool has_fields =
       spec.key.kind == Schema::Kind::tuple || spec.key.kind == Schema::Kind::structure;

@@ -1,8 +1,8 @@
-#include "exceptions.hpp"
+#include "tine/detail/exceptions.hpp"
 
 #include <fmt/core.h>
 
-#include "tine/detail/engine.hpp"
+#include "tine/detail/error_with_remedy.hpp"
 
 namespace tine::detail {
 namespace {
@@ -33,7 +33,7 @@ Failure current_fatal_failure() {
   Failure failure{.kind = Failure::Kind::fatal, .cause = current_cause()};
   try {
     throw;
-  } catch (const Obstacle& obstacle) {
+  } catch (const ErrorWithRemedy& obstacle) {
     failure.remedy = obstacle.remedy();
     failure.flag = obstacle.flag();
     return failure;
@@ -44,11 +44,11 @@ Failure current_fatal_failure() {
 
 void throw_failure(const Failure& failure) {
   if (failure.flag.empty()) throw Error(failure.cause);
-  throw Obstacle(failure.cause, failure.remedy, failure.flag);
+  throw ErrorWithRemedy(failure.cause, failure.remedy, failure.flag);
 }
 
 void throw_earlier_job(const std::string& sink, const std::string& place) {
-  throw Obstacle(
+  throw ErrorWithRemedy(
       fmt::format("sink \"{}\": this is the job's first run, but an earlier job of its name has "
                   "written to the same destination, and its cursor is {}. This run would write "
                   "that output again. To go on from where that job was, restore its state: put its "
@@ -58,8 +58,8 @@ void throw_earlier_job(const std::string& sink, const std::string& place) {
 }
 
 void throw_loss(std::string_view kind, const std::string& name, std::string_view cause) {
-  throw Obstacle(fmt::format("{} \"{}\": {}", kind, name, cause),
-                 "To accept the loss and go on with what there is", kAcceptLossFlag + name);
+  throw ErrorWithRemedy(fmt::format("{} \"{}\": {}", kind, name, cause),
+                        "To accept the loss and go on with what there is", kAcceptLossFlag + name);
 }
 
 }  // namespace tine::detail

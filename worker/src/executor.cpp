@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "dead_letter.hpp"
-#include "exceptions.hpp"
+#include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/storage_failure.hpp"
-#include "worker_meter.hpp"
+#include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
@@ -37,7 +37,7 @@ std::uint32_t first_shard(std::size_t thread, std::size_t threads, std::uint32_t
 
 }  // namespace
 
-Executor::Executor(const Job& job, SharedBatch& batch, std::size_t index)
+Executor::Executor(const BoundJob& job, SharedBatch& batch, std::size_t index)
     : job_(job),
       plan_(*job.plan),
       batch_(batch),

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <map>
 
-#include "pipeline.hpp"
 #include "shared_batch.hpp"
+#include "tine/detail/pipeline.hpp"
 #include "tine/detail/status.hpp"
 #include "upgrade.hpp"
 
@@ -48,7 +48,7 @@ struct ExecutorResult {
 class Executor final : public Context {
  public:
   /// `index` counts this worker's executors.
-  Executor(const Job& job, SharedBatch& batch, std::size_t index);
+  Executor(const BoundJob& job, SharedBatch& batch, std::size_t index);
 
   /// The steps of a batch. A failure is noted in the result, and skips the later ones.
   void read();
@@ -116,7 +116,7 @@ class Executor final : public Context {
   void blame(Diversion record);
   [[noreturn]] void abandon(Blame blame);
 
-  const Job& job_;
+  const BoundJob& job_;
   const Plan& plan_;
   SharedBatch& batch_;
   std::vector<Buffer>& sent_;

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "exceptions.hpp"
-#include "once_flags.hpp"
+#include "tine/detail/exceptions.hpp"
+#include "tine/detail/once_flags.hpp"
 
 namespace tine::detail {
 namespace {
@@ -57,7 +57,7 @@ std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Exec
 
 }  // namespace
 
-ExecutorPool::ExecutorPool(const Job& job, Exchange* exchange,
+ExecutorPool::ExecutorPool(const BoundJob& job, Exchange* exchange,
                            std::function<void(BatchOutcome)> done)
     : job_(job),
       exchange_(exchange),
@@ -83,11 +83,11 @@ ExecutorPool::~ExecutorPool() {
 void ExecutorPool::reset() {
   const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < executors_.size(); ++index) {
-    decltype(Context::residents) residents;
-    if (executors_[index]) residents = std::move(executors_[index]->residents);
+    decltype(Context::lasting_tasks) lasting_tasks;
+    if (executors_[index]) lasting_tasks = std::move(executors_[index]->lasting_tasks);
     executors_[index].reset();
     executors_[index] = std::make_unique<Executor>(job_, batch_, index);
-    executors_[index]->residents = std::move(residents);
+    executors_[index]->lasting_tasks = std::move(lasting_tasks);
   }
   batch_.inputs.reset();
 }
@@ -127,7 +127,7 @@ void ExecutorPool::work(std::size_t index) {
       while (!started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
         executors_[index]->measure_lag();
         if (!job_.paused) continue;
-        for (const auto& [node, resident] : executors_[index]->residents) resident->pause();
+        for (const auto& [node, tasks] : executors_[index]->lasting_tasks) tasks->pause();
       }
       if (batches_ == seen) break;
     }

@@ -4,8 +4,8 @@
 #include <functional>
 #include <thread>
 
-#include "exchange.hpp"
 #include "executor.hpp"
+#include "tine/detail/exchange.hpp"
 
 namespace tine::detail {
 
@@ -26,7 +26,7 @@ class ExecutorPool {
  public:
   /// `done` is called on an executor thread, once for each call of `process`.
   /// `exchange` is null in a job of one worker.
-  ExecutorPool(const Job& job, Exchange* exchange, std::function<void(BatchOutcome)> done);
+  ExecutorPool(const BoundJob& job, Exchange* exchange, std::function<void(BatchOutcome)> done);
   ~ExecutorPool();
 
   void process(Cut cut, std::shared_ptr<const View> view);
@@ -52,7 +52,7 @@ class ExecutorPool {
   BatchOutcome outcome();
   std::optional<Failure> failure();
 
-  const Job& job_;
+  const BoundJob& job_;
   Exchange* const exchange_;
   const std::function<void(BatchOutcome)> done_;
   const std::size_t stages_;

@@ -4,6 +4,7 @@
 #include "executor.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/watermarks.hpp"
 
 namespace tine::detail {
 namespace {

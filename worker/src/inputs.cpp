@@ -24,34 +24,6 @@ Time unconfirmed_watermark(const PartitionProgress& partition, const ReaderStatu
 
 }  // namespace
 
-Time input_watermark(const Plan& plan, std::size_t node,
-                     const std::function<Time(std::size_t source)>& of_source) {
-  Time least = Time::max();
-  for (const auto& [source, trails] : plan.nodes[node].sources) {
-    if (plan.sources[source].event_time)
-      least = std::min(least, shifted(of_source(source), -trails));
-  }
-  return least == Time::max() ? Time::min() : least;
-}
-
-Time latest_time(const PartitionProgress& partition, const EventTimeSpec& spec, bool jumps) {
-  const Time believed = shifted(partition.watermark, spec.lag);
-  if (!jumps || partition.jumps.empty()) return believed;
-  return std::max(believed, std::ranges::max(partition.jumps, {}, &Jump::time).time);
-}
-
-Time latest_time(const Plan& plan, std::size_t node, const Progress& progress, bool jumps) {
-  Time latest = Time::min();
-  for (const auto& [index, trails] : plan.nodes[node].sources) {
-    const PlanSource& source = plan.sources[index];
-    for (const PartitionProgress& known : progress.partitions) {
-      if (!source.event_time || known.retired || known.source != source.name) continue;
-      latest = std::max(latest, latest_time(known, *source.event_time, jumps));
-    }
-  }
-  return latest;
-}
-
 Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()), tables_first_(plan) {
   std::iota(groups_.begin(), groups_.end(), 0);
   for (const PlanNode& node : plan.nodes) {

@@ -1,8 +1,8 @@
-#include "lone_sinks.hpp"
+#include "tine/detail/lone_sinks.hpp"
 
 #include <fmt/core.h>
 
-#include "exceptions.hpp"
+#include "tine/detail/exceptions.hpp"
 
 namespace tine::detail {
 namespace {

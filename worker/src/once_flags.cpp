@@ -1,10 +1,10 @@
-#include "once_flags.hpp"
+#include "tine/detail/once_flags.hpp"
 
 #include <algorithm>
 
 namespace tine::detail {
 
-std::set<std::string> spend_flags(const Job& job, LedgerEntry& entry) {
+std::set<std::string> spend_flags(const BoundJob& job, LedgerEntry& entry) {
   auto& spent = entry.progress.spent_flags;
   std::set<std::string> accepted;
   for (const std::string& value : job.options.accept_loss) {
@@ -22,7 +22,7 @@ bool accepts_loss(const std::string& sink, const Progress& progress, TxId txid) 
   });
 }
 
-bool accepts_sink_loss(const Job& job, const Progress& progress, TxId txid) {
+bool accepts_sink_loss(const BoundJob& job, const Progress& progress, TxId txid) {
   return std::ranges::any_of(job.catalog.sinks, [&](const std::string& sink) {
     return accepts_loss(sink, progress, txid);
   });

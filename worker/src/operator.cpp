@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "thread_meters.hpp"
+#include "tine/detail/thread_meters.hpp"
 
 namespace tine::detail {
 namespace {

@@ -1,28 +1,29 @@
-#include "outputs.hpp"
+#include "tine/detail/outputs.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "dead_letter.hpp"
-#include "lone_sinks.hpp"
-#include "once_flags.hpp"
 #include "tine/detail/log.hpp"
-#include "worker_meter.hpp"
+#include "tine/detail/lone_sinks.hpp"
+#include "tine/detail/once_flags.hpp"
+#include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 
-Outputs::Outputs(Job& job, Store& store, const std::function<void()>& before_open,
+Outputs::Outputs(BoundJob& job, Store& store, const std::function<void()>& before_open,
                  const std::function<void()>& on_progress,
                  const std::function<void(Failure)>& on_failure)
     : job_(job), store_(store), publishers_(job.catalog.sinks.size()) {
   job.outboxes.clear();
   const std::vector<PlanSink> sinks = bound_sinks(*job.plan, job.options);
-  for (const auto& [name, factory, address] : sinks) {
+  for (const PlanSink& planned : sinks) {
+    const std::string& name = planned.name;
     const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
                                              job.catalog.sinks.begin());
     publishers_[id] = std::make_unique<Publisher>(
-        factory,
+        planned.factory,
         PublisherOptions{.sink = {.job = job.catalog.job,
                                   .name = name,
                                   .job_uuid = job.catalog.uuid,

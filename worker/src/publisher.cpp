@@ -1,11 +1,11 @@
-#include "publisher.hpp"
+#include "tine/detail/publisher.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "exceptions.hpp"
-#include "tine/detail/engine.hpp"
+#include "tine/detail/error_with_remedy.hpp"
+#include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/outbox.hpp"
 
@@ -78,7 +78,7 @@ void Publisher::start(TxId decided, bool accept_loss) {
       try {
         deliver(stop);
       } catch (const RowRefused& refused) {
-        throw Obstacle(
+        throw ErrorWithRemedy(
             fmt::format("sink \"{}\" refuses row {} of txid {}: {}", name(), refused.row(),
                         refused.txid(), refused.what()),
             "Mend the destination and run again. Or, to send this row to the dead letters if "

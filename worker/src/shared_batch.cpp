@@ -1,6 +1,6 @@
 #include "shared_batch.hpp"
 
-#include "pipeline.hpp"
+#include "tine/detail/pipeline.hpp"
 #include "tine/detail/value_codec.hpp"
 
 namespace tine::detail {
@@ -24,7 +24,7 @@ struct ReadingNews {
 
 }  // namespace
 
-SharedBatch::SharedBatch(const Job& job)
+SharedBatch::SharedBatch(const BoundJob& job)
     : inputs(*job.plan),
       shuffled(job.options.threads),
       job_(job),

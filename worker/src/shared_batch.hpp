@@ -3,11 +3,11 @@
 #include <chrono>
 #include <deque>
 
-#include "exchange.hpp"
 #include "fired_through.hpp"
 #include "inputs.hpp"
-#include "job.hpp"
+#include "tine/detail/bound_job.hpp"
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/exchange.hpp"
 #include "tine/detail/view.hpp"
 
 namespace tine::detail {
@@ -16,7 +16,7 @@ namespace tine::detail {
 /// N ends stage N - 1. Steps end at a barrier, and each part has one writer between two barriers.
 class SharedBatch {
  public:
-  explicit SharedBatch(const Job& job);
+  explicit SharedBatch(const BoundJob& job);
 
   /// What thread `from`, of any worker, has sent this worker's thread `to` for a node.
   std::string_view incoming(std::size_t node, std::size_t from, std::size_t to) const;
@@ -54,7 +54,7 @@ class SharedBatch {
   void for_each_route(std::size_t step, Visit visit) const;
   std::size_t received_at(std::size_t node, std::size_t from, std::size_t to) const;
 
-  const Job& job_;
+  const BoundJob& job_;
   /// By stage, the nodes that take their input from every thread.
   std::vector<std::vector<std::size_t>> shuffling_;
   std::deque<Parcels> parcels_;

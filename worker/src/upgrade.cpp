@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "exceptions.hpp"
 #include "executor.hpp"
 #include "tine/detail/changes.hpp"
+#include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/schema_json.hpp"
 
@@ -50,8 +50,8 @@ void free_retired(const Catalog& catalog, const Cut& cut, const View& view, std:
   }
 }
 
-Migrator::Migrator(const Job& job, const SharedBatch& batch, Context& context, std::uint32_t first,
-                   std::uint32_t end)
+Migrator::Migrator(const BoundJob& job, const SharedBatch& batch, Context& context,
+                   std::uint32_t first, std::uint32_t end)
     : job_(job),
       batch_(batch),
       context_(context),

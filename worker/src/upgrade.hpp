@@ -24,7 +24,7 @@ void free_retired(const Catalog& catalog, const Cut& cut, const View& view, std:
 class Migrator {
  public:
   /// For the thread's shards, [first, end).
-  Migrator(const Job& job, const SharedBatch& batch, Context& context, std::uint32_t first,
+  Migrator(const BoundJob& job, const SharedBatch& batch, Context& context, std::uint32_t first,
            std::uint32_t end);
 
   void end_stage(std::size_t stage, ExecutorResult& result);
@@ -53,7 +53,7 @@ class Migrator {
   /// Throws the exception being handled, with the row that caused it.
   [[noreturn]] void blame(StateId state, std::string_view key) const;
 
-  const Job& job_;
+  const BoundJob& job_;
   const SharedBatch& batch_;
   Context& context_;
   const std::uint32_t first_shard_;

@@ -1,22 +1,22 @@
-#include "worker.hpp"
+#include "tine/detail/worker.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "exceptions.hpp"
-#include "source_watch.hpp"
+#include "executor_pool.hpp"
 #include "tine/detail/coordinator.hpp"
+#include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
-#include "worker_meter.hpp"
+#include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
 
 constexpr std::size_t kMaxUnreleasedCheckpoints = 2;
 
-std::shared_ptr<WorkerMeter> new_meter(const Job& job) {
+std::shared_ptr<WorkerMeter> new_meter(const BoundJob& job) {
   std::vector<std::string> sinks;
   for (const PlanSink& sink : job.plan->sinks) sinks.push_back(sink.name);
   if (job.options.dead_letters) sinks.push_back(kDeadLetterSink);
@@ -25,14 +25,14 @@ std::shared_ptr<WorkerMeter> new_meter(const Job& job) {
 
 }  // namespace
 
-Worker::Worker(Job& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
+Worker::Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
     : job_(job), host_(host), work_wanted_(work_wanted), store_(host.open_store(store_options())) {
   job_.catalog = store_->catalog();
   job_.meter = new_meter(job_);
   outputs_.emplace(
       job_, *store_, [this] { host_.before_open(); }, [this] { host_.wake(); },
       [this](Failure failure) { post_failure(std::move(failure), true); });
-  executors_.emplace(job_, exchange, [this](BatchOutcome outcome) {
+  executors_ = std::make_unique<ExecutorPool>(job_, exchange, [this](BatchOutcome outcome) {
     post([this, done = std::move(outcome)]() mutable { on_batch_end(std::move(done)); });
   });
   if (job_.options.meters) job_.options.meters->set(job_.meter);

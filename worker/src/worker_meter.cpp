@@ -1,4 +1,4 @@
-#include "worker_meter.hpp"
+#include "tine/detail/worker_meter.hpp"
 
 #include <fmt/core.h>
 

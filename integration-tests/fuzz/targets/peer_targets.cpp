@@ -1,10 +1,10 @@
 // What the processes of a cluster send each other.
+#include "job/src/cluster/peer_message.hpp"
 #include "samples.hpp"
 #include "storm/src/tuple_bytes.hpp"
+#include "tine/detail/cluster_view.hpp"
 #include "tine/detail/member.hpp"
 #include "tine/detail/shuffle.hpp"
-#include "worker/src/cluster/cluster_view.hpp"
-#include "worker/src/cluster/letters.hpp"
 #include "worker/src/shared_batch.hpp"
 
 namespace tine::fuzz {
@@ -13,8 +13,9 @@ namespace {
 using namespace detail;
 
 void read_peer_letter(std::string_view bytes) {
-  Letter letter = read_letter(bytes);
-  insist_on_round_trip(bytes, [](std::string_view it) { return letter_bytes(read_letter(it)); });
+  PeerMessage letter = read_peer_message(bytes);
+  insist_on_round_trip(
+      bytes, [](std::string_view it) { return peer_message_bytes(read_peer_message(it)); });
   if (auto* const message = std::get_if<ToMember>(&letter.message)) {
     Member member(2);
     member.on_message(sample_record());
@@ -33,13 +34,13 @@ Inputs letter_seeds() {
   Inputs seeds;
   for (const ToMember& message : std::vector<ToMember>{
            next, Cut{.from = progress, .diversions = diversions}, Prepare{1, 2}}) {
-    seeds.push_back(letter_bytes({1, message}));
+    seeds.push_back(peer_message_bytes({1, message}));
   }
   for (const ToLeader& message :
        std::vector<ToLeader>{Ready{1, 2}, Processed{1, 2, report}, Prepared{1, 9},
                              Failed{1, {Failure::Kind::divert, "why", diversions}},
                              SnapshotTaken{1, {1, 0, 8, 1}}, RescaleWanted{1, 3}}) {
-    seeds.push_back(letter_bytes({2, message}));
+    seeds.push_back(peer_message_bytes({2, message}));
   }
   return seeds;
 }
@@ -119,7 +120,7 @@ class ShufflingWorker final : Context {
   void poll() override { unused(); }
   void threw(std::size_t, const Meta&) override { unused(); }
 
-  Job job_{plan(), {}};
+  BoundJob job_{plan(), {}};
   std::optional<SharedBatch> batch_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/tests/stored_samples.hpp"
+#include "core/tests/support/stored_samples.hpp"
 #include "target.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/cluster_record.hpp"

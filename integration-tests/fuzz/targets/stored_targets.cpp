@@ -3,11 +3,12 @@
 #include <fstream>
 #include <sstream>
 
-#include "cli/src/node/records.hpp"
 #include "connectors/file/src/input_progress.hpp"
 #include "connectors/kafka/src/cursor.hpp"
 #include "connectors/kafka/src/identity.hpp"
 #include "core/tests/support/scratch.hpp"
+#include "job/src/cluster/registry_values.hpp"
+#include "node/src/records.hpp"
 #include "samples.hpp"
 #include "state/src/generation.hpp"
 #include "state/src/log_segment.hpp"
@@ -19,7 +20,6 @@
 #include "tine/detail/outbox.hpp"
 #include "tine/detail/savepoint.hpp"
 #include "tine/detail/slot_log.hpp"
-#include "worker/src/cluster/registry_values.hpp"
 
 namespace tine::fuzz {
 namespace {
@@ -310,27 +310,28 @@ Inputs file_cursor_seeds() {
 }
 
 /// The table of jobs, and the status of each node.
-using NodeRecords = std::pair<cli::Table, std::vector<cli::NodeStatus>>;
+using NodeRecords = std::pair<node::Table, std::vector<node::NodeStatus>>;
 
 void read_node_records(std::string_view bytes) {
   const auto [table, nodes] =
-      cli::restored<NodeRecords>(with_checksum(cli::kNodeFormat + std::string(bytes)), "a node");
-  const cli::Overview overview{.table = table, .nodes = nodes};
-  for (const cli::Job& job : table.jobs) {
+      node::restored<NodeRecords>(with_checksum(node::kNodeFormat + std::string(bytes)), "a node");
+  const node::Overview overview{.table = table, .nodes = nodes};
+  for (const node::JobRecord& job : table.jobs) {
     touch(overview.trouble(job));
     insist(overview.addresses(job, "near").size() <= job.places.size(), "a place has one address");
   }
 }
 
 Inputs node_record_seeds() {
-  const cli::Job job{.name = "job", .id = "job-1", .places = {{1, "near"}, {2, "far"}, {3, ""}}};
-  const auto node = [&](const std::string& id, std::uint32_t number, cli::ProcessState state) {
-    return cli::NodeStatus{
+  const node::JobRecord job{
+      .name = "job", .id = "job-1", .places = {{1, "near"}, {2, "far"}, {3, ""}}};
+  const auto node = [&](const std::string& id, std::uint32_t number, node::ProcessState state) {
+    return node::NodeStatus{
         .id = id, .processes = {{.job = job.id, .number = number, .run = 1, .state = state}}};
   };
   return {encoded(NodeRecords{{.jobs = {job}, .outcomes = {{"request", "failure"}}},
-                              {node("near", 1, cli::ProcessState::running),
-                               node("far", 2, cli::ProcessState::restarting)}})};
+                              {node("near", 1, node::ProcessState::running),
+                               node("far", 2, node::ProcessState::restarting)}})};
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "job/src/cluster/peer_message.hpp"
+#include "job/src/cluster/registry_values.hpp"
 #include "scratch.hpp"
 #include "state/src/savepoint_files.hpp"
 #include "state/src/snapshot.hpp"
@@ -15,9 +17,7 @@
 #include "tine/detail/savepoint.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/sketch.hpp"
-#include "worker/src/cluster/letters.hpp"
-#include "worker/src/cluster/registry_values.hpp"
-#include "worker/src/cluster/view_reads.hpp"
+#include "tine/detail/view_reads.hpp"
 
 namespace tine::fuzz {
 namespace {
@@ -162,12 +162,12 @@ TEST(Findings, EachSeatHasASlot) {
   ++record.serial;
   record.layout.snapshots.pop_back();
   EXPECT_THAT(refusal("ledger", versioned(record)), HasSubstr("seats"));
-  EXPECT_THAT(refusal("letters", letter_bytes({1, ToMember(record)})), HasSubstr("seats"));
+  EXPECT_THAT(refusal("letters", peer_message_bytes({1, ToMember(record)})), HasSubstr("seats"));
 }
 
 TEST(Findings, AShuffledMessageIsEncodedAndHasAShardAndAPort) {
-  // In the seed, a step and a size of two bytes precede the first envelope.
-  constexpr std::size_t kShardHighByte = 3 + 17;
+  // In the seed, a step, no unfinished nodes and a size of two bytes precede the first envelope.
+  constexpr std::size_t kShardHighByte = 4 + 17;
   const std::string parcel = target_named("shuffle").seeds().back();
   for (const auto& [at, byte] : {std::pair(kShardHighByte, '\x7f'),
                                  {kShardHighByte + 1, '\1'},

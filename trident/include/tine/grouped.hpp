@@ -12,40 +12,42 @@ namespace tine {
 template <class Result, class T>
 class WindowResults : public Stream<Result> {
  public:
-  Stream<T> late() const { return detail::stream_at<T>(detail::Access::tap(*this).output(1)); }
+  Stream<T> late() const { return detail::stream_at<T>(detail::Access::point(*this).output(1)); }
 
  private:
   friend detail::Access;
-  explicit WindowResults(const detail::Tap& tap) : Stream<Result>(tap) {}
+  explicit WindowResults(const detail::PlanPoint& point) : Stream<Result>(point) {}
 };
 
 template <class Result, class L, class R>
 class IntervalResults : public Stream<Result> {
  public:
-  Stream<L> late_left() const { return detail::stream_at<L>(detail::Access::tap(*this).output(1)); }
+  Stream<L> late_left() const {
+    return detail::stream_at<L>(detail::Access::point(*this).output(1));
+  }
   Stream<R> late_right() const {
-    return detail::stream_at<R>(detail::Access::tap(*this).output(2));
+    return detail::stream_at<R>(detail::Access::point(*this).output(2));
   }
 
  private:
   friend detail::Access;
-  explicit IntervalResults(const detail::Tap& tap) : Stream<Result>(tap) {}
+  explicit IntervalResults(const detail::PlanPoint& point) : Stream<Result>(point) {}
 };
 
 template <class P, class T>
 class ProcessorResults : public Stream<typename P::Output> {
  public:
-  Stream<T> late() const { return detail::stream_at<T>(detail::Access::tap(*this).output(1)); }
+  Stream<T> late() const { return detail::stream_at<T>(detail::Access::point(*this).output(1)); }
 
   template <class Side>
   Stream<Side> side() const {
-    return detail::stream_at<Side>(detail::Access::tap(*this).output(
+    return detail::stream_at<Side>(detail::Access::point(*this).output(
         detail::kFirstSideOutput + detail::side_index<P, Side>()));
   }
 
  private:
   friend detail::Access;
-  explicit ProcessorResults(const detail::Tap& tap) : Stream<typename P::Output>(tap) {}
+  explicit ProcessorResults(const detail::PlanPoint& point) : Stream<typename P::Output>(point) {}
 };
 
 template <class T, class KeyFn, class Windows>
@@ -69,7 +71,7 @@ class WindowedGroups {
     const std::string label = here("window", name);
     detail::PlanState state = detail::aggregate_state(
         {name, "window",
-         detail::name_of(aggregator) + " in " + define_windows(tap_, label, windows_),
+         detail::name_of(aggregator) + " in " + define_windows(point_, label, windows_),
          detail::schema_of<detail::KeyOf<KeyFn, T>>(), Panes::shown(), Panes::hidden()},
         aggregator);
     state.spec.window = detail::shape_of(windows_);
@@ -77,16 +79,16 @@ class WindowedGroups {
     if constexpr (std::same_as<Windows, TimeWindows>) {
       state.present = std::bind_front(&Op::present, aggregator, windows_);
     }
-    const std::size_t index = tap_.add_state(std::move(state));
+    const std::size_t index = point_.add_state(std::move(state));
     if constexpr (std::same_as<Windows, SessionWindows>) {
-      detail::add_agenda_state(tap_, name + "/(behind)",
+      detail::add_agenda_state(point_, name + "/(behind)",
                                detail::schema_of<detail::KeyOf<KeyFn, T>>(),
                                detail::schema_of<T>());
     }
-    const detail::Tap results =
-        tap_.then({.name = label,
-                   .make = detail::maker<Op>(key_of_, aggregator, index, windows_),
-                   .shuffles = true});
+    const detail::PlanPoint results =
+        point_.then({.name = label,
+                     .make = detail::maker<Op>(key_of_, aggregator, index, windows_),
+                     .shuffles = true});
     if constexpr (kCounted) {
       return detail::stream_at<typename Op::Out>(results);
     } else {
@@ -100,10 +102,10 @@ class WindowedGroups {
 
  private:
   friend detail::Access;
-  WindowedGroups(const detail::Tap& tap, KeyFn key_of, Windows windows)
-      : tap_(tap), key_of_(std::move(key_of)), windows_(windows) {}
+  WindowedGroups(const detail::PlanPoint& point, KeyFn key_of, Windows windows)
+      : point_(point), key_of_(std::move(key_of)), windows_(windows) {}
 
-  detail::Tap tap_;
+  detail::PlanPoint point_;
   KeyFn key_of_;
   Windows windows_;
 };
@@ -183,7 +185,7 @@ class Grouped {
 
   template <class K, class V>
   auto state_query(const Table<K, V>& table, Here here = {}) const {
-    return detail::Access::make<Stream<T>>(tap_).state_query(table, key_of_, here);
+    return detail::Access::make<Stream<T>>(point_).state_query(table, key_of_, here);
   }
 
   /// Like `persistent_aggregate`, into a store of your own, which holds the aggregator's State.
@@ -196,10 +198,10 @@ class Grouped {
     static_assert(
         BackingMap<M, Key, typename Bound::State>,
         "tine: partition_persist needs a tine::BackingMap of this key and aggregator state");
-    tap_.plan->refuse_in_function(tap_.outlet, "partition_persist");
+    point_.plan->refuse_in_function(point_.outlet, "partition_persist");
     aggregate_batch(here("partition_persist", name), detail::Partial<Bound>{aggregator}, true)
         .sink(name, detail::PartialFormat<Key, Bound>(aggregator), {}, here);
-    tap_.plan->sinks.back().factory = [aggregator, map](const SinkOptions& options) {
+    point_.plan->sinks.back().factory = [aggregator, map](const SinkOptions& options) {
       return std::make_unique<detail::MapSink<Key, Bound, M>>(aggregator, map, options);
     };
   }
@@ -210,7 +212,7 @@ class Grouped {
         std::same_as<Windows, TimeWindows> || std::same_as<Windows, SessionWindows> ||
             std::same_as<Windows, CountWindows>,
         "tine: window takes tine::tumbling, sliding, session, tumbling_count or sliding_count");
-    return detail::Access::make<WindowedGroups<T, KeyFn, Windows>>(tap_, key_of_, windows);
+    return detail::Access::make<WindowedGroups<T, KeyFn, Windows>>(point_, key_of_, windows);
   }
 
   /// A Joined for each pair of values with one key whose event times are close enough. An outer
@@ -222,14 +224,14 @@ class Grouped {
     using Op = detail::IntervalJoin<kJoin, T, KeyFn, R, RightKey>;
     const std::string label = here("interval_join", name);
     const std::size_t state =
-        detail::add_interval_state(tap_, right.tap_, label,
+        detail::add_interval_state(point_, right.point_, label,
                                    {.name = name,
                                     .key = detail::schema_of<Key>(),
                                     .hidden = detail::schema_of<std::pair<T, R>>()},
                                    kJoin, options);
-    return detail::Access::make<IntervalResults<typename Op::Out, T, R>>(tap_.then(
+    return detail::Access::make<IntervalResults<typename Op::Out, T, R>>(point_.then(
         {.name = label,
-         .inputs = {right.tap_.outlet},
+         .inputs = {right.point_.outlet},
          .make = detail::maker<Op>(key_of_, right.key_of_, state, options),
          .shuffles = true,
          .state = state,
@@ -254,15 +256,15 @@ class Grouped {
         "tine: a processor needs on_record(const T&, tine::Scope<P>&) for this stream's T");
     const std::string label = here("process", name);
     const std::size_t state =
-        detail::add_processor_states<P, T>(tap_, name, label, options, prototype);
+        detail::add_processor_states<P, T>(point_, name, label, options, prototype);
     return detail::Access::make<ProcessorResults<P, T>>(
-        tap_.then({.name = label,
-                   .make = detail::maker<detail::Processing<T, KeyFn, P>>(
-                       key_of_, std::move(prototype), state, options),
-                   .shuffles = true,
-                   .state = state,
-                   .drops_late = options.drop_late,
-                   .holds_back = options.grace}));
+        point_.then({.name = label,
+                     .make = detail::maker<detail::Processing<T, KeyFn, P>>(
+                         key_of_, std::move(prototype), state, options),
+                     .shuffles = true,
+                     .state = state,
+                     .drops_late = options.drop_late,
+                     .holds_back = options.grace}));
   }
 
  private:
@@ -272,15 +274,16 @@ class Grouped {
 
   static constexpr bool kUngrouped = std::same_as<KeyFn, detail::NoKey>;
 
-  Grouped(const detail::Tap& tap, KeyFn key_of) : tap_(tap), key_of_(std::move(key_of)) {}
+  Grouped(const detail::PlanPoint& point, KeyFn key_of)
+      : point_(point), key_of_(std::move(key_of)) {}
 
   template <class A>
   auto aggregate_batch(std::string name, A given, bool shuffles) const {
     using Op = detail::BatchAggregate<T, KeyFn, detail::Bound<A, T>>;
-    const detail::Tap results =
-        tap_.then({.name = std::move(name),
-                   .make = detail::maker<Op>(key_of_, detail::bound_to<T>(given)),
-                   .shuffles = shuffles});
+    const detail::PlanPoint results =
+        point_.then({.name = std::move(name),
+                     .make = detail::maker<Op>(key_of_, detail::bound_to<T>(given)),
+                     .shuffles = shuffles});
     results.node().timed = false;
     results.node().summarises = true;
     return detail::stream_at<typename Op::Out>(results);
@@ -291,9 +294,9 @@ class Grouped {
     (detail::require_key<OtherKeys, Others, Key>(), ...);
     using Own = detail::KeyedInput<T, KeyFn>;
     using Op = detail::Cogroup<Key, Own, detail::KeyedInput<Others, OtherKeys>...>;
-    const detail::Tap groups = tap_.then(
+    const detail::PlanPoint groups = point_.then(
         {.name = std::move(name),
-         .inputs = {others.tap_.outlet...},
+         .inputs = {others.point_.outlet...},
          .make = detail::maker<Op>(kUngrouped, Own{key_of_},
                                    detail::KeyedInput<Others, OtherKeys>{others.key_of_}...),
          .shuffles = true});
@@ -306,21 +309,22 @@ class Grouped {
                    const TableOptions& options) const {
     using V = detail::AggregateOf<A>;
     const std::size_t state = detail::add_table_state(
-        tap_, label,
+        point_, label,
         detail::aggregate_state({name, "table", detail::name_of(aggregator),
                                  detail::schema_of<Key>(), detail::schema_of<V>(),
                                  detail::schema_of<typename detail::StoredAggregate<A>::Hidden>()},
                                 aggregator),
         options);
-    const detail::Tap changes = tap_.then({.name = label,
-                                           .make = detail::maker<detail::TableWriter<T, KeyFn, A>>(
-                                               key_of_, std::move(aggregator), state, options.ttl),
-                                           .shuffles = true});
+    const detail::PlanPoint changes =
+        point_.then({.name = label,
+                     .make = detail::maker<detail::TableWriter<T, KeyFn, A>>(
+                         key_of_, std::move(aggregator), state, options.ttl),
+                     .shuffles = true});
     changes.node().timed = false;
     return detail::Access::make<Table<Key, V>>(changes, state);
   }
 
-  detail::Tap tap_;
+  detail::PlanPoint point_;
   KeyFn key_of_;
 };
 

@@ -19,15 +19,15 @@ class Table;
 namespace detail {
 
 template <class T>
-Stream<T> stream_at(const Tap& tap) {
-  note_as_reply<T>(tap);
-  return Access::make<Stream<T>>(tap);
+Stream<T> stream_at(const PlanPoint& point) {
+  note_as_reply<T>(point);
+  return Access::make<Stream<T>>(point);
 }
 
 /// `function(value, emit)` gives any number of Outs for each value.
 template <class Out, class T, class F>
 Stream<Out> transformed(const Stream<T>& input, std::string name, F function) {
-  return stream_at<Out>(Access::tap(input).then(
+  return stream_at<Out>(Access::point(input).then(
       {.name = std::move(name), .make = maker<Transform<T, Out, F>>(std::move(function))}));
 }
 
@@ -84,7 +84,7 @@ class Stream {
     detail::require_callable<F, T>();
     static_assert(std::is_constructible_v<bool, detail::ResultOf<F, T>>,
                   "tine: filter's function must return a bool");
-    return detail::stream_at<T>(tap_.then(
+    return detail::stream_at<T>(point_.then(
         {.name = here("filter"), .make = detail::maker<detail::Filter<T, F>>(std::move(keeps))}));
   }
 
@@ -116,7 +116,7 @@ class Stream {
   template <class F>
   Stream peek(F observe, Here here = {}) const {
     detail::require_callable<F, T>();
-    return detail::stream_at<T>(tap_.then(
+    return detail::stream_at<T>(point_.then(
         {.name = here("peek"), .make = detail::maker<detail::Peek<T, F>>(std::move(observe))}));
   }
 
@@ -141,10 +141,10 @@ class Stream {
         options.in_flight >= 1 && options.in_flight <= 4096 && options.timeout > Duration(0), name,
         "in_flight must be from 1 to 4096, and the timeout above zero");
     return detail::stream_at<typename Op::Out>(
-        tap_.then({.name = name,
-                   .make = detail::maker<Op>(
-                       std::make_shared<detail::CallPool>(options.in_flight),
-                       std::make_shared<std::vector<F>>(options.in_flight, function), options)}));
+        point_.then({.name = name,
+                     .make = detail::maker<Op>(
+                         std::make_shared<detail::CallPool>(options.in_flight),
+                         std::make_shared<std::vector<F>>(options.in_flight, function), options)}));
   }
 
   /// Gives each value its event time. Call it once for a source, before any shuffle or merge.
@@ -154,9 +154,9 @@ class Stream {
     static_assert(std::convertible_to<detail::ResultOf<F, T>, std::optional<Time>>,
                   "tine: event_time's function must return a tine::Time");
     const std::string name = here("event_time");
-    tap_.set_event_time(name, {options.lag, options.idle, options.max_drift, options.max_jump,
-                               options.max_ahead, tap_.plan->nodes.size()});
-    const detail::Tap timed = tap_.then(
+    point_.set_event_time(name, {options.lag, options.idle, options.max_drift, options.max_jump,
+                                 options.max_ahead, point_.plan->nodes.size()});
+    const detail::PlanPoint timed = point_.then(
         {.name = name, .make = detail::maker<detail::EventTimes<T, F>>(std::move(time_of))});
     timed.node().timed = true;
     return detail::stream_at<T>(timed);
@@ -166,12 +166,13 @@ class Stream {
   auto merge(const Others&... others) const {
     static_assert((std::derived_from<Others, Stream> && ...),
                   "tine: merged streams must have the same type; map them to one first");
-    const detail::Tap merged = tap_.then({.name = "merge",
-                                          .inputs = {detail::Access::tap(others).outlet...},
-                                          .make = detail::maker<detail::Relay>()});
+    const detail::PlanPoint merged =
+        point_.then({.name = "merge",
+                     .inputs = {detail::Access::point(others).outlet...},
+                     .make = detail::maker<detail::Relay>()});
     // Values with a time would always count as later than those without.
     if (!merged.node().timed &&
-        (tap_.node().timed || ... || detail::Access::tap(others).node().timed)) {
+        (point_.node().timed || ... || detail::Access::point(others).node().timed)) {
       merged.node().make = detail::maker<detail::WithoutTime<T>>();
     }
     return detail::stream_at<T>(merged);
@@ -222,7 +223,7 @@ class Stream {
   /// Runs the operators since the last source or repartitioning on at most this many threads.
   /// Keyed operators use every thread.
   Stream parallelism_hint(std::size_t threads) const {
-    tap_.limit_parallelism(threads);
+    point_.limit_parallelism(threads);
     return *this;
   }
 
@@ -282,7 +283,7 @@ class Stream {
   template <class F = std::identity>
   auto group_by(F key_of = {}) const {
     detail::require_callable<F, T>();
-    return detail::Access::make<Grouped<T, F>>(tap_, std::move(key_of));
+    return detail::Access::make<Grouped<T, F>>(point_, std::move(key_of));
   }
 
   /// A table of one row, which needs no key.
@@ -315,12 +316,12 @@ class Stream {
   auto state_query(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
     detail::require_key<F, T, K>();
     return detail::stream_at<Found<T, V>>(
-        tap_.then({.name = here("state_query"),
-                   .make = detail::maker<detail::Lookup<T, F, V>>(std::move(key_of),
-                                                                  detail::Access::state(table)),
-                   .shuffles = true,
-                   .after = detail::Access::tap(table).outlet.node,
-                   .awaits_table = true}));
+        point_.then({.name = here("state_query"),
+                     .make = detail::maker<detail::Lookup<T, F, V>>(std::move(key_of),
+                                                                    detail::Access::state(table)),
+                     .shuffles = true,
+                     .after = detail::Access::point(table).outlet.node,
+                     .awaits_table = true}));
   }
 
   /// A stream-table join. Without a row, an inner join drops the value and a left join keeps it.
@@ -348,15 +349,15 @@ class Stream {
     const std::string name = here("state_scan");
     const std::size_t state = detail::Access::state(table);
     if constexpr (!std::same_as<F, detail::NoKey>) {
-      detail::prepare_prefix_scan(tap_.plan->states[state], name,
+      detail::prepare_prefix_scan(point_.plan->states[state], name,
                                   detail::schema_of<detail::KeyOf<F, T>>());
     }
     return detail::stream_at<typename Op::Out>(
-        tap_.then({.name = name,
-                   .make = detail::maker<Op>(std::move(prefix_of), state),
-                   .shuffles = true,
-                   .after = detail::Access::tap(table).outlet.node,
-                   .awaits_table = true}));
+        point_.then({.name = name,
+                     .make = detail::maker<Op>(std::move(prefix_of), state),
+                     .shuffles = true,
+                     .after = detail::Access::point(table).outlet.node,
+                     .awaits_table = true}));
   }
 
   /// Sends the values to the sink that `--sink NAME=ADDRESS` binds. A tine::Record also gives its
@@ -367,14 +368,17 @@ class Stream {
     static_assert(SinkFormat<Format, typename detail::Payload<T>::type>,
                   "tine: this format cannot write this stream's values; try tine::json()");
     detail::require_callable<F, T>();
-    tap_.plan->refuse_in_function(tap_.outlet, "a sink");
-    tap_.then({.name = here("sink", name),
-               .make = detail::maker<detail::Encoding<T, Format, F>>(
-                   tap_.plan->add_sink({name}), std::move(format), std::move(key_of))});
+    point_.plan->refuse_in_function(point_.outlet, "a sink");
+    const std::size_t index = point_.plan->add_sink({name});
+    const detail::PlanPoint writer =
+        point_.then({.name = here("sink", name),
+                     .make = detail::maker<detail::Encoding<T, Format, F>>(index, std::move(format),
+                                                                           std::move(key_of))});
+    point_.plan->sinks[index].node = writer.outlet.node;
   }
 
  protected:
-  explicit Stream(const detail::Tap& tap) : tap_(tap) {}
+  explicit Stream(const detail::PlanPoint& point) : point_(point) {}
 
  private:
   friend detail::Access;
@@ -384,13 +388,13 @@ class Stream {
   template <class Route>
   Stream route(std::string name, Route route) const {
     return detail::stream_at<T>(
-        tap_.then({.name = std::move(name),
-                   .make = detail::maker<detail::Repartition<T, Route>>(std::move(route)),
-                   .shuffles = true,
-                   .routes = true}));
+        point_.then({.name = std::move(name),
+                     .make = detail::maker<detail::Repartition<T, Route>>(std::move(route)),
+                     .shuffles = true,
+                     .routes = true}));
   }
 
-  detail::Tap tap_;
+  detail::PlanPoint point_;
 };
 
 }  // namespace tine

@@ -23,7 +23,7 @@ using RowKeyOf = Owned<decltype(of_row(std::declval<F&>(), std::declval<K>(), st
 /// Notes in the catalog that `table` cannot be added to a job that already has these states.
 template <class Derived>
 Derived derived_from(std::initializer_list<std::size_t> inputs, Derived table) {
-  std::vector<PlanState>& states = Access::tap(table).plan->states;
+  std::vector<PlanState>& states = Access::point(table).plan->states;
   for (const std::size_t input : inputs)
     states[Access::state(table)].spec.derived_from.push_back(states[input].spec.name);
   return table;
@@ -97,7 +97,9 @@ class Table {
 
  public:
   /// One change for each row that a batch writes, deletes or lets expire. They have no event time.
-  Stream<Change<K, V>> changes() const { return detail::Access::make<Stream<Change<K, V>>>(tap_); }
+  Stream<Change<K, V>> changes() const {
+    return detail::Access::make<Stream<Change<K, V>>>(point_);
+  }
 
   /// The same without the deletions and the former values.
   Stream<Entry<K, V>> new_values(Here here = {}) const {
@@ -138,12 +140,12 @@ class Table {
     static_assert(
         std::same_as<K, RightKey>,
         "tine: the keys of the two sides must have the same type; join_on takes a foreign key");
-    const std::size_t first_node = tap_.plan->nodes.size();
+    const std::size_t first_node = point_.plan->nodes.size();
     const auto sides = changed_keys(here)
                            .merge(right.changed_keys(here))
                            .state_query(*this, {}, here)
                            .state_query(right, &Found<K, V>::input, here);
-    detail::stop_waiting(*tap_.plan, first_node);
+    detail::stop_waiting(*point_.plan, first_node);
     return detail::derived_from({state_, right.state_},
                                 detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }
@@ -156,7 +158,7 @@ class Table {
     static_assert(std::same_as<detail::RowKeyOf<KeyFn, K, V>, RightKey>,
                   "tine: the keys of the two sides must have the same type");
     // An index finds the rows of this table that a change of `right` affects.
-    const std::size_t first_node = tap_.plan->nodes.size();
+    const std::size_t first_node = point_.plan->nodes.size();
     using Link = std::pair<RightKey, K>;
     using LinkChange = Entry<Link, std::optional<std::monostate>>;
     const auto links =
@@ -171,11 +173,11 @@ class Table {
             })
             .group_by(&LinkChange::key)
             .to_table(name + ".links", &LinkChange::value, {.shard_fields = 1}, here);
-    detail::StateSpec& index = tap_.plan->states[detail::Access::state(links)].spec;
+    detail::StateSpec& index = point_.plan->states[detail::Access::state(links)].spec;
     index.name = name + "/links";
     index.internal = true;
-    tap_.plan->states[state_].links[index.name] = [foreign_key](std::string_view stored_key,
-                                                                std::string_view value) mutable {
+    point_.plan->states[state_].links[index.name] = [foreign_key](std::string_view stored_key,
+                                                                  std::string_view value) mutable {
       const K key = detail::decoded_key<K>(stored_key);
       return detail::encoded_key(
           Link(RightKey(detail::of_row(foreign_key, key, detail::decoded<V>(value))), key));
@@ -192,7 +194,7 @@ class Table {
                            .merge(affected)
                            .state_query(*this, {}, here)
                            .state_query(right, right_key, here);
-    detail::stop_waiting(*tap_.plan, first_node);
+    detail::stop_waiting(*point_.plan, first_node);
     return detail::derived_from({state_, right.state_},
                                 detail::joined_table<kJoin>(sides, name, std::move(combine), here));
   }
@@ -202,11 +204,11 @@ class Table {
   template <class, class>
   friend class Table;
 
-  Table(const detail::Tap& tap, std::size_t state) : tap_(tap), state_(state) {}
+  Table(const detail::PlanPoint& point, std::size_t state) : point_(point), state_(state) {}
 
   Stream<K> changed_keys(Here here) const { return changes().map(&Change<K, V>::key, here); }
 
-  detail::Tap tap_;
+  detail::PlanPoint point_;
   std::size_t state_;
 };
 

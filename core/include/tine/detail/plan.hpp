@@ -96,6 +96,8 @@ struct PlanSink {
   SinkFactory factory;
   /// Used if no flag gives one.
   std::string address;
+  /// The one that encodes its records, if the job's `sink` call made it.
+  std::optional<std::size_t> node;
 };
 
 struct PlanState {

@@ -66,11 +66,11 @@ class Agenda {
 };
 
 /// Declares the state for one clock of an agenda.
-void add_agenda_state(const Tap& input, const std::string& name, const Schema& key,
+void add_agenda_state(const PlanPoint& input, const std::string& name, const Schema& key,
                       const Schema& record);
 
 /// Checks the options against the input, and returns what the catalog records of them.
-std::string define_processor(const Tap& input, const std::string& name,
+std::string define_processor(const PlanPoint& input, const std::string& name,
                              const ProcessOptions& options);
 
 }  // namespace tine::detail

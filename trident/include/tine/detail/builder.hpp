@@ -37,15 +37,15 @@ auto maker(Arguments... arguments) {
 }
 
 /// A point of the plan being built. Every stream, group and table is a typed handle on one.
-struct Tap {
+struct PlanPoint {
   Plan* plan = nullptr;
   Outlet outlet;
 
   PlanNode& node() const { return plan->nodes[outlet.node]; }
-  Tap output(std::size_t index) const { return {plan, {outlet.node, index}}; }
+  PlanPoint output(std::size_t index) const { return {plan, {outlet.node, index}}; }
 
   /// Adds a node that reads this point on port 0, and its own `inputs` on the next ports.
-  Tap then(PlanNode next) const;
+  PlanPoint then(PlanNode next) const;
   /// Declares a state of the operator that will read this point.
   std::size_t add_state(PlanState state) const;
   void require_event_time(const std::string& reader) const;
@@ -56,11 +56,11 @@ struct Tap {
 /// Throws, naming the operator, unless `holds`.
 void require(bool holds, const std::string& name, std::string_view rule);
 
-/// Lets operators reach the taps of each other's handles.
+/// Lets operators reach the points of each other's handles.
 struct Access {
   template <class Handle>
-  static const Tap& tap(const Handle& handle) {
-    return handle.tap_;
+  static const PlanPoint& point(const Handle& handle) {
+    return handle.point_;
   }
   template <class Topology>
   static Plan& plan(Topology& topology) {

@@ -140,10 +140,10 @@ class JsonReply final : public Reply {
 
 /// In a DRPC function, the stream that was made last is the reply.
 template <class T>
-void note_as_reply(const Tap& tap) {
-  if (!tap.node().function) return;
-  PlanFunction& function = tap.plan->functions[*tap.node().function];
-  function.result = tap.outlet;
+void note_as_reply(const PlanPoint& point) {
+  if (!point.node().function) return;
+  PlanFunction& function = point.plan->functions[*point.node().function];
+  function.result = point.outlet;
   function.make_reply = nullptr;
   if constexpr (has_json<T>()) function.make_reply = maker<JsonReply<T>>();
 }

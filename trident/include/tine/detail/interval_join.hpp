@@ -115,7 +115,8 @@ class IntervalJoin final : public Shuffling {
 
 /// Checks the options against the inputs, and declares the join's state. `spec` has its name and
 /// key, and the pair of the sides' types as `hidden`.
-std::size_t add_interval_state(const Tap& left, const Tap& right, const std::string& operator_name,
-                               StateSpec spec, Join join, const IntervalOptions& options);
+std::size_t add_interval_state(const PlanPoint& left, const PlanPoint& right,
+                               const std::string& operator_name, StateSpec spec, Join join,
+                               const IntervalOptions& options);
 
 }  // namespace tine::detail

@@ -88,7 +88,7 @@ PlanState entries_state(const std::string& name, const Map<Inner, V>& /*map*/) {
 
 /// Declares the objects' state, then the agenda's two, then one for each list or map.
 template <class P, class T>
-std::size_t add_processor_states(const Tap& input, const std::string& name,
+std::size_t add_processor_states(const PlanPoint& input, const std::string& name,
                                  const std::string& label, const ProcessOptions& options,
                                  const P& prototype) {
   using K = typename P::Key;

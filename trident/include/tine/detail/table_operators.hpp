@@ -213,8 +213,8 @@ class Scan final : public Shuffling {
 };
 
 /// Checks the options against the key, and declares the table's state.
-std::size_t add_table_state(const Tap& input, const std::string& operator_name, PlanState state,
-                            const TableOptions& options);
+std::size_t add_table_state(const PlanPoint& input, const std::string& operator_name,
+                            PlanState state, const TableOptions& options);
 
 /// Checks that `prefix` is what the table is sharded by, and has the table kept in order.
 void prepare_prefix_scan(PlanState& table, const std::string& operator_name, const Schema& prefix);

@@ -411,10 +411,12 @@ class CountedWindows final : public Shuffling {
 };
 
 // Each checks the windows against their input, and returns what the catalog records of them.
-std::string define_windows(const Tap& input, const std::string& name, const TimeWindows& windows);
-std::string define_windows(const Tap& input, const std::string& name,
+std::string define_windows(const PlanPoint& input, const std::string& name,
+                           const TimeWindows& windows);
+std::string define_windows(const PlanPoint& input, const std::string& name,
                            const SessionWindows& windows);
-std::string define_windows(const Tap& input, const std::string& name, const CountWindows& windows);
+std::string define_windows(const PlanPoint& input, const std::string& name,
+                           const CountWindows& windows);
 
 WindowShape shape_of(const TimeWindows& windows);
 WindowShape shape_of(const SessionWindows& windows);

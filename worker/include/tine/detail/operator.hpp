@@ -33,9 +33,9 @@ class Overflow : public Error {
 };
 
 /// What a thread keeps for a node through failed batches, until its worker ends: spouts and bolts.
-class Resident {
+class LastingTasks {
  public:
-  virtual ~Resident() = default;
+  virtual ~LastingTasks() = default;
   /// Called now and then while the job is deactivated.
   virtual void pause() {}
 };
@@ -64,10 +64,10 @@ class Context {
   std::uint32_t shards = kDefaultShards;
   // Only an executor has these three.
   FiringBudget firing;
-  /// The latest txid that its worker knows to have committed. It outlasts the residents.
+  /// The latest txid that its worker knows to have committed. It outlasts `lasting_tasks`.
   const std::atomic<TxId>* committed = nullptr;
   /// By node.
-  std::map<std::size_t, std::shared_ptr<Resident>> residents;
+  std::map<std::size_t, std::shared_ptr<LastingTasks>> lasting_tasks;
 
   // Of the batch.
   TxId txid = 0;

@@ -1,0 +1,62 @@
+#include "json_odd_values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "json_document.hpp"
+#include "tine/detail/parse_number.hpp"
+
+namespace tine::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kStandIn = "\0odd value "sv;
+constexpr std::string_view kBetweenValues = "{}[],: \t\r\n";
+
+/// The string, bare word or single mark at the front of `json`.
+std::string_view first_token(std::string_view json) {
+  if (kBetweenValues.find(json.front()) != std::string_view::npos) return json.substr(0, 1);
+  if (json.front() != '"') return json.substr(0, json.find_first_of(kBetweenValues));
+  std::size_t at = 1;
+  while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
+  return json.substr(0, at + 1);
+}
+
+bool is_odd(std::string_view token, JsonDocument& parser) {
+  if (token.size() == 1) return false;
+  if (token == "NaN" || token == "Infinity" || token == "-Infinity") return true;
+  const auto failure = parser.parse(token).error();
+  if (token.front() == '"') return failure != simdjson::SUCCESS && token.back() == '"';
+  double number = 0;
+  return failure == simdjson::NUMBER_ERROR &&
+         std::from_chars(token.begin(), token.end(), number).ptr == token.end();
+}
+
+}  // namespace
+
+OddValues::OddValues(std::string_view json) {
+  JsonDocument parser;
+  while (!json.empty()) {
+    const std::string_view token = first_token(json);
+    json.remove_prefix(token.size());
+    if (is_odd(token, parser)) {
+      text_ += fmt::format("\"\\u0000{}{}\"", kStandIn.substr(1), originals_.size());
+      originals_.push_back(token);
+    } else {
+      text_ += token;
+    }
+  }
+}
+
+std::optional<std::string_view> OddValues::original(std::string_view string) const {
+  std::size_t index = 0;
+  if (!string.starts_with(kStandIn) || !parse_number(string.substr(kStandIn.size()), index) ||
+      index >= originals_.size()) {
+    return std::nullopt;
+  }
+  return originals_[index];
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,144 @@
+#include "tine/detail/schema_json.hpp"
+
+#include <algorithm>
+
+#include "tine/detail/conversion.hpp"
+#include "tine/detail/json_write.hpp"
+#include "tine/detail/key_codec.hpp"
+#include "tine/detail/schema_rules.hpp"
+
+namespace tine::detail {
+namespace {
+
+using enum Schema::Kind;
+
+/// Prints one key or value. The two encodings differ only in their scalars and lists.
+template <bool kKey>
+class Printer {
+ public:
+  Printer(std::string_view bytes, std::string& out) : in_(bytes), out_(out) {}
+
+  void print(const Schema& schema, bool last = false) {
+    switch (schema.kind) {
+      case nothing:
+        out_ += "null";
+        return;
+      case boolean:
+        out_ += in_.byte() != 0 ? "true" : "false";
+        return;
+      case integer:
+      case time:
+      case duration:
+        return write_json_signed(read_signed(), out_);
+      case unsigned_integer:
+        return write_json_unsigned(kKey ? in_.ordered() : in_.varint(), out_);
+      case real:
+        return write_json_double(kKey ? read_key_real(in_) : in_.raw<double>(), out_);
+      case text:
+        return write_json_string_or_base64(read_text(last), out_);
+      case opaque:
+        return write_json_base64(read_text(last), out_);
+      case enumeration:
+        return print_enumerator(schema);
+      case optional:
+        if (in_.byte() != 0) return print(schema.children.at(0), last);
+        out_ += "null";
+        return;
+      case list:
+        return print_list(schema);
+      case map:
+        return print_map(schema);
+      case tuple:
+      case structure:
+        return print_fields(schema, schema.kind == structure, last);
+    }
+    throw_damaged("a schema is of no known kind");
+  }
+
+ private:
+  std::int64_t read_signed() { return kKey ? in_.ordered_signed() : in_.signed_varint(); }
+
+  std::string_view read_text(bool last) {
+    if (!kKey) return in_.sized();
+    if (last) return in_.take(in_.rest().size());
+    return unescaped_ = read_key_text(in_, false);
+  }
+
+  void print_enumerator(const Schema& schema) {
+    const std::int64_t number = read_signed();
+    for (const auto& [name, value] : schema.enumerators) {
+      if (value == number) return write_json_string(name, out_);
+    }
+    write_json_signed(number, out_);
+  }
+
+  void print_list(const Schema& schema) {
+    out_ += '[';
+    for (std::uint64_t left = kKey ? 0 : read_count(schema, in_);
+         kKey ? in_.byte() != 0 : left-- > 0;) {
+      print(schema.children.at(0));
+      out_ += ',';
+    }
+    close_json(']', out_);
+  }
+
+  void print_fields(const Schema& schema, bool named, bool last) {
+    out_ += named ? '{' : '[';
+    for (const Schema& child : schema.children) {
+      if (named) {
+        write_json_string(child.field, out_);
+        out_ += ':';
+      }
+      print(child, last && &child == &schema.children.back());
+      out_ += ',';
+    }
+    close_json(named ? '}' : ']', out_);
+  }
+
+  void print_map(const Schema& schema) {
+    const Schema& key = schema.children.at(0);
+    const Schema& value = schema.children.at(1);
+    const std::uint64_t count = read_count(schema, in_);
+    const bool as_object = are_names(key, value, count);
+    const std::string_view quote = key.kind == text ? "" : "\"";
+    out_ += as_object ? '{' : '[';
+    for (std::uint64_t left = count; left > 0; --left) {
+      if (as_object) {
+        out_ += quote;
+        print(key);
+        out_.append(quote) += ':';
+        print(value);
+      } else {
+        print_fields(schema, false, false);
+      }
+      out_ += ',';
+    }
+    close_json(as_object ? '}' : ']', out_);
+  }
+
+  /// Whether each key of the entries that follow can be the name of a JSON member.
+  bool are_names(const Schema& key, const Schema& value, std::uint64_t count) const {
+    if (key.kind != text) return key.kind == integer || key.kind == unsigned_integer;
+    for (ByteReader entries = in_; count > 0; --count) {
+      if (!is_utf8(entries.sized())) return false;
+      take_value(value, entries);
+    }
+    return true;
+  }
+
+  ByteReader in_;
+  std::string& out_;
+  std::string unescaped_;
+};
+
+}  // namespace
+
+void key_to_json(const Schema& schema, std::string_view key, std::string& out) {
+  Printer<true>(key, out).print(schema, true);
+}
+
+void value_to_json(const Schema& schema, std::string_view bytes, std::string& out) {
+  Printer<false>(bytes, out).print(schema);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,2 @@
+tine_library(job PUBLIC tine_query)
+tine_tests(job LINK tine_job)

@@ -1,0 +1,109 @@
+#include "leadership.hpp"
+
+#include <fmt/core.h>
+
+#include "../startup.hpp"
+#include "tine/detail/exceptions.hpp"
+#include "tine/detail/log.hpp"
+
+namespace tine::detail {
+
+using Clock = std::chrono::steady_clock;
+
+Leadership::Leadership(Membership& membership, BoundJob& job, TaskQueue& control,
+                       TaskThread& registry, Send send)
+    : membership_(membership),
+      job_(job),
+      control_(control),
+      registry_(registry),
+      send_(std::move(send)),
+      leader_(coordinator_options(job.options), {membership.self().id, membership.self().address}),
+      sources_(job) {
+  log_info("this process is the coordinator");
+}
+
+void Leadership::tick(const Committed& committed) {
+  try {
+    if (Coordinator* const coordinator = leader_.coordinator())
+      sources_.tick(*coordinator, committed);
+  } catch (...) {
+    leader_.fail(current_fatal_failure(), Clock::now());
+  }
+}
+
+bool Leadership::advance() {
+  amended_ |= leader_.coordinator() != nullptr;
+  auto commands = leader_.advance(Clock::now());
+  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  return !commands.empty();
+}
+
+void Leadership::obey(Leader::Send& command) {
+  if (Cut* const cut = std::get_if<Cut>(&command.message)) cut->now = job_.options.clock();
+  send_(command.to, std::move(command.message));
+}
+
+void Leadership::obey(const Leader::Warn& warning) { log_warning(warning.text); }
+
+void Leadership::obey(Leader::Read /*read*/) {
+  ask_ledger([this]() -> TaskQueue::Task {
+    return [this, found = membership_.read_ledger()] { on_read(found.first, found.second); };
+  });
+}
+
+void Leadership::obey(Leader::Write& write) {
+  const bool rescales =
+      std::exchange(layout_, write.record.layout.number) != write.record.layout.number;
+  ask_ledger([this, rescales, wanted = std::move(write)]() -> TaskQueue::Task {
+    if (rescales) check_origin(wanted.record.layout);
+    const auto version = membership_.write_ledger(wanted.record, wanted.version);
+    if (!version) throw Retry("another write came first");
+    return [this, version] { leader_.on_written(*version); };
+  });
+}
+
+void Leadership::check_origin(const Layout& layout) const {
+  try {
+    for (const Snapshot& origin : layout.origin)
+      check_snapshot_files(membership_.shelf().path(origin));
+  } catch (const Error& error) {
+    throw Retry(fmt::format("the job is not rescaled before its next snapshots: {}", error.what()));
+  }
+}
+
+void Leadership::ask_ledger(std::function<TaskQueue::Task()> request) {
+  registry_.post([this, ask = std::move(request)] {
+    try {
+      control_.post(ask());
+    } catch (const Retry& trouble) {
+      control_.post([this, cause = std::string(trouble.what())] {
+        if (!std::exchange(ledger_away_, true)) log_warning("the ledger is read anew: " + cause);
+        leader_.on_ledger_failed(Clock::now());
+      });
+    } catch (...) {
+      control_.post([error = std::current_exception()] { std::rethrow_exception(error); });
+    }
+  });
+}
+
+void Leadership::on_read(ClusterRecord record, Registry::Version version) {
+  ledger_away_ = false;
+  layout_ = record.layout.number;
+  if (!amended_ && !record.ends(membership_.self().id)) {
+    try {
+      // The coordinator before may have found a partition that this process has yet to see.
+      if (!sources_list(job_, record.entry.progress.partitions) && Clock::now() < patience_ends_) {
+        return leader_.on_ledger_failed(Clock::now());
+      }
+      LedgerEntry entry = record.entry;
+      reconcile_sources(job_, entry);
+      leader_.set_diversions(ordered_skips(job_.options, entry.progress));
+      record.entry = std::move(entry);
+    } catch (...) {
+      leader_.fail(current_fatal_failure(), Clock::now());
+    }
+  }
+  leader_.on_read(std::move(record), version);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "../source_watch.hpp"
+#include "membership.hpp"
+#include "tine/detail/leader.hpp"
+#include "tine/detail/task_queue.hpp"
+
+namespace tine::detail {
+
+/// Drives a Leader in the oldest member. It must outlive the tasks that it posts.
+class Leadership {
+ public:
+  using Send = std::function<void(const std::vector<Seat>&, ToMember)>;
+
+  /// It is driven from the thread of `control`, and uses the ledger on that of `registry`.
+  Leadership(Membership& membership, BoundJob& job, TaskQueue& control, TaskThread& registry,
+             Send send);
+
+  Leader& leader() { return leader_; }
+  void tick(const Committed& committed);
+  /// Returns whether it had anything to do.
+  bool advance();
+  /// At the job's end.
+  void finish(const Committed& committed) { sources_.finish(committed); }
+
+ private:
+  void obey(Leader::Send& command);
+  void obey(Leader::Read read);
+  void obey(Leader::Write& write);
+  static void obey(const Leader::Warn& warning);
+  /// `request` runs on the registry's thread, and returns the task that takes its answer.
+  void ask_ledger(std::function<TaskQueue::Task()> request);
+  /// Throws Retry if the new layout could not start.
+  void check_origin(const Layout& layout) const;
+  void on_read(ClusterRecord record, Registry::Version version);
+
+  Membership& membership_;
+  BoundJob& job_;
+  TaskQueue& control_;
+  TaskThread& registry_;
+  Send send_;
+  Leader leader_;
+  SourceWatch sources_;
+  /// This process's --start and --accept-loss have committed.
+  bool amended_ = false;
+  bool ledger_away_ = false;
+  /// The number of the layout last read or written.
+  std::uint32_t layout_ = 0;
+  const std::chrono::steady_clock::time_point patience_ends_ =
+      std::chrono::steady_clock::now() + kListingPatience;
+};
+
+}  // namespace tine::detail

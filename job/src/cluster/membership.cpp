@@ -1,0 +1,250 @@
+#include "membership.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <thread>
+
+#include "../startup.hpp"
+#include "cluster_restore.hpp"
+#include "registry_values.hpp"
+#include "tine/detail/log.hpp"
+#include "tine/detail/value_codec.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using Terms = std::map<std::string, std::uint64_t>;
+
+/// An older member that differs may itself be about to be refused.
+constexpr auto kElderPatience = 2s;
+
+Terms terms_of(const Node& node) {
+  std::string plan = node.plan->terms;
+  // A topology's file lies in each machine's own folder, and its paths start there.
+  const auto add_address = [&](const std::string& address) {
+    if (!address.starts_with("file:")) encode_value(address, plan);
+  };
+  for (const PlanNode& step : node.plan->nodes) {
+    // Not its name, whose line number a new comment changes.
+    encode_value(std::tie(step.state, step.after, step.drops_late, step.shuffles, step.stage,
+                          step.parallelism, step.holds_back),
+                 plan);
+    for (const Outlet input : step.inputs) encode_value(std::tie(input.node, input.output), plan);
+  }
+  for (const PlanSource& source : node.plan->sources) {
+    const EventTimeSpec time = source.event_time.value_or(EventTimeSpec{});
+    encode_value(std::tie(source.name, source.preload, time.lag, time.idle, time.max_drift,
+                          time.max_jump, time.max_ahead),
+                 plan);
+    add_address(source.address);
+  }
+  for (const PlanState& state : node.plan->states) encode_value(state.spec, plan);
+  for (const PlanSink& sink : node.plan->sinks) {
+    encode_value(std::tie(sink.name, sink.node), plan);
+    add_address(sink.address);
+  }
+  Terms terms{
+      {"plan", stable_hash(plan)},
+      {"--snapshots",
+       stable_hash((fs::absolute(node.cluster.snapshots) / "").lexically_normal().string())},
+      {"--on-error", static_cast<std::uint64_t>(node.options.on_error)},
+      {"--until-caught-up", node.options.until_caught_up},
+      {"--close-windows", node.options.close_windows}};
+  for (const auto& [flag, values] : node.cluster.shared_flags)
+    terms[flag] = stable_hash(encoded(values));
+  return terms;
+}
+
+struct Enrolment {
+  Terms terms;
+  Candidate candidate;
+  std::string query_address;
+
+  BOOST_DESCRIBE_CLASS(Enrolment, (), (terms, candidate, query_address), (), ())
+};
+
+/// With no terms if another version of Tine wrote it.
+Enrolment enrolment_in(std::string_view bytes) {
+  return bytes.starts_with(kFormat) ? unversioned<Enrolment>("list of members", bytes)
+                                    : Enrolment{};
+}
+
+}  // namespace
+
+Membership::Membership(Node& node, std::function<void()> changed)
+    : node_(node), terms_(terms_of(node)) {
+  const std::optional<WorkerDisk> disk = node.directory.held();
+  registry_ = node.cluster.registry(std::move(changed));
+  self_ = {.address = node.cluster.network->address(),
+           .threads = static_cast<std::uint32_t>(node.options.threads)};
+  if (disk) self_.disk = {disk->placement, disk->checkpointed};
+  restore_cluster(node, disk, *registry_, [this] { return enrol(); });
+  open_job(disk);
+
+  const ClusterRecord record = read_ledger().first;
+  can_reuse(record, 0, self_.disk);
+  log_->check(record.layout.workers());
+  if (node.cluster.workers > 1 && node.cluster.workers != record.layout.workers() &&
+      record.layout.number == 1) {
+    log_warning(
+        fmt::format("the job's first run gave it {} workers, so --workers is ignored; `tine "
+                    "rescale` changes that",
+                    record.layout.workers()));
+  }
+  self_.id = enrol();
+  check_elders();
+  update_catalog();
+}
+
+MemberId Membership::enrol() {
+  const std::lock_guard lock(enrolling_);
+  Enrolment enrolment{terms_, self_, node_.cluster.query_address};
+  enrolment.candidate.inactive = node_.inactive();
+  return registry_->join(versioned(enrolment));
+}
+
+/// A first run makes the catalog, the snapshots' folder, the log and the ledger, in that order, and
+/// any process finishes what another began. So a later one without an earlier one means a loss.
+void Membership::open_job(const std::optional<WorkerDisk>& disk) {
+  const fs::path home =
+      SnapshotShelf::home(node_.cluster.snapshots, node_.plan->job, node_.cluster.path);
+  std::optional<fs::path> folder;
+  if (fs::exists(home)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(home)) {
+      if (entry.is_directory()) folder = entry.path();
+    }
+  }
+  const bool has_snapshots = folder && !fs::is_empty(*folder);
+
+  std::optional<Registry::Value> stored = registry_->read(kCatalog);
+  if (!stored && !disk && !folder) {
+    const Catalog wanted = wanted_catalog(*node_.plan, node_.options);
+    const Catalog first = fitted({.job = wanted.job,
+                                  .uuid = to_string(boost::uuids::random_generator()()),
+                                  .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards});
+    if (node_.cluster.workers > first.shards) {
+      throw Error(fmt::format("--workers must be at most the number of shards, {}", first.shards));
+    }
+    registry_->write(kCatalog, versioned(first), std::nullopt);
+    stored = registry_->read(kCatalog);
+  }
+  if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
+  const bool has_ledger = registry_->read(kLedger).has_value();
+  if (!has_ledger && !disk && !catalog_.ancestors.empty())
+    refuse_unfinished_restore(node_.cluster.path);
+  if (disk && (disk->uuid != catalog_.uuid || !has_ledger))
+    refuse_wiped(node_.cluster.path, node_.options.data, disk->uuid);
+  if (folder && (folder->filename() != catalog_.uuid || (has_snapshots && !has_ledger))) {
+    refuse_wiped(node_.cluster.path, *folder, folder->filename().string());
+  }
+  if (!stored) throw Retry("the catalog is not in ZooKeeper yet");
+
+  const fs::path root = home / catalog_.uuid;
+  shelf_.emplace(root);
+  log_ = node_.cluster.log(catalog_.job, catalog_.uuid);
+  if (has_ledger) {
+    if (fs::exists(root)) return;
+    refuse_missing_snapshots(root);
+  }
+  std::error_code error;
+  fs::create_directories(root, error);
+  if (error)
+    throw Error(
+        fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.message()));
+  log_->provide(node_.cluster.workers);
+  ClusterRecord first;
+  first.layout.snapshots.resize(node_.cluster.workers);
+  registry_->write(kLedger, versioned(first), std::nullopt);
+}
+
+void Membership::check_elders() const {
+  const auto deadline = std::chrono::steady_clock::now() + kElderPatience;
+  while (true) {
+    std::optional<Enrolment> other;
+    for (const auto& [id, bytes] : registry_->members()) {
+      if (id >= self_.id) break;
+      if (Enrolment elder = enrolment_in(bytes); elder.terms != terms_) other = std::move(elder);
+    }
+    if (!other) return;
+    if (std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(100ms);
+      continue;
+    }
+    std::vector<std::string> differences;
+    for (const auto& [name, value] : other->terms) {
+      if (!terms_.contains(name) || terms_.at(name) != value) differences.push_back(name);
+    }
+    if (differences.empty()) differences.emplace_back("version of Tine");
+    throw Error(
+        fmt::format("the process at {} runs this job with another {}. Start every process with the "
+                    "same executable and "
+                    "flags; to change them, first stop all, and let the sessions of any that were "
+                    "killed time out",
+                    other->candidate.address, fmt::join(differences, " and another ")));
+  }
+}
+
+/// Only now is it certain that no other plan is running.
+void Membership::update_catalog() {
+  while (const std::optional<Registry::Value> stored = registry_->read(kCatalog)) {
+    std::vector<std::string> notes;
+    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
+    const std::string bytes = versioned(catalog_);
+    if (bytes != stored->bytes && !registry_->write(kCatalog, bytes, stored->version)) continue;
+    for (const std::string& note : notes) log_info(note);
+    return;
+  }
+  throw Retry("the catalog has gone from ZooKeeper");
+}
+
+Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* notes) const {
+  if (stored.job != node_.plan->job)
+    refuse_other_job(node_.cluster.path, stored.job, node_.plan->job);
+  const Progress progress =
+      registry_->read(kLedger) ? read_ledger().first.entry.progress : Progress();
+  try {
+    return reconciled(stored, wanted_catalog(*node_.plan, node_.options), progress, notes);
+  } catch (const Error& misfit) {
+    throw Error(
+        fmt::format("this plan cannot join the cluster {}: {}", node_.cluster.path, misfit.what()));
+  }
+}
+
+std::vector<Candidate> Membership::candidates() const {
+  std::vector<Candidate> all;
+  for (const auto& [id, bytes] : registry_->members()) {
+    Enrolment member = enrolment_in(bytes);
+    member.candidate.id = id;
+    if (member.terms == terms_) all.push_back(std::move(member.candidate));
+  }
+  return all;
+}
+
+std::map<std::string, std::string> Membership::query_addresses() const {
+  std::map<std::string, std::string> all;
+  for (const auto& [id, bytes] : registry_->members()) {
+    const Enrolment member = enrolment_in(bytes);
+    if (member.terms != terms_ || member.query_address.empty()) continue;
+    all[member.candidate.address] = member.query_address;
+  }
+  return all;
+}
+
+std::pair<ClusterRecord, Registry::Version> Membership::read_ledger() const {
+  const std::optional<Registry::Value> stored = registry_->read(kLedger);
+  if (!stored)
+    throw Error(fmt::format("the job's ledger has gone from ZooKeeper at {}; restore it",
+                            node_.cluster.path));
+  return {unversioned<ClusterRecord>(kLedger, stored->bytes), stored->version};
+}
+
+std::optional<Registry::Version> Membership::write_ledger(const ClusterRecord& record,
+                                                          Registry::Version version) const {
+  return registry_->write(kLedger, versioned(record), version);
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "site.hpp"
+
+// How a release becomes a process.
+namespace tine::node {
+
+/// What the job's place in its life asks of a process that starts now.
+struct Orders {
+  bool active = false;
+  /// Once a job has started, the path in its --from-savepoint may hold another savepoint, or none.
+  bool may_restore = false;
+};
+
+inline fs::path log_in(const fs::path& directory) { return directory / "log"; }
+
+/// The release of a bundle whose files have been uploaded. Throws if it cannot run under a node.
+/// With `kept`, the files are that release's.
+Release release_of(const Site& site, const detail::Bundle& bundle, const Release* kept = nullptr);
+
+/// The flags after an upgrade that keeps the job's. Leave to lose or replace anything holds for one
+/// version only.
+std::vector<std::string> upgraded_flags(const std::vector<std::string>& kept,
+                                        const std::vector<std::string>& added);
+
+/// The resident bytes past which each of its processes is killed.
+std::uint64_t memory_limit_of(const Release& release);
+
+/// Unpacks the job's bundle under `directory`, where the program also keeps its data and log.
+/// `verb` is `run` or `check`.
+Program prepare(const Site& site, const JobRecord& job, const std::string& verb, Orders orders,
+                const fs::path& directory);
+
+/// Runs the job's `check` on this node. Returns why it failed, or nothing.
+std::string run_check(const Site& site, const JobRecord& job, Time deadline);
+
+}  // namespace tine::node

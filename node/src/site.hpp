@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+
+#include "child.hpp"
+#include "records.hpp"
+#include "tine/detail/query_client.hpp"
+#include "tine/detail/refusal.hpp"
+#include "tine/detail/zookeeper.hpp"
+#include "tine/node/bundle_store.hpp"
+#include "tine/node/node_options.hpp"
+
+namespace tine::node {
+
+/// What the parts of a node have in common.
+struct Site {
+  NodeOptions options;
+  std::string id;
+  /// As other nodes dial it.
+  detail::Endpoint address;
+  detail::Tls tls;
+  /// Of control. Every node and job of the cluster has the same.
+  std::string token;
+  /// This cluster's part of the shared directory.
+  fs::path shared;
+  std::unique_ptr<BundleStore> bundles;
+  const std::atomic<bool>& stopping;
+
+  std::string cluster_of(const JobRecord& job) const { return options.cluster + "/jobs/" + job.id; }
+  fs::path snapshots_of(const JobRecord& job) const { return shared / "jobs" / job.id; }
+  fs::path jobs_directory() const { return options.data / "jobs"; }
+  fs::path checks_directory() const { return options.data / "checks"; }
+  fs::path directory_of(const std::string& job, std::uint32_t process) const {
+    return jobs_directory() / job / std::to_string(process);
+  }
+
+  detail::ZooKeeperSettings zookeeper() const {
+    return {options.session_timeout, options.cluster_credentials};
+  }
+  std::unique_ptr<detail::QueryClient> connect(const std::string& process) const {
+    return std::make_unique<detail::QueryClient>(detail::parse_endpoint(process), tls, token);
+  }
+};
+
+/// Whether a call failed because the process has gone or is going, so that another may answer it.
+inline bool has_left(const Error& error) {
+  return dynamic_cast<const detail::Unreachable*>(&error) != nullptr ||
+         detail::reason_of(error) == detail::Reason::stopping;
+}
+
+}  // namespace tine::node

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <deque>
+
+#include "tine/detail/committed.hpp"
+#include "tine/detail/exchange.hpp"
+#include "tine/detail/outputs.hpp"
+#include "tine/detail/task_queue.hpp"
+#include "tine/detail/worker_protocol.hpp"
+
+namespace tine::detail {
+
+struct BatchOutcome;
+class ExecutorPool;
+
+/// What a Worker needs of its process. Calls come on the thread that drives it, unless noted.
+class WorkerHost {
+ public:
+  virtual ~WorkerHost() = default;
+
+  virtual std::unique_ptr<Store> open_store(StoreOptions options) = 0;
+  /// On any thread: `advance` has something to do.
+  virtual void wake() = 0;
+  virtual void send(ToCoordinator message) = 0;
+  virtual void revealed(Committed committed) = 0;
+  /// On the store's thread, whose next checkpoint waits for it.
+  virtual void checkpointed(TxId /*txid*/) {}
+  /// That checkpoint's output has reached every sink, so its deltas are no longer needed.
+  virtual void released(TxId checkpoint) = 0;
+  /// On a publisher's thread. It throws Retry unless this process may open a sink.
+  virtual void before_open() {}
+  /// Something outside a batch can never go on: a sink, or else the store or the log.
+  virtual void failed(Failure failure, bool of_sink) = 0;
+  /// The last chance to say why the job was ending.
+  virtual void before_exit() {}
+};
+
+/// One slot's store, executors and publishers, and its side of the protocol. One thread drives it.
+class Worker {
+ public:
+  /// Sources set `work_wanted`. `exchange` is null in a job of one worker.
+  Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange);
+  /// Waits for the batch in flight. If user code never returns, this names it and ends the process.
+  ~Worker();
+
+  Store& store() { return *store_; }
+  const Outputs& outputs() const { return *outputs_; }
+
+  /// Rolls forward to `entry`. The sinks have all output through `delivered`, and `log` has every
+  /// delta after that, or after the store's checkpoint if that is earlier.
+  void start(DeltaLog& log, const LedgerEntry& entry, TxId delivered);
+  /// Has `released` called for a checkpoint of an earlier run.
+  void watch_checkpoint(TxId txid) { checkpoints_.push_back(txid); }
+
+  /// Has a checkpoint made once this txid is revealed.
+  void checkpoint_at(TxId txid) { wanted_checkpoint_ = txid; }
+
+  void on_message(ToWorker message) { protocol_.on_message(std::move(message)); }
+  /// Says again what may have been lost.
+  void remind() { protocol_.remind(); }
+  /// Acts on all that has happened, and returns whether the protocol had anything to do.
+  bool advance();
+
+  /// Runs `write` on the thread that appends to the log. After one has failed, no other is tried.
+  void post_write(std::function<void()> write);
+  void step(Step reached, TxId txid) const;
+
+  /// It has no batch, no known work, and nothing to deliver.
+  bool settled() const { return !work_wanted_ && !processing_ && protocol_.idle() && drained(); }
+  bool drained() const { return outputs_->drained(); }
+  /// Ends the batch in flight, as the destructor does, and takes no other.
+  void halt();
+  std::int64_t lag() const { return lag_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  StoreOptions store_options();
+  void post(TaskQueue::Task task);
+  void post_failure(Failure failure, bool of_sink);
+  bool has_room() const;
+  void tick_meter();
+
+  void obey(WorkerProtocol::Send& command) { host_.send(std::move(command.message)); }
+  void obey(WorkerProtocol::Process& process);
+  void obey(WorkerProtocol::Cancel cancel);
+  void obey(WorkerProtocol::Append append);
+  void obey(WorkerProtocol::Reveal& command);
+  void obey(WorkerProtocol::Recover& command);
+
+  void begin_batch();
+
+  bool injects_retry(Step reached, TxId txid);
+  void on_batch_end(BatchOutcome outcome);
+  void reveal(const Delta& delta);
+  void open_to_queries(Progress progress);
+  void watch_cancelled_batch() const;
+
+  // Members that have threads come after all that those threads use.
+  BoundJob& job_;
+  WorkerHost& host_;
+  std::atomic<bool>& work_wanted_;
+  TaskQueue tasks_;
+  std::unique_ptr<Store> store_;
+  DeltaLog* log_ = nullptr;
+
+  WorkerProtocol protocol_;
+  std::atomic<Epoch> epoch_ = 0;
+  /// A cut that waits for this process's sources to learn of its partitions, and until when.
+  std::optional<Cut> waiting_;
+  Clock::time_point wait_until_;
+  std::size_t listed_partitions_ = 0;
+  bool processing_ = false;
+  bool halted_ = false;
+  std::optional<Clock::time_point> cancelled_at_;
+  Delta processed_;
+  std::deque<Delta> appended_;
+  TxId revealed_ = 0;
+  std::shared_ptr<const Progress> progress_;
+  /// Those that wait for the sinks to pass them.
+  std::deque<TxId> checkpoints_;
+  std::optional<TxId> wanted_checkpoint_;
+  /// Nothing is delivered until these commit, with the first batch that follows `start` or a
+  /// failure.
+  std::optional<DivertedRows> diverting_;
+  bool diversion_sent_ = false;
+  std::int64_t lag_ = 0;
+  /// The commit thread's own.
+  bool write_failed_ = false;
+
+  std::optional<Outputs> outputs_;
+  std::unique_ptr<ExecutorPool> executors_;
+  TaskThread writer_{"tine-commit"};
+};
+
+}  // namespace tine::detail
