@@ -81,6 +81,7 @@ void FilePass::settle() {
   progress_->bytes = buffer_offset_ + taken_.at;
   progress_->lines = taken_.lines;
   progress_->unterminated = taken_.unterminated;
+  progress_->in_long_line = taken_.in_long_line;
   const auto count = std::min<std::uint64_t>(progress_->bytes, kFingerprintBytes);
   progress_->fingerprint = fingerprint(std::string_view(head_).substr(0, count),
                                        std::string_view(buffer_).substr(taken_.at - count, count));
@@ -114,6 +115,7 @@ void FilePass::load(std::size_t window, const TimeProbe* probe) {
   const auto file = file_.open();
   if (!file) state_ = State::file_changed;
   while (state_ == State::needs_load && fill(*file, window)) {
+    if (taken_.in_long_line) return skip_rest_of_long_line(*file);
     const std::size_t start = taken_.at;
     cut(window == kMaxWindow);
     if (lines_.empty() && has_last_line_) return finish();
@@ -158,7 +160,7 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
   }
 
   const std::string_view buffer = buffer_;
-  taken_ = {before, progress_->lines, progress_->unterminated};
+  taken_ = {before, progress_->lines, progress_->unterminated, progress_->in_long_line};
   if (progress_->bytes == 0) return true;
   if (buffer.size() >= before &&
       fingerprint(head_.substr(0, before), buffer.substr(0, before)) == progress_->fingerprint &&
@@ -247,24 +249,30 @@ void FilePass::cut(bool is_full) {
 }
 
 void FilePass::cut_long_line(const OpenFile& file) {
-  constexpr std::size_t kStep = std::size_t{1} << 20;
   long_line_start_ = buffer_.substr(taken_.at, kFingerprintBytes);
-  std::size_t end = kNone;
-  while (end == kNone && !holds_end_of_file_) {
+  const Boundary after = pass_long_line(file);
+  lines_ = {{long_line_start_, progress_->lines + 1, after, Time::min(), kLongLine}};
+  state_ = State::has_line;
+}
+
+void FilePass::skip_rest_of_long_line(const OpenFile& file) {
+  taken_ = pass_long_line(file);
+  is_settled_ = false;
+  if (taken_.in_long_line && holds_end_of_file_) finish();
+}
+
+FilePass::Boundary FilePass::pass_long_line(const OpenFile& file) {
+  constexpr std::size_t kStep = std::size_t{1} << 20;
+  std::size_t end = find_line_break(buffer_, taken_.at);
+  for (int steps = 0; end == kNone && !holds_end_of_file_ && steps < 64; ++steps) {
     buffer_offset_ += buffer_.size() - kFingerprintBytes;
     buffer_.erase(0, buffer_.size() - kFingerprintBytes);
     buffer_ += text_->read(file, buffer_offset_ + kFingerprintBytes, kStep);
     holds_end_of_file_ = buffer_.size() < kFingerprintBytes + kStep;
     end = find_line_break(buffer_, kFingerprintBytes);
   }
-  if (end == kNone && !is_final()) {
-    state_ = State::finished;
-    return;
-  }
-  const Boundary after = end == kNone ? Boundary{buffer_.size(), progress_->lines, true}
-                                      : Boundary{end + 1, progress_->lines + 1};
-  lines_ = {{long_line_start_, progress_->lines + 1, after, Time::min(), kLongLine}};
-  state_ = State::has_line;
+  if (end != kNone) return {end + 1, progress_->lines + 1};
+  return {.at = buffer_.size(), .lines = progress_->lines, .in_long_line = true};
 }
 
 std::size_t FilePass::place_lines(const TimeProbe& probe) {

@@ -29,6 +29,7 @@ class FilePass {
     /// As in FileProgress.
     std::uint64_t lines = 0;
     bool unterminated = false;
+    bool in_long_line = false;
   };
 
   struct Line {
@@ -80,6 +81,9 @@ class FilePass {
   /// With `is_full`, the buffer cannot grow for a row that does not end in it.
   void cut(bool is_full);
   void cut_long_line(const OpenFile& file);
+  void skip_rest_of_long_line(const OpenFile& file);
+  /// Reads on to the end of the line, but only so far at a time.
+  Boundary pass_long_line(const OpenFile& file);
   /// Whether no more will be appended to the text that ends in the buffer.
   bool is_final() const;
   /// Returns for how many lines it has seen enough of those that follow.

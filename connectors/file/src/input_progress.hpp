@@ -35,12 +35,14 @@ struct FileProgress {
   bool exhausted = false;
   /// Through its first record, or the first KiB.
   Opening opening;
+  /// The rest of the line belongs to a bad record that has been given.
+  bool in_long_line = false;
 
   bool has_unread() const { return packed ? !exhausted : bytes < size; }
 
   BOOST_DESCRIBE_CLASS(FileProgress, (),
                        (bytes, lines, fingerprint, size, identity, unterminated, gone, packed,
-                        exhausted, opening),
+                        exhausted, opening, in_long_line),
                        (), ())
 };
 

@@ -51,6 +51,16 @@ TEST_F(FileSource, LinesHaveALimit) {
   EXPECT_THAT(places.at(1), EndsWith("/a line 2"));
 }
 
+TEST_F(FileSource, AnEndlessLineIsBadAtOnceAndItsRestIsSkipped) {
+  put(input / "a", "endless");
+  fs::resize_file(input / "a", 200 << 20);
+  EXPECT_THAT(run(1), ElementsAre(testing::StartsWith("bad: ")));
+  EXPECT_THAT(run(), IsEmpty());
+  append(input / "a", "still\nnext\n");
+  EXPECT_THAT(run(), ElementsAre("next"));
+  EXPECT_THAT(places, ElementsAre(EndsWith("/a line 2")));
+}
+
 TEST_F(FileSource, ReadsSubdirectoriesButNoMarkers) {
   for (const char* folder : {"day=2", "day=10", "_temporary", ".staging"}) {
     fs::create_directory(input / folder);
