@@ -38,7 +38,6 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
       Time& least = all.unfinished.try_emplace(state, time).first->second;
       least = std::min(least, time);
     }
-    all.fires_on |= report.fires_on;
     add_totals(report, all);
     for (const auto& [stage, time] : report.waited)
       all.waited[stage] = std::max(all.waited[stage], time);
@@ -214,7 +213,8 @@ void Coordinator::close_batch(Instant now) {
     pending_.push_back({.entry = head_, .closed_at = now});
     commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }
-  if (options_.until_caught_up && (report.caught_up || batch.closing) && !report.fires_on) {
+  if (options_.until_caught_up && (report.caught_up || batch.closing) &&
+      report.unfinished.empty()) {
     must_close_ = options_.close_windows && !batch.closing;
     input_done_ = !must_close_;
   }

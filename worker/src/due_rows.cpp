@@ -16,15 +16,19 @@ DueRows DueRows::by_watermark(Context& context, std::size_t node, RowCache& rows
 }
 
 DueRows DueRows::by_clock(Context& context, std::size_t node, RowCache& rows, Time through) {
-  return {context, node, rows, through, std::nullopt};
+  DueRows all(context, node, rows, through, Duration(0));
+  all.lift_budget();
+  return all;
 }
 
 Row* DueRows::next() {
   Row* const row = rows_.next_due(through_);
   if (row == nullptr || !is_bounded_) return row;
+  // A timer that sets itself for its own time must meet the batch timeout, not commit for ever.
+  if (std::exchange(last_, {row, row->due()}) == std::pair<const Row*, Time>(row, row->due()))
+    return row;
   if (is_spent()) {
-    context_.leave_unfinished(node_,
-                              grace_ ? shifted(row->due(), *grace_ - Duration(1)) : Time::max());
+    context_.leave_unfinished(node_, shifted(row->due(), grace_ - Duration(1)));
     return nullptr;
   }
   ++given_;

@@ -38,9 +38,7 @@ std::size_t most_read(const std::vector<std::unique_ptr<Executor>>& executors) {
 }
 
 void report_unfinished(const Plan& plan, const FiredThrough& unfinished, BatchReport& report) {
-  report.fires_on = !unfinished.by_node.empty();
   for (const auto& [node, time] : unfinished.by_node) {
-    if (time == Time::max()) continue;
     report.unfinished[plan.states[plan.nodes.at(node).state.value()].spec.name] = time;
   }
 }
@@ -166,6 +164,11 @@ void ExecutorPool::share_step() {
   if (step_ > 0) return;
   for (const auto& executor : executors_) executor->has_input = batch_.has_input;
   batch_.watermarks = batch_.inputs.watermarks(batch_.progress);
+  if (batch_.cut.from.unfinished.empty()) return;
+  // Partitions that are not read may look idle, so time stands still until the firing is done.
+  for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
+    batch_.watermarks[source] = batch_.cut.from.watermarks.at(job_.plan->sources[source].name);
+  }
 }
 
 void ExecutorPool::end_step() {
@@ -288,7 +291,7 @@ BatchOutcome ExecutorPool::outcome() {
   }
   report_unfinished(*job_.plan, batch_.unfinished, report);
   if (is_migration(job_.catalog, batch_.cut)) report.unfinished = batch_.cut.from.unfinished;
-  outcome.more |= report.fires_on || !batch_.cut.from.unfinished.empty();
+  outcome.more |= !report.unfinished.empty() || !batch_.cut.from.unfinished.empty();
   // Those who wait for the work to end must see that commit.
   report.wrote |= report.unfinished != batch_.cut.from.unfinished;
   report.caught_up = true;

@@ -47,10 +47,8 @@ Time Executor::held_before(std::size_t node) const {
 
 void Executor::leave_unfinished(std::size_t node, Time fired_through) {
   // A timer can be set in the past, but no watermark goes back.
-  if (fired_through != Time::max()) {
-    fired_through = std::max(fired_through, std::min(watermark_before(node), held_before(node)));
-  }
-  result_.unfinished.add(node, fired_through);
+  const Time before = std::min(watermark_before(node), held_before(node));
+  result_.unfinished.add(node, std::max(fired_through, before));
 }
 
 Time Executor::latest_time(std::size_t node) {

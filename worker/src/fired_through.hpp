@@ -9,7 +9,7 @@
 namespace tine::detail {
 
 /// The nodes that have due rows left after a batch, each with the least watermark that any thread
-/// has fired it through. Rows that are due by the clock hold no watermark, and give Time::max().
+/// has fired it through.
 struct FiredThrough {
   std::map<std::size_t, Time> by_node;
 

@@ -9,9 +9,9 @@ namespace tine::detail {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
-/// What Hadoop, Spark and Delta Lake put beside their output, after an underscore.
-constexpr std::array kMarkers{"temporary", "metadata", "common_metadata", "spark_metadata",
-                              "delta_log", "started_", "committed_"};
+/// What Hadoop, Spark and Delta Lake put beside their output.
+constexpr std::array kMarkers{"_temporary", "_metadata", "_common_metadata", "_spark_metadata",
+                              "_delta_log", "_started_", "_committed_"};
 
 /// The N of app.log.N, or empty.
 std::string_view last_number_in(std::string_view name) {
@@ -24,7 +24,10 @@ std::string_view last_number_in(std::string_view name) {
 /// The same, or the N of app.N.log. It is a part of `name`.
 std::string_view generation_in(std::string_view name) {
   const std::string_view last = last_number_in(name);
-  return last.empty() ? last_number_in(name.substr(0, name.rfind('.'))) : last;
+  if (!last.empty()) return last;
+  // Not a year, nor a number that is padded to sort.
+  const std::string_view inner = last_number_in(name.substr(0, name.rfind('.')));
+  return inner.size() < 4 && !inner.starts_with('0') ? inner : "";
 }
 
 /// Without an ending such as -20250303, .2025-03-03_09 or -1740992400.
@@ -50,9 +53,9 @@ std::string_view undated(std::string_view name) {
 
 bool is_ignored_name(std::string_view name) {
   if (!name.starts_with('_')) return name.starts_with('.');
-  const auto begins = [&](std::string_view marker) { return name.substr(1).starts_with(marker); };
+  const std::string_view unnumbered = name.substr(0, name.find_last_not_of(kDigits) + 1);
   return name.find_first_not_of("_ABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.npos ||
-         std::ranges::any_of(kMarkers, begins);
+         std::ranges::count(kMarkers, unnumbered.ends_with('_') ? unnumbered : name) > 0;
 }
 
 std::string unpacked_name(std::string_view name) {

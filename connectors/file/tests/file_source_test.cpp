@@ -75,8 +75,15 @@ TEST_F(FileSource, ReadsSubdirectoriesButNoMarkers) {
 
 TEST_F(FileSource, ReadsDataWhoseNameBeginsLikeAMarkers) {
   put(input / "_events", "1\n");
-  put(input / "_part-1", "2\n");
-  EXPECT_THAT(run(), ElementsAre("1", "2"));
+  put(input / "_metadata_eu.jsonl", "2\n");
+  put(input / "_started_auctions", "3\n");
+  put(input / "_started_4711", "no\n");
+  EXPECT_THAT(run(), ElementsAre("1", "2", "3"));
+}
+
+TEST_F(FileSource, TakesNoYearForTheAgeOfARotatedLog) {
+  for (const std::string year : {"2023", "2024"}) put(input / ("access." + year + ".log"), year);
+  EXPECT_THAT(run(), ElementsAre("2023", "2024"));
 }
 
 TEST_F(FileSource, AnArchiveIsNoCopyForBeginningAlike) {

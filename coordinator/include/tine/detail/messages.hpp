@@ -104,13 +104,11 @@ struct BatchReport {
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   /// As in Progress.
   std::map<std::string, Time> unfinished;
-  /// Due rows are left, by event time or by the clock.
-  bool fires_on = false;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
                         oversized, caught_up, catalog, waited, late_drops, closed_ahead, skipped,
-                        unfinished, fires_on),
+                        unfinished),
                        (), ())
 };
 

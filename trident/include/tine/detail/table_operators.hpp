@@ -40,14 +40,13 @@ class TableWriter final : public Combining<T, KeyFn, A> {
 
     const auto copy_of = [&](Row& row) -> Copy& {
       return copies_.of(row, [&](const Row& stored, Copy& copy) {
-        // An expired row may still be waiting for its turn.
-        if (!ttl_ || stored.due() > now) read(stored, copy.state);
+        read(stored, copy.state);
         if (stored.exists() && this->has_readers()) copy.before = decoded<V>(stored.value());
       });
     };
     DueRows due = DueRows::by_clock(this->context(), this->node_id(), rows_, now);
     while (Row* const expired = ttl_ ? due.next() : nullptr) {
-      copy_of(*expired);
+      copy_of(*expired).state = {};
       rows_.erase(*expired);
     }
     this->receive_with_rows(this->needs_order(), rows_, [&](const Message& message, Row& row) {

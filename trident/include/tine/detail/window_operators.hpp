@@ -57,7 +57,9 @@ class Windowing : public Shuffling {
   /// of those that are still open. A record up to `reach` before a window's start would join it.
   template <class Fire, class Update>
   void close_batch(Duration reach, Fire fire, Update update) {
-    const bool by_clock = options_.processing_time && !context().closing;
+    // The input has ended only once the operators upstream have given all that they hold.
+    const bool has_ended = context().closing && context().watermark(node_id()) == Time::max();
+    const bool by_clock = options_.processing_time && !has_ended;
     const bool closes_input = context().closing && !options_.processing_time;
     const Time watermark = by_clock ? context().now : context().watermark(node_id());
     const Time whole_from = context().whole_from(node_id());

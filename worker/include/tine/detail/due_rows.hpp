@@ -1,19 +1,19 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 
 #include "tine/detail/operator.hpp"
 
 namespace tine::detail {
 
-/// The one way in which an operator fires: it gives a state's due rows in order of time, for as
-/// long as the batch's budget lasts. What is left goes on in the next batches.
+/// The one way in which an operator fires: it gives a state's due rows in order of time.
 class DueRows {
  public:
-  /// The rows that are due `grace` before the node's watermark. Those that are left hold back the
-  /// watermark of its output.
+  /// The rows that are due `grace` before the node's watermark, while the batch's budget lasts.
+  /// Those that are left go on in the next batches, and hold back the watermark of the node's
+  /// output.
   static DueRows by_watermark(Context& context, std::size_t node, RowCache& rows, Duration grace);
+  /// All of them, since no watermark would keep a record from overtaking one that was left.
   static DueRows by_clock(Context& context, std::size_t node, RowCache& rows, Time through);
 
   /// Null at the end, or once the budget is spent. Erase the row or put it off before asking again.
@@ -21,8 +21,7 @@ class DueRows {
   void lift_budget() { is_bounded_ = false; }
 
  private:
-  DueRows(Context& context, std::size_t node, RowCache& rows, Time through,
-          std::optional<Duration> grace)
+  DueRows(Context& context, std::size_t node, RowCache& rows, Time through, Duration grace)
       : context_(context), node_(node), rows_(rows), through_(through), grace_(grace) {}
 
   bool is_spent();
@@ -31,10 +30,10 @@ class DueRows {
   std::size_t node_;
   RowCache& rows_;
   Time through_;
-  /// Empty by the clock.
-  std::optional<Duration> grace_;
+  Duration grace_;
 
   bool is_bounded_ = true;
+  std::pair<const Row*, Time> last_;
   std::size_t given_ = 0;
   std::size_t given_bytes_ = 0;
   // Both are set at the first row.
