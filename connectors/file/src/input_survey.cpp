@@ -38,10 +38,11 @@ bool is_start_of(const InputFile& copy, const InputFile& original, bool is_archi
   const auto own = copy.open();
   const auto other = original.open();
   if (!own || !other) return !own;
-  if (!head_of(original).starts_with(head_of(copy))) return false;
-  if (is_archive) return true;
   FileText own_text(*own);
   FileText other_text(*other);
+  const std::string own_head = own_text.read(*own, 0, kFingerprintBytes);
+  if (!other_text.read(*other, 0, kFingerprintBytes).starts_with(own_head)) return false;
+  if (is_archive) return true;
   const std::uint64_t size = own_text.size(*own);
   return fingerprint_of(own_text, *own, size) == fingerprint_of(other_text, *other, size);
 }
@@ -158,15 +159,16 @@ class Claims {
     const bool is_missed =
         !progress.gone && (progress.has_unread() || listing_.files.contains(name) ||
                            by_identity_.contains(progress.identity));
+    const std::string old_name = last_part(name);
     const NamedFile* shorter = nullptr;
     for (const NamedFile* file : unclaimed()) {
+      if (after_.contains(file->first)) continue;
       const std::string own = last_part(file->first);
-      const bool is_kin = is_named_after(own, last_part(name));
+      const bool is_kin = is_named_after(own, old_name);
       const bool is_repacked = (unpacked_name(own) != own) != progress.packed;
       const bool is_moved =
-          own == last_part(name) && file->second.size == progress.size && file->first != name;
-      if (after_.contains(file->first) || !(is_missed || is_moved || (is_kin && is_repacked)))
-        continue;
+          own == old_name && file->second.size == progress.size && file->first != name;
+      if (!(is_missed || is_moved || (is_kin && is_repacked))) continue;
       const auto [head, is_new] = heads_.try_emplace(file);
       if (is_new) head->second = head_of(file->second);
       const std::string_view start =

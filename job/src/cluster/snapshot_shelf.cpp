@@ -29,7 +29,7 @@ fs::path SnapshotShelf::home(const fs::path& shared, const std::string& job,
                              const std::string& cluster) {
   std::string name = job.substr(0, 64);
   std::ranges::replace_if(
-      name, [](unsigned char mail) { return std::isalnum(mail) == 0; }, '-');
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   return shared / fmt::format("{}-{:016x}", name, stable_hash(cluster));
 }
 
