@@ -19,6 +19,8 @@ namespace tine::detail {
 namespace zookeeper {
 namespace {
 
+constexpr std::chrono::seconds kLeavingPatience{1};
+
 std::string escaped(std::string_view name) {
   std::string text;
   for (const unsigned char c : name) {
@@ -57,6 +59,17 @@ class ZooKeeperRegistry final : public Registry {
     session_.watch(members_, std::move(changed));
   }
 
+  /// Closing the session would not do. If a watch fires just then, the client resets the connection
+  /// before the server has read its farewell, and the member stays until the session times out.
+  ~ZooKeeperRegistry() override {
+    if (self_ == 0) return;
+    try {
+      ask([&] { return session_.remove(own_node()); }, Clock::now() + kLeavingPatience);
+    } catch (const Retry&) {
+      // It goes with the session.
+    }
+  }
+
   std::optional<Value> read(const std::string& name) override {
     const std::string path = values_ + "/" + escaped(name);
     Reply reply = ask_current([&] { return session_.get(path); }, call_deadline());
@@ -88,8 +101,7 @@ class ZooKeeperRegistry final : public Registry {
   }
 
   MemberId join(std::string_view bytes) override {
-    // The name is the session's, so asking twice makes one node.
-    const std::string path = fmt::format("{}/{:016x}", members_, std::uint64_t(session_.id()));
+    const std::string path = own_node();
     check_size(bytes, path);
     const auto deadline = call_deadline();
     const std::lock_guard lock(joining_);
@@ -136,6 +148,11 @@ class ZooKeeperRegistry final : public Registry {
 
  private:
   using Send = std::function<Session::Request()>;
+
+  /// The name is the session's, so asking twice makes one node.
+  std::string own_node() const {
+    return fmt::format("{}/{:016x}", members_, std::uint64_t(session_.id()));
+  }
 
   Reply ask_once(const Send& send, Clock::time_point deadline) {
     session_.await_connection(deadline);

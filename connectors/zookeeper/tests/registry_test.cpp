@@ -76,6 +76,21 @@ TEST_F(ZooKeeperRegistry, WritesOnlyOverTheExpectedVersion) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
+TEST_F(ZooKeeperRegistry, MembersThatLeaveTogetherAreGoneAtOnce) {
+  const auto observer = open();
+  for (int round = 0; round < 40; ++round) {
+    std::vector<std::unique_ptr<Registry>> members(6);
+    for (auto& member : members) (member = open())->join("member");
+    for (auto& member : members) member->members();
+    {
+      std::vector<std::jthread> leaving;
+      leaving.reserve(members.size());
+      for (auto& member : members) leaving.emplace_back([&member] { member.reset(); });
+    }
+    ASSERT_EQ(observer->members(), Members()) << "in round " << round;
+  }
+}
+
 TEST_F(ZooKeeperRegistry, RacingWritersLoseNoIncrementWhileTheNodeIsReplaced) {
   const auto target = zookeeper::read_target("zk://" + test::shared_zookeeper() + path, {});
   ASSERT_TRUE(open()->write("count", "0", {}));
