@@ -6,6 +6,7 @@
 #include "driver/inputs.hpp"
 #include "scratch.hpp"
 #include "tine/detail/key_index.hpp"
+#include "tine/detail/plan.hpp"
 #include "tine/detail/row_cache.hpp"
 #include "tine/detail/store.hpp"
 

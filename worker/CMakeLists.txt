@@ -1,1 +1,1 @@
-tine_library(worker PUBLIC tine_state tine_formats PRIVATE Boost::json)
+tine_library(worker PUBLIC tine_operators PRIVATE Boost::json)

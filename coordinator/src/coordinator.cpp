@@ -34,10 +34,12 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
       Time& latest = all.watermarks.try_emplace(source, time).first->second;
       latest = std::max(latest, time);
     }
-    for (const auto& [state, time] : report.unfinished) {
-      Time& least = all.unfinished.try_emplace(state, time).first->second;
+    for (const auto& [state, time] : report.unfinished.operators) {
+      Time& least = all.unfinished.operators.try_emplace(state, time).first->second;
       least = std::min(least, time);
+      all.unfinished.now = report.unfinished.now;
     }
+    all.unfinished.backlogs.merge(report.unfinished.backlogs);
     add_totals(report, all);
     for (const auto& [stage, time] : report.waited)
       all.waited[stage] = std::max(all.waited[stage], time);
@@ -52,11 +54,7 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
 
 void apply_report(const BatchReport& report, Progress& progress) {
   progress.unfinished = report.unfinished;
-  for (const auto& [id, moved] : report.partitions) {
-    progress.unfinished_from.emplace(id, progress.partitions.at(id).position.offset);
-    progress.partitions[id] = moved;
-  }
-  if (progress.unfinished.empty()) progress.unfinished_from.clear();
+  for (const auto& [id, moved] : report.partitions) progress.partitions.at(id) = moved;
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
   add_totals(report, progress);
   for (auto& [source, spans] : progress.closed_ahead) {

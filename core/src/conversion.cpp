@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
-#include "tine/detail/schema_rules.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -223,41 +223,6 @@ std::string value_misfit(const Schema& from, const Schema& to) {
 std::string key_misfit(const Schema& from, const Schema& to) {
   if (to_string(from) == to_string(to)) return value_misfit(from, to);
   return fmt::format("it was {} and is now {}", to_string(from), to_string(to));
-}
-
-std::string_view take_value(const Schema& schema, ByteReader& in) {
-  const std::string_view start = in.rest();
-  switch (schema.kind) {
-    case boolean:
-      in.byte();
-      break;
-    case real:
-      in.raw<double>();
-      break;
-    case text:
-    case opaque:
-      in.sized();
-      break;
-    case optional:
-    case list:
-    case map:
-      if (repeats_nothing(schema)) {
-        in.varint();
-        break;
-      }
-      for (std::uint64_t left = read_count(schema, in); left > 0; --left) {
-        for (const Schema& child : schema.children) take_value(child, in);
-      }
-      break;
-    case nothing:
-    case tuple:
-    case structure:
-      for (const Schema& child : schema.children) take_value(child, in);
-      break;
-    default:
-      in.varint();
-  }
-  return start.substr(0, start.size() - in.rest().size());
 }
 
 }  // namespace tine::detail

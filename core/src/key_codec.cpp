@@ -22,10 +22,11 @@ void put_key_text(std::string& out, std::string_view text, bool last) {
     out.append(text);
     return;
   }
-  for (const char letter : text) {
-    out.push_back(letter);
-    if (letter == 0) out.push_back(static_cast<char>(kEscaped));
+  for (std::size_t zero = 0; (zero = text.find('\0')) != std::string_view::npos;) {
+    out.append(text.substr(0, zero + 1)).push_back(static_cast<char>(kEscaped));
+    text.remove_prefix(zero + 1);
   }
+  out.append(text);
   out.push_back(0);
   out.push_back(kEnd);
 }
@@ -34,9 +35,10 @@ std::string read_key_text(ByteReader& in, bool last) {
   if (last) return std::string(in.take(in.rest().size()));
   std::string text;
   while (true) {
-    const std::uint8_t letter = in.byte();
-    if (letter == 0 && in.byte() == kEnd) return text;
-    text.push_back(static_cast<char>(letter));
+    text.append(in.take(in.rest().find('\0')));
+    in.byte();
+    if (in.byte() == kEnd) return text;
+    text.push_back('\0');
   }
 }
 

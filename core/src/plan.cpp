@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tine/detail/schema_rules.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 namespace tine::detail {
 namespace {
@@ -67,6 +67,11 @@ std::size_t Plan::add(PlanNode node) {
     }
   }
   if (node.after && !node.function) node.stage = std::max(node.stage, nodes[*node.after].stage);
+  const std::string id = node.id.empty() ? node.name : node.id;
+  node.id = id;
+  for (int number = 2; std::ranges::count(nodes, node.id, &PlanNode::id) > 0; ++number) {
+    node.id = fmt::format("{} #{}", id, number);
+  }
   nodes.push_back(std::move(node));
   return nodes.size() - 1;
 }

@@ -1,18 +1,9 @@
 #include "tine/detail/schema.hpp"
 
-#include <algorithm>
-
-#include "tine/detail/schema_rules.hpp"
-
 namespace tine::detail {
 namespace {
 
 using enum Schema::Kind;
-
-bool takes_no_bytes(const Schema& schema) {
-  return (schema.kind == nothing || schema.kind == tuple || schema.kind == structure) &&
-         std::ranges::all_of(schema.children, takes_no_bytes);
-}
 
 bool has_fitting_children(const Schema& schema) {
   const std::size_t count = schema.children.size();
@@ -35,7 +26,7 @@ void decode_schema(ByteReader& in, Schema& schema, std::size_t depth) {
       decode_value(in, part);
     }
   });
-  if (schema.kind < nothing || schema.kind > structure || !has_fitting_children(schema)) {
+  if (static_cast<std::size_t>(schema.kind) >= kKinds.size() || !has_fitting_children(schema)) {
     throw_damaged("a schema is of no known kind");
   }
 }
@@ -44,11 +35,6 @@ void decode_schema(ByteReader& in, Schema& schema, std::size_t depth) {
 
 void decode_value(ByteReader& in, Schema& schema) { decode_schema(in, schema, 0); }
 
-bool repeats_nothing(const Schema& schema) {
-  return (schema.kind == list || schema.kind == map) &&
-         std::ranges::all_of(schema.children, takes_no_bytes);
-}
-
 std::string to_string(const Schema& schema) {
   std::string inner;
   for (const Schema& child : schema.children) {
@@ -56,39 +42,23 @@ std::string to_string(const Schema& schema) {
     if (!child.field.empty()) inner += child.field + ": ";
     inner += to_string(child);
   }
-  switch (schema.kind) {
-    case nothing:
-      return "nothing";
-    case boolean:
-      return "bool";
-    case integer:
-      return "int";
-    case unsigned_integer:
-      return "unsigned";
-    case real:
-      return "double";
-    case text:
-      return "string";
-    case time:
-      return "time";
-    case duration:
-      return "duration";
-    case enumeration:
-      return "enum";
-    case opaque:
-      return "codec " + schema.codec;
-    case optional:
-      return "optional<" + inner + ">";
-    case list:
-      return "list<" + inner + ">";
-    case map:
-      return "map<" + inner + ">";
-    case tuple:
-      return "(" + inner + ")";
-    case structure:
-      return "{" + inner + "}";
-  }
-  throw_damaged("a schema is of no known kind");
+  const KindFacts& facts = kKinds.at(static_cast<std::size_t>(schema.kind));
+  if (schema.kind == opaque) inner = schema.codec;
+  return std::string(facts.name).append(inner).append(facts.closing);
+}
+
+Schema& add_child(Schema& parent, std::string_view field) {
+  return parent.children.emplace_back(Schema{.field = std::string(field)});
+}
+
+void add_enumerator(Schema& schema, std::string_view name, std::int64_t number) {
+  schema.enumerators.emplace_back(name, number);
+}
+
+Schema described(Describe describe) {
+  Schema schema;
+  describe(schema);
+  return schema;
 }
 
 }  // namespace tine::detail

@@ -2,6 +2,7 @@
 
 #include "scratch.hpp"
 #include "stored_samples.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "tine/detail/shard.hpp"
 
 namespace tine::detail {

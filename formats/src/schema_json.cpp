@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "tine/detail/conversion.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/key_codec.hpp"
-#include "tine/detail/schema_rules.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 namespace tine::detail {
 namespace {
@@ -19,57 +18,39 @@ class Printer {
   Printer(std::string_view bytes, std::string& out) : in_(bytes), out_(out) {}
 
   void print(const Schema& schema, bool last = false) {
-    switch (schema.kind) {
-      case nothing:
-        out_ += "null";
-        return;
-      case boolean:
-        out_ += in_.byte() != 0 ? "true" : "false";
-        return;
-      case integer:
-      case time:
-      case duration:
-        return write_json_signed(read_signed(), out_);
-      case unsigned_integer:
-        return write_json_unsigned(kKey ? in_.ordered() : in_.varint(), out_);
-      case real:
-        return write_json_double(kKey ? read_key_real(in_) : in_.raw<double>(), out_);
-      case text:
-        return write_json_string_or_base64(read_text(last), out_);
-      case opaque:
-        return write_json_base64(read_text(last), out_);
-      case enumeration:
-        return print_enumerator(schema);
-      case optional:
-        if (in_.byte() != 0) return print(schema.children.at(0), last);
-        out_ += "null";
-        return;
-      case list:
-        return print_list(schema);
-      case map:
-        return print_map(schema);
-      case tuple:
-      case structure:
-        return print_fields(schema, schema.kind == structure, last);
+    if (is_scalar(schema)) {
+      return with_primitive(schema.kind, [&](auto stored) {
+        if constexpr (kKey) {
+          print_scalar(schema, read_key_primitive(in_, last, stored));
+        } else {
+          read_primitive(in_, stored);
+          print_scalar(schema, stored);
+        }
+      });
     }
-    throw_damaged("a schema is of no known kind");
+    if (schema.kind == list) return print_list(schema);
+    if (schema.kind == map) return print_map(schema);
+    if (schema.kind == tuple || schema.kind == structure)
+      return print_fields(schema, schema.kind == structure, last);
+    if (schema.kind == optional && in_.byte() != 0) return print(schema.children.at(0), last);
+    out_ += "null";
   }
 
  private:
-  std::int64_t read_signed() { return kKey ? in_.ordered_signed() : in_.signed_varint(); }
-
-  std::string_view read_text(bool last) {
-    if (!kKey) return in_.sized();
-    if (last) return in_.take(in_.rest().size());
-    return unescaped_ = read_key_text(in_, false);
+  void print_scalar(const Schema& /*schema*/, std::floating_point auto number) {
+    dump_json(number, out_);
   }
 
-  void print_enumerator(const Schema& schema) {
-    const std::int64_t number = read_signed();
+  void print_scalar(const Schema& schema, std::integral auto number) {
     for (const auto& [name, value] : schema.enumerators) {
-      if (value == number) return write_json_string(name, out_);
+      if (value == static_cast<std::int64_t>(number)) return write_json_string(name, out_);
     }
-    write_json_signed(number, out_);
+    dump_json(number, out_);
+  }
+
+  void print_scalar(const Schema& schema, std::string_view bytes) {
+    if (schema.kind == opaque) return write_json_base64(bytes, out_);
+    dump_json(bytes, out_);
   }
 
   void print_list(const Schema& schema) {
@@ -128,7 +109,6 @@ class Printer {
 
   ByteReader in_;
   std::string& out_;
-  std::string unescaped_;
 };
 
 }  // namespace

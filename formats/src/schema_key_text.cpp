@@ -7,8 +7,8 @@
 
 #include "json_document.hpp"
 #include "tine/detail/json_write.hpp"
-#include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/error.hpp"
 
@@ -105,50 +105,45 @@ void put_fields(const Schema& schema, Json value, bool whole, bool last, std::st
   }
 }
 
+// The third argument only picks the function.
+bool primitive_in(const Schema& /*schema*/, Json value, bool) {
+  if (!value.is_bool()) mismatch("true or false", value);
+  return value.get_bool().value();
+}
+std::int64_t primitive_in(const Schema& schema, Json value, std::int64_t) {
+  if (schema.kind != time || !value.is_string()) return enumerator_of(schema, value);
+  return Scalar<Time>::to(parse_time(value.get_string().value(), {TimeUnit::milliseconds}));
+}
+std::uint64_t primitive_in(const Schema& /*schema*/, Json value, std::uint64_t) {
+  return unsigned_of(value);
+}
+double primitive_in(const Schema& /*schema*/, Json value, double) { return real_of(value); }
+std::string primitive_in(const Schema& schema, Json value, std::string_view) {
+  return schema.kind == opaque ? from_base64(value) : text_of(value);
+}
+
 void put_key(const Schema& schema, Json value, bool last, std::string& out) {
-  switch (schema.kind) {
-    case nothing:
-      if (!value.is_null()) mismatch("null", value);
-      return;
-    case boolean:
-      if (!value.is_bool()) mismatch("true or false", value);
-      return encode_key(value.get_bool().value(), out);
-    case integer:
-    case duration:
-      return encode_key(signed_of(value), out);
-    case unsigned_integer:
-      return encode_key(unsigned_of(value), out);
-    case real:
-      return encode_key(real_of(value), out);
-    case text:
-      return put_key_text(out, text_of(value), last);
-    case opaque:
-      return put_key_text(out, from_base64(value), last);
-    case time:
-      if (value.is_string()) {
-        return encode_key(parse_time(value.get_string().value(), {TimeUnit::milliseconds}), out);
-      }
-      return encode_key(signed_of(value), out);
-    case enumeration:
-      return encode_key(enumerator_of(schema, value), out);
-    case optional:
-      encode_key(!value.is_null(), out);
-      if (!value.is_null()) put_key(schema.children.at(0), value, last, out);
-      return;
-    case list:
-      if (!value.is_array()) mismatch("a JSON array", value);
-      for (const Json element : simdjson::dom::array(value)) {
-        encode_key(true, out);
-        put_key(schema.children.at(0), element, false, out);
-      }
-      return encode_key(false, out);
-    case tuple:
-    case structure:
-      return put_fields(schema, value, true, last, out);
-    case map:
-      break;
+  if (is_scalar(schema)) {
+    with_primitive(schema.kind, [&](auto zero) {
+      put_key_primitive(out, primitive_in(schema, value, zero), last);
+    });
+  } else if (has_fields(schema)) {
+    put_fields(schema, value, true, last, out);
+  } else if (schema.kind == optional) {
+    encode_key(!value.is_null(), out);
+    if (!value.is_null()) put_key(schema.children.at(0), value, last, out);
+  } else if (schema.kind == list) {
+    if (!value.is_array()) mismatch("a JSON array", value);
+    for (const Json element : simdjson::dom::array(value)) {
+      encode_key(true, out);
+      put_key(schema.children.at(0), element, false, out);
+    }
+    encode_key(false, out);
+  } else if (schema.kind == map) {
+    throw_damaged("a key is of no known kind");
+  } else if (!value.is_null()) {
+    mismatch("null", value);
   }
-  throw_damaged("a key is of no known kind");
 }
 
 Json as_string(std::string_view written, JsonDocument& document) {

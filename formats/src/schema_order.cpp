@@ -6,7 +6,7 @@
 #include "json_document.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_json.hpp"
-#include "tine/detail/schema_rules.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -34,32 +34,18 @@ void put_real_rank(double number, std::string& out) {
 
 /// Reads a value and writes it as a key.
 void put_rank(const Schema& schema, ByteReader& in, std::string& out) {
-  switch (schema.kind) {
-    case boolean:
-      return encode_key(in.byte() != 0, out);
-    case unsigned_integer:
-      return put_ordered(out, in.varint());
-    case real:
-      return put_real_rank(in.raw<double>(), out);
-    case text:
-    case opaque:
-      return put_key_text(out, in.sized(), false);
-    case optional:
-    case list:
-    case map:
-      for (std::uint64_t left = read_count(schema, in); left > 0; --left) {
-        encode_key(true, out);
-        for (const Schema& child : schema.children) put_rank(child, in, out);
-      }
-      return encode_key(false, out);
-    case nothing:
-    case tuple:
-    case structure:
-      for (const Schema& child : schema.children) put_rank(child, in, out);
-      return;
-    default:
-      put_ordered_signed(out, in.signed_varint());
+  if (schema.kind == real) return put_real_rank(in.raw<double>(), out);
+  if (is_scalar(schema)) {
+    return with_primitive(schema.kind, [&](auto stored) {
+      read_primitive(in, stored);
+      put_key_primitive(out, stored, false);
+    });
   }
+  for (std::uint64_t left = repeats(schema) ? read_count(schema, in) : 1; left > 0; --left) {
+    if (repeats(schema)) encode_key(true, out);
+    for (const Schema& child : schema.children) put_rank(child, in, out);
+  }
+  if (repeats(schema)) encode_key(false, out);
 }
 
 void put_json_rank(Json value, std::string& out) {

@@ -5,6 +5,7 @@
 
 #include "cluster.hpp"
 #include "life_cycle.hpp"
+#include "relocation.hpp"
 #include "surge.hpp"
 
 namespace tine::test {
@@ -169,6 +170,24 @@ TEST_F(LongFiring, IsExactThoughAWorkerIsKilledInTheMiddle) {
   EXPECT_EQ(successor.scan("sizes"), (Totals{{std::to_string(Surge::kWindows), 1}}));
   surge.await_more_than(Surge::kWindows - 1);
   surge.expect_each_id_once();
+}
+
+using FanOut = ClusterTest;
+
+TEST_F(FanOut, IsExactAndNeverHalfSeenThoughAWorkerIsKilledInTheMiddle) {
+  const Relocation input(scratch);
+  job = Words{"cdc-revenue"} + input.flags();
+  start("a");
+  start("b").await_commit(fmt::format("orders:0@{}", Relocation::kOrders - 1));
+  nodes[1].await_commit("customers:0@0");
+  input.move_to("south");
+  EXPECT_TRUE(eventually([&] { return input.steps_to("south") > 0; }));
+  nodes[1].end(SIGKILL);
+  Node& successor = start("c");
+  Totals seen;
+  EXPECT_TRUE(eventually(
+      [&] { return (seen = successor.scan("revenue")) != Relocation::all_in("north"); }));
+  EXPECT_EQ(seen, Relocation::all_in("south"));
 }
 
 using LookUps = ClusterTest;

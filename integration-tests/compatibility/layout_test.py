@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import json
+import re
 import struct
 import tempfile
 from pathlib import Path
@@ -17,6 +18,8 @@ from write_fixtures import write_release
 
 COUNTS = dict(model.tables(model.COMMITTED)["count"])
 UNDELIVERED = model.copies(model.COMMITTED)[model.DELIVERED :]
+# The parts of states that have rows only at times.
+PASSING = r"/\((behind|backlog|spilled|set aside)"
 
 
 def decoded_row(state: dict[str, Any], key: str, version: int, value: bytes | str) -> list[Any]:
@@ -116,7 +119,7 @@ class Layout(FixtureTest):
                     self.assertEqual(block["shard"], shard, state["name"])
 
             live = {one["name"] for one in states if not one["retired"]}
-            self.assertEqual(rows.keys(), {name for name in live if "(behind)" not in name})
+            self.assertEqual(rows.keys(), {name for name in live if not re.search(PASSING, name)})
             self.assertEqual(sum(map(len, rows.values())), index["rows"])
             self.assertEqual({key: value[0] for key, value, _ in rows["count"]}, COUNTS)
             self.assertEqual({key[4] for key, _, _ in rows["mixed"]}, {-1.5, -0.5, 0.5, 1.5})

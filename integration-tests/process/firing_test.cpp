@@ -1,3 +1,4 @@
+#include "relocation.hpp"
 #include "surge.hpp"
 
 namespace tine::test {
@@ -29,6 +30,46 @@ TEST_F(LongFiring, IsWaitedForByAQueryAfterItsRecord) {
   EXPECT_THAT(
       job.tine("query", {"sizes", windows, "--after", "in:0@" + windows, "--timeout=2m"}).out,
       testing::HasSubstr(R"("values":[1])"));
+}
+
+class FanOut : public JobTest {
+ protected:
+  FanOut() { catch_up(command); }
+
+  static Totals revenue(LiveJob& job, const Words& after = {}) {
+    Totals totals;
+    const detail::ReadOptions options{.after = after, .timeout = std::chrono::minutes(2)};
+    for (const std::string& entry : job.client().scan("revenue", {}, options).rows)
+      totals[string_in(entry, "key")] = number_in(entry, "value");
+    return totals;
+  }
+
+  Relocation input{scratch};
+  Words command = Words{"cdc-revenue", "run", "--data", data, "--threads", "2"} + input.flags();
+};
+
+TEST_F(FanOut, IsSeenByQueriesWholeOrNotAtAll) {
+  LiveJob job(command);
+  input.move_to("south");
+  Totals seen;
+  EXPECT_TRUE(eventually([&] { return (seen = revenue(job)) != Relocation::all_in("north"); }));
+  EXPECT_EQ(seen, Relocation::all_in("south"));
+  input.move_to("west");
+  EXPECT_EQ(revenue(job, {"customers:0@2"}), Relocation::all_in("west"));
+  EXPECT_TRUE(eventually([&] { return input.steps_to("west") > 2; })) << "it took one batch";
+}
+
+TEST_F(FanOut, IsExactThoughItIsKilledInTheMiddle) {
+  input.move_to("south");
+  Process first(command);
+  EXPECT_TRUE(eventually([&] { return input.steps_to("south") > 0; }));
+  first.end(SIGKILL);
+  LiveJob second(command);
+  EXPECT_THAT(revenue(second),
+              testing::AnyOf(Relocation::all_in("north"), Relocation::all_in("south")));
+  second.end(SIGKILL);
+  catch_up(command);
+  EXPECT_EQ(dump("revenue"), Relocation::all_in("south"));
 }
 
 }  // namespace

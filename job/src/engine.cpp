@@ -98,7 +98,7 @@ class Engine::Impl final : public WorkerHost {
 
     QueryReply savepoint(const std::string& directory, const ReadOptions& options) override {
       const Patience patience("it", options.timeout, engine_.cancelled_);
-      const Committed committed = await(options, patience.deadline());
+      const Committed committed = await(options, patience.deadline(), Purpose::savepoint);
       const auto undelivered = [&](WorkerId /*slot*/) {
         return engine_.worker_.outputs().undelivered(committed.view->txid());
       };

@@ -77,6 +77,26 @@ Time first_watermark(const Plan& plan, std::size_t source, const Progress& befor
   return first;
 }
 
+/// Only the operators that left messages in a backlog can read them.
+void check_backlogs(const BoundJob& job, const Progress& progress) {
+  for (const auto& [name, types] : progress.unfinished.backlogs) {
+    const std::string owner = name.substr(0, name.find('/'));
+    if (std::ranges::count(job.options.drop_states, owner, name_in) > 0) continue;
+    const auto is_alike = [&backlog = name, hash = types](const PlanState& state) {
+      return state.spec.name == backlog && state.backlog_types == hash;
+    };
+    if (std::ranges::any_of(job.plan->states, is_alike) && !is_migrating(job.catalog, progress))
+      continue;
+    throw Error(
+        fmt::format("the job stopped while it was giving the effects of a record over several "
+                    "batches, in state "
+                    "\"{}\", and this version cannot go on with them. Run the version before until "
+                    "`tine query` "
+                    "answers, and then upgrade",
+                    owner));
+  }
+}
+
 std::string start_text(const Start& start) {
   if (start.kind == Start::Kind::time) return "time:" + time_text(start.time);
   if (start.kind == Start::Kind::group) return "group:" + start.group;
@@ -208,6 +228,7 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
   check_start(job, progress);
+  check_backlogs(job, progress);
   note_partial_windows(job, progress);
   const std::set<std::string> accepted = spend_flags(job, entry);
   // Rows that another run migrated may have come from other code.

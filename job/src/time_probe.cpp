@@ -32,7 +32,7 @@ class ProbeContext final : public Context {
     };
     for (std::size_t at = 0; at < records.size(); at += kChunkItems) {
       const SourceChunk chunk{records.subspan(at, std::min(kChunkItems, records.size() - at))};
-      pipeline_->push(source_.node, &chunk, 1);
+      pipeline_->push(source_.node, chunk);
     }
     pipeline_->end_stage(0);
   }

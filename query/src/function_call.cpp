@@ -7,12 +7,33 @@
 #include "tine/detail/exceptions.hpp"
 #include "tine/detail/pipeline.hpp"
 #include "tine/detail/refusal.hpp"
-#include "tine/detail/reply.hpp"
+#include "tine/detail/reply_size.hpp"
 
 namespace tine::detail {
 namespace {
 
 constexpr std::size_t kMaxShuffledBytes = std::size_t{128} << 20;
+
+/// The end of a function.
+class Reply final : public Operator {
+ public:
+  Reply(const OperatorSetup& setup, const PlanFunction& function)
+      : Operator(setup), function_(function) {}
+
+  void push(std::size_t /*port*/, Chunk chunk) override {
+    for (std::size_t at = 0; at < chunk.size; ++at) {
+      function_.write_json(chunk.part(at, at + 1).data, rows.emplace_back());
+      size_.add(rows.back());
+    }
+  }
+
+  /// JSON texts.
+  std::vector<std::string> rows;
+
+ private:
+  const PlanFunction& function_;
+  ReplySize size_;
+};
 
 /// One thread that owns every shard, and whose shuffles come back to itself.
 class CallContext final : public Context {
@@ -94,15 +115,14 @@ std::vector<std::string> call_function(const Plan& plan, const std::string& func
   CallContext context(plan, *held, limits);
   try {
     Pipeline pipeline(plan, index, context);
-    const auto reply = found->make_reply({context, plan, found->result.node});
-    pipeline.at(found->result.node).connect(found->result.output, *reply, 0);
-    const Item<std::string> request{arguments, &kNoOrigin};
-    pipeline.push(found->request, &request, 1);
+    Reply reply({context, plan, found->result.node}, *found);
+    pipeline.at(found->result.node).connect(found->result.output, reply, 0);
+    pipeline.push(found->request, arguments);
     for (std::size_t stage = 0; stage < Pipeline::stages(plan, index); ++stage) {
       pipeline.end_stage(stage);
     }
     context.poll();
-    return std::move(static_cast<Reply&>(*reply).rows);
+    return std::move(reply.rows);
   } catch (const Abandoned&) {
     throw Refusal(context.reason(),
                   fmt::format("the DRPC function \"{}\" failed: {}", function, context.failure()));

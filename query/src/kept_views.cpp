@@ -52,13 +52,16 @@ void scan_rows(const View& view, const ViewRead& request, ViewReply& reply) {
 
 }  // namespace
 
-void KeptViews::add(Placement placement, std::shared_ptr<const View> view) {
+void KeptViews::add(Placement placement, std::shared_ptr<const View> view, bool is_settled) {
   {
     const std::lock_guard lock(mutex_);
     placement_ = placement;
     const TxId txid = view->txid();
-    if (!views_.empty() && views_.rbegin()->first < txid)
-      views_.rbegin()->second.until = Clock::now() + kGrace;
+    if (is_settled) settled_ = txid;
+    for (auto& [earlier, kept] : views_) {
+      if (earlier < txid && earlier != settled_)
+        kept.until = std::min(kept.until, Clock::now() + kGrace);
+    }
     views_[txid].view.swap(view);
   }
   added_.notify_all();

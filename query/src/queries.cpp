@@ -6,8 +6,10 @@
 #include <tuple>
 
 #include "tine/detail/function_call.hpp"
+#include "tine/detail/log.hpp"
 #include "tine/detail/refusal.hpp"
 #include "tine/detail/schema_json.hpp"
+#include "tine/detail/whole_rows.hpp"
 
 namespace tine::detail {
 namespace {
@@ -21,7 +23,8 @@ constexpr char kPageVersion = 1;
 /// A state as queries show it.
 class ShownState {
  public:
-  ShownState(const Catalog& catalog, const Plan* plan, const std::string& name) {
+  ShownState(const View& view, const Plan* plan, const std::string& name) {
+    const Catalog& catalog = view.catalog();
     std::vector<StateSpec> offered;
     for (const StateSpec& spec : catalog.states) {
       if (!spec.internal && spec.name == name) spec_ = &spec;
@@ -34,6 +37,7 @@ class ShownState {
                                 catalog.job, name, names_of(offered)));
     }
     id_ = static_cast<StateId>(spec_ - catalog.states.data());
+    if (has_windows()) whole_.emplace(view, catalog.states, id_);
     if (plan == nullptr) return;
     for (const PlanState& state : plan->states) {
       if (state.spec.name == name && state.present) presented_ = &state;
@@ -42,25 +46,24 @@ class ShownState {
 
   StateId id() const { return id_; }
   const StateSpec& spec() const { return *spec_; }
-  bool has_windows() const { return spec_->kind == "window"; }
+  bool has_windows() const { return spec_->window.kind != WindowShape::Kind::none; }
   /// Whether it is shown as the parts that overlapping windows share, and not as their results.
   bool shows_panes() const {
     return presented_ == nullptr && spec_->window.slide > Duration(0) &&
            spec_->window.slide < spec_->window.size;
   }
 
-  void append_value(std::string_view value, std::string& out) const {
+  void append_value(const StoredRow& row, std::string& out) const {
+    const std::string_view value = whole_ ? whole_->value_of(row) : row.value;
     if (presented_ == nullptr) return value_to_json(spec_->value, value, out);
-    std::string json;
-    presented_->present(value, json);
-    out += json;
+    value_to_json(spec_->value, presented_->present(value), out);
   }
 
-  void append_row(std::string_view key, std::string_view value, std::string& out) const {
+  void append_row(const StoredRow& row, std::string& out) const {
     out += R"({"key":)";
-    key_to_json(spec_->key, key, out);
+    key_to_json(spec_->key, row.key, out);
     out += R"(,"value":)";
-    append_value(value, out);
+    append_value(row, out);
     out += '}';
   }
 
@@ -68,6 +71,7 @@ class ShownState {
   const StateSpec* spec_ = nullptr;
   const PlanState* presented_ = nullptr;
   StateId id_ = 0;
+  mutable std::optional<WholeRows> whole_;
 };
 
 void check_count(std::string_view what, std::size_t count, std::uint32_t most) {
@@ -149,7 +153,7 @@ QueryReply Queries::get(const std::string& name, const std::vector<std::string>&
                         const ReadOptions& options) {
   if (!keys.empty()) check_count("the number of keys", keys.size(), kMaxQueryRows);
   const auto view = await(options, Clock::now() + options.timeout).view;
-  const ShownState state(view->catalog(), plan_.get(), name);
+  const ShownState state(*view, plan_.get(), name);
 
   std::vector<std::string> encoded_keys;
   encoded_keys.reserve(keys.size());
@@ -172,7 +176,7 @@ QueryReply Queries::get(const std::string& name, const std::vector<std::string>&
   ReplySize size;
   view->get(state.id(), refs, [&](std::size_t index, const StoredRow& row) {
     reply.rows[index].clear();
-    state.append_value(row.value, reply.rows[index]);
+    state.append_value({refs[index].key, row.value}, reply.rows[index]);
     size.add(reply.rows[index]);
   });
   return reply;
@@ -183,7 +187,7 @@ QueryReply Queries::scan(const std::string& name, const ScanRange& range,
   check_count("the size of a page", range.limit, kMaxQueryRows);
   const Deadline deadline = Clock::now() + options.timeout;
   const auto view = await(options, deadline).view;
-  const ShownState state(view->catalog(), plan_.get(), name);
+  const ShownState state(*view, plan_.get(), name);
   const auto [from, to] = key_range(state.spec().key, range);
 
   QueryReply reply{view->txid()};
@@ -192,7 +196,7 @@ QueryReply Queries::scan(const std::string& name, const ScanRange& range,
   const auto cursor = scan_all(*view, state.id(), from, to);
   while (const StoredRow* row = cursor->next()) {
     std::string json;
-    if (reply.rows.size() < range.limit) state.append_row(row->key, row->value, json);
+    if (reply.rows.size() < range.limit) state.append_row(*row, json);
     if (json.empty() || !size.fits(json)) {
       if (reply.rows.empty()) ReplySize::refuse("one row is that large, so use `tine dump`");
       reply.next_page = kPageVersion + std::string(row->key);
@@ -209,7 +213,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
   check_count("the N of a top N", count, kMaxQueryRows);
   const Deadline deadline = Clock::now() + options.timeout;
   const auto view = await(options, deadline).view;
-  const ShownState state(view->catalog(), plan_.get(), name);
+  const ShownState state(*view, plan_.get(), name);
   if (state.shows_panes()) {
     throw Error(
         fmt::format("state \"{}\" is shown as parts of its sliding windows, which have no "
@@ -231,7 +235,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
         order->append_rank(row->value, rank);
       } else {
         json.clear();
-        state.append_value(row->value, json);
+        state.append_value(*row, json);
         append_windows_rank(json, field, rank);
       }
       leaders.offer(rank, *row);
@@ -242,7 +246,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
   QueryReply reply{view->txid()};
   ReplySize size;
   for (const Leaders::Row& row : std::move(leaders).best_first()) {
-    state.append_row(row.key, row.value, reply.rows.emplace_back());
+    state.append_row({row.key, row.value}, reply.rows.emplace_back());
     size.add(reply.rows.back());
   }
   return reply;
@@ -259,13 +263,18 @@ QueryReply Queries::call(const std::string& function, const std::string& argumen
 
 void Queries::dump(const std::string& name,
                    const std::function<void(std::string_view)>& visit) const {
-  const auto view = latest_.get().view;
-  const ShownState state(view->catalog(), plan_.get(), name);
+  const auto [view, progress] = latest_.get();
+  if (!progress->unfinished.empty()) {
+    log_warning(
+        "the job stopped while it was giving the effects of a record over several batches, so this "
+        "shows only some of them. Run the job again to finish");
+  }
+  const ShownState state(*view, plan_.get(), name);
   std::string json;
   const auto cursor = scan_all(*view, state.id());
   while (const StoredRow* row = cursor->next()) {
     json.clear();
-    state.append_row(row->key, row->value, json);
+    state.append_row(*row, json);
     visit(json);
   }
 }

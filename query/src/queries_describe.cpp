@@ -43,7 +43,7 @@ BOOST_DESCRIBE_STRUCT(JobSummary, (),
 
 QueryReply Queries::describe(const ReadOptions& options) {
   const auto [view, progress] =
-      await(options, std::chrono::steady_clock::now() + options.timeout, false);
+      await(options, std::chrono::steady_clock::now() + options.timeout, Purpose::description);
   const Catalog& catalog = view->catalog();
   JobSummary summary{.job = catalog.job,
                      .uuid = catalog.uuid,

@@ -24,14 +24,6 @@ std::optional<std::int64_t> next_offset(const Progress& progress, const RecordAd
   return progress.partitions[find_partition(progress, record)].position.offset;
 }
 
-/// That includes all that it has made due.
-bool has_committed(const Progress& progress, const RecordAddress& record) {
-  if (next_offset(progress, record) <= record.offset) return false;
-  const auto id = static_cast<std::uint32_t>(find_partition(progress, record));
-  const auto unfinished = progress.unfinished_from.find(id);
-  return unfinished == progress.unfinished_from.end() || unfinished->second > record.offset;
-}
-
 /// Why `latest` is not new enough.
 std::string shortfall(const Committed& latest, const ReadOptions& options) {
   if (!latest.view) return "the job has not started";
@@ -52,16 +44,16 @@ std::string shortfall(const Committed& latest, const ReadOptions& options) {
       return fmt::format("{} has not committed; the next offset to commit there is {}", address,
                          *next);
     }
-    if (!has_committed(*latest.progress, record)) {
-      return fmt::format("the job is still firing what fell due with {}", address);
-    }
+  }
+  if (!latest.progress->unfinished.empty()) {
+    return "the job is still giving the effects of its last input, which take several batches";
   }
   return "the commit came just too late; ask again";
 }
 
 }  // namespace
 
-Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for_rows) const {
+Committed Queries::await(const ReadOptions& options, Deadline deadline, Purpose purpose) const {
   if (options.after.size() > kMaxQueryRows) {
     throw Error(fmt::format("a query can wait for at most {} records", kMaxQueryRows));
   }
@@ -77,13 +69,18 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, bool for
   // Offsets are compared out here, so that the engine never waits for a query to let go of a lock.
   Deadline look_at_client;
   for (Committed latest = latest_.get();;) {
+    const Committed settled = latest_.settled();
     std::erase_if(records, [&](const RecordAddress& record) {
-      return latest.view && has_committed(*latest.progress, record);
+      return settled.view && next_offset(*settled.progress, record) > record.offset;
     });
-    if (latest.view && latest.view->txid() >= options.seen && records.empty() &&
-        !(for_rows && is_migrating(latest.view->catalog(), *latest.progress))) {
-      return latest;
-    }
+    const auto will_do = [&](const Committed& commit) {
+      return commit.view && commit.view->txid() >= options.seen && records.empty() &&
+             (purpose == Purpose::description ||
+              !is_migrating(commit.view->catalog(), *commit.progress));
+    };
+    if (purpose != Purpose::savepoint && will_do(settled)) return settled;
+    if (Committed newest = latest_.get(); purpose != Purpose::rows && will_do(newest))
+      return newest;
     if (Clock::now() >= deadline) {
       throw Refusal(Reason::timed_out,
                     fmt::format("the query timed out after {} ms: {}", options.timeout.count(),

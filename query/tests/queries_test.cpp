@@ -17,6 +17,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Rows = std::map<std::string, std::string>;
 
+struct OpenWindow {
+  int start;
+  int value;
+};
+BOOST_DESCRIBE_STRUCT(OpenWindow, (), (start, value))
+
 /// Every state has the same rows.
 class MapView final : public View {
  public:
@@ -29,7 +35,7 @@ class MapView final : public View {
                        {.name = "open",
                         .kind = "window",
                         .key = text,
-                        .value = schema_of<int>(),
+                        .value = schema_of<std::vector<OpenWindow>>(),
                         .window = {WindowShape::Kind::sliding, 10s, 2s}}};
   }
 
@@ -156,9 +162,9 @@ TEST_F(QueriesTest, TopBreaksTiesByKey) {
 
 TEST_F(QueriesTest, ThePlanShowsWindowsAndTheyRankByValue) {
   commit(4, {{"a", encoded(1)}, {"b", encoded(2)}});
-  const auto window = [](std::string_view value, std::string& json) {
-    const std::string number = std::to_string(decoded<int>(value));
-    json += R"([{"start":)" + number + R"(,"value":-)" + number + "}]";
+  const auto window = [](std::string_view value) {
+    const int number = decoded<int>(value);
+    return encoded(std::vector<OpenWindow>{{number, -number}});
   };
   Queries live(latest, std::make_shared<Plan>(Plan{.states = {{{"open"}, false, window}}}));
   EXPECT_THAT(live.get("open", {"b", "c"}, {}).rows,

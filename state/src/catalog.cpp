@@ -1,4 +1,5 @@
 #include "tine/detail/catalog.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,7 @@
 #include "catalog_rows.hpp"
 
+#include "tine/detail/schema_walk.hpp"
+
 namespace tine::detail {
 namespace {
 

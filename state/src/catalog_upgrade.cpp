@@ -124,9 +124,8 @@ class Upgrader {
       family.misfits = fmt::format("\n  state \"{}\" is gone from the job", name);
     } else {
       for (const StateSpec& was : family.stored) {
-        if (const StateSpec* is = named(family.wanted, was.name)) {
-          family.misfits += differences(was, *is);
-        }
+        const StateSpec* const is = named(family.wanted, was.name);
+        if (is != nullptr && !was.follows_owner()) family.misfits += differences(was, *is);
       }
       try_migration(name, family);
     }

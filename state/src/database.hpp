@@ -14,8 +14,14 @@
 
 namespace tine::detail {
 
-/// The version of everything in a data directory but the log's frames.
+/// The version of everything in a data directory but the catalog and the log's frames.
 inline constexpr std::uint8_t kFormatVersion = 1;
+
+struct SnapshotIndex;
+
+template <class T>
+inline constexpr std::uint8_t kFormatOf =
+    std::same_as<T, Catalog> || std::same_as<T, SnapshotIndex> ? 2 : kFormatVersion;
 
 inline constexpr std::string_view kCatalogKey = "catalog";
 
@@ -66,7 +72,7 @@ class Database {
   /// A stored value is the format version and the value's encoding.
   template <class T>
   static std::string versioned(const T& value) {
-    return static_cast<char>(kFormatVersion) + encoded(value);
+    return static_cast<char>(kFormatOf<T>) + encoded(value);
   }
   /// What follows the format version.
   std::string_view unversioned(std::string_view stored, std::uint8_t latest = kFormatVersion) const;
@@ -77,7 +83,8 @@ class Database {
     const rocksdb::Status status = db_->Get({}, family, key, &stored);
     if (status.IsNotFound()) return std::nullopt;
     check(status);
-    return decoded<T>(unversioned(stored));
+    const std::string_view bytes = unversioned(stored, kFormatOf<T>);
+    return decoded<T>(bytes, static_cast<std::uint8_t>(stored.front()));
   }
 
   void write(rocksdb::WriteBatch& batch, bool sync) const;

@@ -59,15 +59,6 @@ bool RowCache::is_revealed(const Row& row) const {
 
 void RowCache::forget(const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); }
 
-[[gnu::always_inline]] inline std::size_t RowCache::slot_of(std::string_view key,
-                                                            std::uint64_t hash) const {
-  const std::size_t mask = slots_.size() - 1;
-  for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
-    const Slot& slot = slots_[at];
-    if (slot.row == nullptr || (slot.hash == hash && same_bytes(slot.row->key(), key))) return at;
-  }
-}
-
 void RowCache::reserve(std::size_t more) {
   std::size_t size = slots_.size();
   while (10 * (rows_ + more) > 7 * size) size *= 2;
@@ -95,7 +86,6 @@ Row* RowCache::create(const RowKey& key, std::size_t slot) {
   slots_[slot] = {key.hash, row};
   ++rows_;
   row_bytes_ += size;
-  if (ordered_) in_order_.insert(row);
   return row;
 }
 
@@ -107,7 +97,7 @@ void RowCache::destroy(Row* row) {
 void RowCache::remove(std::size_t slot) {
   Row* const row = slots_[slot].row;
   set_due(*row, kNotDue);
-  if (ordered_) in_order_.erase(row);
+  if (ordered_ && row->exists_) in_order_.erase(row);
   --rows_;
   row_bytes_ -= row->allocated_ + (row->spilled_ ? row->capacity_ : 0);
   destroy(row);
@@ -196,6 +186,33 @@ Row& RowCache::load(std::string_view key, Shard shard) {
   return *row;
 }
 
+void RowCache::load(std::span<const std::string> keys, Shard shard, std::vector<Row*>& rows) {
+  std::vector<RowKey> hashed;
+  hashed.reserve(keys.size());
+  for (const std::string& key : keys) hashed.push_back({key, stable_hash(key), shard});
+  rows.resize(keys.size());
+  load(hashed, rows.data());
+}
+
+Row& RowCache::load_unread(std::string_view key, Shard shard, bool exists) {
+  if (complete_) return load(key, shard);
+  reserve(1);
+  const std::uint64_t hash = stable_hash(key);
+  const std::size_t slot = slot_of(key, hash);
+  if (slots_[slot].row != nullptr) return *slots_[slot].row;
+  Row& row = *create({key, hash, shard}, slot);
+  if (exists) assign(row, {}, kNotDue);
+  return row;
+}
+
+Row& RowCache::load_absent(std::string_view key, Shard shard) {
+  return load_unread(key, shard, false);
+}
+
+void RowCache::erase_present(std::string_view key, Shard shard) {
+  erase(load_unread(key, shard, true));
+}
+
 void RowCache::assign(Row& row, std::string_view value, Time due) {
   if (value.size() > row.capacity_) {
     check_size(value.size());
@@ -211,6 +228,7 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
   }
   if (value.data() != row.value_bytes()) write_bytes(row.value_bytes(), value);
   row.value_size_ = static_cast<std::uint32_t>(value.size());
+  if (ordered_ && !row.exists_) in_order_.insert(&row);
   row.exists_ = true;
   if (due != row.due_) set_due(row, due);
 }
@@ -231,6 +249,7 @@ void RowCache::put(Row& row, std::string_view value, Time due) {
 void RowCache::erase(Row& row) {
   if (!row.exists_) return;
   mark_dirty(row);
+  if (ordered_) in_order_.erase(&row);
   row.exists_ = false;
   row.value_size_ = 0;
   set_due(row, kNotDue);
@@ -272,51 +291,18 @@ void RowCache::seal(std::string& changes) {
   for (std::size_t index = 0; index < sections_.size(); ++index) {
     if (sections_[index].size() == 0) continue;
     put_section(changes, state_, static_cast<Shard>(first_shard_ + index), sections_[index].view());
-    sections_[index].clear();
-  }
-}
-
-std::vector<Row*> RowCache::range(Shard shard, std::string_view from, std::string_view to) {
-  if (!complete_) {
-    const auto cursor = view_->scan(state_, shard, from, to);
-    while (const StoredRow* stored = cursor->next()) {
-      reserve(1);
-      const std::uint64_t hash = stable_hash(stored->key);
-      const std::size_t slot = slot_of(stored->key, hash);
-      if (slots_[slot].row != nullptr) continue;
-      assign(*create({stored->key, hash, shard}, slot), stored->value, stored->due);
-    }
-  }
-  std::vector<Row*> rows;
-  for (auto at = in_order_.lower_bound(KeyOrder::Place{shard, from}); at != in_order_.end(); ++at) {
-    Row* const row = *at;
-    if (row->shard_ != shard || (!to.empty() && row->key() >= to)) break;
-    row->used_ = true;
-    if (row->exists_) rows.push_back(row);
-  }
-  return rows;
-}
-
-void RowCache::for_each(const std::function<void(std::string_view, std::string_view)>& visit) {
-  for (const Slot& slot : slots_) {
-    if (slot.row != nullptr && slot.row->exists_) visit(slot.row->key(), slot.row->value());
-  }
-  if (complete_) return;
-  for (std::size_t index = 0; index < sections_.size(); ++index) {
-    const auto cursor = view_->scan(state_, static_cast<Shard>(first_shard_ + index), {}, {});
-    while (const StoredRow* stored = cursor->next()) {
-      if (slots_[slot_of(stored->key, stable_hash(stored->key))].row != nullptr) continue;
-      visit(stored->key, stored->value);
-    }
+    sections_[index].release(kKeptScratchBytes / 4);
   }
 }
 
 std::size_t RowCache::bytes() const {
   return row_bytes_ + slots_.size() * sizeof(Slot) + heap_.capacity() * sizeof(void*) +
-         in_order_.size() * kOrderNodeBytes;
+         in_order_.size() * kOrderNodeBytes + covered_bytes_;
 }
 
 void RowCache::shrink_to(std::size_t limit) {
+  covered_.clear();
+  covered_bytes_ = 0;
   // The hand strides, since emptying one end of the table would crowd the other.
   constexpr std::size_t kStride = 0x9e3779b1;
   const std::size_t mask = slots_.size() - 1;

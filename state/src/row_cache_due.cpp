@@ -58,11 +58,8 @@ void RowCache::load_due() {
   uncached = view_->due_keys(state_, shard, uncached, keys);
   first_uncached_ = std::ranges::min_element(uncached_due_) - uncached_due_.begin();
   // A key may be stale. Loading it finds the row as it is now.
-  std::vector<RowKey> hashed;
-  hashed.reserve(keys.size());
-  for (const std::string& key : keys) hashed.push_back({key, stable_hash(key), shard});
-  std::vector<Row*> rows(keys.size());
-  load(hashed, rows.data());
+  std::vector<Row*> rows;
+  load(keys, shard, rows);
 }
 
 Row* RowCache::next_due(Time through) {

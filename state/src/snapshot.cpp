@@ -171,12 +171,13 @@ StoredSnapshot::StoredSnapshot(fs::path directory) : directory_(std::move(direct
   }
   const std::string_view body = without_checksum(bytes).value_or("");
   if (body.empty()) throw_damaged("its SNAPSHOT file fails its checksum");
-  if (const unsigned format = static_cast<std::uint8_t>(body.front()); format != kFormatVersion) {
+  const auto format = static_cast<std::uint8_t>(body.front());
+  if (format == 0 || format > kFormatOf<SnapshotIndex>) {
     refuse(fmt::format("it has format {}, and this program reads {}; run the Tine that wrote it",
-                       format, kFormatVersion));
+                       format, kFormatOf<SnapshotIndex>));
   }
   try {
-    index_ = decoded<SnapshotIndex>(body.substr(1));
+    index_ = decoded<SnapshotIndex>(body.substr(1), format);
     check_index(index_);
   } catch (const StorageFailure& failure) {
     refuse(fmt::format("its SNAPSHOT file is not one that Tine wrote ({})", failure.what()));

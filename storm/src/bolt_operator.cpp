@@ -83,9 +83,9 @@ class BoltOperator final : public detail::Operator {
     tasks_->forget();
   }
 
-  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
+  void push(std::size_t /*port*/, detail::Chunk chunk) override {
     const std::span<detail::Buffer> outgoing = context().outgoing(node_id());
-    for (const auto& [emission, meta] : chunk<Emission>(items, count)) {
+    for (const auto& [meta, emission] : chunk.items<Emission>()) {
       bytes_.clear();
       for (const TaskId target : emission.targets) {
         if (!bolt_.has_task(target)) continue;
@@ -196,12 +196,12 @@ class BoltOperator final : public detail::Operator {
     for (const FailedTuple& tuple : failed) {
       for (const Root& root : tuple.lineage.roots) {
         if (root.partition == detail::kNoPartition) replay_batch(tuple);
-        failed_roots_.add(root, &detail::kNoOrigin);
+        failed_roots_.add<Root>(root, &detail::kNoOrigin);
       }
     }
     failed_roots_.flush();
     if (!failed.empty()) warn_of(failed);
-    for (Emission& emission : emitted_) out_.add(std::move(emission), &detail::kNoOrigin);
+    for (Emission& emission : emitted_) out_.add<Emission>(std::move(emission), &detail::kNoOrigin);
     emitted_.clear();
     out_.flush();
   }
@@ -237,8 +237,8 @@ class BoltOperator final : public detail::Operator {
   bool mixed_ = false;
   std::string bytes_;
   std::vector<Emission> emitted_;
-  Output<Emission> out_{*this};
-  Output<Root> failed_roots_{*this, kFailedRoots};
+  detail::Output out_{*this, detail::item_type<Emission>()};
+  detail::Output failed_roots_{*this, detail::item_type<Root>(), kFailedRoots};
 };
 
 }  // namespace

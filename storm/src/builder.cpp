@@ -22,19 +22,21 @@ class FromStream final : public Operator {
         tracks_(graph.options.delivery != Delivery::at_most_once),
         router_(graph, component, 0, setup.context) {}
 
-  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
-    each(chunk<Values>(items, count), [&](const detail::Item<Values>& item) {
-      Emission emission = router_.route(item.value, {});
-      if (tracks_) emission.lineage = {{Root{}}, {item.meta->partition, item.meta->offset}};
-      out_.add(std::move(emission), &detail::kNoOrigin);
-    });
+  void push(std::size_t /*port*/, detail::Chunk chunk) override {
+    for (const detail::Item<Values>& item : chunk.items<Values>()) {
+      guarded(*item.meta, [&] {
+        Emission emission = router_.route(item.value, {});
+        if (tracks_) emission.lineage = {{Root{}}, {item.meta->partition, item.meta->offset}};
+        out_.add<Emission>(std::move(emission), &detail::kNoOrigin);
+      });
+    }
     out_.flush();
   }
 
  private:
   bool tracks_;
   Router router_;
-  Output<Emission> out_{*this};
+  detail::Output out_{*this, detail::item_type<Emission>()};
 };
 
 /// Turns one of a component's streams into a fluent stream of Tuples.
@@ -42,16 +44,17 @@ class ToStream final : public Operator {
  public:
   ToStream(const OperatorSetup& setup, std::size_t stream) : Operator(setup), stream_(stream) {}
 
-  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
-    for (const auto& [emission, meta] : chunk<Emission>(items, count)) {
-      if (emission.stream == stream_) out_.add_copying(emission.tuple, emission.lineage.meta());
+  void push(std::size_t /*port*/, detail::Chunk chunk) override {
+    for (const auto& [meta, emission] : chunk.items<Emission>()) {
+      if (emission.stream == stream_)
+        out_.add_copying<Tuple>(emission.tuple, emission.lineage.meta());
     }
     out_.flush();
   }
 
  private:
   std::size_t stream_;
-  Output<Tuple> out_{*this};
+  detail::Output out_{*this, detail::item_type<Tuple>()};
 };
 
 Value field_of(const Record<std::string>& record, const std::string& field) {
@@ -96,7 +99,7 @@ PlanPoint add_spout(Topology& topology, const SharedGraph& graph, const Componen
     return spout_reader(context, partition, *graph, spout);
   };
   detail::PlanNode& node = point.node();
-  node.name = node_name(spout);
+  node.id = node.name = node_name(spout);
   node.make = spout_operator;
   if (spout.executors < spout.tasks) node.parallelism = spout.executors.value_or(0);
   // A replay gives other tuples the same offsets, so none can be blamed as a record.
@@ -106,10 +109,10 @@ PlanPoint add_spout(Topology& topology, const SharedGraph& graph, const Componen
 
 PlanPoint add_stream(const PlanPoint& feed, const SharedGraph& graph, const Component& component) {
   feed.plan->refuse_in_function(feed.outlet, "a bolt");
-  return feed.then({.name = fmt::format("tuples of \"{}\"", component.name),
-                    .make = [graph, &component](const OperatorSetup& setup) -> MadeOperator {
-                      return std::make_unique<FromStream>(setup, *graph, component);
-                    }});
+  return feed.then({.what = "tuples of", .name = component.name},
+                   {.make = [graph, &component](const OperatorSetup& setup) -> MadeOperator {
+                     return std::make_unique<FromStream>(setup, *graph, component);
+                   }});
 }
 
 PlanPoint add_bolt(detail::Plan& plan, const SharedGraph& graph, Component& bolt) {
@@ -325,8 +328,8 @@ Stream<Tuple> TopologyBuilder::stream(const StreamId& from) const {
   if (graph_->plan == nullptr) throw Error("a TopologyBuilder has no streams before its build");
   const Component& component = graph_->component(from.component);
   return detail::stream_at<Tuple>(PlanPoint{graph_->plan, {component.node}}.then(
-      {.name = fmt::format("stream \"{}\" of \"{}\"", from.stream, from.component),
-       .make = detail::maker<ToStream>(component.stream(from.stream))}));
+      {.what = fmt::format("stream \"{}\" of", from.stream), .name = from.component},
+      {.make = detail::maker<ToStream>(component.stream(from.stream))}));
 }
 
 }  // namespace tine::storm

@@ -72,12 +72,12 @@ class SpoutOperator final : public Operator {
  public:
   using Operator::Operator;
 
-  void push(std::size_t /*port*/, const void* data, std::size_t /*count*/) override {
-    const auto& [records, partition] = *static_cast<const detail::SourceChunk*>(data);
+  void push(std::size_t /*port*/, detail::Chunk chunk) override {
+    const auto& [records, partition] = chunk.items<detail::SourceChunk>().front().value;
     SpoutTask& task = SpoutTasks::of(context(), node_id()).by_partition.at(partition);
     for (const RawRecord& record : records) {
       const auto at = static_cast<std::size_t>(record.offset - task.chunk_offset);
-      out_.add(std::move(task.chunk[at]), &detail::kNoOrigin);
+      out_.add<Emission>(std::move(task.chunk[at]), &detail::kNoOrigin);
     }
     out_.flush();
   }
@@ -88,7 +88,7 @@ class SpoutOperator final : public Operator {
   }
 
  private:
-  Output<Emission> out_{*this};
+  detail::Output out_{*this, detail::item_type<Emission>()};
 };
 
 /// Failures are few, so every thread hears of each.
@@ -97,8 +97,8 @@ class FailureOperator final : public Operator {
   FailureOperator(const OperatorSetup& setup, const Graph& graph)
       : Operator(setup), graph_(graph) {}
 
-  void push(std::size_t /*port*/, const void* items, std::size_t count) override {
-    for (const auto& item : chunk<Root>(items, count)) detail::encode_value(item.value, failed_);
+  void push(std::size_t /*port*/, detail::Chunk chunk) override {
+    for (const auto& item : chunk.items<Root>()) detail::encode_value(item.value, failed_);
   }
 
   void send() override {

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "support.hpp"
+#include "tine/detail/plan.hpp"
 #include "tine/detail/topology_file.hpp"
 
 namespace tine::storm {

@@ -3,6 +3,8 @@
 
 #include "row_migrations.hpp"
 #include "tine/detail/panes.hpp"
+#include "tine/detail/schema_walk.hpp"
+#include "tine/detail/view.hpp"
 
 namespace tine::detail {
 namespace {
@@ -15,9 +17,9 @@ struct Parts {
 };
 
 /// Works on encoded states of the job's aggregator.
-class Aggregates {
+class EncodedStates {
  public:
-  Aggregates(const Parts<Schema>& stored, Parts<Schema> wanted, const StateChange& change)
+  EncodedStates(const Parts<Schema>& stored, Parts<Schema> wanted, const StateChange& change)
       : stored_(stored),
         wanted_(std::move(wanted)),
         fold_(change.wanted.fold),
@@ -114,11 +116,11 @@ class TableRows final : public RowMigration {
     return parts.has_value();
   }
 
-  Aggregates aggregates_;
+  EncodedStates aggregates_;
   std::optional<Duration> ttl_;
 };
 
-/// Reads and writes the bytes of Panes.
+/// Reads and writes rows of panes.
 class WindowRows final : public RowMigration {
   using Kind = WindowShape::Kind;
 
@@ -132,20 +134,21 @@ class WindowRows final : public RowMigration {
             change) {}
 
   bool convert(MigratedRow& row, Time /*now*/) override {
-    std::vector<Pane> panes;
-    const std::string seen(read(aggregates_.stored(), row.value, [&](Pane pane, const auto& parts) {
-      if (!move_to_new_windows(pane)) return;
-      pane.state = aggregates_.converted(parts);
-      panes.push_back(std::move(pane));
-    }));
+    std::vector<MovedPane> panes;
+    const std::string seen(
+        read(aggregates_.stored(), row.value, [&](MovedPane pane, const auto& parts) {
+          if (!move_to_new_windows(pane)) return;
+          pane.state = aggregates_.converted(parts);
+          panes.push_back(std::move(pane));
+        }));
     return write(std::move(panes), seen, row);
   }
 
   bool merge(MigratedRow& row, std::string_view value, Time /*due*/) override {
     if (is_.kind == Kind::counted) refuse_to_merge("count windows cannot be merged");
-    std::vector<Pane> panes;
+    std::vector<MovedPane> panes;
     for (const std::string_view bytes : {std::string_view(row.value), value}) {
-      read(aggregates_.wanted(), bytes, [&](Pane pane, const auto& parts) {
+      read(aggregates_.wanted(), bytes, [&](MovedPane pane, const auto& parts) {
         pane.state = aggregates_.state_in(parts);
         panes.push_back(std::move(pane));
       });
@@ -154,35 +157,29 @@ class WindowRows final : public RowMigration {
   }
 
  private:
-  struct Pane {
+  struct MovedPane {
     Time start;
     Time end;
     std::string state;
   };
 
   Parts<Schema> of_pane(const Schema& value, const Schema& hidden) const {
-    const Schema& states = is_.kind == Kind::counted ? hidden.children.at(0) : hidden;
-    return {value.children.at(0).children.at(2), states.children.at(0)};
+    const PaneLayout layout(is_, value, hidden);
+    return {layout.result, layout.hidden};
   }
 
   /// Returns what follows the panes.
   static std::string_view read(
       const Parts<Schema>& schemas, std::string_view value,
-      const std::function<void(Pane, const Parts<std::string_view>&)>& visit) {
-    ByteReader in(value);
-    std::vector<std::pair<Pane, std::string_view>> shown(read_pane_count(in));
-    for (auto& [pane, result] : shown) {
-      decode_value(in, pane.start);
-      decode_value(in, pane.end);
-      result = take_value(schemas.result, in);
-    }
-    in.varint();
-    for (const auto& [pane, result] : shown) visit(pane, {result, take_value(schemas.hidden, in)});
-    return in.rest();
+      const std::function<void(MovedPane, const Parts<std::string_view>&)>& visit) {
+    Panes panes;
+    const std::string_view rest = PaneLayout(schemas.result, schemas.hidden).read(value, panes);
+    for (const Pane& pane : panes) visit({pane.start, pane.end}, {pane.result, pane.hidden});
+    return rest;
   }
 
   /// A pane cannot be split, so all of it counts as of its start. False if no open window has that.
-  bool move_to_new_windows(Pane& pane) const {
+  bool move_to_new_windows(MovedPane& pane) const {
     if (was_.size == is_.size && was_.slide == is_.slide) return true;
     if (is_.kind == Kind::session) {
       pane.end += is_.size - was_.size;
@@ -199,20 +196,20 @@ class WindowRows final : public RowMigration {
     return first_end <= last_end;
   }
 
-  bool are_one(const Pane& first, const Pane& next) const {
+  bool are_one(const MovedPane& first, const MovedPane& next) const {
     if (is_.kind == Kind::session) return next.start < first.end;
     return first.start == next.start && first.end == next.end;
   }
 
-  bool write(std::vector<Pane> panes, std::string_view seen, MigratedRow& row) {
+  bool write(std::vector<MovedPane> panes, std::string_view seen, MigratedRow& row) {
     std::ranges::stable_sort(panes, {},
-                             [](const Pane& pane) { return std::pair(pane.start, pane.end); });
+                             [](const MovedPane& pane) { return std::pair(pane.start, pane.end); });
     std::string results;
     std::string hidden;
     std::uint64_t count = 0;
     Time first_end = kNotDue;
     for (auto next = panes.begin(); next != panes.end();) {
-      Pane pane = std::move(*next++);
+      MovedPane pane = std::move(*next++);
       auto parts = aggregates_.folded(pane.state);
       for (; next != panes.end() && are_one(pane, *next); ++next) {
         pane.end = std::max(pane.end, next->end);
@@ -233,7 +230,7 @@ class WindowRows final : public RowMigration {
 
   WindowShape was_;
   WindowShape is_;
-  Aggregates aggregates_;
+  EncodedStates aggregates_;
 };
 
 }  // namespace

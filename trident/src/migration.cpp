@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "row_migrations.hpp"
+#include "tine/detail/agenda.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "tine/topology.hpp"
 
 namespace tine {
@@ -20,6 +22,12 @@ class Unmergeable : public RowMigration {
   bool merge(MigratedRow& /*row*/, std::string_view /*value*/, Time /*due*/) final {
     refuse_to_merge("only aggregates can be merged");
   }
+};
+
+/// Spilled rows come as a part of their key's own, and a backlog is empty.
+class DroppedRows final : public Unmergeable {
+ public:
+  bool convert(MigratedRow& /*row*/, Time /*now*/) override { return false; }
 };
 
 /// A processor's objects, or the entries of one of its lists or maps.
@@ -81,8 +89,7 @@ class JoinRows final : public Unmergeable {
  public:
   explicit JoinRows(const StateChange& change)
       : key_(change.wanted.spec.key), kept_for_(change.wanted.kept_for) {
-    if (change.stored.definition.starts_with("inner") &&
-        !change.wanted.spec.definition.starts_with("inner")) {
+    if (!change.stored.notes_matches && change.wanted.spec.notes_matches) {
       throw Error("an inner join does not note which records have matched, as an outer one must");
     }
     for (std::size_t side = 0; side < 2; ++side) {
@@ -172,8 +179,7 @@ class Rules final : public MigrationRules {
       throw Error(fmt::format("the rows of a {} cannot become those of a {}", was.kind, is.kind));
     }
     if (was.derived_from != is.derived_from) throw Error("it cannot change a table's input");
-    if (was.kind == "processor" &&
-        was.definition.starts_with("without") != is.definition.starts_with("without")) {
+    if (was.has_event_time != is.has_event_time) {
       throw Error("a processor cannot gain or lose event time");
     }
     if (!functions.key) {
@@ -205,6 +211,7 @@ class Rules final : public MigrationRules {
     const auto keyed = [&](Rows values, bool whole) {
       return std::make_unique<Rekeyed>(std::move(values), functions.key, whole);
     };
+    if (is.follows_owner()) return std::make_unique<DroppedRows>();
     if (is.kind == "window") return keyed(window_migration(change), true);
     if (is.kind == "processor" || is.kind == "bolt")
       return keyed(std::make_unique<PlainRows>(change), true);

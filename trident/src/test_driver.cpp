@@ -7,6 +7,7 @@
 #include "memory_connectors.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/function_call.hpp"
+#include "tine/detail/whole_rows.hpp"
 
 namespace tine {
 
@@ -174,7 +175,8 @@ void TestDriver::read_rows(
                             to_string(spec.value), to_string(key), to_string(value)));
   }
   const auto rows = scan_all(*view, state);
-  while (const detail::StoredRow* row = rows->next()) visit(row->key, row->value);
+  detail::WholeRows whole(*view, view->catalog().states, state);
+  while (const detail::StoredRow* row = rows->next()) visit(row->key, whole.value_of(*row));
 }
 
 std::vector<Record<std::string>> TestDriver::sink_records(const std::string& name) const {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tine/detail/plan.hpp"
+
 namespace tine {
 namespace detail {
 
@@ -27,7 +29,7 @@ std::shared_ptr<const Plan> build_plan(const std::string& job,
                             names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
   }
   for (const PlanFunction& function : plan->functions) {
-    if (function.make_reply) continue;
+    if (function.write_json != nullptr) continue;
     throw Error(
         fmt::format("the DRPC function \"{}\" ends in {}, whose values have no JSON form; "
                     "describe them with BOOST_DESCRIBE_STRUCT",
@@ -49,9 +51,8 @@ std::shared_ptr<const Plan> build_plan(const std::string& job,
 }  // namespace detail
 
 Stream<std::string> Topology::drpc(const std::string& name) {
-  const std::size_t index = plan_.add_function(
-      name, {.name = fmt::format("drpc \"{}\"", name), .make = detail::maker<detail::Relay>()});
-  return detail::stream_at<std::string>({&plan_, {plan_.functions[index].request}});
+  return detail::stream_at<std::string>(
+      detail::add_function(plan_, {.what = "drpc", .name = name}));
 }
 
 void Topology::read_param(const detail::Param& param,

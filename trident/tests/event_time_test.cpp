@@ -78,7 +78,7 @@ TEST(Windows, OpenOnesCanBeQueried) {
         .aggregate("w", count());
   });
   job.commit({json_of(Event{"k", 0, ms(1)}), json_of(Event{"k", 0, ms(12)})});
-  const std::vector<detail::Interval<Int>> open{{ms(0), ms(20), 2}, {ms(10), ms(30), 1}};
+  const std::vector<Interval<Int>> open{{ms(0), ms(20), 2}, {ms(10), ms(30), 1}};
   EXPECT_THAT(job.queries().get("w", {"k"}, {}).rows, ElementsAre(json_of(open)));
 }
 

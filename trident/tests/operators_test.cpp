@@ -96,40 +96,6 @@ TEST(Repartitioning, APartitionsOrderSurvivesTwoShuffles) {
   EXPECT_THAT(trails, Each(testing::Pair(testing::_, numbers_below(1500))));
 }
 
-/// Counts the partial states that reach `merge` in the very memory that `add` filled.
-struct SameMemory {
-  struct State {
-    Ints values;
-    std::uintptr_t address = 0;
-    Int found = 0;
-
-    BOOST_DESCRIBE_CLASS(State, (), (values, address, found), (), ())
-  };
-
-  static std::uintptr_t address_of(const Ints& values) {
-    return reinterpret_cast<std::uintptr_t>(values.data());
-  }
-  static void add(State& state, const Event& event) {
-    state.values.push_back(event.n);
-    state.address = address_of(state.values);
-  }
-  static void merge(State& state, const State& partial) {
-    state.found += static_cast<Int>(partial.address == address_of(partial.values));
-  }
-  static Int result(const State& state) { return state.found; }
-};
-
-TEST(Repartitioning, ValuesCrossThreadsWithoutBeingEncoded) {
-  TestDriver driver(
-      [](Topology& topology) { events(topology).aggregate(SameMemory()).sink("out", json()); },
-      {.threads = 3, .partitions = {{"in", 3}}});
-  for (int batch = 0; batch < 2; ++batch) {
-    for (int n = 0; n < 12; ++n) driver.push("in", Event{"key", n}, n % 3);
-    driver.commit();
-  }
-  EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(3, 3));
-}
-
 TEST(BatchOperators, EachBatchStandsAlone) {
   Ints seen;
   TestDriver driver(

@@ -28,6 +28,16 @@ using Build = std::function<void(Topology&)>;
 
 constexpr Time ms(Int since_epoch) { return Time(Duration(since_epoch)); }
 
+/// How a window's state shows a pane.
+template <class V>
+struct Interval {
+  Time start;
+  Time end;
+  V value;
+
+  BOOST_DESCRIBE_CLASS(Interval, (), (start, end, value), (), ())
+};
+
 struct Event {
   std::string key;
   Int n = 0;

@@ -21,8 +21,8 @@ struct Input {
   }
 };
 
-/// One seed's run of a job, under random cuts, thread counts, failed batches, restarts, eviction
-/// and checkpoints.
+/// One seed's run of a job, under random cuts, thread counts, failed batches, restarts, eviction,
+/// checkpoints, budgets of firing and sizes at which rows are split.
 class Trial {
  public:
   /// Whether the engine may cut one `commit` into several batches, and hold partitions back.
@@ -73,9 +73,9 @@ class Trial {
     return adjusted_driver(build, options, [this, cuts](detail::EngineOptions& engine) {
       if (!one_in(3)) engine.cache_bytes = static_cast<std::size_t>(between(1, 4000));
       if (!one_in(3)) engine.checkpoint_bytes = static_cast<std::size_t>(between(1, 4000));
-      if (cuts == Cuts::unknown && one_in(2))
-        engine.firing_rows = static_cast<std::size_t>(between(1, 9));
+      if (one_in(2)) engine.firing_rows = static_cast<std::size_t>(between(1, 9));
       engine.whole_batches = cuts == Cuts::known || !one_in(3);
+      if (one_in(2)) engine.row_bytes = static_cast<std::size_t>(between(1, 200));
     });
   }
 

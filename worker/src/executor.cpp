@@ -56,6 +56,7 @@ Executor::Executor(const BoundJob& job, SharedBatch& batch, std::size_t index)
                         : std::min(kFiringTime, job.options.batch_timeout / 8),
             .bytes = job.budget.batch / job.options.threads,
             .rows = job.options.firing_rows};
+  row_bytes = getenv("ROWB") ? atoi(getenv("ROWB")) : job.options.row_bytes;
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
                                                  first_shard(thread, threads, shards),
@@ -118,14 +119,14 @@ RowCache& Executor::rows(std::size_t state) {
 
 void Executor::begin() {
   txid = batch_.cut.txid;
-  now = batch_.cut.now;
+  now = batch_.operators_now();
   closing = batch_.cut.closing;
   singly = batch_.cut.singly;
   held_bytes = late_records = tombstones = 0;
   late_drops.clear();
   believed_.clear();
   waited.clear();
-  for (Buffer& sent : sent_) sent.clear();
+  for (Buffer& sent : sent_) sent.release(job_.budget.batch);
 
   std::size_t cached = 0;
   for (const auto& cache : caches_) {
@@ -266,7 +267,7 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
   if (meter != nullptr) meter->in[reader.source->node].add(records.size());
   const auto process = [&](std::size_t from, std::size_t to) {
     const SourceChunk chunk{records.subspan(from, to - from), reader.partition};
-    if (from < to) pipeline_->push(reader.source->node, &chunk, 1);
+    if (from < to) pipeline_->push(reader.source->node, chunk);
   };
   std::size_t next = 0;
   for (std::size_t at = 0; !reader.diversions.empty() && at < records.size(); ++at) {

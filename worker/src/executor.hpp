@@ -40,6 +40,8 @@ struct ExecutorResult {
   /// As in Progress.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   FiredThrough unfinished;
+  /// The states in which it has left messages.
+  std::set<std::size_t> backlogs;
   std::optional<Blame> blame;
 };
 
@@ -68,6 +70,8 @@ class Executor final : public Context {
 
   std::size_t batch_bytes() const override;
   void leave_unfinished(std::size_t node, Time fired_through) override;
+  void leave_backlog(std::size_t node, std::size_t state) override;
+  bool is_unfinished(std::size_t node) override { return batch_.unfinished.by_node.contains(node); }
   void poll() override { throw Abandoned(); }
   void threw(std::size_t node, const Meta& origin) override;
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;

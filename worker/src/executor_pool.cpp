@@ -37,10 +37,18 @@ std::size_t most_read(const std::vector<std::unique_ptr<Executor>>& executors) {
   return most;
 }
 
-void report_unfinished(const Plan& plan, const FiredThrough& unfinished, BatchReport& report) {
-  for (const auto& [node, time] : unfinished.by_node) {
-    report.unfinished[plan.states[plan.nodes.at(node).state.value()].spec.name] = time;
+Unfinished unfinished_of(const Plan& plan, const SharedBatch& batch,
+                         const std::vector<std::unique_ptr<Executor>>& executors) {
+  Unfinished all;
+  for (const auto& [node, time] : batch.unfinished.by_node) {
+    all.operators[plan.states[plan.nodes.at(node).state.value()].spec.name] = time;
+    all.now = batch.operators_now();
   }
+  for (const auto& executor : executors) {
+    for (const std::size_t state : executor->result().backlogs)
+      all.backlogs[plan.states[state].spec.name] = plan.states[state].backlog_types;
+  }
+  return all;
 }
 
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
@@ -48,8 +56,15 @@ std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Exec
   std::size_t size = 0;
   for (const auto& executor : executors) size += (executor->result().*part).size();
   auto all = std::make_shared<std::string>();
-  all->reserve(size);
-  for (const auto& executor : executors) all->append(executor->result().*part);
+  for (const auto& executor : executors) {
+    std::string own = std::move(executor->result().*part);
+    if (own.size() == size && own.capacity() - size <= size / 8) {
+      *all = std::move(own);
+    } else if (!own.empty()) {
+      all->reserve(size);
+      all->append(own);
+    }
+  }
   return all;
 }
 
@@ -289,11 +304,13 @@ BatchOutcome ExecutorPool::outcome() {
   for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
     report.watermarks[job_.plan->sources[source].name] = batch_.watermarks[source];
   }
-  report_unfinished(*job_.plan, batch_.unfinished, report);
+  report.unfinished = unfinished_of(*job_.plan, batch_, executors_);
+  // Messages that wait are written twice.
+  report.oversized |= !report.unfinished.backlogs.empty();
   if (is_migration(job_.catalog, batch_.cut)) report.unfinished = batch_.cut.from.unfinished;
   outcome.more |= !report.unfinished.empty() || !batch_.cut.from.unfinished.empty();
   // Those who wait for the work to end must see that commit.
-  report.wrote |= report.unfinished != batch_.cut.from.unfinished;
+  report.wrote |= report.unfinished.operators != batch_.cut.from.unfinished.operators;
   report.caught_up = true;
   for (std::uint32_t id = 0; id < batch_.progress.partitions.size(); ++id) {
     const PartitionStatus& status = batch_.inputs.partitions[id];

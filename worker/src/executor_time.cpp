@@ -40,7 +40,8 @@ Time Executor::watermark_before(std::size_t node) {
 }
 
 Time Executor::held_before(std::size_t node) const {
-  const auto& unfinished = batch_.cut.from.unfinished;
+  const auto& unfinished = batch_.cut.from.unfinished.operators;
+  if (unfinished.empty()) return Time::max();
   const auto found = unfinished.find(plan_.states[*plan_.nodes[node].state].spec.name);
   return found == unfinished.end() ? Time::max() : found->second;
 }
@@ -49,6 +50,11 @@ void Executor::leave_unfinished(std::size_t node, Time fired_through) {
   // A timer can be set in the past, but no watermark goes back.
   const Time before = std::min(watermark_before(node), held_before(node));
   result_.unfinished.add(node, std::max(fired_through, before));
+}
+
+void Executor::leave_backlog(std::size_t node, std::size_t state) {
+  result_.backlogs.insert(state);
+  leave_unfinished(node, Time::min());
 }
 
 Time Executor::latest_time(std::size_t node) {

@@ -30,6 +30,11 @@ class SharedBatch {
   Parcels pack(std::size_t step) const;
   void unpack(std::size_t step, Parcels parcels);
 
+  /// The wall clock, which stands still while work is unfinished.
+  Time operators_now() const {
+    return cut.from.unfinished.empty() ? cut.now : cut.from.unfinished.now;
+  }
+
   /// Lets go of what only this batch needed.
   void release();
 

@@ -119,6 +119,7 @@ bool Migrator::advance(ExecutorResult& result) {
   std::size_t bytes = 0;
   for (; move_ < moves_.size(); ++move_, shard_ = first_shard_) {
     const Move& move = moves_[move_];
+    WholeRows whole(*batch_.view, *job_.catalog.before, move.from);
     for (; shard_ < end_shard_; ++shard_, key_.clear()) {
       const auto cursor =
           batch_.view->scan(clearing_ ? move.to : move.from, static_cast<Shard>(shard_), key_, {});
@@ -130,7 +131,8 @@ bool Migrator::advance(ExecutorResult& result) {
           return true;
         }
         ++rows;
-        bytes += kRowOverhead + (clearing_ ? clear(move, *row) : send(move, *row));
+        bytes +=
+            kRowOverhead + (clearing_ ? clear(move, *row) : send(move, *row, whole.value_of(*row)));
       }
     }
   }
@@ -143,9 +145,8 @@ std::size_t Migrator::clear(const Move& move, const StoredRow& row) {
   return row.key.size() + row.value.size();
 }
 
-std::size_t Migrator::send(const Move& move, const StoredRow& stored) {
-  MigratedRow row{
-      .key = std::string(stored.key), .value = std::string(stored.value), .due = stored.due};
+std::size_t Migrator::send(const Move& move, const StoredRow& stored, std::string_view value) {
+  MigratedRow row{.key = std::string(stored.key), .value = std::string(value), .due = stored.due};
   try {
     if (!move.rows->convert(row, context_.now)) return 0;
     weigh_links(move, row);

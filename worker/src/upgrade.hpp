@@ -3,6 +3,7 @@
 #include "shared_batch.hpp"
 #include "tine/detail/migration_rules.hpp"
 #include "tine/detail/operator.hpp"
+#include "tine/detail/whole_rows.hpp"
 
 namespace tine::detail {
 
@@ -45,7 +46,7 @@ class Migrator {
   bool advance(ExecutorResult& result);
   /// Each returns the bytes that the row adds to the batch.
   std::size_t clear(const Move& move, const StoredRow& row);
-  std::size_t send(const Move& move, const StoredRow& row);
+  std::size_t send(const Move& move, const StoredRow& row, std::string_view value);
   void store(ByteReader& in);
   /// Adds the hash of each link that a migrated row needs, and takes away that of each link.
   void weigh_links(const Move& move, const MigratedRow& row);

@@ -3,6 +3,7 @@
 #include "tine/detail/conversion.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/schema_json.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 namespace tine::fuzz {
 namespace {

@@ -1,8 +1,12 @@
 // The rows that operators lay out for themselves.
+#include <deque>
+
 #include "target.hpp"
 #include "tine/aggregators.hpp"
+#include "tine/detail/accumulators.hpp"
+#include "tine/detail/operator.hpp"
 #include "tine/detail/panes.hpp"
-#include "tine/detail/processor_operator.hpp"
+#include "tine/detail/processor_functions.hpp"
 
 namespace tine::fuzz {
 namespace {
@@ -35,31 +39,52 @@ auto every_aggregator() {
 }
 using EveryAggregator = decltype(every_aggregator());
 
+PaneLayout pane_layout() {
+  PaneLayout layout({}, {});
+  StoredAccumulators<double, EveryAggregator, false>(every_aggregator())
+      .describe(layout.result, layout.hidden);
+  return layout;
+}
+
+std::string row_of(const std::vector<std::pair<Pane, EveryAggregator::State>>& states) {
+  const PaneLayout layout = pane_layout();
+  std::deque<std::string> bytes;
+  std::vector<Pane> panes;
+  for (const auto& [pane, state] : states) {
+    bytes.push_back(encoded(every_aggregator().result(state)) + encoded(state));
+    layout.split(bytes.back(), panes.emplace_back(pane));
+  }
+  std::string row;
+  PaneLayout::write(panes, row);
+  return row;
+}
+
 void read_panes(std::string_view bytes) {
   insist_on_round_trip(bytes, [](std::string_view given) {
-    EveryAggregator aggregator = every_aggregator();
-    Panes<EveryAggregator> panes;
-    ByteReader in(given);
-    panes.read(in);
-    std::string again;
-    panes.write(aggregator, again);
-    return again;
+    Panes panes;
+    pane_layout().read(given, panes);
+    std::vector<std::pair<Pane, EveryAggregator::State>> states;
+    for (const Pane& pane : panes) {
+      states.emplace_back(pane, decoded<EveryAggregator::State>(pane.hidden));
+    }
+    return row_of(states);
   });
 }
 
 Inputs panes_seeds() {
-  EveryAggregator aggregator = every_aggregator();
-  Panes<EveryAggregator> panes;
-  for (const int at : {1, 2, 3, 10}) {
-    const Time start = floor_to(Time(Duration(at)), Duration(5));
-    aggregator.add(panes.at(start, start + Duration(5)), at / 10.0, Stamp{at});
+  std::vector<std::pair<Pane, EveryAggregator::State>> states{{{Time(), Time(Duration(5))}, {}},
+                                                              {{Time(), Time(Duration(9))}, {}}};
+  for (const int at : {1, 2, 3, 4}) {
+    every_aggregator().add(states[at / 4].second, at / 10.0, Stamp{at});
   }
-  std::string bytes;
-  panes.write(aggregator, bytes);
-  return {bytes};
+  return {row_of(states)};
 }
 
 struct Basket {
+  using Key = std::string;
+  using Output = int;
+  void on_record(int /*item*/, Scope<Basket>& /*scope*/) {}
+
   std::string owner;
   List<int> recent;
   Map<std::string, int> counts;
@@ -67,14 +92,16 @@ struct Basket {
 BOOST_DESCRIBE_STRUCT(Basket, (), (owner, recent, counts))
 
 void read_processor(std::string_view bytes) {
-  Basket basket;
-  StoredObject<Basket>::read(ByteReader(bytes), basket);
-  touch(basket.owner);
+  Processor<int, Basket> baskets({});
+  baskets.open("key", &bytes);
+  std::string again;
+  baskets.write(0, again);
+  touch(again);
 }
 
 Inputs processor_seeds() {
   Inputs seeds;
-  StoredObject<Basket>::write({.owner = "ann"}, seeds.emplace_back());
+  Processor<int, Basket>({.owner = "ann"}).write(std::nullopt, seeds.emplace_back());
   return seeds;
 }
 

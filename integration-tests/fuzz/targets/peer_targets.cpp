@@ -78,14 +78,14 @@ class ShufflingWorker final : Context {
  private:
   struct Exchanger final : Shuffling {
     Exchanger(Context& context, const Plan& plan) : Shuffling({context, plan, 1}) {}
-    void push(std::size_t /*port*/, const void* /*items*/, std::size_t /*count*/) override {}
+    void push(std::size_t /*port*/, Chunk /*chunk*/) override {}
 
     void send_samples() {
       samples::Sampler sampler;
       const Meta later{.offset = 7, .partition = 0};
       const Meta earlier{.offset = 3, .partition = 0};
       for (const Meta* meta : {&later, &earlier, static_cast<const Meta*>(nullptr)}) {
-        send_to(1, hashed("key"), meta, 0, sampler.make<samples::Order>());
+        send_to(1, hashed("key"), meta, 0, encoded(sampler.make<samples::Order>()));
       }
     }
 
@@ -93,11 +93,10 @@ class ShufflingWorker final : Context {
       for (const bool in_order : {true, false}) {
         receive(in_order, [&](std::span<const Message> messages) {
           for (const Message& message : messages) {
-            insist(message.is_encoded, "a peer's payload is never taken for an address");
             insist(message.key.shard < context().shards, "a message has a shard");
             insist(message.port < node().inputs.size(), "a message has a port");
             touch(message.key.key);
-            take<samples::Order>(message);
+            decoded<samples::Order>(message.payload);
           }
         });
       }

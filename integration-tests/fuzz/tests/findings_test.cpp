@@ -10,6 +10,7 @@
 #include "state/src/savepoint_files.hpp"
 #include "state/src/snapshot.hpp"
 #include "storm/src/tuple_bytes.hpp"
+#include "tine/detail/schema_walk.hpp"
 #include "targets/samples.hpp"
 #include "tine/aggregators.hpp"
 #include "tine/detail/conversion.hpp"
@@ -165,13 +166,11 @@ TEST(Findings, EachSeatHasASlot) {
   EXPECT_THAT(refusal("letters", peer_message_bytes({1, ToMember(record)})), HasSubstr("seats"));
 }
 
-TEST(Findings, AShuffledMessageIsEncodedAndHasAShardAndAPort) {
+TEST(Findings, AShuffledMessageHasAShardAndAPort) {
   // In the seed, a step, no unfinished nodes and a size of two bytes precede the first envelope.
   constexpr std::size_t kShardHighByte = 4 + 17;
   const std::string parcel = target_named("shuffle").seeds().back();
-  for (const auto& [at, byte] : {std::pair(kShardHighByte, '\x7f'),
-                                 {kShardHighByte + 1, '\1'},
-                                 {kShardHighByte + 2, '\1'}}) {
+  for (const auto& [at, byte] : {std::pair(kShardHighByte, '\x7f'), {kShardHighByte + 1, '\1'}}) {
     std::string changed = parcel;
     changed.at(at) = byte;
     EXPECT_THAT(refusal("shuffle", changed), HasSubstr("a peer shuffled")) << at;

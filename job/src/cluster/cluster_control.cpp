@@ -9,7 +9,7 @@ namespace tine::detail {
 QueryReply ClusterQueries::savepoint(const std::string& directory, const ReadOptions& options) {
   const Patience patience("it", options.timeout, cancelled_);
   const auto take = [&](Queries& one, const ReadOptions& now) {
-    const Committed committed = one.await(now, patience.deadline());
+    const Committed committed = one.await(now, patience.deadline(), Purpose::savepoint);
     const auto& view = static_cast<const ClusterView&>(*committed.view);
     const auto undelivered = [&](WorkerId slot) {
       return decoded<std::vector<SavedOutput>>(view.undelivered(slot));

@@ -95,7 +95,8 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
         }
       }
     }
-    const Committed committed = waiting_.await(options, deadline, purpose != Purpose::description);
+    const Committed committed = waiting_.await(options, deadline, purpose);
+    now.after.clear();
     const auto view =
         std::make_shared<ClusterView>(static_cast<const ClusterView&>(*committed.view), cancelled_);
     if (std::exchange(retried, true) || purpose == Purpose::savepoint) view->hold(left);

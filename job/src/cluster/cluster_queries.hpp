@@ -37,7 +37,7 @@ class ClusterQueries final : public QueryService {
 
  private:
   /// A description needs no rows, and a savepoint takes so long that it must hold its txid.
-  enum class Purpose { description, rows, savepoint };
+  using Purpose = Queries::Purpose;
   using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
 
   /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.

@@ -29,9 +29,8 @@ Terms terms_of(const Node& node) {
     if (!address.starts_with("file:")) encode_value(address, plan);
   };
   for (const PlanNode& step : node.plan->nodes) {
-    // Not its name, whose line number a new comment changes.
-    encode_value(std::tie(step.state, step.after, step.drops_late, step.shuffles, step.stage,
-                          step.parallelism, step.holds_back),
+    encode_value(std::tie(step.id, step.state, step.after, step.drops_late, step.shuffles,
+                          step.stage, step.parallelism, step.holds_back),
                  plan);
     for (const Outlet input : step.inputs) encode_value(std::tie(input.node, input.output), plan);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tine/detail/bytes.hpp"
 #include "tine/detail/cluster_record.hpp"
 #include "tine/detail/shard.hpp"
 

@@ -72,7 +72,9 @@ void SlotWorker::send(ToCoordinator message) {
 }
 
 void SlotWorker::revealed(Committed committed) {
-  if (!closing_) setting_.node.views.add(placement_, std::move(committed.view));
+  if (closing_) return;
+  setting_.node.views.add(placement_, std::move(committed.view),
+                          committed.progress->unfinished.empty());
 }
 
 void SlotWorker::snapshot_now() {

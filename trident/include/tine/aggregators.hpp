@@ -26,68 +26,68 @@ constexpr detail::Count count() { return {}; }
 /// is a bad record.
 template <class F = std::identity>
 auto sum(F pick = {}) {
-  return detail::Picking<detail::Sum, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::Sum, F>{std::move(pick)};
 }
 
 template <class F = std::identity>
 auto mean(F pick = {}) {
-  return detail::Picking<detail::Mean, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::Mean, F>{std::move(pick)};
 }
 
 template <class F = std::identity>
 auto min(F pick = {}) {
-  return detail::Picking<detail::Min, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::Min, F>{std::move(pick)};
 }
 
 template <class F = std::identity>
 auto max(F pick = {}) {
-  return detail::Picking<detail::Max, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::Max, F>{std::move(pick)};
 }
 
 /// In event time if the stream has it, and else in order of arrival.
 template <class F = std::identity>
 auto first(F pick = {}) {
-  return detail::Picking<detail::First, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::First, F>{std::move(pick)};
 }
 
 template <class F = std::identity>
 auto last(F pick = {}) {
-  return detail::Picking<detail::Last, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::Last, F>{std::move(pick)};
 }
 
 /// The whole value with the least score. Of equals, the last.
 template <class F>
 auto min_by(F score) {
-  return detail::Picking<detail::MinBy, F>{std::move(score)};
+  return detail::UnboundAggregator<detail::MinBy, F>{std::move(score)};
 }
 
 template <class F>
 auto max_by(F score) {
-  return detail::Picking<detail::MaxBy, F>{std::move(score)};
+  return detail::UnboundAggregator<detail::MaxBy, F>{std::move(score)};
 }
 
 /// A vector of the `size` whole values with the highest scores, highest first. Of equals, the
 /// first.
 template <class F = std::identity>
 auto top_n(std::size_t size, F score = {}) {
-  return detail::Picking<detail::Top, F, std::size_t>{std::move(score), {size}};
+  return detail::UnboundAggregator<detail::Top, F, std::size_t>{std::move(score), {size}};
 }
 
 template <class F = std::identity>
 auto bottom_n(std::size_t size, F score = {}) {
-  return detail::Picking<detail::Bottom, F, std::size_t>{std::move(score), {size}};
+  return detail::UnboundAggregator<detail::Bottom, F, std::size_t>{std::move(score), {size}};
 }
 
 /// Exact: its state holds every distinct value.
 template <class F = std::identity>
 auto distinct_count(F pick = {}) {
-  return detail::Picking<detail::DistinctCount, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::DistinctCount, F>{std::move(pick)};
 }
 
 /// HyperLogLog: a standard error of 1.6%, in at most 4 KiB.
 template <class F = std::identity>
 auto approximate_distinct_count(F pick = {}) {
-  return detail::Picking<detail::ApproximateDistinctCount, F>{std::move(pick)};
+  return detail::UnboundAggregator<detail::ApproximateDistinctCount, F>{std::move(pick)};
 }
 
 /// Several aggregators in one pass. The result is a tuple or, given a struct R, an R with one

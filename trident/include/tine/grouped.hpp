@@ -1,12 +1,30 @@
 #pragma once
 
-#include "tine/detail/interval_join.hpp"
 #include "tine/detail/map_sink.hpp"
-#include "tine/detail/processor_operator.hpp"
-#include "tine/detail/window_operators.hpp"
+#include "tine/detail/processor_functions.hpp"
 #include "tine/stream.hpp"
 
 namespace tine {
+namespace detail {
+
+/// Emits the cross product of one key's sides, and what the kind of join keeps of a lone side.
+template <Join kJoin, class K, class L, class R, class Emit>
+void join_sides(const K& key, const std::vector<L>& lefts, const std::vector<R>& rights,
+                Emit emit) {
+  using Out = JoinResult<kJoin, K, L, R>;
+  for (const L& left : lefts) {
+    for (const R& right : rights) emit(Out{key, left, right});
+    if constexpr (keeps_left(kJoin)) {
+      if (rights.empty()) emit(Out{key, left, std::nullopt});
+    }
+  }
+  if constexpr (keeps_right(kJoin)) {
+    if (!lefts.empty()) return;
+    for (const R& right : rights) emit(Out{key, std::nullopt, right});
+  }
+}
+
+}  // namespace detail
 
 /// The results of windows, with the records that came too late for all of theirs.
 template <class Result, class T>
@@ -59,44 +77,27 @@ class WindowedGroups {
   /// An aggregator with no `merge` has its window's values kept, and folded in event-time order.
   template <class A>
   auto aggregate(const std::string& name, A given, detail::Here here = {}) const {
-    auto aggregator = detail::with_merge<T>(detail::bound_to<T>(given));
-    using Merging = decltype(aggregator);
-    using Panes = detail::Panes<Merging>;
-    constexpr bool kCounted = std::same_as<Windows, CountWindows>;
-    using Op = std::conditional_t<kCounted, detail::CountedWindows<T, KeyFn, Merging>,
-                                  std::conditional_t<std::same_as<Windows, TimeWindows>,
-                                                     detail::SlidingWindows<T, KeyFn, Merging>,
-                                                     detail::Sessions<T, KeyFn, Merging>>>;
-
-    const std::string label = here("window", name);
-    detail::PlanState state = detail::aggregate_state(
-        {name, "window",
-         detail::name_of(aggregator) + " in " + define_windows(point_, label, windows_),
-         detail::schema_of<detail::KeyOf<KeyFn, T>>(), Panes::shown(), Panes::hidden()},
-        aggregator);
-    state.spec.window = detail::shape_of(windows_);
-    if constexpr (kCounted) state.spec.hidden = Op::hidden();
-    if constexpr (std::same_as<Windows, TimeWindows>) {
-      state.present = std::bind_front(&Op::present, aggregator, windows_);
-    }
-    const std::size_t index = point_.add_state(std::move(state));
-    if constexpr (std::same_as<Windows, SessionWindows>) {
-      detail::add_agenda_state(point_, name + "/(behind)",
-                               detail::schema_of<detail::KeyOf<KeyFn, T>>(),
-                               detail::schema_of<T>());
-    }
-    const detail::PlanPoint results =
-        point_.then({.name = label,
-                     .make = detail::maker<Op>(key_of_, aggregator, index, windows_),
-                     .shuffles = true});
-    if constexpr (kCounted) {
-      return detail::stream_at<typename Op::Out>(results);
+    auto merging = detail::with_merge<T>(detail::bound_to<T>(given));
+    using K = detail::KeyOf<KeyFn, T>;
+    using V = detail::AggregateOf<decltype(merging)>;
+    // Only windows of time combine values before they are shuffled.
+    constexpr bool kShufflesValues = !std::same_as<Windows, TimeWindows>;
+    const detail::Own<detail::Accumulators> aggregator(
+        new detail::StoredAccumulators<T, decltype(merging), kShufflesValues>(std::move(merging)));
+    const detail::KeyedInput input{point_, detail::key_picker<T>(key_of_),
+                                   detail::value_picker_if<kShufflesValues, T>()};
+    const detail::Label label{"window", here, name};
+    using Out = Windowed<K, V>;
+    if constexpr (std::same_as<Windows, CountWindows>) {
+      return detail::stream_at<Entry<K, V>>(detail::add_windows(
+          input, label, aggregator, windows_, detail::keyed_decoder<Entry<K, V>>()));
+    } else if constexpr (kShufflesValues) {
+      return detail::Access::make<WindowResults<Out, T>>(
+          detail::add_windows(input, label, aggregator, windows_, detail::keyed_decoder<Out>(),
+                              detail::value_decoder<T>()));
     } else {
-      results.node().state = index;
-      results.node().drops_late = windows_.options.drop_late;
-      results.node().holds_back = windows_.options.grace;
-      if (windows_.options.processing_time) results.node().timed = false;
-      return detail::Access::make<WindowResults<typename Op::Out, T>>(results);
+      return detail::Access::make<WindowResults<Out, T>>(
+          detail::add_windows(input, label, aggregator, windows_, detail::keyed_decoder<Out>()));
     }
   }
 
@@ -123,21 +124,21 @@ class Grouped {
   /// An Entry for each key of the batch.
   template <class A>
   auto aggregate(A aggregator, Here here = {}) const {
-    return aggregate_batch(here("aggregate"), std::move(aggregator), true);
+    return aggregate_batch({"aggregate", here}, std::move(aggregator), true);
   }
 
   /// The same for each thread's share, with no shuffle.
   template <class A>
   auto partition_aggregate(A aggregator, Here here = {}) const {
-    return aggregate_batch(here("partition_aggregate"), std::move(aggregator), false);
+    return aggregate_batch({"partition_aggregate", here}, std::move(aggregator), false);
   }
 
   /// A Joined for each pair of values with one key in one batch.
   template <Join kJoin = Join::inner, class R, class RightKey>
   auto batch_join(const Grouped<R, RightKey>& right, Here here = {}) const {
-    const std::string name = here("batch_join");
-    return detail::transformed<detail::JoinResult<kJoin, Key, T, R>>(
-        cogroup(name, right), name, [](const auto& group, auto emit) {
+    const detail::Label label{"batch_join", here};
+    return detail::transformed<detail::JoinResult<kJoin, Key, T, R>, Cogrouped<R>>(
+        cogroup(label, right), label, [](const auto& group, auto emit) {
           detail::join_sides<kJoin>(group.key, std::get<0>(group.value), std::get<1>(group.value),
                                     emit);
         });
@@ -155,12 +156,12 @@ class Grouped {
                           group.value);
       }
     };
-    const auto groups = cogroup("multi_reduce", others...);
-    using Group = typename decltype(groups)::Value;
+    using Group = Cogrouped<Others...>;
     using Many =
         detail::Flattening<detail::ResultOf<std::remove_const_t<decltype(of_group)>, Group>>;
-    return detail::transformed<typename Many::Element>(
-        groups, "multi_reduce", [call = of_group](const Group& group, auto emit) mutable {
+    return detail::transformed<typename Many::Element, Group>(
+        cogroup({"multi_reduce"}, others...), {"multi_reduce"},
+        [call = of_group](const Group& group, auto emit) mutable {
           Many::visit(call(group), emit);
         });
   }
@@ -170,8 +171,14 @@ class Grouped {
   template <class A>
   auto persistent_aggregate(const std::string& name, A aggregator, TableOptions options = {},
                             Here here = {}) const {
-    return write_table(name, here("persistent_aggregate", name), detail::bound_to<T>(aggregator),
-                       options);
+    using Bound = detail::Bound<A, T>;
+    using V = detail::AggregateOf<Bound>;
+    constexpr bool kShufflesValues = !detail::Mergeable<Bound>;
+    detail::require_owned<V>();
+    return detail::Access::make<Table<Key, V>>(detail::add_table(
+        input<kShufflesValues>(), {"persistent_aggregate", here, name},
+        new detail::StoredAccumulators<T, Bound, kShufflesValues>(detail::bound_to<T>(aggregator)),
+        options));
   }
 
   /// The latest value of each key. If `value_of` returns an optional, an empty one deletes the row.
@@ -179,8 +186,12 @@ class Grouped {
   auto to_table(const std::string& name, F value_of = {}, TableOptions options = {},
                 Here here = {}) const {
     detail::require_callable<F, T>();
-    return write_table(name, here("to_table", name), detail::Latest<T, F>{std::move(value_of)},
-                       options);
+    using V = typename detail::Unwrapped<detail::KeyOf<F, T>>::type;
+    detail::require_owned<V>();
+    return detail::Access::make<Table<Key, V>>(
+        detail::add_latest_table({point_, detail::key_picker<T>(key_of_),
+                                  new detail::OptionalPicker<T, V, F>(std::move(value_of))},
+                                 {"to_table", here, name}, options));
   }
 
   template <class K, class V>
@@ -198,12 +209,12 @@ class Grouped {
     static_assert(
         BackingMap<M, Key, typename Bound::State>,
         "tine: partition_persist needs a tine::BackingMap of this key and aggregator state");
-    point_.plan->refuse_in_function(point_.outlet, "partition_persist");
-    aggregate_batch(here("partition_persist", name), detail::Partial<Bound>{aggregator}, true)
+    detail::refuse_in_function(point_, "partition_persist");
+    aggregate_batch({"partition_persist", here, name}, detail::Partial<Bound>{aggregator}, true)
         .sink(name, detail::PartialFormat<Key, Bound>(aggregator), {}, here);
-    point_.plan->sinks.back().factory = [aggregator, map](const SinkOptions& options) {
+    detail::bind_last_sink(*point_.plan, [aggregator, map](const SinkOptions& options) {
       return std::make_unique<detail::MapSink<Key, Bound, M>>(aggregator, map, options);
-    };
+    });
   }
 
   template <class Windows>
@@ -221,22 +232,11 @@ class Grouped {
   auto interval_join(const std::string& name, const Grouped<R, RightKey>& right,
                      IntervalOptions options, Here here = {}) const {
     detail::require_key<RightKey, R, Key>();
-    using Op = detail::IntervalJoin<kJoin, T, KeyFn, R, RightKey>;
-    const std::string label = here("interval_join", name);
-    const std::size_t state =
-        detail::add_interval_state(point_, right.point_, label,
-                                   {.name = name,
-                                    .key = detail::schema_of<Key>(),
-                                    .hidden = detail::schema_of<std::pair<T, R>>()},
-                                   kJoin, options);
-    return detail::Access::make<IntervalResults<typename Op::Out, T, R>>(point_.then(
-        {.name = label,
-         .inputs = {right.point_.outlet},
-         .make = detail::maker<Op>(key_of_, right.key_of_, state, options),
-         .shuffles = true,
-         .state = state,
-         .drops_late = options.drop_late,
-         .holds_back = options.grace + std::max({options.to, -options.from, Duration(0)})}));
+    using Out = detail::JoinResult<kJoin, Key, detail::Owned<T>, detail::Owned<R>>;
+    detail::require_owned<Out>();
+    return detail::Access::make<IntervalResults<Out, T, R>>(detail::add_interval_join(
+        input<true>(), right.template input<true>(), {"interval_join", here, name}, kJoin, options,
+        detail::keyed_decoder<Out>()));
   }
 
   /// Keeps a P for each key; see processor.hpp.
@@ -254,17 +254,9 @@ class Grouped {
     static_assert(
         requires(P user, const T& value, Scope<P>& scope) { user.on_record(value, scope); },
         "tine: a processor needs on_record(const T&, tine::Scope<P>&) for this stream's T");
-    const std::string label = here("process", name);
-    const std::size_t state =
-        detail::add_processor_states<P, T>(point_, name, label, options, prototype);
     return detail::Access::make<ProcessorResults<P, T>>(
-        point_.then({.name = label,
-                     .make = detail::maker<detail::Processing<T, KeyFn, P>>(
-                         key_of_, std::move(prototype), state, options),
-                     .shuffles = true,
-                     .state = state,
-                     .drops_late = options.drop_late,
-                     .holds_back = options.grace}));
+        detail::add_processor(input<true>(), {"process", here, name},
+                              new detail::Processor<T, P>(std::move(prototype)), options));
   }
 
  private:
@@ -277,51 +269,29 @@ class Grouped {
   Grouped(const detail::PlanPoint& point, KeyFn key_of)
       : point_(point), key_of_(std::move(key_of)) {}
 
+  template <class... Others>
+  using Cogrouped = Entry<Key, std::tuple<std::vector<T>, std::vector<Others>...>>;
+
+  template <bool kShufflesValues>
+  detail::KeyedInput input() const {
+    return {point_, detail::key_picker<T>(key_of_), detail::value_picker_if<kShufflesValues, T>()};
+  }
+
   template <class A>
-  auto aggregate_batch(std::string name, A given, bool shuffles) const {
-    using Op = detail::BatchAggregate<T, KeyFn, detail::Bound<A, T>>;
-    const detail::PlanPoint results =
-        point_.then({.name = std::move(name),
-                     .make = detail::maker<Op>(key_of_, detail::bound_to<T>(given)),
-                     .shuffles = shuffles});
-    results.node().timed = false;
-    results.node().summarises = true;
-    return detail::stream_at<typename Op::Out>(results);
+  auto aggregate_batch(const detail::Label& label, A given, bool shuffles) const {
+    using Bound = detail::Bound<A, T>;
+    using States = detail::BatchAccumulators<T, Bound, Key, !kUngrouped>;
+    return detail::stream_at<typename States::Out>(
+        detail::add_batch_aggregate(input<!detail::Mergeable<Bound>>(), label,
+                                    new States(detail::bound_to<T>(given)), shuffles, !kUngrouped));
   }
 
   template <class... Others, class... OtherKeys>
-  auto cogroup(std::string name, const Grouped<Others, OtherKeys>&... others) const {
+  detail::PlanPoint cogroup(const detail::Label& label,
+                            const Grouped<Others, OtherKeys>&... others) const {
     (detail::require_key<OtherKeys, Others, Key>(), ...);
-    using Own = detail::KeyedInput<T, KeyFn>;
-    using Op = detail::Cogroup<Key, Own, detail::KeyedInput<Others, OtherKeys>...>;
-    const detail::PlanPoint groups = point_.then(
-        {.name = std::move(name),
-         .inputs = {others.point_.outlet...},
-         .make = detail::maker<Op>(kUngrouped, Own{key_of_},
-                                   detail::KeyedInput<Others, OtherKeys>{others.key_of_}...),
-         .shuffles = true});
-    groups.node().timed = false;
-    return detail::Access::make<Stream<typename Op::Out>>(groups);
-  }
-
-  template <class A>
-  auto write_table(const std::string& name, const std::string& label, A aggregator,
-                   const TableOptions& options) const {
-    using V = detail::AggregateOf<A>;
-    const std::size_t state = detail::add_table_state(
-        point_, label,
-        detail::aggregate_state({name, "table", detail::name_of(aggregator),
-                                 detail::schema_of<Key>(), detail::schema_of<V>(),
-                                 detail::schema_of<typename detail::StoredAggregate<A>::Hidden>()},
-                                aggregator),
-        options);
-    const detail::PlanPoint changes =
-        point_.then({.name = label,
-                     .make = detail::maker<detail::TableWriter<T, KeyFn, A>>(
-                         key_of_, std::move(aggregator), state, options.ttl),
-                     .shuffles = true});
-    changes.node().timed = false;
-    return detail::Access::make<Table<Key, V>>(changes, state);
+    return detail::add_cogroup({input<true>(), others.template input<true>()...}, label,
+                               !kUngrouped, detail::keyed_decoder<Cogrouped<Others...>>());
   }
 
   detail::PlanPoint point_;

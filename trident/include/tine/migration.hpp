@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "tine/detail/aggregation.hpp"
 #include "tine/detail/conversion.hpp"
-#include "tine/detail/table_operators.hpp"
 
 namespace tine {
 namespace detail {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tine/detail/builder.hpp"
 #include "tine/detail/entries.hpp"
 
 /// A processor is a described struct, of which `process` keeps one for each key:
@@ -38,7 +39,7 @@ class List {
   std::int64_t size() const { return entries_.size; }
   bool empty() const { return size() == 0; }
 
-  T at(std::int64_t index) const { return detail::decoded<T>(entries_.nth(index).value()); }
+  T at(std::int64_t index) const { return detail::decoded<T>(entries_.nth(index)); }
   T front() const { return at(0); }
   T back() const { return at(size() - 1); }
 
@@ -51,23 +52,12 @@ class List {
 
   void push_back(const T& value) {
     detail::require_owned<T>();
-    ++entries_.size;
-    entries_.rows->put(entries_.nth(size() - 1), detail::encoded(value));
+    entries_.push_back(detail::encoded(value));
   }
 
-  void pop_front() {
-    entries_.rows->erase(entries_.nth(0));
-    entries_.first = --entries_.size == 0 ? 0 : entries_.first + 1;
-  }
-
-  void pop_back() {
-    entries_.rows->erase(entries_.nth(size() - 1));
-    if (--entries_.size == 0) entries_.first = 0;
-  }
-
-  void clear() {
-    while (!empty()) pop_back();
-  }
+  void pop_front() { entries_.pop_front(); }
+  void pop_back() { entries_.pop_back(); }
+  void clear() { entries_.clear(); }
 
  private:
   friend detail::Access;
@@ -80,11 +70,11 @@ class Map {
  public:
   std::int64_t size() const { return entries_.size; }
   bool empty() const { return size() == 0; }
-  bool contains(const K& key) const { return row(key).exists(); }
+  bool contains(const K& key) const { return entries_.get(detail::encoded_key(key)).has_value(); }
 
   std::optional<V> get(const K& key) const {
-    const detail::Row& found = row(key);
-    return found.exists() ? std::optional(detail::decoded<V>(found.value())) : std::nullopt;
+    const auto found = entries_.get(detail::encoded_key(key));
+    return found ? std::optional<V>(detail::decoded<V>(*found)) : std::nullopt;
   }
 
   /// In key order.
@@ -99,34 +89,20 @@ class Map {
 
   void put(const K& key, const V& value) {
     detail::require_owned<V>();
-    detail::Row& found = row(key);
-    if (!found.exists()) ++entries_.size;
-    entries_.rows->put(found, detail::encoded(value));
+    entries_.put(detail::encoded_key(key), detail::encoded(value));
   }
 
-  void erase(const K& key) {
-    detail::Row& found = row(key);
-    if (found.exists()) --entries_.size;
-    entries_.rows->erase(found);
-  }
-
-  void clear() {
-    if (empty()) return;
-    for (detail::Row* const found : entries_.range({}, {})) entries_.rows->erase(*found);
-    entries_.size = 0;
-  }
+  void erase(const K& key) { entries_.erase(detail::encoded_key(key)); }
+  void clear() { entries_.clear(); }
 
  private:
   friend detail::Access;
 
-  detail::Row& row(const K& key) const { return entries_.row(detail::encoded_key(key)); }
-
-  std::vector<Entry<K, V>> decoded(const std::vector<detail::Row*>& rows) const {
+  static std::vector<Entry<K, V>> decoded(const std::vector<detail::EncodedRow>& rows) {
     std::vector<Entry<K, V>> all;
     all.reserve(rows.size());
-    for (const detail::Row* const found : rows) {
-      all.push_back({detail::decoded_key<K>(found->key().substr(entries_.prefix.size())),
-                     detail::decoded<V>(found->value())});
+    for (const auto& [key, value] : rows) {
+      all.push_back({detail::decoded_key<K>(key), detail::decoded<V>(value)});
     }
     return all;
   }
@@ -161,15 +137,6 @@ constexpr std::size_t side_index() {
   return boost::mp11::mp_find<typename SideOutputsOf<P>::type, Side>::value;
 }
 
-/// The part of a Scope that needs no types.
-class Agenda;
-
-template <class P>
-class ProcessorOutputs;
-
-void set_timer(Agenda& agenda, std::string_view name, Time at, bool by_clock);
-void cancel_timer(Agenda& agenda, std::string_view name);
-
 }  // namespace detail
 
 /// What a processor can do during one call of `on_record` or `on_timer`.
@@ -179,15 +146,15 @@ class Scope {
   const typename P::Key& key() const { return key_; }
 
   /// The record's event time or the timer's. In a stream without event time, the wall clock.
-  Time time() const { return time_; }
-  /// The wall clock when the batch was cut.
-  Time now() const { return now_; }
+  Time time() const { return call_.time; }
+  /// The wall clock when the input was last cut into a batch.
+  Time now() const { return call_.now; }
 
-  void emit(typename P::Output value) { outputs_.template add<0>(std::move(value)); }
+  void emit(typename P::Output value) { give(0, std::move(value)); }
 
   template <class Side>
   void emit_side(Side value) {
-    outputs_.template add<1 + detail::side_index<P, Side>()>(std::move(value));
+    give(1 + detail::side_index<P, Side>(), std::move(value));
   }
 
   /// Calls `on_timer` once the watermark reaches `at` plus the grace. It replaces this key's
@@ -196,32 +163,32 @@ class Scope {
   /// The same by the wall clock.
   void set_clock_timer(std::string_view name, Time at) { set(name, at, true); }
   /// Of either kind.
-  void cancel_timer(std::string_view name) { detail::cancel_timer(agenda_, name); }
+  void cancel_timer(std::string_view name) { detail::cancel_timer(call_.agenda, name); }
 
   /// Once this call returns, drops all of the key's state and timers.
-  void forget() { forgets_ = true; }
+  void forget() { call_.forgets = true; }
 
  private:
   friend detail::Access;
 
-  Scope(const typename P::Key& key, Time time, Time now, detail::Agenda& agenda,
-        detail::ProcessorOutputs<P>& outputs, bool& forgets)
-      : key_(key), time_(time), now_(now), agenda_(agenda), outputs_(outputs), forgets_(forgets) {}
+  Scope(const typename P::Key& key, detail::ProcessorCall& call) : key_(key), call_(call) {}
+
+  template <class Value>
+  void give(std::size_t output, Value value) {
+    detail::require_owned<Value>();
+    call_.outputs[output]->add_copying<Value>(std::move(value), call_.meta);
+  }
 
   void set(std::string_view name, Time at, bool by_clock) {
     static_assert(
         requires(P processor, Scope& scope) { processor.on_timer(Timer(), scope); },
         "tine: a processor that sets timers needs on_timer(const tine::Timer&, "
         "tine::Scope<P>&)");
-    detail::set_timer(agenda_, name, at, by_clock);
+    detail::set_timer(call_.agenda, name, at, by_clock);
   }
 
   const typename P::Key& key_;
-  Time time_;
-  Time now_;
-  detail::Agenda& agenda_;
-  detail::ProcessorOutputs<P>& outputs_;
-  bool& forgets_;
+  detail::ProcessorCall& call_;
 };
 
 }  // namespace tine

@@ -4,7 +4,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "tine/time.hpp"
+#include "tine/options.hpp"
 
 // The values that operators give. All can be shuffled, stored and written as JSON.
 namespace tine {
@@ -62,9 +62,6 @@ struct Windowed {
 template <class K, class V>
 Windowed(K, Time, Time, V, bool = true) -> Windowed<K, V>;
 
-/// Whose records are kept when they have no match.
-enum class Join { inner, left, right, full };
-
 /// A side that the kind of join lets be missing is a std::optional.
 template <class K, class L, class R>
 struct Joined {
@@ -79,9 +76,6 @@ template <class K, class L, class R>
 Joined(K, L, R) -> Joined<K, L, R>;
 
 namespace detail {
-
-constexpr bool keeps_left(Join join) { return join == Join::left || join == Join::full; }
-constexpr bool keeps_right(Join join) { return join == Join::right || join == Join::full; }
 
 template <Join kJoin, class L>
 using LeftSide = std::conditional_t<keeps_right(kJoin), std::optional<L>, L>;

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "tine/aggregators.hpp"
-#include "tine/detail/async_operator.hpp"
-#include "tine/detail/batch_operators.hpp"
-#include "tine/detail/edge_operators.hpp"
-#include "tine/detail/local_operators.hpp"
-#include "tine/detail/table_operators.hpp"
+#include "tine/detail/accumulators.hpp"
+#include "tine/detail/edge_functions.hpp"
+#include "tine/detail/value_functions.hpp"
 
 namespace tine {
 
@@ -20,15 +18,19 @@ namespace detail {
 
 template <class T>
 Stream<T> stream_at(const PlanPoint& point) {
-  note_as_reply<T>(point);
+  if constexpr (kHasJson<T>) {
+    note_as_reply(point, write_item_json<T>);
+  } else {
+    note_as_reply(point, nullptr);
+  }
   return Access::make<Stream<T>>(point);
 }
 
-/// `function(value, emit)` gives any number of Outs for each value.
+/// `function(value, emit)` gives any number of Outs for each T at `input`.
 template <class Out, class T, class F>
-Stream<Out> transformed(const Stream<T>& input, std::string name, F function) {
-  return stream_at<Out>(Access::point(input).then(
-      {.name = std::move(name), .make = maker<Transform<T, Out, F>>(std::move(function))}));
+Stream<Out> transformed(const PlanPoint& input, const Label& label, F function) {
+  return stream_at<Out>(
+      add_transform(input, label, new Transformer<T, Out, F>(std::move(function))));
 }
 
 // With a deduced return type, these fail at the call, before the errors that would follow from it.
@@ -74,8 +76,8 @@ class Stream {
     detail::require_callable<F, T>();
     static_assert(!std::is_void_v<detail::ResultOf<F, T>>,
                   "tine: map's function must return a value; use peek for a side effect");
-    return detail::transformed<detail::ResultOf<F, T>>(
-        *this, here("map"),
+    return detail::transformed<detail::ResultOf<F, T>, T>(
+        point_, {"map", here},
         [function](const T& value, auto emit) mutable { emit(std::invoke(function, value)); });
   }
 
@@ -84,8 +86,13 @@ class Stream {
     detail::require_callable<F, T>();
     static_assert(std::is_constructible_v<bool, detail::ResultOf<F, T>>,
                   "tine: filter's function must return a bool");
-    return detail::stream_at<T>(point_.then(
-        {.name = here("filter"), .make = detail::maker<detail::Filter<T, F>>(std::move(keeps))}));
+    constexpr bool kFlat =
+        std::is_trivially_copyable_v<T> && alignof(T) <= alignof(std::max_align_t);
+    const auto judge = [keeps](const T& value) mutable {
+      return static_cast<bool>(std::invoke(keeps, value));
+    };
+    return detail::stream_at<T>(
+        detail::add_filter(point_, {"filter", here}, detail::judging<T>(judge), kFlat));
   }
 
   /// `function` returns a range or an optional. Its elements may be views into the value.
@@ -93,8 +100,8 @@ class Stream {
   auto flat_map(F function, Here here = {}) const {
     detail::require_many<F, T>();
     using Many = detail::Flattening<detail::ResultOf<F, T>>;
-    return detail::transformed<typename Many::Element>(
-        *this, here("flat_map"), [function](const T& value, auto emit) mutable {
+    return detail::transformed<typename Many::Element, T>(
+        point_, {"flat_map", here}, [function](const T& value, auto emit) mutable {
           Many::visit(std::invoke(function, value), emit);
         });
   }
@@ -105,19 +112,23 @@ class Stream {
     detail::require_many<F, T>();
     using Many = detail::Flattening<detail::ResultOf<F, T>>;
     using Out = std::pair<T, typename Many::Element>;
-    return detail::transformed<Out>(*this, here("each"),
-                                    [function](const T& value, auto emit) mutable {
-                                      Many::visit(std::invoke(function, value), [&](auto&& added) {
-                                        emit(Out(value, std::forward<decltype(added)>(added)));
-                                      });
-                                    });
+    return detail::transformed<Out, T>(
+        point_, {"each", here}, [function](const T& value, auto emit) mutable {
+          Many::visit(std::invoke(function, value), [&](auto&& added) {
+            emit(Out(value, std::forward<decltype(added)>(added)));
+          });
+        });
   }
 
   template <class F>
   Stream peek(F observe, Here here = {}) const {
     detail::require_callable<F, T>();
-    return detail::stream_at<T>(point_.then(
-        {.name = here("peek"), .make = detail::maker<detail::Peek<T, F>>(std::move(observe))}));
+    const auto judge = [observe](const T& value) mutable {
+      std::invoke(observe, value);
+      return true;
+    };
+    return detail::stream_at<T>(
+        detail::add_peek(point_, {"peek", here}, detail::judging<T>(judge)));
   }
 
   /// A tuple of the given members, in the given order.
@@ -125,9 +136,9 @@ class Stream {
   auto project(Members... members) const {
     (detail::require_callable<Members, T>(), ...);
     using Out = std::tuple<detail::ResultOf<Members, T>...>;
-    return detail::transformed<Out>(*this, "project", [members...](const T& value, auto emit) {
-      emit(Out(std::invoke(members, value)...));
-    });
+    return detail::transformed<Out, T>(
+        point_, {"project"},
+        [members...](const T& value, auto emit) { emit(Out(std::invoke(members, value)...)); });
   }
 
   /// Like `map`, for a function that waits on the network. It runs on threads of its own, and the
@@ -135,16 +146,11 @@ class Stream {
   template <class F>
   auto async_map(F function, AsyncOptions options = {}, Here here = {}) const {
     detail::require_callable<F, T>();
-    using Op = detail::AsyncMap<T, F>;
-    const std::string name = here("async_map");
-    detail::require(
-        options.in_flight >= 1 && options.in_flight <= 4096 && options.timeout > Duration(0), name,
-        "in_flight must be from 1 to 4096, and the timeout above zero");
-    return detail::stream_at<typename Op::Out>(
-        point_.then({.name = name,
-                     .make = detail::maker<Op>(
-                         std::make_shared<detail::CallPool>(options.in_flight),
-                         std::make_shared<std::vector<F>>(options.in_flight, function), options)}));
+    using Caller = detail::Caller<T, F>;
+    const detail::Label label{"async_map", here};
+    detail::check_async(label, options);
+    return detail::stream_at<typename Caller::Out>(
+        detail::add_async(point_, label, new Caller(function, options.in_flight), options));
   }
 
   /// Gives each value its event time. Call it once for a source, before any shuffle or merge.
@@ -153,59 +159,51 @@ class Stream {
     detail::require_callable<F, T>();
     static_assert(std::convertible_to<detail::ResultOf<F, T>, std::optional<Time>>,
                   "tine: event_time's function must return a tine::Time");
-    const std::string name = here("event_time");
-    point_.set_event_time(name, {options.lag, options.idle, options.max_drift, options.max_jump,
-                                 options.max_ahead, point_.plan->nodes.size()});
-    const detail::PlanPoint timed = point_.then(
-        {.name = name, .make = detail::maker<detail::EventTimes<T, F>>(std::move(time_of))});
-    timed.node().timed = true;
-    return detail::stream_at<T>(timed);
+    const auto judge = [time_of](const T& value) mutable {
+      const std::optional<Time> time = std::invoke(time_of, value);
+      if (!time) detail::throw_error("it has no event time");
+      return *time;
+    };
+    return detail::stream_at<T>(
+        detail::add_event_time(point_, {"event_time", here}, detail::judging<T>(judge), options));
   }
 
   template <class... Others>
   auto merge(const Others&... others) const {
     static_assert((std::derived_from<Others, Stream> && ...),
                   "tine: merged streams must have the same type; map them to one first");
-    const detail::PlanPoint merged =
-        point_.then({.name = "merge",
-                     .inputs = {detail::Access::point(others).outlet...},
-                     .make = detail::maker<detail::Relay>()});
-    // Values with a time would always count as later than those without.
-    if (!merged.node().timed &&
-        (point_.node().timed || ... || detail::Access::point(others).node().timed)) {
-      merged.node().make = detail::maker<detail::WithoutTime<T>>();
-    }
-    return detail::stream_at<T>(merged);
+    return detail::stream_at<T>(detail::add_merge({point_, detail::Access::point(others)...}));
   }
 
   // Moving values between threads. A thread's share of a batch is what Trident calls a partition.
 
   Stream shuffle(Here here = {}) const {
-    return route(here("shuffle"),
+    return route({"shuffle", here},
                  [](const T&, detail::Routing to) { return to.turn % to.targets; });
   }
 
   template <class F>
   Stream partition_by(F key_of, Here here = {}) const {
     detail::require_callable<F, T>();
-    return route(here("partition_by"), [key_of](const T& value, detail::Routing to) mutable {
+    return route({"partition_by", here}, [key_of](const T& value, detail::Routing to) mutable {
       return detail::stable_hash(detail::encoded_key(std::invoke(key_of, value))) % to.targets;
     });
   }
 
   /// Everything to the first thread.
   Stream global(Here here = {}) const {
-    return route(here("global"), [](const T&, detail::Routing) { return std::size_t{0}; });
+    return route({"global", here}, [](const T&, detail::Routing) { return std::size_t{0}; });
   }
 
   /// Each batch to one thread, which changes from batch to batch.
   Stream batch_global(Here here = {}) const {
-    return route(here("batch_global"),
+    return route({"batch_global", here},
                  [](const T&, detail::Routing to) { return to.txid % to.targets; });
   }
 
   Stream broadcast(Here here = {}) const {
-    return route(here("broadcast"), [](const T&, detail::Routing) { return detail::kEveryTarget; });
+    return route({"broadcast", here},
+                 [](const T&, detail::Routing) { return detail::kEveryTarget; });
   }
 
   /// `choose(value, threads)` returns a number below `threads`.
@@ -213,7 +211,7 @@ class Stream {
   Stream partition(F choose, Here here = {}) const {
     static_assert(std::is_invocable_r_v<std::size_t, F&, const T&, std::size_t>,
                   "tine: partition's function takes a value and a count, and returns an index");
-    return route(here("partition"), [choose](const T& value, detail::Routing to) mutable {
+    return route({"partition", here}, [choose](const T& value, detail::Routing to) mutable {
       const auto target = static_cast<std::size_t>(choose(value, to.targets));
       if (target >= to.targets) throw Error("it chose a thread that does not exist");
       return target;
@@ -315,13 +313,9 @@ class Stream {
   template <class K, class V, class F = std::identity>
   auto state_query(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
     detail::require_key<F, T, K>();
-    return detail::stream_at<Found<T, V>>(
-        point_.then({.name = here("state_query"),
-                     .make = detail::maker<detail::Lookup<T, F, V>>(std::move(key_of),
-                                                                    detail::Access::state(table)),
-                     .shuffles = true,
-                     .after = detail::Access::point(table).outlet.node,
-                     .awaits_table = true}));
+    return detail::stream_at<Found<T, V>>(detail::add_lookup(
+        {point_, detail::key_picker<T>(std::move(key_of)), detail::value_picker<T>()},
+        {"state_query", here}, detail::Access::table(table), detail::value_decoder<Found<T, V>>()));
   }
 
   /// A stream-table join. Without a row, an inner join drops the value and a left join keeps it.
@@ -329,8 +323,8 @@ class Stream {
   auto join(const Table<K, V>& table, F key_of = {}, Here here = {}) const {
     static_assert(!detail::keeps_right(kJoin), "tine: a stream-table join is inner or left");
     using Out = detail::JoinResult<kJoin, K, T, V>;
-    return detail::transformed<Out>(
-        state_query(table, key_of, here), here("join"),
+    return detail::transformed<Out, Found<T, V>>(
+        detail::Access::point(state_query(table, key_of, here)), {"join", here},
         [key_of](const Found<T, V>& found, auto emit) mutable {
           if constexpr (kJoin == Join::left) {
             emit(Out{K(std::invoke(key_of, found.input)), found.input, found.value});
@@ -345,19 +339,18 @@ class Stream {
   template <class K, class V, class F = detail::NoKey>
   auto state_scan(const Table<K, V>& table, F prefix_of = {}, Here here = {}) const {
     detail::require_callable<F, T>();
-    using Op = detail::Scan<T, F, K, V>;
-    const std::string name = here("state_scan");
-    const std::size_t state = detail::Access::state(table);
-    if constexpr (!std::same_as<F, detail::NoKey>) {
-      detail::prepare_prefix_scan(point_.plan->states[state], name,
-                                  detail::schema_of<detail::KeyOf<F, T>>());
-    }
-    return detail::stream_at<typename Op::Out>(
-        point_.then({.name = name,
-                     .make = detail::maker<Op>(std::move(prefix_of), state),
-                     .shuffles = true,
-                     .after = detail::Access::point(table).outlet.node,
-                     .awaits_table = true}));
+    using Out = std::pair<T, Entry<K, V>>;
+    const auto decode = [](const detail::EncodedRow& row, auto emit) {
+      detail::ByteReader in(row.value);
+      emit(Out{detail::read_value<T>(in),
+               Entry<K, V>{detail::decoded_key<K>(row.key), detail::read_value<V>(in)}});
+    };
+    detail::Picking* prefix = nullptr;
+    if constexpr (!std::same_as<F, detail::NoKey>)
+      prefix = detail::key_picker<T, false>(std::move(prefix_of));
+    return detail::stream_at<Out>(
+        detail::add_scan({point_, prefix, detail::value_picker<T>()}, {"state_scan", here},
+                         detail::Access::table(table), detail::row_decoder<Out>(decode)));
   }
 
   /// Sends the values to the sink that `--sink NAME=ADDRESS` binds. A tine::Record also gives its
@@ -368,13 +361,8 @@ class Stream {
     static_assert(SinkFormat<Format, typename detail::Payload<T>::type>,
                   "tine: this format cannot write this stream's values; try tine::json()");
     detail::require_callable<F, T>();
-    point_.plan->refuse_in_function(point_.outlet, "a sink");
-    const std::size_t index = point_.plan->add_sink({name});
-    const detail::PlanPoint writer =
-        point_.then({.name = here("sink", name),
-                     .make = detail::maker<detail::Encoding<T, Format, F>>(index, std::move(format),
-                                                                           std::move(key_of))});
-    point_.plan->sinks[index].node = writer.outlet.node;
+    detail::add_sink(point_, {"sink", here, name},
+                     new detail::FormatEncoder<T, Format, F>(std::move(format), std::move(key_of)));
   }
 
  protected:
@@ -386,12 +374,10 @@ class Stream {
   auto whole() const { return group_by(detail::NoKey()); }
 
   template <class Route>
-  Stream route(std::string name, Route route) const {
-    return detail::stream_at<T>(
-        point_.then({.name = std::move(name),
-                     .make = detail::maker<detail::Repartition<T, Route>>(std::move(route)),
-                     .shuffles = true,
-                     .routes = true}));
+  Stream route(const detail::Label& label, Route route) const {
+    return detail::stream_at<T>(detail::add_repartition(
+        {point_, nullptr, detail::value_picker<T>()}, label,
+        new detail::Chooser<T, Route>(std::move(route)), detail::value_decoder<T>()));
   }
 
   detail::PlanPoint point_;

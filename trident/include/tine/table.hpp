@@ -20,34 +20,88 @@ decltype(auto) of_row(F& function, const K& key, const V& value) {
 template <class F, class K, class V>
 using RowKeyOf = Owned<decltype(of_row(std::declval<F&>(), std::declval<K>(), std::declval<V>()))>;
 
-/// Notes in the catalog that `table` cannot be added to a job that already has these states.
-template <class Derived>
-Derived derived_from(std::initializer_list<std::size_t> inputs, Derived table) {
-  std::vector<PlanState>& states = Access::point(table).plan->states;
-  for (const std::size_t input : inputs)
-    states[Access::state(table)].spec.derived_from.push_back(states[input].spec.name);
-  return table;
+/// A row that enters or leaves a group.
+template <class K, class V>
+struct GroupChange {
+  K key;
+  V value;
+  bool leaves = false;
+
+  BOOST_DESCRIBE_CLASS(GroupChange, (), (key, value, leaves), (), ())
+};
+
+/// Aggregates the rows that are in a group now. The group goes with its last row.
+template <class A>
+struct Retracting {
+  using State = std::pair<std::int64_t, typename A::State>;
+  static constexpr bool kHasTallies = HasTallies<A>;
+  A inner;
+  std::string name = "regrouped " + name_of(inner);
+
+  void add(State& state, const auto& row, const Stamp& stamp) {
+    if (!row.leaves) {
+      add_to(inner, state.second, row.value, stamp);
+      ++state.first;
+    } else if (state.first > 1 || (kHasTallies && state.first == 1)) {
+      // A tally that is spilled must hear of every value that leaves.
+      inner.retract(state.second, row.value);
+      --state.first;
+    } else {
+      state = {};
+    }
+  }
+  bool is_empty(const State& state) { return state.first == 0 || !has_result(inner, state.second); }
+  auto result(const State& state) { return result_of(inner, state.second); }
+  void find_tallies(State& state, TallyFinder& finder) {
+    find_tallies_in(1, inner, state.second, finder);
+  }
+};
+
+/// Calls `use(key, before, after)` with a change as a table's kernel gives it.
+template <class K, class V, class Use>
+void with_change(const EncodedRow& row, Use use) {
+  ByteReader in(row.value);
+  auto before = read_value<std::optional<V>>(in);
+  auto after = read_value<std::optional<V>>(in);
+  use(decoded_key<K>(row.key), before, after);
 }
 
-/// A table-table join follows both sides, so its look-ups, from node `first` on, wait for neither.
-inline void stop_waiting(Plan& plan, std::size_t first) {
-  for (; first < plan.nodes.size(); ++first) plan.nodes[first].awaits_table = false;
-}
+/// The `foreign_key` of add_table_join.
+template <class K, class V, class RightKey, class F>
+class ForeignKeyPicker final : public Implementing<ForeignKeyPicker<K, V, RightKey, F>, Picking> {
+ public:
+  explicit ForeignKeyPicker(F function) : function_(std::move(function)) {}
 
-/// Ends a table-table join: `sides` has each key that may have changed, with both of its rows.
+  void describe(Schema& schema) const override { describe_type<RightKey>(schema); }
+  void pick(Walk& walk, Pieces& out) override {
+    do {
+      const EncodedRow& row = walk.item<EncodedRow>().value;
+      const auto left = decoded<std::optional<V>>(row.value);
+      encode_key(left ? RightKey(of_row(function_, decoded_key<K>(row.key), *left)) : RightKey(),
+                 out.bytes(), false);
+      out.end_piece();
+    } while (walk.next());
+  }
+
+ private:
+  F function_;
+};
+
 template <Join kJoin, class K, class L, class R, class F>
-auto joined_table(const Stream<Found<Found<K, L>, R>>& sides, const std::string& name, F combine,
-                  Here here) {
+auto joined_table(const TablePoint& left_table, const TablePoint& right_table, const Label& label,
+                  const Own<Picking>& foreign_key, F combine) {
   using Left = LeftSide<kJoin, L>;
   using Right = RightSide<kJoin, R>;
   static_assert(std::invocable<F&, const Left&, const Right&>,
                 "tine: a table join's function takes both values, the side that may be missing as "
                 "a std::optional");
-  using Row = Found<Found<K, L>, R>;
   using Out = Owned<std::invoke_result_t<F&, const Left&, const Right&>>;
-  const auto value_of = [combine](const Row& row) mutable -> std::optional<Out> {
-    const std::optional<L>& left = row.input.value;
-    const std::optional<R>& right = row.value;
+  require_owned<Out>();
+  const auto value_of = [combine](const EncodedRow& row) mutable -> std::optional<Out> {
+    ByteReader in(row.value);
+    in.sized();
+    const auto left = read_value<std::optional<L>>(in);
+    const auto right = read_value<std::optional<R>>(in);
     if (!(left && right) && !(left && keeps_left(kJoin)) && !(right && keeps_right(kJoin))) {
       return std::nullopt;
     }
@@ -56,8 +110,9 @@ auto joined_table(const Stream<Found<Found<K, L>, R>>& sides, const std::string&
     if constexpr (kJoin == Join::right) return combine(left, *right);
     if constexpr (kJoin == Join::full) return combine(left, right);
   };
-  return sides.group_by([](const Row& row) -> const K& { return row.input.input; })
-      .to_table(name, value_of, {}, here);
+  return Access::make<Table<K, Out>>(add_table_join(
+      left_table, right_table, label, foreign_key,
+      new OptionalPicker<EncodedRow, Out, std::remove_const_t<decltype(value_of)>>(value_of)));
 }
 
 }  // namespace detail
@@ -73,20 +128,20 @@ class RegroupedTable {
     static_assert(detail::Retractable<Bound, V>,
                   "tine: rows leave a regrouped table's groups, so its aggregator needs retract; "
                   "count, sum, mean and distinct_count have it");
-    return detail::derived_from(
-        {input_}, rows_.group_by(&detail::GroupChange<K, V>::key)
-                      .persistent_aggregate(
-                          name, detail::Retracting<Bound>{detail::bound_to<V>(given)}, {}, here));
+    auto table = detail::Access::make<Stream<detail::GroupChange<K, V>>>(rows_)
+                     .group_by(&detail::GroupChange<K, V>::key)
+                     .persistent_aggregate(
+                         name, detail::Retracting<Bound>{detail::bound_to<V>(given)}, {}, here);
+    detail::note_derived(detail::Access::table(table), input_);
+    return table;
   }
 
  private:
   friend detail::Access;
-  RegroupedTable(std::size_t input, Stream<detail::GroupChange<K, V>> rows)
-      : input_(input), rows_(rows) {}
+  RegroupedTable(std::size_t input, const detail::PlanPoint& rows) : input_(input), rows_(rows) {}
 
   std::size_t input_;
-
-  Stream<detail::GroupChange<K, V>> rows_;
+  detail::PlanPoint rows_;
 };
 
 /// A named, queryable state with a V for each K. Like a stream, it is a handle for building the
@@ -97,17 +152,19 @@ class Table {
 
  public:
   /// One change for each row that a batch writes, deletes or lets expire. They have no event time.
-  Stream<Change<K, V>> changes() const {
-    return detail::Access::make<Stream<Change<K, V>>>(point_);
+  Stream<Change<K, V>> changes(Here here = {}) const {
+    return detail::stream_at<Change<K, V>>(detail::add_transform(
+        table_.changes, {"changes", here}, detail::keyed_decoder<Change<K, V>>()));
   }
 
   /// The same without the deletions and the former values.
   Stream<Entry<K, V>> new_values(Here here = {}) const {
-    return detail::transformed<Entry<K, V>>(changes(), here("new_values"),
-                                            [](const auto& change, auto emit) {
-                                              if (change.after)
-                                                emit(Entry<K, V>{change.key, *change.after});
-                                            });
+    return detail::transformed<Entry<K, V>, detail::EncodedRow>(
+        table_.changes, {"new_values", here}, [](const detail::EncodedRow& row, auto emit) {
+          detail::with_change<K, V>(row, [&](K key, auto& /*before*/, auto& after) {
+            if (after) emit(Entry<K, V>{std::move(key), std::move(*after)});
+          });
+        });
   }
 
   template <class... Arguments>
@@ -123,14 +180,15 @@ class Table {
   auto group_by(F key_of, Here here = {}) const {
     using Group = detail::RowKeyOf<F, K, V>;
     using Row = detail::GroupChange<Group, V>;
+    const auto split = [key_of](const detail::EncodedRow& row, auto emit) mutable {
+      detail::with_change<K, V>(row, [&](const K& key, const auto& before, const auto& after) {
+        if (before) emit(Row{Group(detail::of_row(key_of, key, *before)), *before, true});
+        if (after) emit(Row{Group(detail::of_row(key_of, key, *after)), *after, false});
+      });
+    };
     return detail::Access::make<RegroupedTable<Group, V>>(
-        state_,
-        detail::transformed<Row>(
-            changes(), here("group_by"), [key_of](const Change<K, V>& change, auto emit) mutable {
-              const auto& [key, before, after] = change;
-              if (before) emit(Row{Group(detail::of_row(key_of, key, *before)), *before, true});
-              if (after) emit(Row{Group(detail::of_row(key_of, key, *after)), *after, false});
-            }));
+        table_.state,
+        detail::add_transform(table_.changes, {"group_by", here}, detail::row_decoder<Row>(split)));
   }
 
   /// A table of `combine(left, right)` for each key, kept up to date as either side changes.
@@ -140,14 +198,8 @@ class Table {
     static_assert(
         std::same_as<K, RightKey>,
         "tine: the keys of the two sides must have the same type; join_on takes a foreign key");
-    const std::size_t first_node = point_.plan->nodes.size();
-    const auto sides = changed_keys(here)
-                           .merge(right.changed_keys(here))
-                           .state_query(*this, {}, here)
-                           .state_query(right, &Found<K, V>::input, here);
-    detail::stop_waiting(*point_.plan, first_node);
-    return detail::derived_from({state_, right.state_},
-                                detail::joined_table<kJoin>(sides, name, std::move(combine), here));
+    return detail::joined_table<kJoin, K, V, R>(table_, right.table_, {"join", here, name}, nullptr,
+                                                std::move(combine));
   }
 
   /// The same for each row of this table and the row of `right` that `foreign_key` names.
@@ -157,46 +209,10 @@ class Table {
     static_assert(!detail::keeps_right(kJoin), "tine: a foreign-key join is inner or left");
     static_assert(std::same_as<detail::RowKeyOf<KeyFn, K, V>, RightKey>,
                   "tine: the keys of the two sides must have the same type");
-    // An index finds the rows of this table that a change of `right` affects.
-    const std::size_t first_node = point_.plan->nodes.size();
-    using Link = std::pair<RightKey, K>;
-    using LinkChange = Entry<Link, std::optional<std::monostate>>;
-    const auto links =
-        detail::transformed<LinkChange>(
-            changes(), here("join_on", name),
-            [foreign_key](const Change<K, V>& change, auto emit) mutable {
-              const auto link = [&](const V& value) {
-                return Link(RightKey(detail::of_row(foreign_key, change.key, value)), change.key);
-              };
-              if (change.before) emit(LinkChange{link(*change.before), std::nullopt});
-              if (change.after) emit(LinkChange{link(*change.after), std::monostate()});
-            })
-            .group_by(&LinkChange::key)
-            .to_table(name + ".links", &LinkChange::value, {.shard_fields = 1}, here);
-    detail::StateSpec& index = point_.plan->states[detail::Access::state(links)].spec;
-    index.name = name + "/links";
-    index.internal = true;
-    point_.plan->states[state_].links[index.name] = [foreign_key](std::string_view stored_key,
-                                                                  std::string_view value) mutable {
-      const K key = detail::decoded_key<K>(stored_key);
-      return detail::encoded_key(
-          Link(RightKey(detail::of_row(foreign_key, key, detail::decoded<V>(value))), key));
-    };
-
-    const auto affected =
-        right.changed_keys(here)
-            .state_scan(links, std::identity(), here)
-            .map([](const auto& linked) { return linked.second.key.second; }, here);
-    const auto right_key = [foreign_key](const Found<K, V>& row) mutable {
-      return row.value ? RightKey(detail::of_row(foreign_key, row.input, *row.value)) : RightKey();
-    };
-    const auto sides = changed_keys(here)
-                           .merge(affected)
-                           .state_query(*this, {}, here)
-                           .state_query(right, right_key, here);
-    detail::stop_waiting(*point_.plan, first_node);
-    return detail::derived_from({state_, right.state_},
-                                detail::joined_table<kJoin>(sides, name, std::move(combine), here));
+    return detail::joined_table<kJoin, K, V, R>(
+        table_, right.table_, {"join_on", here, name},
+        new detail::ForeignKeyPicker<K, V, RightKey, KeyFn>(std::move(foreign_key)),
+        std::move(combine));
   }
 
  private:
@@ -204,12 +220,9 @@ class Table {
   template <class, class>
   friend class Table;
 
-  Table(const detail::PlanPoint& point, std::size_t state) : point_(point), state_(state) {}
+  explicit Table(const detail::TablePoint& table) : table_(table) {}
 
-  Stream<K> changed_keys(Here here) const { return changes().map(&Change<K, V>::key, here); }
-
-  detail::PlanPoint point_;
-  std::size_t state_;
+  detail::TablePoint table_;
 };
 
 }  // namespace tine

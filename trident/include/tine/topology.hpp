@@ -103,7 +103,7 @@ class Topology {
   template <class Format>
   auto global_table(const std::string& name, Format format, Here here = {}) {
     const auto rows = source(name, records(std::move(format)), here);
-    plan_.sources.back().preload = true;
+    detail::preload_last_source(plan_);
     return rows.to_table(name, {}, here);
   }
 
@@ -111,7 +111,7 @@ class Topology {
   template <class Format, std::invocable<const typename Format::Value&> F>
   auto global_table(const std::string& name, Format format, F key_of, Here here = {}) {
     const auto rows = source(name, std::move(format), here);
-    plan_.sources.back().preload = true;
+    detail::preload_last_source(plan_);
     return rows.group_by(std::move(key_of)).to_table(name, {}, {}, here);
   }
 
@@ -155,15 +155,9 @@ class Topology {
     static_assert(SourceFormat<Format>,
                   "tine: a source needs a format that knows its type, such as tine::json<Bid>() or "
                   "tine::text()");
-    using Op = detail::Decoding<Format, kWhole>;
-    const auto configure = [=](SourceOptions& options) {
-      options.headers |= kWhole;
-      if constexpr (requires { format.configure(options); }) format.configure(options);
-    };
-    const std::size_t index = plan_.add_source(
-        {.name = name, .configure = configure},
-        {.name = here("source", name), .make = detail::maker<Op>(std::move(format))});
-    return detail::stream_at<typename Op::Value>({&plan_, {plan_.sources[index].node}});
+    using Decoder = detail::FormatDecoder<Format, kWhole>;
+    return detail::stream_at<typename Decoder::Value>(
+        detail::add_source(plan_, {"source", here, name}, new Decoder(std::move(format)), kWhole));
   }
 
   void read_param(const detail::Param& param, const std::function<void(const std::string&)>& parse);

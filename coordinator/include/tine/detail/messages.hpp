@@ -103,7 +103,7 @@ struct BatchReport {
   std::map<std::string, TimeSpans> closed_ahead;
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   /// As in Progress.
-  std::map<std::string, Time> unfinished;
+  Unfinished unfinished;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,

@@ -4,9 +4,19 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace tine::detail {
+
+/// Scratch space is kept from one use to the next, unless a huge record has made it larger than
+/// this.
+inline constexpr std::size_t kKeptScratchBytes = std::size_t{4} << 20;
+
+inline void clear_scratch(std::string& scratch) {
+  if (scratch.capacity() > kKeptScratchBytes) std::string().swap(scratch);
+  scratch.clear();
+}
 
 /// Bytes for the hottest loops, which write through a pointer: std::string would make a call and
 /// check its capacity for each piece.
@@ -27,6 +37,11 @@ class Buffer {
   std::string_view view() const { return {bytes_.get(), size_}; }
   std::size_t size() const { return size_; }
   void clear() { size_ = 0; }
+  /// The same, and it frees its memory if that is over `kept` bytes.
+  void release(std::size_t kept = kKeptScratchBytes) {
+    if (capacity_ > kept) *this = {};
+    clear();
+  }
 
  private:
   std::unique_ptr<char[]> bytes_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "tine/detail/bytes.hpp"
 #include "tine/detail/shard.hpp"
 
 // A small stored value ends in the XXH3 of all that precedes it. That holds for every version, so

@@ -47,7 +47,4 @@ std::string value_misfit(const Schema& from, const Schema& to);
 /// The same for keys, which cannot be converted as they are read.
 std::string key_misfit(const Schema& from, const Schema& to);
 
-/// Moves past one value, and returns its bytes.
-std::string_view take_value(const Schema& schema, ByteReader& in);
-
 }  // namespace tine::detail

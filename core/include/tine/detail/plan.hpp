@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tine/detail/outlet.hpp"
 #include "tine/detail/state_spec.hpp"
 #include "tine/sink.hpp"
 #include "tine/source.hpp"
@@ -19,15 +20,11 @@ class MigrationRules;
 class Operator;
 struct OperatorSetup;
 
-/// One output of a node.
-struct Outlet {
-  std::size_t node = 0;
-  std::size_t output = 0;
-};
-
 struct PlanNode {
   /// For messages: "map (job.cpp:12)".
   std::string name;
+  /// The same in every build of the job: "map", "map #2". Plan::add adds the number.
+  std::string id;
   /// By port. Inputs are always earlier nodes.
   std::vector<Outlet> inputs;
   std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make;
@@ -39,7 +36,7 @@ struct PlanNode {
   std::optional<std::size_t> after;
   /// Its input is not read before the sources of `after` have been.
   bool awaits_table = false;
-  /// If it can find a record late, the index of its state.
+  /// If it can find a record late or leave work unfinished, the index of the state that names it.
   std::optional<std::size_t> state;
   bool drops_late = false;
   /// How far its output's watermark trails its input's.
@@ -104,8 +101,8 @@ struct PlanState {
   StateSpec spec;
   /// Its operator scans it by key prefix.
   bool ordered = false;
-  /// If set, a live query shows a row's value as this JSON, in place of what the schema gives.
-  std::function<void(std::string_view value, std::string& json)> present;
+  /// If set, it gives the value that a live query shows in place of the stored one.
+  std::function<std::string(std::string_view value)> present;
   std::optional<Duration> ttl;
   /// For an interval join, how long each side's records are kept after their own time.
   std::vector<Duration> kept_for;
@@ -120,6 +117,8 @@ struct PlanState {
   /// For the left table of a join_on: the name of an index, and a row's key in it.
   std::map<std::string, std::function<std::string(std::string_view key, std::string_view value)>>
       links;
+  /// For a backlog: a hash of the types of its messages.
+  std::uint64_t backlog_types = 0;
   /// Plan::add_state moves the defaults here, to the pair of `value` and `hidden`. They may differ
   /// from run to run, as the spec may not.
   Schema layout;
@@ -136,8 +135,8 @@ struct PlanFunction {
   std::size_t request = 0;
   /// The last node added. Its output is the reply.
   Outlet result;
-  /// Makes the operator that turns that output into JSON. Empty if its type has no JSON form.
-  std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make_reply;
+  /// Appends an Item of that output. Null if its type has no JSON form.
+  void (*write_json)(const void* item, std::string& out) = nullptr;
 };
 
 struct Plan {

@@ -69,6 +69,22 @@ struct CatalogMark {
   BOOST_DESCRIBE_CLASS(CatalogMark, (), (version, migrated), (), ())
 };
 
+/// What one cut of the input has left for the batches after it. Until there is none, no input is
+/// read, time stands still, and queries see the state from before that cut.
+struct Unfinished {
+  /// By state name, the watermark that each such operator has fired through, which holds back its
+  /// output's.
+  std::map<std::string, Time> operators;
+  /// The backlogs that have messages, each with its PlanState::backlog_types.
+  std::map<std::string, std::uint64_t> backlogs;
+  /// The wall clock at that cut.
+  Time now;
+
+  bool empty() const { return operators.empty(); }
+  bool operator==(const Unfinished&) const = default;
+  BOOST_DESCRIBE_CLASS(Unfinished, (), (operators, backlogs, now), (), ())
+};
+
 /// How far a job has come. The ledger holds it with each txid.
 struct Progress {
   /// Only ever appended to, so an index is a partition's id for the life of the job.
@@ -95,18 +111,14 @@ struct Progress {
   std::map<std::string, std::uint64_t> spent_flags;
   /// The partition id and offset of each record that --skip has left out.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
-  /// By state name, for each operator that has due rows left: the watermark that it has fired
-  /// through, which holds back its output's. No input is read until there is none.
-  std::map<std::string, Time> unfinished;
-  /// Meanwhile, by partition id, the first offset of the batch that made those rows due.
-  std::map<std::uint32_t, std::int64_t> unfinished_from;
+  Unfinished unfinished;
 
   static constexpr std::size_t kMembersInFormat1 = 6;
   bool operator==(const Progress&) const = default;
   BOOST_DESCRIBE_CLASS(Progress, (),
                        (partitions, watermarks, counters, diverted_rows, interventions, catalog,
                         late_drops, closed_ahead, whole_from, starts, spent_flags, skipped,
-                        unfinished, unfinished_from),
+                        unfinished),
                        (), ())
 };
 

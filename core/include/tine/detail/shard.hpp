@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tine/detail/schema.hpp"
-
 namespace tine::detail {
 
 using Shard = std::uint16_t;
@@ -28,11 +26,5 @@ inline std::size_t owner_of(Shard shard, std::uint32_t shards, std::size_t threa
 inline Shard shard_of_task(std::size_t task, std::size_t tasks, std::uint32_t shards) {
   return static_cast<Shard>((2 * task + 1) * shards / (2 * tasks));
 }
-
-/// Moves past a part of a key that is not its last.
-void skip_key(const Schema& schema, ByteReader& in);
-
-/// The bytes of the first `fields` fields of an encoded tuple or struct key. All of it if 0.
-std::string_view key_prefix(const Schema& schema, std::uint32_t fields, std::string_view key);
 
 }  // namespace tine::detail

@@ -25,6 +25,11 @@ struct WindowShape {
   BOOST_DESCRIBE_CLASS(WindowShape, (), (kind, size, slide, grace, processing_time), (), ())
 };
 
+// Parts that follow their owner, and hold nothing that a migration needs.
+inline constexpr std::string_view kBacklogKind = "backlog";
+inline constexpr std::string_view kSpilledKind = "spilled";
+inline constexpr std::string_view kSpilledPart = "/(spilled)";
+
 /// What a job declares about one keyed set of rows, and what the catalog keeps of it.
 struct StateSpec {
   /// An operator names its further states NAME/PART.
@@ -52,6 +57,10 @@ struct StateSpec {
   std::vector<std::string> migrations;
   /// If not 0, a key's hash chooses one of so many tasks of a bolt, and that task its shard.
   std::uint32_t tasks = 0;
+  /// For an interval join: a row says whether it has matched since it was written.
+  bool notes_matches = false;
+  /// For a processor.
+  bool has_event_time = false;
 
   // Only the catalog has the rest.
   /// For each version of its rows from 1, the pair of `value` and `hidden` with their defaults.
@@ -65,14 +74,19 @@ struct StateSpec {
   std::uint32_t version() const {
     return layouts.empty() ? 1 : static_cast<std::uint32_t>(layouts.size());
   }
+  bool follows_owner() const { return kind == kBacklogKind || kind == kSpilledKind; }
   /// The state that users know it by: itself, or the one that it is a part of.
   std::string_view owner() const { return std::string_view(name).substr(0, name.find('/')); }
 
+  static constexpr std::size_t kMembersInFormat1 = 16;
   BOOST_DESCRIBE_CLASS(StateSpec, (),
                        (name, kind, definition, key, value, hidden, shard_fields, internal,
                         derived_from, tagged, window, migrations, tasks, layouts, retired,
-                        migrates_from),
+                        migrates_from, notes_matches, has_event_time),
                        (), ())
 };
+
+/// Also gives a spec of format 1 the members that it lacks.
+void decode_value(ByteReader& in, StateSpec& spec);
 
 }  // namespace tine::detail

@@ -35,6 +35,8 @@ concept HasCodec = requires { Codec<T>::name; };
 template <class T>
 concept Text = std::same_as<T, std::string> || std::same_as<T, std::string_view>;
 template <class T>
+concept Span = kIsA<T, std::chrono::duration>;
+template <class T>
 concept Optional = kIsA<T, std::optional>;
 template <class T>
 concept Tuple = kIsA<T, std::pair> || kIsA<T, std::tuple>;
@@ -57,9 +59,9 @@ using Members = boost::describe::describe_members<T, boost::describe::mod_any_ac
 template <class T, class Member>
 using MemberType = std::remove_cvref_t<decltype(std::declval<T&>().*Member::pointer)>;
 
-/// Calls `visit` with each member's descriptor, which has a `name` and a `pointer`.
-template <Described T, class Visit>
-constexpr void for_each_member(Visit&& visit) {
+/// Refuses a description that leaves a member out.
+template <Described T>
+constexpr Members<T> checked_members() {
   using Own = boost::describe::describe_members<T, boost::describe::mod_public>;
   constexpr std::size_t kCount = boost::mp11::mp_size<Members<T>>::value;
   // Boost.PFR can count the members only of an aggregate with no base.
@@ -70,7 +72,15 @@ constexpr void for_each_member(Visit&& visit) {
     static_assert(!LeavesOutMember<T, Members<T>>,
                   "tine: the description of this class leaves out a member or a base");
   }
-  boost::mp11::mp_for_each<Members<T>>(visit);
+  return {};
+}
+
+/// Calls `visit` with each member's descriptor, which has a `name` and a `pointer`.
+template <Described T, class Visit>
+constexpr void for_each_member(Visit&& visit) {
+  [&]<template <class...> class List, class... Member>(List<Member...>) {
+    (visit(Member()), ...);
+  }(checked_members<T>());
 }
 
 }  // namespace tine::detail

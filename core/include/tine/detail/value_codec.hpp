@@ -1,16 +1,11 @@
 #pragma once
 
 #include <limits>
-#include <variant>
 
-#include "tine/detail/bytes.hpp"
-#include "tine/detail/traits.hpp"
+#include "tine/detail/scalar.hpp"
 
-// The compact encoding of values. Schema::Kind gives the bytes of each family.
+// The compact encoding of values. ValueKind and Primitive give the bytes.
 namespace tine::detail {
-
-template <class T>
-concept Span = kIsA<T, std::chrono::duration>;
 
 template <class T>
 constexpr void no_codec() {
@@ -19,41 +14,31 @@ constexpr void no_codec() {
                 "BOOST_DESCRIBE_STRUCT, or specialise tine::Codec");
 }
 
-template <class T, class Wide>
-T narrowed(Wide wide) {
-  const auto narrow = static_cast<T>(wide);
-  if (static_cast<Wide>(narrow) != wide) throw_damaged("a number does not fit its type");
-  return narrow;
+inline void put_primitive(std::string& out, bool flag) { out.push_back(static_cast<char>(flag)); }
+inline void put_primitive(std::string& out, std::int64_t number) { put_signed(out, number); }
+inline void put_primitive(std::string& out, std::uint64_t number) { put_varint(out, number); }
+inline void put_primitive(std::string& out, double number) { put_raw(out, number); }
+inline void put_primitive(std::string& out, std::string_view bytes) { put_sized(out, bytes); }
+
+inline void read_primitive(ByteReader& in, bool& flag) {
+  const std::uint8_t byte = in.byte();
+  if (byte > 1) throw_damaged("a number does not fit its type");
+  flag = byte != 0;
 }
+inline void read_primitive(ByteReader& in, std::int64_t& number) { number = in.signed_varint(); }
+inline void read_primitive(ByteReader& in, std::uint64_t& number) { number = in.varint(); }
+inline void read_primitive(ByteReader& in, double& number) { number = in.raw<double>(); }
+inline void read_primitive(ByteReader& in, std::string_view& bytes) { bytes = in.sized(); }
 
 template <class T>
 void encode_value(const T& value, std::string& out) {
-  if constexpr (HasCodec<T>) {
-    std::string bytes;
-    Codec<T>::encode(value, bytes);
-    put_sized(out, bytes);
-  } else if constexpr (std::same_as<T, std::monostate>) {
-  } else if constexpr (std::is_enum_v<T>) {
-    put_signed(out, static_cast<std::int64_t>(value));
-  } else if constexpr (std::unsigned_integral<T>) {
-    put_varint(out, value);
-  } else if constexpr (std::integral<T>) {
-    put_signed(out, value);
-  } else if constexpr (std::floating_point<T>) {
-    put_raw(out, static_cast<double>(value));
-  } else if constexpr (Text<T>) {
-    put_sized(out, value);
-  } else if constexpr (std::same_as<T, Time>) {
-    put_signed(out, value.time_since_epoch().count());
-  } else if constexpr (Span<T>) {
-    put_signed(out, Duration(value).count());
+  if constexpr (IsScalar<T>) {
+    put_primitive(out, ScalarOf<T>::to(value));
   } else if constexpr (Optional<T>) {
-    out.push_back(static_cast<char>(value.has_value()));
+    put_primitive(out, value.has_value());
     if (value) encode_value(*value, out);
-  } else if constexpr (Tuple<T>) {
-    std::apply([&](const auto&... part) { (encode_value(part, out), ...); }, value);
-  } else if constexpr (Described<T>) {
-    for_each_member<T>([&](auto member) { encode_value(value.*member.pointer, out); });
+  } else if constexpr (Composite<T>) {
+    for_each_part(value, [&](const auto& part, bool /*is_last*/) { encode_value(part, out); });
   } else if constexpr (Mapping<T> || Collection<T>) {
     put_varint(out, value.size());
     for (const typename T::value_type& element : value) encode_value(element, out);
@@ -65,38 +50,23 @@ void encode_value(const T& value, std::string& out) {
 /// A std::string_view in `value` points into the reader's bytes.
 template <class T>
 void decode_value(ByteReader& in, T& value) {
-  if constexpr (HasCodec<T>) {
-    value = Codec<T>::decode(in.sized());
-  } else if constexpr (std::same_as<T, std::monostate>) {
-  } else if constexpr (std::is_enum_v<T>) {
-    value = static_cast<T>(in.signed_varint());
-  } else if constexpr (std::unsigned_integral<T>) {
-    value = narrowed<T>(in.varint());
-  } else if constexpr (std::integral<T>) {
-    value = narrowed<T>(in.signed_varint());
-  } else if constexpr (std::floating_point<T>) {
-    value = static_cast<T>(in.raw<double>());
-  } else if constexpr (Text<T>) {
-    value = in.sized();
-  } else if constexpr (std::same_as<T, Time>) {
-    value = Time(Duration(in.signed_varint()));
-  } else if constexpr (Span<T>) {
-    value = std::chrono::duration_cast<T>(Duration(in.signed_varint()));
+  if constexpr (IsScalar<T>) {
+    typename ScalarOf<T>::Stored stored{};
+    read_primitive(in, stored);
+    value = ScalarOf<T>::from(stored);
   } else if constexpr (Optional<T>) {
     value.reset();
     if (in.byte() != 0) decode_value(in, value.emplace());
-  } else if constexpr (Tuple<T>) {
-    std::apply([&](auto&... part) { (decode_value(in, part), ...); }, value);
   } else if constexpr (requires { T::kMembersInFormat1; }) {
     // One of Tine's own structs, which has gained members at its end.
     std::size_t left = in.format() == 1 ? T::kMembersInFormat1 : ~std::size_t{0};
-    for_each_member<T>([&](auto member) {
+    for_each_part(value, [&](auto& part, bool /*is_last*/) {
       if (left == 0) return;
       --left;
-      decode_value(in, value.*member.pointer);
+      decode_value(in, part);
     });
-  } else if constexpr (Described<T>) {
-    for_each_member<T>([&](auto member) { decode_value(in, value.*member.pointer); });
+  } else if constexpr (Composite<T>) {
+    for_each_part(value, [&](auto& part, bool /*is_last*/) { decode_value(in, part); });
   } else if constexpr (Mapping<T>) {
     value.clear();
     for (std::uint64_t left = in.varint(); left > 0; --left) {

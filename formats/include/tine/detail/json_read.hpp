@@ -94,7 +94,6 @@ void read_json_item(const JsonNode& node, void* target) {
 template <class T, template <class...> class List, class... Member>
 constexpr auto json_fields(List<Member...> /*members*/) {
   static_assert(sizeof...(Member) <= kMaxJsonFields, "tine: this struct has too many members");
-  for_each_member<T>([](auto) {});  // Refuses a description that leaves a member out.
   return std::array<JsonField, sizeof...(Member)>{
       JsonField{kFieldName<Member>, read_json_member<T, Member>, Member::name,
                 !Optional<MemberType<T, Member>>, unit_of<T, Member>()}...};
@@ -129,10 +128,14 @@ void read_json(const JsonNode& node, T& value) {
     }
   } else if constexpr (std::same_as<T, Time>) {
     value = json_time(node);
-  } else if constexpr (ChronoDuration<T>) {
+  } else if constexpr (Span<T>) {
     typename T::rep count{};
     read_json(node, count);
     value = T(count);
+  } else if constexpr (IsScalar<T> && !std::floating_point<T>) {
+    Owned<typename Scalar<T>::Stored> stored{};
+    read_json(node, stored);
+    value = Scalar<T>::from(stored);
   } else if constexpr (std::same_as<T, std::monostate>) {
     json_null(node);
   } else if constexpr (Optional<T>) {
@@ -144,7 +147,7 @@ void read_json(const JsonNode& node, T& value) {
     }(std::make_index_sequence<std::tuple_size_v<T>>());
     json_tuple(node, kParts, &value);
   } else if constexpr (Described<T>) {
-    static constexpr auto kFields = json_fields<T>(Members<T>());
+    static constexpr auto kFields = json_fields<T>(checked_members<T>());
     json_struct(node, kFields, &value);
   } else if constexpr (Mapping<T> || Collection<T>) {
     value.clear();

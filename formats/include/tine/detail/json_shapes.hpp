@@ -3,18 +3,16 @@
 #include <array>
 #include <boost/describe/enumerators.hpp>
 
-#include "tine/detail/traits.hpp"
+#include "tine/detail/value_codec.hpp"
 #include "tine/field.hpp"
 
-// What the readers and the writer of JSON and CSV agree on, beyond the families of traits.hpp.
+// What the readers and the writer of JSON and CSV agree on, beyond the kinds of scalar.hpp.
+// A scalar that they do not name is spelled as its primitive, and a duration as a count of its
+// unit.
 namespace tine::detail {
 
 template <class T>
 concept NamedEnum = std::is_enum_v<T> && boost::describe::has_describe_enumerators<T>::value;
-
-/// Written as a count of its own unit.
-template <class T>
-concept ChronoDuration = kIsA<T, std::chrono::duration>;
 
 /// A map that is a JSON object. Any other map is an array of [key, value] pairs.
 template <class T>

@@ -86,9 +86,7 @@ void write_json_object(const T& map, std::string& out) {
 template <NotUtf8 kPolicy, bool kTimeAsText, class T>
 void write_json(const T& value, std::string& out) {
   if constexpr (HasCodec<T>) {
-    std::string bytes;
-    Codec<T>::encode(value, bytes);
-    write_json_base64(bytes, out);
+    write_json_base64(CodecScalar<T>::to(value), out);
   } else if constexpr (std::same_as<T, bool>) {
     out += value ? "true" : "false";
   } else if constexpr (std::signed_integral<T>) {
@@ -114,10 +112,10 @@ void write_json(const T& value, std::string& out) {
     write_json(static_cast<std::underlying_type_t<T>>(value), out);
   } else if constexpr (std::same_as<T, Time> && kTimeAsText) {
     write_json_time(value, out);
-  } else if constexpr (std::same_as<T, Time>) {
-    write_json_signed(value.time_since_epoch().count(), out);
-  } else if constexpr (ChronoDuration<T>) {
+  } else if constexpr (Span<T>) {
     write_json(value.count(), out);
+  } else if constexpr (IsScalar<T> && !std::floating_point<T>) {
+    write_json<kPolicy>(Scalar<T>::to(value), out);
   } else if constexpr (std::same_as<T, std::monostate>) {
     out += "null";
   } else if constexpr (Optional<T>) {
@@ -151,6 +149,10 @@ void write_json(const T& value, std::string& out) {
                   "give it a tine::Codec");
   }
 }
+
+/// Whether write_json takes T, asked without a compile error.
+template <class T>
+inline constexpr bool kHasJson = !has_leaf<T, kIsUnknown>();
 
 /// For dumps and queries, which must show whatever is stored.
 template <class T>

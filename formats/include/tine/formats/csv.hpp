@@ -74,8 +74,10 @@ T read_csv(const CsvCell& cell) {
     return static_cast<T>(read_csv<std::underlying_type_t<T>>(cell));
   } else if constexpr (std::same_as<T, Time>) {
     return cell.to_time();
-  } else if constexpr (ChronoDuration<T>) {
+  } else if constexpr (Span<T>) {
     return T(read_csv<typename T::rep>(cell));
+  } else if constexpr (IsScalar<T> && !HasCodec<T> && !std::floating_point<T> && !Text<T>) {
+    return Scalar<T>::from(read_csv<Owned<typename Scalar<T>::Stored>>(cell));
   } else {
     static_assert(kNever<T>,
                   "tine: a CSV column is a bool, number, std::string, enum, time or duration, or "
@@ -90,7 +92,6 @@ void read_csv_member(const CsvCell& cell, void* target) {
 
 template <class T, template <class...> class List, class... Member>
 constexpr auto csv_columns(List<Member...> /*members*/) {
-  for_each_member<T>([](auto) {});  // Refuses a description that leaves a member out.
   return std::array<CsvColumn, sizeof...(Member)>{
       CsvColumn{kFieldName<Member>, Member::name, !Optional<MemberType<T, Member>>,
                 unit_of<T, Member>(), read_csv_member<T, Member>}...};
@@ -128,7 +129,7 @@ class CsvFormat {
   }
 
  private:
-  static constexpr auto kColumns = csv_columns<T>(Members<T>());
+  static constexpr auto kColumns = csv_columns<T>(checked_members<T>());
   CsvDecoder decoder_;
 };
 

@@ -12,7 +12,8 @@ namespace tine::detail {
 /// Safe on any thread.
 class KeptViews {
  public:
-  void add(Placement placement, std::shared_ptr<const View> view);
+  /// The latest that `is_settled`, as in LatestCommit, is kept until there is another.
+  void add(Placement placement, std::shared_ptr<const View> view, bool is_settled = true);
   /// Until `clear`: gives the output through a txid that is still to be delivered.
   void set_output(std::function<std::string(TxId)> output);
   /// Lets go of the views whose time is up. They hold deltas in memory.
@@ -42,6 +43,7 @@ class KeptViews {
   std::condition_variable added_;
   Placement placement_;
   std::map<TxId, Kept> views_;
+  std::optional<TxId> settled_;
   std::function<std::string(TxId)> output_;
 };
 

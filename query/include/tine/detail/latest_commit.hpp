@@ -13,8 +13,11 @@ namespace tine::detail {
 class LatestCommit {
  public:
   void set(Committed committed) {
+    Committed settled = committed;
     {
       const std::lock_guard lock(mutex_);
+      if (!committed.progress || committed.progress->unfinished.empty())
+        std::swap(settled_, settled);
       std::swap(latest_, committed);
     }
     changed_.notify_all();
@@ -23,6 +26,13 @@ class LatestCommit {
   Committed get() const {
     const std::lock_guard lock(mutex_);
     return latest_;
+  }
+
+  /// The latest that has all the effects of the input that it has read. Its view is null if this
+  /// process has seen none.
+  Committed settled() const {
+    const std::lock_guard lock(mutex_);
+    return settled_;
   }
 
   /// Ends all waiting: nothing more will commit.
@@ -47,6 +57,7 @@ class LatestCommit {
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   Committed latest_;
+  Committed settled_;
   bool closed_ = false;
 };
 

@@ -42,9 +42,13 @@ class Queries : public QueryService {
   void cancel() { cancelled_ = true; }
 
   using Deadline = std::chrono::steady_clock::time_point;
-  /// The latest commit, once it is as new as `options` ask and, `for_rows`, no migration is under
-  /// way.
-  Committed await(const ReadOptions& options, Deadline deadline, bool for_rows = true) const;
+  /// Rows are read as of a commit that has all the effects of its input. The others take such a one
+  /// too if they can, except that a savepoint has the very latest.
+  enum class Purpose { rows, description, savepoint };
+  /// A commit that is as new as `options` ask and, unless it is for a description, not in the
+  /// middle of a migration.
+  Committed await(const ReadOptions& options, Deadline deadline,
+                  Purpose purpose = Purpose::rows) const;
 
  private:
   void check_time(Deadline deadline) const;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -64,6 +65,15 @@ struct RowKey {
   Shard shard = 0;
 };
 
+/// The keys in [from, to) of a shard. An empty `to` is no bound.
+struct RowRange {
+  Shard shard = 0;
+  std::string from;
+  std::string to;
+  /// If not empty: later scans are likely to go on towards this key, so a read may too.
+  std::string reach;
+};
+
 /// One thread's working copy of its shards of one state. It holds every row written since the last
 /// revealed batch, and as many others as fit. When a batch fails, the whole cache is dropped.
 class RowCache {
@@ -83,6 +93,10 @@ class RowCache {
   /// Finds many rows at once, which hides the wait for memory and the disk.
   void load(std::span<const RowKey> keys, Row** rows);
   Row& load(std::string_view key, Shard shard);
+  void load(std::span<const std::string> keys, Shard shard, std::vector<Row*>& rows);
+  // These two spare a read. The second is for a row that is not due.
+  Row& load_absent(std::string_view key, Shard shard);
+  void erase_present(std::string_view key, Shard shard);
 
   /// Whether the last batch read so many rows from the view that this one should `foresee` its
   /// keys.
@@ -100,8 +114,9 @@ class RowCache {
   /// The row that is due first, if by `through`. Erase it or put it off before asking again.
   Row* next_due(Time through);
 
-  /// The rows in [from, to) of a shard, in key order.
-  std::vector<Row*> range(Shard shard, std::string_view from, std::string_view to);
+  /// Visits the rows in key order, and returns false as soon as `visit` does. That may write rows,
+  /// but is not sure to meet those that it adds.
+  bool scan(const RowRange& range, const std::function<bool(Row&)>& visit);
   /// Every row, in no order. `visit` may not use this cache.
   void for_each(const std::function<void(std::string_view key, std::string_view value)>& visit);
 
@@ -142,6 +157,10 @@ class RowCache {
   /// Brings in the next rows that are due in the shard of `first_uncached_`.
   void load_due();
   void note_uncached(const Row& row);
+  Row& load_unread(std::string_view key, Shard shard, bool exists);
+  /// Brings in up to `most` stored rows from `from` on, unless they are here. Returns the key
+  /// before which the cache then has them all, which is empty for the shard's end.
+  std::string cover(Shard shard, const std::string& from, std::string_view to, std::size_t most);
 
   void set_due(Row& row, Time due);
   bool sooner(const Row* left, const Row* right) const;
@@ -160,7 +179,11 @@ class RowCache {
   std::size_t rows_ = 0;
   std::size_t row_bytes_ = 0;
   std::size_t clock_hand_ = 0;
+  /// Those that exist.
   std::set<Row*, KeyOrder> in_order_;
+  /// By their start, the ends of ranges that have no row outside the cache.
+  std::map<std::pair<Shard, std::string>, std::string> covered_;
+  std::size_t covered_bytes_ = 0;
 
   /// Rows that have been created, and are still to be read from the view.
   std::vector<Row*> unread_;
@@ -184,5 +207,14 @@ class RowCache {
   /// The index of the least of those.
   std::size_t first_uncached_ = 0;
 };
+
+[[gnu::always_inline]] inline std::size_t RowCache::slot_of(std::string_view key,
+                                                            std::uint64_t hash) const {
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
+    const Slot& slot = slots_[at];
+    if (slot.row == nullptr || (slot.hash == hash && same_bytes(slot.row->key(), key))) return at;
+  }
+}
 
 }  // namespace tine::detail

@@ -7,30 +7,6 @@
 // How operators use an aggregator, whichever of the optional members it has.
 namespace tine::detail {
 
-/// Orders values the same way however batches were cut: by event time, then by origin. In a stream
-/// without event time, the txid stands in for it.
-struct Stamp {
-  std::int64_t time = 0;
-  std::uint32_t partition = 0;
-  std::int64_t offset = 0;
-
-  auto operator<=>(const Stamp&) const = default;
-  BOOST_DESCRIBE_CLASS(Stamp, (), (time, partition, offset), (), ())
-};
-
-inline Stamp stamp_of(const Meta& meta, TxId txid) {
-  const std::int64_t time = meta.time == Time::min() ? static_cast<std::int64_t>(txid)
-                                                     : meta.time.time_since_epoch().count();
-  if (meta.early) return {time, 0, -1};
-  if (meta.rank != 0) return {time, kNoPartition, meta.rank};
-  return {time, meta.partition, meta.offset};
-}
-
-/// For Meta::rank.
-inline std::uint32_t rank_of(std::string_view bytes) {
-  return static_cast<std::uint32_t>(stable_hash(bytes) >> 34) | 1;
-}
-
 template <class A, class T>
 concept AddsWithStamp =
     requires(A own, typename A::State state, const T& value) { own.add(state, value, Stamp()); };
@@ -48,6 +24,25 @@ concept HasResult = requires(A own, const typename A::State state) { own.result(
 /// It can tell a state so large that merging a number of its like might overflow.
 template <class A>
 concept MayOverflow = requires(A own, const typename A::State state) { own.is_large(state, 1); };
+
+/// Its state gets larger with every new value.
+template <class A>
+concept Grows = requires { requires A::kGrows; };
+
+/// It has `find_tallies(State&, TallyFinder&)`.
+template <class A>
+concept HasTallies = requires { requires A::kHasTallies; };
+
+/// Goes on into the part at `index` of a tuple that is a state.
+template <class A>
+void find_tallies_in(std::size_t index, A& aggregator, typename A::State& part,
+                     TallyFinder& finder) {
+  if constexpr (HasTallies<A>) {
+    finder.path.push_back(static_cast<char>(index));
+    aggregator.find_tallies(part, finder);
+    finder.path.pop_back();
+  }
+}
 
 template <class V>
 struct Unwrapped {
@@ -156,76 +151,11 @@ std::string name_of(const A& aggregator) {
   }
 }
 
-/// An aggregate is stored as its result, which queries read without the job's code, and then its
-/// state, unless the result says it all.
-template <class A>
-struct StoredAggregate {
-  using State = typename A::State;
-  using Result = AggregateOf<A>;
-  static constexpr bool kHidesState = HasResult<A> && !OptionalState<A>;
-  using Hidden = std::conditional_t<kHidesState, State, std::monostate>;
-
-  static void write_result(A& aggregator, const State& state, std::string& out) {
-    if constexpr (OptionalState<A>) {
-      encode_value(filled(state), out);
-    } else if constexpr (kHidesState) {
-      encode_value(aggregator.result(state), out);
-    } else {
-      encode_value(state, out);
-    }
-  }
-  static void write_hidden(const State& state, std::string& out) {
-    if constexpr (kHidesState) encode_value(state, out);
-  }
-
-  static void read_result(ByteReader& in, State& state) {
-    if constexpr (OptionalState<A>) {
-      decode_value(in, state.emplace());
-    } else if constexpr (kHidesState) {
-      read_value<Result>(in);
-    } else {
-      decode_value(in, state);
-    }
-  }
-  static void read_hidden(ByteReader& in, State& state) {
-    if constexpr (kHidesState) decode_value(in, state);
-  }
-
-  /// From the one part that says it all.
-  static State read_alone(std::string_view bytes) {
-    State state{};
-    ByteReader in(bytes);
-    if constexpr (!kHidesState) read_result(in, state);
-    read_hidden(in, state);
-    return state;
-  }
-};
-
-/// The state of a table or window, with what a migration needs of its aggregator.
-template <class A>
-PlanState aggregate_state(StateSpec spec, A aggregator) {
-  using Stored = StoredAggregate<A>;
-  const auto fold = [aggregator](std::string_view first, std::optional<std::string_view> second,
-                                 std::string& value, std::string& hidden) mutable {
-    auto state = Stored::read_alone(first);
-    if constexpr (Mergeable<A>) {
-      if (second) {
-        auto other = Stored::read_alone(*second);
-        aggregator.merge(state, other);
-      }
-    }
-    if (!has_result(aggregator, state)) return false;
-    Stored::write_result(aggregator, state, value);
-    Stored::write_hidden(state, hidden);
-    return true;
-  };
-  return {.spec = std::move(spec), .fold = fold, .merges = Mergeable<A>};
-}
-
 /// Gives an aggregator a `merge`, by keeping the values and folding them in order at the end.
 template <class A, class T>
 struct Buffered {
   using State = std::vector<std::pair<Stamp, Owned<T>>>;
+  static constexpr bool kGrows = true;
   A inner;
   std::string name = name_of(inner);
 

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <set>
-
 #include "tine/detail/aggregation.hpp"
 #include "tine/detail/sketch.hpp"
 #include "tine/exact_sum.hpp"
 
 // Each takes the stream's type T and a function F that picks what to aggregate from a T.
 namespace tine::detail {
-
-[[noreturn]] void throw_overflow();
 
 template <class Total, class Number>
 void add_checked(Total& total, const Number& number) {
@@ -32,7 +28,7 @@ void subtract_checked(Total& total, Number number) {
 }
 
 template <template <class, class> class Aggregator, class F, class... Settings>
-struct Picking {
+struct UnboundAggregator {
   using Unbound = void;
   F pick;
   std::tuple<Settings...> settings;
@@ -293,28 +289,34 @@ struct Top : Ranking<true, T, F> {};
 template <class T, class F>
 struct Bottom : Ranking<false, T, F> {};
 
+void add_to_tally(Tally& tally, std::string value, std::int64_t times);
+void merge_tallies(Tally& tally, const Tally& other);
+// In a tally of optionals, which `may_lack` a value, rows of format 1 may hold the empty one.
+std::int64_t distinct_in(const Tally& tally, bool may_lack);
+void drop_absent(Tally& tally);
+
 template <class T, class F>
 struct DistinctCount {
-  /// By encoded value, how often it was added.
-  using State = std::map<std::string, std::int64_t>;
+  using State = Tally;
   static constexpr std::string_view name = "distinct_count";
+  static constexpr bool kGrows = true;
+  static constexpr bool kHasTallies = true;
+  static constexpr bool kMayLack = Optional<ResultOf<F, T>>;
   F pick;
 
   void add(State& seen, const T& value) {
     const auto& picked = std::invoke(pick, value);
-    if (!is_absent(picked)) ++seen[encoded_key(picked)];
+    if (!is_absent(picked)) add_to_tally(seen, encoded_key(picked), 1);
   }
-  static void merge(State& seen, const State& other) {
-    for (const auto& [value, times] : other) seen[value] += times;
-  }
+  static void merge(State& seen, const State& other) { merge_tallies(seen, other); }
   void retract(State& seen, const T& value) {
-    const auto found = seen.find(encoded_key(std::invoke(pick, value)));
-    if (found != seen.end() && --found->second == 0) seen.erase(found);
+    const auto& picked = std::invoke(pick, value);
+    if (!is_absent(picked)) add_to_tally(seen, encoded_key(picked), -1);
   }
-  static std::int64_t result(const State& seen) {
-    // Rows of format 1 may hold the empty optional.
-    const bool has_empty = Optional<ResultOf<F, T>> && seen.contains(std::string(1, '\0'));
-    return std::ssize(seen) - (has_empty ? 1 : 0);
+  static std::int64_t result(const State& seen) { return distinct_in(seen, kMayLack); }
+  static void find_tallies(State& seen, TallyFinder& finder) {
+    if constexpr (kMayLack) drop_absent(seen);
+    finder.found(seen);
   }
 };
 
@@ -337,6 +339,8 @@ template <class R, class T, class... As>
 struct Together {
   using State = std::tuple<typename As::State...>;
   using Result = std::conditional_t<std::is_void_v<R>, std::tuple<AggregateOf<As>...>, R>;
+  static constexpr bool kGrows = (Grows<As> || ...);
+  static constexpr bool kHasTallies = (HasTallies<As> || ...);
   std::tuple<As...> parts;
   std::string name =
       std::apply([](const auto&... part) { return ((name_of(part) + ";") + ...); }, parts);
@@ -367,6 +371,9 @@ struct Together {
       }
     });
     return large;
+  }
+  void find_tallies(State& state, TallyFinder& finder) {
+    each([&](auto at) { find_tallies_in(at, std::get<at>(parts), std::get<at>(state), finder); });
   }
   bool is_empty(const State& state) {
     bool empty = false;

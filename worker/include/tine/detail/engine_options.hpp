@@ -83,6 +83,8 @@ struct EngineOptions {
   std::size_t cache_bytes = 0;
   /// The most due rows of a state that a thread fires in one batch.
   std::size_t firing_rows = ~std::size_t{0};
+  /// A key's row that grows past this size is split.
+  std::size_t row_bytes = std::size_t{16} << 10;
   rocksdb::Env* env = nullptr;
 };
 

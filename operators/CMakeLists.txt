@@ -1,0 +1,1 @@
+tine_library(operators PUBLIC tine_state tine_formats)

@@ -1,0 +1,31 @@
+#include "stamped_row.hpp"
+
+#include "tine/detail/key_codec.hpp"
+
+namespace tine::detail {
+
+Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard) {
+  encode_key(stamp, prefix);
+  const std::size_t stamped = prefix.size();
+  const auto numbered = [&](std::uint64_t number) -> Row& {
+    prefix.resize(stamped);
+    put_ordered(prefix, number);
+    return rows.load(prefix, shard);
+  };
+  if (Row& first = numbered(0); !first.exists()) return first;
+  // The numbers in use have no gaps, so a record that gives many values is not quadratic.
+  std::uint64_t free = 1;
+  std::uint64_t first_unknown = 1;
+  for (; numbered(free).exists(); free = 2 * free + 1) first_unknown = free + 1;
+  while (first_unknown < free) {
+    const std::uint64_t middle = first_unknown + (free - first_unknown) / 2;
+    if (numbered(middle).exists()) {
+      first_unknown = middle + 1;
+    } else {
+      free = middle;
+    }
+  }
+  return numbered(free);
+}
+
+}  // namespace tine::detail

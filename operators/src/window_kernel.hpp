@@ -1,0 +1,149 @@
+#pragma once
+
+#include "aggregates.hpp"
+#include "results.hpp"
+#include "spilled_rows.hpp"
+#include "tine/detail/due_rows.hpp"
+#include "tine/detail/panes.hpp"
+#include "tine/detail/shuffle.hpp"
+
+namespace tine::detail {
+
+// The spilled rows of a window state. The value of a mark is a time: the windows that end before it
+// have had the key's pieces. Other values are a result and what it hides.
+
+/// A part of a pane's aggregate, which is merged in when a window is given. The key goes on with
+/// the pane's start and end, a stamp of the batch, and a number.
+inline constexpr char kPieceTag = 1;
+/// A whole session that is not in its key's row. The key goes on with its end and its start.
+inline constexpr char kParkedSessionTag = 2;
+
+/// The bounds and bytes of a piece or parked session. `key` is what follows the owner's prefix.
+Pane spilled_pane(const PaneLayout& layout, std::string_view key, std::string_view value);
+
+struct WindowSetup {
+  KeyedInput input;
+  Own<Accumulators> aggregator;
+  std::size_t state = 0;
+  WindowOptions options;
+  Own<Transforming> decode;
+};
+
+/// Declares a window's state and its spilled rows, and returns the index of the first.
+std::size_t add_window_state(const KeyedInput& input, const Label& label,
+                             const Own<Accumulators>& aggregator, const WindowShape& shape,
+                             const std::string& definition);
+/// Checks the options against the input, and returns what the catalog records of them.
+std::string define_options(const PlanPoint& input, const Label& label,
+                           const WindowOptions& options);
+PlanPoint add_window_node(const WindowSetup& setup, const Label& label,
+                          decltype(PlanNode::make) make);
+
+/// What all windows share: a row of panes for each key, which is due when the first of them closes.
+class WindowKernel : public Shuffling {
+ public:
+  WindowKernel(const OperatorSetup& setup, const WindowSetup& window);
+
+ protected:
+  using Op = Aggregates::Op;
+
+  /// A working copy of a key's row.
+  struct Key {
+    Row* row = nullptr;
+    Panes panes;
+    /// Only if it has spilled rows: its key as a prefix, and the value of its mark.
+    std::optional<std::string> prefix;
+    Time mark = Time::min();
+    /// What follows the panes in the row.
+    std::string rest;
+    /// The bounds of what this batch has added to, where a kernel needs them.
+    std::vector<std::pair<Time, Time>> updated;
+  };
+
+  /// Gives at most `most` of the key's windows that end by `through`, and drops them.
+  virtual void fire(Key& key, Time through, std::size_t most) = 0;
+  /// Gives the early results of its windows that are `updated`, and end after `through`.
+  virtual void update(Key& /*key*/, Time /*through*/) {}
+  /// Before any of them fires.
+  virtual void check(std::span<Key> /*keys*/) {}
+  /// Moves panes out of a row that is too large. All have their bytes.
+  virtual void shrink(Key& key) = 0;
+  /// The end of its next window, or kNotDue if it has none.
+  virtual Time first_end(Key& key) = 0;
+
+  /// Valid until the next call.
+  Key& key_of(Row& row);
+  /// Calls `absorb(message, key)` for each, with the steps focused on it.
+  template <class Absorb>
+  void receive_all(bool in_order, Absorb absorb) {
+    receive_with_rows(in_order, rows_,
+                      [&](std::span<const Message> messages, std::span<Row* const> rows) {
+                        for (std::size_t at = 0; at < rows.size(); ++at) {
+                          states_.focus(rows[at]->key(), messages[at].meta);
+                          absorb(messages[at], key_of(*rows[at]));
+                        }
+                        give_results();
+                      });
+  }
+
+  std::uint32_t slot_of(Pane& pane);
+  /// For a pane that is about to gain so many bytes.
+  std::uint32_t slot_to_change(Key& key, Pane& pane, std::size_t gain);
+
+  void add_piece(Key& key, const Pane& pane);
+  /// Gives it a prefix, if it has none.
+  const std::string& prefix_of(Key& key);
+  /// Visits the pieces whose panes start in [from, to), in order, until `visit` returns false.
+  void scan_pieces(Key& key, Time from, Time to,
+                   const std::function<bool(Row& row, const Pane& piece)>& visit);
+  void merge_piece(std::uint32_t slot, const Pane& piece);
+
+  /// Queues the result that the slot has now, for a window of the key in focus.
+  void give(const Key& key, std::uint32_t slot, Time start, Time end, bool is_last);
+  /// The same for a count window, on behalf of the record that closes it.
+  void give(const Key& key, std::uint32_t slot, const Meta& origin);
+  /// Runs all steps, and gives what is queued.
+  void give_results();
+
+  /// Fires and stores. A record up to `reach` before a window's start would join it.
+  void close_batch(Duration reach);
+  /// For windows that only records close.
+  void store_all();
+
+  Time time_of(const Meta& meta) const {
+    return options_.processing_time ? context().now : meta.time;
+  }
+
+  KeyedInput input_;
+  WindowOptions options_;
+  const StateSpec& spec_;
+  RowCache& rows_;
+  SpilledRows spilled_;
+  PaneLayout layout_;
+  Aggregates states_;
+
+ private:
+  struct Queued {
+    const Row* row;
+    std::size_t answer;
+    /// Empty for a count window.
+    std::optional<std::pair<Time, Time>> bounds;
+    bool is_final;
+    Meta meta;
+  };
+
+  /// Of all working copies, and forgets them.
+  void settle(Time through, std::size_t most_windows);
+  void store(std::span<Key> keys);
+  void store(Key& key);
+
+  std::vector<Key> keys_;
+  std::vector<Queued> queued_;
+  // Of the batch.
+  Duration reach_{0};
+  Time whole_from_;
+  std::string value_;
+  Results out_;
+};
+
+}  // namespace tine::detail
