@@ -17,6 +17,9 @@ function(tine_library name)
   target_link_libraries(tine_${name} PUBLIC ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
   set_property(TARGET tine_${name} APPEND PROPERTY LINK_LIBRARIES ${arg_HEADER_ONLY})
   set_target_properties(tine_${name} PROPERTIES EXPORT_NAME detail_${name})
+  add_custom_command(TARGET tine_${name} POST_BUILD
+      COMMAND ${CMAKE_COMMAND} -DARCHIVE=$<TARGET_FILE:tine_${name}> -DNM=${CMAKE_NM}
+              -DOBJCOPY=${CMAKE_OBJCOPY} -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/make_private.cmake)
   set_property(GLOBAL APPEND PROPERTY TINE_LIBRARIES tine_${name})
 endfunction()
 

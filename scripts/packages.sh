@@ -3,7 +3,7 @@
 # To compile and test a job against an installed Tine. The .deb depends on these.
 job_packages=(
   g++ cmake make pkg-config
-  libboost1.81-dev libboost-json1.81-dev libcpp-httplib-dev libcsv-dev libfmt-dev libgtest-dev
+  libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcsv-dev libfmt-dev libgtest-dev
   libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
   libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
 )

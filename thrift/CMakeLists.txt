@@ -1,6 +1,7 @@
 find_program(TINE_THRIFT_COMPILER thrift REQUIRED)
 
 tine_library(thrift PUBLIC tine_formats tine_coordinator PRIVATE PkgConfig::thrift OpenSSL::SSL)
+set_source_files_properties(src/channel.cpp src/stream_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tine_public_name(tine_thrift client)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,95 +1,87 @@
-// Input on which one batch would have unbounded work, with --memory 256M.
 #include <fmt/core.h>
-#include <fmt/os.h>
 
 #include <fstream>
-#include <functional>
+#include <future>
 
 #include "benchmarks.hpp"
+#include "surge_cases.hpp"
+#include "tine/detail/query_client.hpp"
 
 namespace tine::bench {
 namespace {
 
-constexpr std::int64_t kNoon = 1'740'992'400'000;
-constexpr double kBudgetMib = 256;
+namespace fs = std::filesystem;
 
-using Line = std::function<std::string(std::int64_t number)>;
+/// Watches the job's txid until the job has gone.
+double longest_wait_for_a_commit(const std::string& address) {
+  detail::QueryClient client(detail::parse_endpoint(address));
+  Clock::duration longest{};
+  try {
+    auto changed_at = Clock::now();
+    for (TxId txid = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+      const TxId before = std::exchange(txid, client.status({}).txid);
+      if (txid != before)
+        longest = std::max(longest, Clock::now() - std::exchange(changed_at, Clock::now()));
+    }
+  } catch (const std::exception&) {
+    return seconds(longest);
+  }
+}
 
-struct Surge {
-  std::string name;
-  /// The executable and its flags, with IN for the input and OUT for the output that is counted.
-  Words command;
-  Line line;
-  /// The lines of output for so many of input.
-  std::function<std::int64_t(std::int64_t)> output;
-  std::string header;
+void check_output(const Surge& surge, const fs::path& path) {
+  const std::hash<std::string> hash;
+  std::int64_t count = 0;
+  Digest difference = 0;
+  std::ifstream output(path);
+  for (std::string line; std::getline(output, line); ++count) {
+    if (surge.output.line) difference += hash(line) - hash(surge.output.line(count));
+  }
+  if (count == surge.output.count && difference == 0) return;
+  throw std::runtime_error(fmt::format("{} gave {} lines, which are not the {} that it should",
+                                       surge.name, count, surge.output.count));
+}
+
+struct SurgeRun : Usage {
+  double longest_wait = 0;
 };
 
-/// Six records that move time on by a day follow each input.
-Line followed_by_a_gap(
-    std::int64_t size,
-    const std::function<std::string(std::int64_t key, std::int64_t time)>& line) {
-  return
-      [=](std::int64_t number) { return line(number, number < size ? kNoon : kNoon + 86'400'000); };
-}
-
-std::vector<Surge> surges_of(std::int64_t size) {
-  const auto payment = [](std::int64_t card, std::int64_t at) {
-    return fmt::format(R"({{"card":"card-{}","at":{}}})", card, at);
-  };
-  const auto bid = [](std::int64_t auction, std::int64_t at) {
-    return fmt::format(R"({{"auction":{},"at":{}}})", auction, at);
-  };
-  const auto trade = [](std::int64_t symbol, std::int64_t at) {
-    return fmt::format("{},S{},1.5,10", at, symbol);
-  };
-  const auto purchase = [](std::int64_t user, std::int64_t at) {
-    return fmt::format(R"({{"user":"u{}","order":{},"campaign":"c","at":{}}})", user, user, at);
-  };
-  return {{"timers",
-           {"fraud-velocity", "--source=payments=IN", "--sink=alerts=OUT", "--param=limit=0"},
-           followed_by_a_gap(size, payment),
-           [](std::int64_t keys) { return 2 * keys; }},
-          {"sliding",
-           {"hot-items", "--source=bids=IN", "--sink=hot=OUT", "--param=least=1"},
-           followed_by_a_gap(size, bid),
-           [](std::int64_t keys) { return 5 * keys; }},
-          {"tumbling",
-           {"ohlc-bars", "--source=trades=IN", "--sink=bars=OUT", "--sink=late=stdout:"},
-           followed_by_a_gap(size, trade),
-           std::identity(),
-           "at,symbol,price,size\n"},
-          {"join",
-           {"ad-attribution", "--source=purchases=IN", "--source=clicks=IN", "--sink=credits=OUT"},
-           followed_by_a_gap(size, purchase),
-           [](std::int64_t keys) { return keys + 6; }}};
-}
-
-Usage run_surge(const Surge& surge, std::int64_t size) {
+SurgeRun run_surge(const Surge& surge) {
   const test::Scratch files;
-  {
-    auto input = fmt::output_file((files / "in").string());
-    input.print("{}", surge.header);
-    for (std::int64_t number = 0; number < size + 6; ++number)
-      input.print("{}\n", surge.line(number));
-  }
-  Words command{surge.command.front(), "run",           "--data",
-                files / "data",        "--memory=256M", "--until-caught-up"};
+  Words command{surge.command.front(),
+                "run",
+                "--data",
+                files / "data",
+                "--until-caught-up",
+                fmt::format("--memory={}M", surge.memory_mib),
+                "--listen=0"};
   for (std::string flag : std::span(surge.command).subspan(1)) {
-    for (const auto& [mark, name] : {std::pair("=IN", "in"), {"=OUT", "out"}}) {
-      if (flag.ends_with(mark))
-        flag = flag.substr(0, flag.rfind('=')) + "=file:" + (files / name).string();
-    }
+    if (flag.ends_with("OUT")) flag.replace(flag.size() - 3, 3, "file:" + (files / "out").string());
     command.push_back(flag);
   }
-  const Usage usage = Child(command).wait();
-  std::ifstream output(files / "out");
-  const std::int64_t lines = std::count(std::istreambuf_iterator<char>(output), {}, '\n');
-  if (lines != surge.output(size)) {
-    throw std::runtime_error(
-        fmt::format("{} gave {} lines, and not {}", surge.name, lines, surge.output(size)));
+  for (const auto& [source, lines] : surge.input)
+    command.push_back(fmt::format("--source={}=file:{}", source, (files / source).string()));
+  const auto append = [&](const auto& input) {
+    for (const auto& [source, lines] : input) {
+      std::ofstream file(files / source, std::ios::app);
+      for (std::int64_t number = 0; number < lines.count; ++number)
+        file << lines.line(number) << '\n';
+    }
+  };
+  append(surge.earlier);
+  if (!surge.earlier.empty()) Child(command).wait();
+  append(surge.input);
+
+  Child job(command);
+  auto waits = std::async(std::launch::async, longest_wait_for_a_commit, job.await_address());
+  const SurgeRun run{job.wait(), waits.get()};
+  if (surge.state.empty()) {
+    check_output(surge, files / "out");
+  } else {
+    Child dump({"tine", "dump", "--data", files / "data", surge.state});
+    dump.wait();
+    check_output(surge, dump.stdout_path());
   }
-  return usage;
+  return run;
 }
 
 }  // namespace
@@ -100,14 +92,20 @@ Figures surges(Session& session) {
   const std::vector<Surge> large = surges_of(many);
   Figures figures;
   for (std::size_t at = 0; at < large.size(); ++at) {
-    const Usage few = run_surge(small[at], many / 10);
-    const Usage usage = run_surge(large[at], many);
-    figures.push_back({"surges/" + large[at].name,
-                       {{"of_budget", usage.peak_mib / kBudgetMib},
-                        {"peak_mib", usage.peak_mib},
-                        {"cpu_times_a_tenth", usage.cpu_seconds / few.cpu_seconds},
-                        {"seconds", usage.seconds}},
-                       "of_budget at most 1.25, and cpu_times_a_tenth at most 20"});
+    const Surge& surge = large[at];
+    if (getenv("ONLY") && !std::string(getenv("ONLY")).starts_with(surge.name)) continue;
+    const SurgeRun run = run_surge(surge);
+    Figure& figure = figures.emplace_back(
+        Figure{"surges/" + surge.name,
+               {{"of_allowed", run.peak_mib / (1.25 * surge.memory_mib + 4 * surge.record_mib)},
+                {"peak_mib", run.peak_mib},
+                {"longest_wait", run.longest_wait},
+                {"seconds", run.seconds},
+                {"cpu_seconds", run.cpu_seconds}},
+               "of_allowed and longest_wait at most 1, and cpu_times_a_tenth at most 20"});
+    if (surge.record_mib > 0) continue;
+    figure.values.emplace_back("cpu_times_a_tenth",
+                               run.cpu_seconds / run_surge(small[at]).cpu_seconds);
   }
   return figures;
 }

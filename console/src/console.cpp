@@ -43,7 +43,12 @@ class Console::Impl {
   Impl(const Endpoint& address, Credentials credentials, const Tls& tls)
       : credentials_(std::move(credentials)),
         secure(tls != nullptr),
-        server(if_safe(address, guarded()), "--http", tls, kMaxConnections) {}
+        server({.address = if_safe(address, guarded()),
+                .flag = "--http",
+                .tls = tls,
+                .max_connections = kMaxConnections,
+                .patience = std::chrono::seconds(10),
+                .nicer_by = 10}) {}
 
   HttpReply handle(const HttpRequest& request, ConsoleJobs& jobs) const {
     check_site(request);
@@ -109,8 +114,9 @@ std::string Console::url() const {
 }
 
 void Console::start(ConsoleJobs& jobs) {
-  impl_->server.start([&impl = *impl_, &jobs](ByteStream& client) {
-    serve_http(client, [&](const HttpRequest& request) { return impl.handle(request, jobs); });
+  impl_->server.start([&impl = *impl_, &jobs] {
+    return http_conversation(
+        [&](const HttpRequest& request) { return impl.handle(request, jobs); });
   });
 }
 

@@ -1,202 +1,141 @@
 #include "http.hpp"
 
-#include <httplib.h>
-
 #include <algorithm>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <boost/url/decode_view.hpp>
 #include <ranges>
+#include <sstream>
 
 #include "tine/detail/json_write.hpp"
 
-// cpp-httplib speaks the protocol here, but has no sockets. Its own server has no limit on a
-// request's size or time, lets idle clients fill its pool of threads, and waits for them to stop.
 namespace tine::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+namespace http = boost::beast::http;
 
-constexpr std::size_t kMaxHeadBytes = std::size_t{16} << 10;
+constexpr std::size_t kMaxLineBytes = std::size_t{8} << 10;
+constexpr std::uint32_t kMaxHeadBytes = std::uint32_t{16} << 10;
 constexpr std::size_t kMaxBodyBytes = std::size_t{1} << 20;
-/// For a request to arrive, and again for its reply to leave.
-constexpr std::chrono::seconds kPatience(10);
+constexpr const char* kNotHttp =
+    "this is not HTTP within the limits of 8 KiB for a line and 16 KiB for all headers";
 
-const httplib::Headers kSafeHeaders{
-    {"Content-Security-Policy",
-     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-     "require-trusted-types-for 'script'"},
-    {"X-Content-Type-Options", "nosniff"},
-    {"Cross-Origin-Resource-Policy", "same-origin"},
-    {"Referrer-Policy", "same-origin"},
-    {"Cache-Control", "no-store"}};
+constexpr std::array<std::pair<const char*, const char*>, 5> kSafeHeaders{
+    {{"Content-Security-Policy",
+      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src "
+      "'self'; "
+      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+      "require-trusted-types-for 'script'"},
+     {"X-Content-Type-Options", "nosniff"},
+     {"Cross-Origin-Resource-Policy", "same-origin"},
+     {"Referrer-Policy", "same-origin"},
+     {"Cache-Control", "no-store"}}};
 
-/// Seems to end once it has given all the bytes that it is allowed.
-class LimitedStream final : public httplib::Stream {
- public:
-  explicit LimitedStream(ByteStream& client) : client_(client) {}
+std::string unescaped(std::string_view text, bool plus_is_space) {
+  const auto escaped = boost::urls::make_pct_string_view(text);
+  if (!escaped) throw HttpError(400, "a % in the address is not followed by two hex digits");
+  return escaped->decode(boost::urls::encoding_opts(plus_is_space));
+}
 
-  /// Chunks take more bytes than they hold.
-  void begin_body() {
-    allowed_ = 2 * kMaxBodyBytes;
-    in_headers_ = false;
-    in_body_ = true;
-  }
-
-  ssize_t read(char* bytes, std::size_t count) override {
-    if (!escape_.empty()) return take(escape_, bytes, count);
-    if (allowed_ == 0) return in_body_ ? -1 : 0;
-    try {
-      if (unread_.empty())
-        unread_ = {buffer_.data(), client_.read_some(buffer_.data(), buffer_.size())};
-    } catch (const std::exception&) {
-      return -1;
-    }
-    const ssize_t taken = take(unread_, bytes, in_body_ ? std::min(count, allowed_) : 1);
-    allowed_ -= static_cast<std::size_t>(taken);
-    // The library decodes a header as if it were a URL, which would change a token.
-    if (in_headers_ && *bytes == '%') escape_ = "25";
-    in_headers_ |= !in_body_ && *bytes == '\n';
-    return taken;
-  }
-
-  ssize_t write(const char* bytes, std::size_t count) override {
-    try {
-      client_.set_deadline(Clock::now() + kPatience);
-      client_.write({bytes, count});
-      return static_cast<ssize_t>(count);
-    } catch (const std::exception&) {
-      return -1;
-    }
-  }
-
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return INVALID_SOCKET; }
-
- private:
-  static ssize_t take(std::string_view& from, char* bytes, std::size_t count) {
-    const std::size_t taken = from.copy(bytes, count);
-    from.remove_prefix(taken);
-    return static_cast<ssize_t>(taken);
-  }
-
-  ByteStream& client_;
-  std::array<char, 4096> buffer_;
-  std::string_view unread_;
-  std::string_view escape_;
-  std::size_t allowed_ = kMaxHeadBytes;
-  bool in_headers_ = false;
-  bool in_body_ = false;
-};
-
-/// The library's own parser drops a parameter that is repeated, as a key may be.
-std::multimap<std::string, std::string> parameters_of(const std::string& target) {
+std::multimap<std::string, std::string> parameters_of(std::string_view query) {
   std::multimap<std::string, std::string> parameters;
-  const std::size_t mark = target.find('?');
-  if (mark == std::string::npos) return parameters;
-  for (const auto& part : std::views::split(std::string_view(target).substr(mark + 1), '&')) {
-    const auto equals = std::ranges::find(part, '=');
+  for (const auto& part : std::views::split(query, '&')) {
+    const auto* const equals = std::ranges::find(part, '=');
     if (equals == part.begin()) continue;
-    parameters.emplace(httplib::detail::decode_url({part.begin(), equals}, true),
-                       httplib::detail::decode_url(
-                           {equals == part.end() ? equals : equals + 1, part.end()}, true));
+    parameters.emplace(unescaped({part.begin(), equals}, true),
+                       unescaped({equals == part.end() ? equals : equals + 1, part.end()}, true));
   }
   return parameters;
 }
 
-void refuse(httplib::Response& response, int status, std::string cause) {
+HttpReply refusal(int status, std::string cause) {
   if (!is_utf8(cause))
     std::ranges::replace_if(
         cause, [](char c) { return (c & 0x80) != 0; }, '?');
   std::string body = R"({"error":)";
   write_json_string(cause, body);
-  response.status = status;
-  response.set_content(body + "}\n", "application/json");
-  if (status == 401) response.set_header("WWW-Authenticate", "Bearer");
+  return {body + "}\n", "application/json", status};
 }
 
-class Exchange final : httplib::Server {
+class HttpConversation final : public Conversation {
  public:
-  Exchange(ByteStream& client, const std::function<HttpReply(const HttpRequest&)>& handle)
-      : client_(client), handle_(handle), stream_(client) {
-    set_default_headers(kSafeHeaders);
-    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-      if (request.get_header_value<std::uint64_t>("Content-Length") > kMaxBodyBytes) {
-        refuse_body(response);
-      } else if (request.has_header("Content-Encoding")) {
-        refuse(response, 415, "a request's body may not be compressed");
-      } else if (request.method == "POST") {
-        return HandlerResponse::Unhandled;
-      } else {
-        answer(response);
-      }
-      return HandlerResponse::Handled;
-    });
-    Post("/", [this](const httplib::Request& /*request*/, httplib::Response& response,
-                     const httplib::ContentReader& read) {
-      const bool whole = read([this](const char* bytes, std::size_t count) {
-        return request_.body.append(bytes, count).size() <= kMaxBodyBytes;
-      });
-      whole ? answer(response) : refuse_body(response);
-    });
-    set_error_handler(Handler([](const httplib::Request& /*request*/, httplib::Response& response) {
-      if (!response.body.empty()) return;
-      refuse(response, response.status,
-             "this is not HTTP within the limits of 8 KiB for a line and 16 KiB for all headers");
-    }));
+  explicit HttpConversation(HttpHandler handle) : handle_(std::move(handle)) {
+    parser_.header_limit(kMaxHeadBytes);
+    parser_.body_limit(kMaxBodyBytes);
   }
 
-  void run() {
-    client_.set_deadline(Clock::now() + kPatience);
-    bool closed = false;
-    process_request(stream_, true, closed, [this](httplib::Request& head) { take_head(head); });
+  bool take(std::string& unread) override {
+    if (!parser_.is_header_done() && std::min(unread.find('\n'), unread.size()) > kMaxLineBytes &&
+        parser_.get().target().empty()) {
+      refused_ = refusal(414, kNotHttp);
+    }
+    while (!refused_ && !parser_.is_done() && !unread.empty()) {
+      const bool had_head = parser_.is_header_done();
+      boost::system::error_code failure;
+      const std::size_t taken = parser_.put(boost::asio::buffer(unread), failure);
+      unread.erase(0, taken);
+      // The parser's own limit starts anew with each piece.
+      if (!had_head && (head_bytes_ += taken) > kMaxHeadBytes) failure = http::error::header_limit;
+      if (failure == http::error::need_more && unread.size() <= kMaxHeadBytes) return false;
+      if (failure == http::error::body_limit) {
+        refused_ = refusal(413, "a request's body must be at most 1 MiB");
+      } else if (failure) {
+        refused_ = refusal(400, kNotHttp);
+      } else if (parser_.get().count(http::field::content_encoding) > 0) {
+        refused_ = refusal(415, "a request's body may not be compressed");
+      } else if (!had_head && parser_.get().count(http::field::expect) > 0) {
+        return true;
+      }
+    }
+    return refused_ || parser_.is_done();
+  }
+
+  Reply answer() override {
+    if (!refused_ && !parser_.is_done()) return {"HTTP/1.1 100 Continue\r\n\r\n"};
+    HttpReply reply = refused_ ? *refused_ : handled();
+    http::response<http::string_body> response(static_cast<http::status>(reply.status), 11,
+                                               std::move(reply.body));
+    for (const auto& [name, value] : kSafeHeaders) response.set(name, value);
+    response.set(http::field::content_type, reply.type);
+    if (reply.status == 401) response.set(http::field::www_authenticate, "Bearer");
+    response.keep_alive(false);
+    response.prepare_payload();
+    if (parser_.get().method() == http::verb::head) response.body().clear();
+    std::ostringstream bytes;
+    bytes << response;
+    return {std::move(bytes).str(), true};
   }
 
  private:
-  void take_head(httplib::Request& head) {
-    stream_.begin_body();
-    request_ = {.method = head.method == "HEAD" ? "GET" : head.method,
-                .path = std::exchange(head.path, "/"),
-                .parameters = parameters_of(head.target),
-                .host = head.get_header_value("Host"),
-                .origin = head.get_header_value("Origin"),
-                .authorization = head.get_header_value("Authorization")};
-    // A body is plain bytes, and a reply is whole and not compressed.
-    head.ranges.clear();
-    head.headers.erase("Content-Type");
-    head.headers.erase("Accept-Encoding");
-    if (!head.has_header("Content-Length")) head.set_header("Content-Length", "0");
+  HttpReply handled() try {
+    auto& request = parser_.get();
+    const std::string_view target = request.target();
+    const std::size_t mark = std::min(target.find('?'), target.size());
+    return handle_(
+        {.method = request.method() == http::verb::head ? "GET" : request.method_string(),
+         .path = unescaped(target.substr(0, mark), false),
+         .parameters = parameters_of(target.substr(std::min(mark + 1, target.size()))),
+         .host = request[http::field::host],
+         .origin = request[http::field::origin],
+         .authorization = request[http::field::authorization],
+         .body = std::move(request.body())});
+  } catch (const HttpError& error) {
+    return refusal(error.status(), error.what());
+  } catch (const std::exception& error) {
+    return refusal(400, error.what());
   }
 
-  static void refuse_body(httplib::Response& response) {
-    refuse(response, 413, "a request's body must be at most 1 MiB, and arrive within 10 s");
-  }
-
-  void answer(httplib::Response& response) {
-    client_.while_busy([&] {
-      try {
-        const HttpReply reply = handle_(request_);
-        response.status = reply.status;
-        response.set_content(reply.body, reply.type);
-      } catch (const HttpError& error) {
-        refuse(response, error.status(), error.what());
-      } catch (const std::exception& error) {
-        refuse(response, 400, error.what());
-      }
-    });
-  }
-
-  ByteStream& client_;
-  const std::function<HttpReply(const HttpRequest&)>& handle_;
-  LimitedStream stream_;
-  HttpRequest request_;
+  HttpHandler handle_;
+  http::request_parser<http::string_body> parser_;
+  std::size_t head_bytes_ = 0;
+  std::optional<HttpReply> refused_;
 };
 
 }  // namespace
 
-void serve_http(ByteStream& client, const std::function<HttpReply(const HttpRequest&)>& handle) {
-  Exchange(client, handle).run();
+std::unique_ptr<Conversation> http_conversation(HttpHandler handle) {
+  return std::make_unique<HttpConversation>(std::move(handle));
 }
 
 }  // namespace tine::detail

@@ -39,7 +39,9 @@ class HttpError : public Error {
   int status_;
 };
 
-/// Reads one request, within the limits of size and time, and writes its reply.
-void serve_http(ByteStream& client, const std::function<HttpReply(const HttpRequest&)>& handle);
+using HttpHandler = std::function<HttpReply(const HttpRequest&)>;
+
+/// Takes one request, within the limits of size, and answers it.
+std::unique_ptr<Conversation> http_conversation(HttpHandler handle);
 
 }  // namespace tine::detail

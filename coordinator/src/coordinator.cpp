@@ -192,6 +192,7 @@ void Coordinator::cut(Instant now) {
   commands_.emplace_back(Broadcast{Cut{.epoch = head_.epoch,
                                        .txid = head_.txid + 1,
                                        .attempt = ++attempt_,
+                                       .now = options_.wall_clock(),
                                        .from = head_.progress,
                                        .max_records = reads ? max_records_ : 0,
                                        .closing = must_close_,

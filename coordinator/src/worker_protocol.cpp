@@ -19,7 +19,7 @@ void WorkerProtocol::on_message(ToWorker message) {
             if (processing_) commands_.emplace_back(Cancel{});
           },
           [&](Cut& cut) {
-            if (cut.epoch != epoch_ || cut.attempt != attempt_ + 1 || cut.txid != appended_ + 1)
+            if (cut.epoch != epoch_ || cut.attempt != attempt_.next() || cut.txid != appended_ + 1)
               return;
             attempt_ = cut.attempt;
             processed_ = false;

@@ -207,7 +207,7 @@ TEST_F(CoordinatorTest, ReplaysFromTheCommittedOffsetsAfterEarlierBatchesCommit)
   EXPECT_EQ(raised(), "reset 1");
   EXPECT_EQ(work(), "");
   EXPECT_EQ(advance(50ms), "cut 2");
-  EXPECT_EQ(cut.epoch, 2U);
+  EXPECT_EQ(cut.epoch, 2);
   EXPECT_EQ(cut.from.partitions[0].position.offset, 10);
 }
 

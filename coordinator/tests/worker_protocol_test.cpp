@@ -135,8 +135,8 @@ TEST_F(WorkerProtocolTest, ALaterResetReplacesWhatWasWaiting) {
 }
 
 TEST_F(WorkerProtocolTest, AResetRollsForwardWhatWasDecidedAndDropsTheRest) {
-  for (const Attempt attempt : {1U, 2U}) {
-    tell(Cut{2, 4 + attempt, attempt});
+  for (const Attempt attempt : {1, 2}) {
+    tell(Cut{2, 4 + attempt.number(), attempt});
     processed();
     tell(Prepare{2, attempt});
   }

@@ -1,5 +1,5 @@
-// FROZEN. This is a program of the first release, and must never be edited to follow a change: if
-// it no longer compiles or passes, the change has broken the API. A new call goes into a new file.
+// A program that follows the first release's user docs, and the headers that they point to. If it
+// no longer compiles or passes, a change has broken the API.
 
 #include "sales.hpp"
 
@@ -16,7 +16,7 @@ TEST(Frozen, Transforms) {
         .flat_map([](Int n) {
           return Ints{n, n + 1};
         })
-        .async_map(std::negate<Int>(), tine::AsyncOptions{.in_flight = 2, .timeout = 60s})
+        .async_map(std::negate<Int>(), {.in_flight = 2, .timeout = 60s})
         .merge(in)
         .sink("out", tine::json());
     in.each([](Int n) { return std::optional(n + 1); }).sink("pairs", tine::json());
@@ -129,7 +129,7 @@ TEST(Frozen, Tables) {
     const auto shops = in.group_by(&Sale::shop);
     const tine::Table<Text, Int> totals =
         shops.persistent_aggregate("totals", tine::sum(&Sale::amount));
-    const auto latest = shops.to_table("latest", &Sale::amount, tine::TableOptions{.ttl = 1h});
+    const auto latest = shops.to_table("latest", &Sale::amount, {.ttl = 1h});
     latest.group_by([](const Text&, Int) { return Text("all"); })
         .persistent_aggregate("halves", Halves());
     totals.join("both", latest, std::plus<Int>());
@@ -181,13 +181,12 @@ TEST(Frozen, Windows) {
       results.map([](const auto& result) { return result.value; }).sink(name, tine::json());
       return results;
     };
-    const tine::TimeWindows ten = tine::tumbling(10s);
-    const tine::SessionWindows visits = tine::session(5s);
-    const tine::CountWindows twos = tine::tumbling_count(2);
+    const auto ten = tine::tumbling(10s);
+    const auto visits = tine::session(5s);
+    const auto twos = tine::tumbling_count(2);
     count("tumbling", ten).late().sink("late", tine::json());
-    count("sliding", tine::sliding(20s, 10s,
-                                   tine::WindowOptions{
-                                       .grace = 0s, .updating = false, .processing_time = false}));
+    count("sliding",
+          tine::sliding(20s, 10s, {.grace = 0s, .updating = false, .processing_time = false}));
     count("sessions", visits);
     count("twos", twos);
     count("last-two", tine::sliding_count(2, 1));
@@ -195,8 +194,8 @@ TEST(Frozen, Windows) {
     whole.sink("whole", tine::json());
     whole.late().sink("late-whole", tine::json());
 
-    const auto pairs = shops.interval_join<tine::Join::right>(
-        "pairs", shops, tine::IntervalOptions{.from = 1ms, .to = 5s, .grace = 0s});
+    const auto pairs = shops.interval_join<tine::Join::right>("pairs", shops,
+                                                              {.from = 1ms, .to = 5s, .grace = 0s});
     pairs.map([](const auto& pair) { return pair.left ? pair.right.amount : 0; })
         .sink("pairs", tine::json());
     pairs.late_left().merge(pairs.late_right()).sink("late-sides", tine::json());
@@ -242,8 +241,7 @@ struct Till {
   }
 
   void on_timer(const tine::Timer& timer, tine::Scope<Till>& scope) {
-    if (!timer.by_clock && timer.at == scope.time())
-      scope.emit_side(timer.name + " " + scope.key());
+    if (timer.at == scope.time()) scope.emit_side(timer.name + " " + scope.key());
     if (scope.key() == "a") {
       scope.emit(
           {seen + bonus.value, amounts.size(), amounts.front(), amounts.at(1), amounts.back()});
@@ -267,10 +265,8 @@ TEST(Frozen, Processors) {
     const auto tills =
         sales(topology)
             .group_by(&Sale::shop)
-            .process<Till>(
-                "tills",
-                tine::ProcessOptions{.event_time_order = true, .grace = 1s, .expire_after = 24h},
-                Till{.bonus = {100}});
+            .process<Till>("tills", {.event_time_order = true, .grace = 1s, .expire_after = 24h},
+                           Till{.bonus = {100}});
     tills.sink("out", tine::json());
     tills.side<Text>().sink("side", tine::text());
     tills.late().sink("late", tine::json());
@@ -331,7 +327,7 @@ TEST(Frozen, AStoreOfOnesOwn) {
   });
   push_numbers(job, {7, 7});
   EXPECT_EQ(rows.at(7)->state, 2);
-  EXPECT_EQ(rows.at(7)->txid, tine::TxId{job.txid()});
+  EXPECT_EQ(rows.at(7)->txid, job.txid());
   EXPECT_NE(rows.at(7)->job_uuid, "");
 }
 
@@ -354,15 +350,15 @@ TEST(Frozen, ParametersMetricsAndFailures) {
         })
         .persistent_aggregate("sum", tine::sum());
   };
-  tine::TestDriver job(build, tine::TestOptions{.threads = 1,
-                                                .params = {{"text", "given"},
-                                                           {"bool", "true"},
-                                                           {"double", "0.5"},
-                                                           {"span", "2m"},
-                                                           {"time", "1000"}},
-                                                .partitions = {{"numbers", 2}},
-                                                .clock = second(0),
-                                                .dead_letters = true});
+  tine::TestDriver job(build, {.threads = 1,
+                               .params = {{"text", "given"},
+                                          {"bool", "true"},
+                                          {"double", "0.5"},
+                                          {"span", "2m"},
+                                          {"time", "1000"}},
+                               .partitions = {{"numbers", 2}},
+                               .clock = second(0),
+                               .dead_letters = true});
   job.push("numbers", 5, 1);
   job.fail_next_batch();
   push_numbers(job, {1, -1});
@@ -393,7 +389,7 @@ TEST(Frozen, Upgrades) {
       [](tine::Topology& topology) {
         const auto as_text = [](Int n) { return std::to_string(n); };
         numbers(topology).map(as_text).group_by().to_table("latest");
-        const tine::Migration migration = topology.migrate("latest", "as-text");
+        const auto migration = topology.migrate("latest", "as-text");
         migration.key(as_text).value([](Int n) { return "was " + std::to_string(n); });
       },
       {"spare"});

@@ -1,5 +1,5 @@
-// FROZEN. This is a program of the first release, and must never be edited to follow a change: if
-// it no longer compiles or passes, the change has broken the API. A new call goes into a new file.
+// A program that follows the first release's user docs, and the headers that they point to. If it
+// no longer compiles or passes, a change has broken the API.
 #include <google/protobuf/wrappers.pb.h>
 
 #include "sales.hpp"

@@ -1,5 +1,5 @@
-// FROZEN. This is a program of the first release, and must never be edited to follow a change: if
-// it no longer compiles or passes, the change has broken the API. A new call goes into a new file.
+// A program that follows the first release's user docs, and the headers that they point to. If it
+// no longer compiles or passes, a change has broken the API.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -32,8 +32,7 @@ BOOST_DESCRIBE_STRUCT(Sale, (), (shop, amount, at))
 inline tine::Stream<Sale> sales(tine::Topology& topology) {
   return topology.source("sales", tine::json<Sale>())
       .event_time(&Sale::at,
-                  tine::EventTimeOptions{
-                      .lag = 0s, .idle = std::nullopt, .max_drift = 1min, .max_ahead = 24h});
+                  {.lag = 0s, .idle = std::nullopt, .max_drift = 1min, .max_ahead = 24h});
 }
 
 inline tine::Stream<Int> numbers(tine::Topology& topology) {

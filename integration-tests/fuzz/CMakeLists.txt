@@ -46,7 +46,7 @@ fuzzed(node records)
 set_target_properties(tine-fuzz PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/job/include)
 target_link_libraries(tine-fuzz PRIVATE fmt::fmt Boost::json simdjson::simdjson System::csv
-    RocksDB::rocksdb-shared PostgreSQL::PostgreSQL PkgConfig::xxhash PkgConfig::httplib
+    RocksDB::rocksdb-shared PostgreSQL::PostgreSQL PkgConfig::xxhash Boost::url
     PkgConfig::libzstd)
 # Only GCC defines the first by itself. It turns off deliberate reads past the end of a buffer.
 target_compile_definitions(tine-fuzz PRIVATE __SANITIZE_ADDRESS__ _GLIBCXX_ASSERTIONS)

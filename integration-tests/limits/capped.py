@@ -11,9 +11,9 @@ GIB = 1 << 30
 class CappedJob(Node):
     """A job's process. Small stacks keep its threads from using up the cap."""
 
-    def __init__(self, data, job, flags, memory):
+    def __init__(self, data, job, flags, memory, files):
         self.log = data.with_suffix(".log")
-        caps = [f"--data={memory}", f"--stack={MIB}", "--cpu=60", "--nofile=1024", "--core=0"]
+        caps = [f"--data={memory}", f"--stack={MIB}", "--cpu=60", f"--nofile={files}", "--core=0"]
         command = [BIN / job, "run", "--data", data, "--threads", "2", "--memory", "256M", *flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -23,13 +23,14 @@ class CappedJob(Node):
 
 class CappedTest(NodeTest):
     memory = GIB
+    files = 1024
 
     def setUp(self):
         super().setUp()
         self.data = self.scratch / "data"
 
     def start_job(self, job, *flags):
-        self.nodes.append(CappedJob(self.data, job, flags, self.memory))
+        self.nodes.append(CappedJob(self.data, job, flags, self.memory, self.files))
         return self.nodes[-1]
 
     def catch_up(self, job, *flags, code=0):

@@ -2,7 +2,7 @@
 
 import contextlib
 import resource
-import select
+import selectors
 
 from capped import GIB, MIB, CappedTest
 from harness import PATIENCE, WORD_COUNT, eventually
@@ -10,7 +10,8 @@ from tine_client import Client, Refused, Unreachable
 from tine_client._wire import ttypes
 from wire import dial, get_reply, get_request, http_request, scan_request
 
-QUERY_CONNECTIONS = 128
+QUERY_CONNECTIONS = 2048
+WAITING_QUERIES = 256
 CONSOLE_CONNECTIONS = 64
 NEVER = "sentences:0@999999"
 LONG_WORD = "w" * MIB
@@ -30,7 +31,10 @@ def is_healthy(console):
 def crowd(stack, address, request, limit):
     """Sends it on nearly so many connections, and returns one that is answered."""
     clients = [stack.enter_context(dial(address, request)) for _ in range(limit - 2)]
-    return select.select(clients, [], [], PATIENCE)[0][0]
+    with selectors.DefaultSelector() as selector:
+        for client in clients:
+            selector.register(client, selectors.EVENT_READ)
+        return selector.select(PATIENCE)[0][0].fileobj
 
 
 class Nuisances:
@@ -66,12 +70,20 @@ class Nuisances:
         self.assert_commits_and_answers()
         half_a_request = get_request("counts", [b"k" * MIB])[:1000]
         for sent in (b"", b"\0", half_a_request):
-            for _ in range(2 * QUERY_CONNECTIONS):
+            for _ in range(QUERY_CONNECTIONS // 2):
                 self.hold(self.address, sent)
         for sent in (b"", b"GET /met", b"POST / HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n"):
             for _ in range(2 * CONSOLE_CONNECTIONS):
                 self.hold(self.console, sent)
         self.assert_commits_and_answers()
+
+    def test_a_thousand_clients_stay_connected_and_ask_at_once(self):
+        self.assert_commits_and_answers()
+        clients = [self.hold(self.address) for _ in range(1000)]
+        for _ in range(2):
+            for client in clients:
+                client.sendall(get_request("counts", [b"cat"], **self.options))
+            self.assertEqual([get_reply(client).rows for client in clients], 1000 * [["1"]])
 
     def test_clients_that_never_read(self):
         self.assert_commits_and_answers()
@@ -81,12 +93,12 @@ class Nuisances:
             self.assertTrue(client.recv(1))
         self.assert_commits_and_answers()
 
-    def test_more_waiting_queries_than_connections(self):
+    def test_more_queries_than_may_wait(self):
         self.assert_commits_and_answers()
         options = {"after": [NEVER], "timeout_ms": 3_600_000, **self.options}
         with contextlib.ExitStack() as waiting:
             request = get_request("counts", [b"cat"], **options)
-            refused = crowd(waiting, self.address, request, QUERY_CONNECTIONS)
+            refused = crowd(waiting, self.address, request, WAITING_QUERIES + 32)
             with self.assertRaises(ttypes.Refused) as raised:
                 get_reply(refused)
             self.assertEqual(raised.exception.reason, ttypes.Reason.BUSY)
@@ -104,6 +116,7 @@ class Nuisances:
 
 class AJob(Nuisances, CappedTest):
     name, credentials, options = "", {}, {}
+    files = 4096
 
     def setUp(self):
         super().setUp()

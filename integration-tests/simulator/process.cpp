@@ -12,21 +12,26 @@ PartitionProgress new_partition(std::size_t id) {
 }  // namespace
 
 Process::Process(World& world, Machine& machine, MemberId id)
-    : world_(world),
+    : SessionLogic(id),
+      world_(world),
       machine_(machine),
-      id_(id),
-      timers_(world.clock, machine.paused_until),
-      member_(id) {
+      timers_(world.clock, machine.paused_until) {
   timers_.after(kTick, [this] { tick(); });
 }
 
 void Process::tick() {
   timers_.after(kTick, [this] { tick(); });
-  advance_leader();
-  if (++ticks_ % 3 != 0) return;
-  if (worker_) worker_->remind();
-  member_.remind();
-  advance_member();
+  if (++ticks_ % 3 == 0) remind();
+  turn();
+}
+
+void Process::turn() {
+  advance();
+  if (!ending()) return;
+  const std::optional<Failure>& failure = ending()->failure;
+  require(!failure || failure->cause == "the sink is broken", "the job stopped: {}",
+          failure.value_or(Failure{}).cause);
+  exit();
 }
 
 void Process::receive(std::function<void(Process&)> arrive) {
@@ -35,101 +40,67 @@ void Process::receive(std::function<void(Process&)> arrive) {
 }
 
 void Process::notify(Millis wait) {
-  timers_.after(wait, [this] {
-    if (!world_.is_member(id_)) return exit();
-    if (!leader_ && world_.members.front().id == id_) {
-      leader_.emplace(world_.settings.coordinator, Seat{id_, std::to_string(machine_.number)});
-    }
-    if (leader_) leader_->on_members(world_.members);
-    advance_leader();
-  });
+  timers_.after(wait, [this] { on_members(world_.members) ? turn() : exit(); });
+}
+
+void Process::lead() {
+  leader_.emplace(world_.settings.coordinator, Seat{id(), std::to_string(machine_.number)});
 }
 
 void Process::exit() {
   timers_.after(0, [&world = world_, &machine = machine_] { world.stop(machine, 0); });
 }
 
-void Process::on_snapshot(const Snapshot& snapshot) {
-  member_.on_snapshot(snapshot);
-  advance_member();
-}
-
 void Process::break_sink() {
   if (!worker_) return;
-  member_.on_broken({.kind = Failure::Kind::fatal, .cause = "the sink is broken"});
-  advance_member();
+  member().on_broken({.kind = Failure::Kind::fatal, .cause = "the sink is broken"});
+  turn();
 }
 
-void Process::tell_leader(ToLeader message) {
-  if (record().serial == 0) return;
-  world_.send(machine_, record().coordinator.address,
-              [from = id_, carried = std::move(message)](Process& to) {
-                if (!to.leader_) return;
-                to.leader_->on_message(from, carried, to.world_.clock.instant());
-                to.advance_leader();
-              });
+void Process::send(const Seat& to, ToLeader message) {
+  world_.send(machine_, to.address, [from = id(), carried = std::move(message)](Process& peer) {
+    peer.on_message(from, carried, peer.world_.clock.instant());
+    peer.turn();
+  });
 }
 
-void Process::on_message(const ToMember& message) {
+void Process::on_mail(const ToMember& message) {
   const auto* news = std::get_if<ClusterRecord>(&message);
-  if (news && news->slot_of(id_) && !worker_ &&
+  if (news && news->slot_of(id()) && !worker_ &&
       world_.random.percent(2 * world_.weather.slow_work)) {
     // It stalls as it takes a slot, and may be replaced before it reads the snapshot and the log.
     world_.pause(machine_);
-    return receive([message](Process& self) { self.on_message(message); });
+    return receive([message](Process& self) { self.on_mail(message); });
   }
-  member_.on_message(message);
-  advance_member();
+  on_message(message);
+  turn();
 }
 
-void Process::advance_member() {
-  for (Member::Command& command : member_.advance()) {
-    std::visit(Overloaded{
-                   [&](Member::Take take) {
-                     world_.trace("member {} takes slot {}", id_, take.slot);
-                     worker_.emplace(world_, machine_, *this, take.slot);
-                   },
-                   [&](Member::Leave /*leave*/) { worker_.reset(); },
-                   [&](Member::Tell& tell) {
-                     if (worker_) worker_->on_message(std::move(tell.message));
-                   },
-                   [&](Member::Checkpoint /*checkpoint*/) {
-                     worker_.value().checkpoint_at(record().entry.txid);
-                   },
-                   [&](Member::Trim trim) { worker_.value().trim(trim.through); },
-                   [&](Member::Send& send) { tell_leader(std::move(send.message)); },
-                   [&](Member::End& end) {
-                     require(!end.failure || end.failure->cause == "the sink is broken",
-                             "the job stopped: {}", end.failure.value_or(Failure{}).cause);
-                     exit();
-                   },
-               },
-               command);
-  }
+void Process::take(WorkerId slot) {
+  world_.trace("member {} takes slot {}", id(), slot);
+  worker_.emplace(world_, machine_, *this, slot);
 }
 
-void Process::advance_leader() {
-  while (leader_) {
-    Coordinator* coordinator = leader_->coordinator();
-    while (coordinator && coordinator->progress().partitions.size() < world_.input.size()) {
-      world_.saw(Seen::partition_found);
-      coordinator->add_partition(new_partition(coordinator->progress().partitions.size()));
-    }
-    auto commands = leader_->advance(world_.clock.instant());
-    if (commands.empty()) return;
-    for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+bool Process::advance_leader() {
+  Coordinator* coordinator = leader_->coordinator();
+  while (coordinator && coordinator->progress().partitions.size() < world_.input.size()) {
+    world_.saw(Seen::partition_found);
+    coordinator->add_partition(new_partition(coordinator->progress().partitions.size()));
   }
+  auto commands = leader_->advance(world_.clock.instant());
+  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  return !commands.empty();
 }
 
 void Process::obey(Leader::Send& send) {
   const auto message = std::make_shared<const ToMember>(std::move(send.message));
   for (const Seat& seat : send.to) {
-    world_.send(machine_, seat.address, [message](Process& to) { to.on_message(*message); });
+    world_.send(machine_, seat.address, [message](Process& to) { to.on_mail(*message); });
   }
 }
 
 void Process::obey(Leader::Read /*read*/) {
-  if (!world_.serves(id_) || world_.random.percent(world_.weather.lost_reply)) {
+  if (!world_.serves(id()) || world_.random.percent(world_.weather.lost_reply)) {
     return fail_ledger_call(world_.delay(20));
   }
   ClusterRecord record = world_.record;
@@ -140,7 +111,7 @@ void Process::obey(Leader::Read /*read*/) {
   timers_.after(world_.delay(world_.weather.slow_work),
                 [this, read = std::move(record), version = world_.version]() mutable {
                   leader_->on_read(std::move(read), version);
-                  advance_leader();
+                  turn();
                 });
 }
 
@@ -151,7 +122,7 @@ void Process::obey(Leader::Write& write) {
                         : Fate::answered;
   const Millis there = world_.delay(fate == Fate::late ? 100 : world_.weather.slow_work);
   const auto reply = std::make_shared<std::optional<Registry::Version>>();
-  world_.clock.after(there, [&world = world_, id = id_, sent = std::move(write), reply, fate] {
+  world_.clock.after(there, [&world = world_, id = id(), sent = std::move(write), reply, fate] {
     if (fate == Fate::lost) return world.saw(Seen::write_lost);
     *reply = world.write(id, sent.record, sent.version);
     if (!*reply || fate == Fate::answered) return;
@@ -160,14 +131,14 @@ void Process::obey(Leader::Write& write) {
   if (fate != Fate::answered) return fail_ledger_call(fate == Fate::late ? 1 : there + 1);
   timers_.after(there + world_.delay(world_.weather.slow_work), [this, reply] {
     *reply ? leader_->on_written(**reply) : leader_->on_ledger_failed(world_.clock.instant());
-    advance_leader();
+    turn();
   });
 }
 
 void Process::fail_ledger_call(Millis wait) {
   timers_.after(wait, [this] {
     leader_->on_ledger_failed(world_.clock.instant());
-    advance_leader();
+    turn();
   });
 }
 

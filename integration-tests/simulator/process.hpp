@@ -1,14 +1,12 @@
 #pragma once
 
-#include "tine/detail/leader.hpp"
-#include "tine/detail/member.hpp"
+#include "tine/detail/session_logic.hpp"
 #include "worker.hpp"
 
 namespace tine::simulator {
 
-/// One session of one process. It drives the real Member and, while it is the oldest, the real
-/// Leader.
-class Process {
+/// One session of one process: a simulated network and ledger under the real SessionLogic.
+class Process final : public SessionLogic {
  public:
   Process(World& world, Machine& machine, MemberId id);
 
@@ -16,33 +14,38 @@ class Process {
   void receive(std::function<void(Process&)> arrive);
   /// It reads the list of members after this long.
   void notify(Millis wait);
-  void on_snapshot(const Snapshot& snapshot);
   void break_sink();
-  void tell_leader(ToLeader message);
+  /// Acts on all that has happened. That may end its worker.
+  void turn();
 
-  MemberId id() const { return id_; }
-  const ClusterRecord& record() const { return member_.record(); }
-  Worker* worker() { return worker_ ? &*worker_ : nullptr; }
+  Worker* worker() override { return worker_ ? &*worker_ : nullptr; }
   Timers& timers() { return timers_; }
+
+  std::atomic<bool> work_wanted = true;
 
  private:
   void tick();
-  void on_message(const ToMember& message);
-  void advance_member();
-  void advance_leader();
+  void on_mail(const ToMember& message);
   void exit();
+
+  void send(const Seat& to, ToLeader message) override;
+  void take(WorkerId slot) override;
+  void leave() override { worker_.reset(); }
+  void snapshot_now() override { worker_.value().checkpoint_at(record().entry.txid); }
+  void trim(TxId through) override { worker_.value().trim(through); }
+  Leader* leader() override { return leader_ ? &*leader_ : nullptr; }
+  void lead() override;
+  bool advance_leader() override;
 
   void obey(Leader::Send& send);
   void obey(Leader::Read read);
   void obey(Leader::Write& write);
-  void obey(Leader::Warn& warn) { world_.trace("member {} warns: {}", id_, warn.text); }
+  void obey(Leader::Warn& warn) { world_.trace("member {} warns: {}", id(), warn.text); }
   void fail_ledger_call(Millis wait);
 
   World& world_;
   Machine& machine_;
-  const MemberId id_;
   Timers timers_;
-  Member member_;
   std::optional<Leader> leader_;
   std::optional<Worker> worker_;
   std::uint32_t ticks_ = 0;

@@ -10,12 +10,12 @@ namespace {
 
 constexpr std::size_t kKeptViews = 3;
 constexpr std::size_t kMaxOutbox = 6;
-constexpr std::size_t kMaxUnreleased = 2;
 
 }  // namespace
 
 Worker::Worker(World& world, Machine& machine, Process& process, WorkerId slot)
-    : world_(world),
+    : WorkerLogic(process.work_wanted),
+      world_(world),
       machine_(machine),
       process_(process),
       placement_(process.record().layout.placement(slot)),
@@ -23,19 +23,13 @@ Worker::Worker(World& world, Machine& machine, Process& process, WorkerId slot)
       timers_(world.clock, machine.paused_until),
       log_(open_log(world, slot)) {
   const ClusterRecord& record = process.record();
-  const TxId delivered = record.layout.delivered(slot);
   unless_replaced([&] {
-    load();
-    log_.follow(record.history);
-    log_.replay(std::min(delivered, revealed_), record.entry.txid, [&](const Delta& delta) {
-      if (delta.txid > revealed_) apply_changes(delta, balances_);
-      if (delta.txid > delivered) offer(delta);
-    });
-    revealed_ = record.entry.txid;
+    roll_forward(*this, load(), record.entry.txid, record.layout.delivered(slot));
+    cached_ = balances_;
   });
 }
 
-void Worker::load() {
+TxId Worker::load() {
   const ClusterRecord& record = process_.record();
   std::optional<Disk>& disk = machine_.disk;
   if (disk && can_reuse(record, placement_.slot, disk->state)) {
@@ -53,8 +47,8 @@ void Worker::load() {
       world_.saw(Seen::restored_from_log);
     }
   }
-  revealed_ = disk->state.txid;
   balances_ = disk->balances;
+  return disk->state.txid;
 }
 
 void Worker::unless_replaced(const std::function<void()>& read) {
@@ -68,40 +62,27 @@ void Worker::unless_replaced(const std::function<void()>& read) {
   }
 }
 
-void Worker::on_message(ToWorker message) {
-  protocol_.on_message(std::move(message));
-  advance();
-}
-
 void Worker::on_input() {
   timers_.after(1, [this] {
-    work_ = true;
-    advance();
+    work_wanted_ = true;
+    process_.turn();
   });
 }
 
-void Worker::remind() {
-  protocol_.remind();
-  advance();
+bool Worker::advance() {
+  bool worked = false;
+  if (!replaced_) unless_replaced([&] { worked = WorkerLogic::advance(); });
+  return worked;
 }
 
-void Worker::advance() {
-  while (!replaced_) {
-    if (outbox_.size() < kMaxOutbox && unreleased_.size() <= kMaxUnreleased) {
-      protocol_.on_room(work_);
-    }
-    auto commands = protocol_.advance();
-    if (commands.empty()) return;
-    for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
-  }
+bool Worker::has_room() const { return WorkerLogic::has_room() && outbox_.size() < kMaxOutbox; }
+
+void Worker::send(ToCoordinator message) {
+  std::visit([&](auto& one) { process_.tell_leader(std::move(one)); }, message);
 }
 
-void Worker::obey(WorkerProtocol::Send& send) {
-  std::visit([&](auto& message) { process_.tell_leader(std::move(message)); }, send.message);
-}
-
-void Worker::obey(WorkerProtocol::Process& process) {
-  batch_ = {std::move(process.cut)};
+void Worker::process(Cut next) {
+  batch_ = {std::move(next)};
   const Cut& cut = batch_->cut;
   world_.trace("member {} processes txid {} in slot {}: epoch {}, attempt {}", seat_.member,
                cut.txid, placement_.slot, cut.epoch, cut.attempt);
@@ -153,7 +134,7 @@ std::optional<Failure> Worker::read_input(std::vector<std::vector<Leg>>& legs) {
     report.caught_up &= offset == std::ssize(world_.input[id]);
     if (partition != cut.from.partitions[id]) report.partitions[id] = std::move(partition);
   }
-  work_ = !report.caught_up || cut.from.partitions.size() < world_.input.size();
+  if (!report.caught_up || cut.from.partitions.size() < world_.input.size()) work_wanted_ = true;
   if (read == 0) return std::nullopt;
   report.counters["records"] = read;
   report.full = read == cut.max_records;
@@ -178,34 +159,31 @@ void Worker::gather() {
   batch_->report.wrote = !legs.empty();
   batch_->ending = true;
 
-  Balances balances = balances_;
-  for (const Delta& delta : appended_) apply_changes(delta, balances);
-  processed_ = book(batch_->cut.txid, std::move(legs), balances);
-  timers_.after(world_.delay(world_.weather.slow_work), [this] {
-    protocol_.on_processed(std::exchange(batch_, std::nullopt)->report);
-    advance();
-  });
+  Balances balances = cached_;
+  timers_.after(world_.delay(world_.weather.slow_work),
+                [this, delta = book(batch_->cut.txid, std::move(legs), balances)] {
+                  on_processed(delta, std::exchange(batch_, std::nullopt)->report);
+                  process_.turn();
+                });
 }
 
 void Worker::fail_batch(Failure failure) {
   batch_->ending = true;
   timers_.after(world_.delay(5 * world_.weather.slow_work), [this, why = std::move(failure)] {
     batch_.reset();
-    protocol_.on_failed(why);
-    advance();
+    on_failed(why);
+    process_.turn();
   });
 }
 
-void Worker::obey(WorkerProtocol::Cancel /*cancel*/) {
+void Worker::cancel() {
   world_.saw(Seen::batch_cancelled);
   if (!batch_->ending) fail_batch({});
 }
 
-void Worker::obey(WorkerProtocol::Append append) {
-  require(append.txid == processed_.txid, "member {} was told to log txid {}, but processed {}",
-          seat_.member, append.txid, processed_.txid);
-  appended_.push_back(processed_);
-  unwritten_.emplace_back(append.epoch, std::exchange(processed_, {}));
+void Worker::write(Epoch epoch, const Delta& delta) {
+  apply_changes(delta, cached_);
+  unwritten_.emplace_back(epoch, delta);
   if (unwritten_.size() == 1) write_next();
 }
 
@@ -214,52 +192,41 @@ void Worker::write_next() {
     const auto [epoch, delta] = unwritten_.front();
     unwritten_.pop_front();
     if (!unwritten_.empty()) write_next();
+    if (!is_current(epoch)) return;
     world_.trace("member {} logs txid {} of epoch {}", seat_.member, delta.txid, epoch);
     if (!world_.holds_seat(placement_.slot, seat_)) world_.saw(Seen::zombie_appended);
     try {
       log_.append(epoch, delta);
       world_.model.on_logged(epoch, placement_.slot, delta);
-      protocol_.on_appended(epoch, delta.txid);
+      on_written(epoch, delta.txid);
     } catch (const Retry& retry) {
-      protocol_.on_append_failed(epoch, delta.txid, retry.what());
+      on_write_failed(epoch, delta.txid, retry.what());
     }
-    advance();
+    process_.turn();
   });
 }
 
-void Worker::obey(WorkerProtocol::Reveal& command) {
-  for (; revealed_ < command.entry.txid; appended_.pop_front()) {
-    require(!appended_.empty(), "member {} was told to reveal txid {}, which it does not have",
-            seat_.member, command.entry.txid);
-    reveal(appended_.front());
-  }
+void Worker::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {
+  if (!views_.empty() && after < through) world_.saw(Seen::rolled_forward);
+  log_.follow(process_.record().history);
+  log_.replay(after, through, visit);
+}
+
+void Worker::committed(LedgerEntry /*entry*/) {
   open_view();
-  if (world_.random.percent(world_.settings.checkpoints)) checkpoint();
+  if (world_.random.percent(world_.settings.checkpoints)) checkpoint_now();
 }
 
-void Worker::obey(WorkerProtocol::Recover& command) {
-  appended_.clear();
-  work_ = true;
-  if (revealed_ < command.entry.txid) world_.saw(Seen::rolled_forward);
-  unless_replaced([&] {
-    log_.follow(process_.record().history);
-    log_.replay(revealed_, command.entry.txid, [&](const Delta& delta) { reveal(delta); });
-    open_view();
-  });
-}
-
-void Worker::reveal(const Delta& delta) {
-  apply_changes(delta, balances_);
-  revealed_ = delta.txid;
-  offer(delta);
+void Worker::recovered(LedgerEntry /*entry*/, bool /*dropped*/) {
+  cached_ = balances_;
+  open_view();
 }
 
 void Worker::open_view() {
-  world_.trace("member {} reveals txid {}", seat_.member, revealed_);
-  world_.model.check_state("a worker", placement_, revealed_, balances_);
-  views_.emplace_back(revealed_, balances_);
+  world_.trace("member {} reveals txid {}", seat_.member, revealed());
+  world_.model.check_state("a worker", placement_, revealed(), balances_);
+  views_.emplace_back(revealed(), balances_);
   if (views_.size() > kKeptViews) views_.pop_front();
-  if (wanted_checkpoint_) checkpoint_at(*wanted_checkpoint_);
 }
 
 const Balances* Worker::view(const Placement& placement, TxId txid) const {
@@ -291,38 +258,25 @@ void Worker::publish() {
     world_.model.on_published(placement_.slot, delta);
     cursor = delta.txid;
   }
-  release_snapshots();
-  advance();
+  process_.turn();
 }
 
-void Worker::checkpoint_at(TxId txid) {
-  wanted_checkpoint_ = txid;
-  if (revealed_ >= txid) checkpoint();
-}
-
-void Worker::checkpoint() {
-  wanted_checkpoint_.reset();
-  if (replaced_ || std::exchange(checkpointed_, revealed_) == revealed_) return;
-  machine_.disk = {{placement_, revealed_}, balances_};
-  const Snapshot snapshot{placement_.layout, placement_.slot, revealed_, seat_.since};
+void Worker::checkpoint_now() {
+  if (std::exchange(checkpointed_, revealed()) == revealed()) return;
+  machine_.disk = {{placement_, revealed()}, balances_};
+  const Snapshot snapshot = snapshot_at(revealed());
   const Millis now = world_.clock.now();
   snapshots_busy_until_ =
       std::max(snapshots_busy_until_, now + world_.delay(5 * world_.weather.slow_work));
   timers_.after(snapshots_busy_until_ - now, [this, snapshot, balances = balances_] {
     world_.trace("member {} has a snapshot at txid {}", seat_.member, snapshot.txid);
     world_.snapshots.emplace_back(snapshot, balances);
-    unreleased_.push_back(snapshot);
-    release_snapshots();
+    watch_checkpoint(snapshot.txid);
+    process_.turn();
   });
 }
 
-void Worker::release_snapshots() {
-  while (!unreleased_.empty() && (outbox_.empty() || outbox_[0].txid > unreleased_[0].txid)) {
-    const Snapshot snapshot = unreleased_.front();
-    unreleased_.pop_front();
-    process_.on_snapshot(snapshot);
-  }
-}
+void Worker::release(TxId checkpoint) { process_.member().on_snapshot(snapshot_at(checkpoint)); }
 
 void Worker::trim(TxId through) {
   // Once asked for, it may happen even after the process has died.

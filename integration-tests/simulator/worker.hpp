@@ -1,23 +1,20 @@
 #pragma once
 
 #include "storage.hpp"
-#include "tine/detail/worker_protocol.hpp"
+#include "tine/detail/worker_logic.hpp"
 
 namespace tine::simulator {
 
-/// One slot's store, executor and publisher, around the real WorkerProtocol and SlotLog.
-class Worker {
+/// One slot's simulated store, executor and publisher, under the real WorkerLogic and SlotLog.
+class Worker final : public WorkerLogic, private DeltaLog {
  public:
   /// Starts from the machine's disk or a restore point, as the process's record has it.
   Worker(World& world, Machine& machine, Process& process, WorkerId slot);
 
-  void on_message(ToWorker message);
+  bool advance() override;
   void on_shuffle(Epoch epoch, Attempt attempt, WorkerId from, std::vector<Leg> legs);
   void on_input();
-  void remind();
-  /// Once this txid is revealed.
-  void checkpoint_at(TxId txid);
-  void trim(TxId through);
+  void trim(TxId through) override;
 
   /// Null unless it has kept that view.
   const Balances* view(const Placement& placement, TxId txid) const;
@@ -29,28 +26,38 @@ class Worker {
     bool ending = false;
   };
 
-  void load();
+  /// Returns the txid that its state is at.
+  TxId load();
   /// Reading the log or a snapshot may fail only once the seat is another's.
   void unless_replaced(const std::function<void()>& read);
-  void advance();
 
-  void obey(WorkerProtocol::Send& send);
-  void obey(WorkerProtocol::Process& process);
-  void obey(WorkerProtocol::Cancel cancel);
-  void obey(WorkerProtocol::Append append);
-  void obey(WorkerProtocol::Reveal& command);
-  void obey(WorkerProtocol::Recover& command);
+  bool has_room() const override;
+  void send(ToCoordinator message) override;
+  void process(Cut next) override;
+  void cancel() override;
+  void write(Epoch epoch, const Delta& delta) override;
+  void apply(const Delta& delta) override { apply_changes(delta, balances_); }
+  void offer(const Delta& delta) override;
+  bool delivered_through(TxId txid) const override {
+    return outbox_.empty() || outbox_.front().txid > txid;
+  }
+  void committed(LedgerEntry entry) override;
+  void recovered(LedgerEntry entry, bool dropped) override;
+  void checkpoint_now() override;
+  void release(TxId checkpoint) override;
+
+  void append(Epoch epoch, const Delta& delta) override { log_.append(epoch, delta); }
+  void replay(TxId after, TxId through, const std::function<void(Delta)>& visit) override;
 
   std::optional<Failure> read_input(std::vector<std::vector<Leg>>& legs);
   void gather();
   void fail_batch(Failure failure);
   void write_next();
-  void reveal(const Delta& delta);
-  void offer(const Delta& delta);
   void open_view();
   void publish();
-  void checkpoint();
-  void release_snapshots();
+  Snapshot snapshot_at(TxId txid) const {
+    return {placement_.layout, placement_.slot, txid, seat_.since};
+  }
 
   World& world_;
   Machine& machine_;
@@ -58,25 +65,19 @@ class Worker {
   const Placement placement_;
   const Seat seat_;
   Timers timers_;
-  WorkerProtocol protocol_;
   SlotLog log_;
   bool replaced_ = false;
-  bool work_ = true;
 
   std::optional<Batch> batch_;
   std::map<std::pair<Epoch, Attempt>, std::map<WorkerId, std::vector<Leg>>> shuffled_;
-  Delta processed_;
-  std::deque<Delta> appended_;
+  /// As an executor's cache has them, with the batches that have not committed.
+  Balances cached_{};
   std::deque<std::pair<Epoch, Delta>> unwritten_;
 
-  TxId revealed_ = 0;
   Balances balances_{};
   std::deque<std::pair<TxId, Balances>> views_;
   std::deque<Delta> outbox_;
-  std::optional<TxId> wanted_checkpoint_;
   std::optional<TxId> checkpointed_;
-  /// Durable, and waiting for the sink.
-  std::deque<Snapshot> unreleased_;
   Millis snapshots_busy_until_ = 0;
 };
 

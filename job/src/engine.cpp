@@ -190,10 +190,7 @@ class Engine::Impl final : public WorkerHost {
     return worked || !commands.empty();
   }
 
-  void obey(Coordinator::Broadcast& broadcast) {
-    if (Cut* const cut = std::get_if<Cut>(&broadcast.message)) cut->now = job_.options.clock();
-    worker_.on_message(std::move(broadcast.message));
-  }
+  void obey(Coordinator::Broadcast& broadcast) { worker_.on_message(std::move(broadcast.message)); }
   static void obey(const Coordinator::Warn& warning) { log_warning(warning.text); }
 
   void obey(Coordinator::RaiseEpoch /*raise*/) {

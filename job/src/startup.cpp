@@ -269,7 +269,8 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
 CoordinatorOptions coordinator_options(const EngineOptions& options) {
   CoordinatorOptions made{.batch_timeout = options.batch_timeout,
                           .until_caught_up = options.until_caught_up,
-                          .close_windows = options.close_windows};
+                          .close_windows = options.close_windows,
+                          .wall_clock = options.clock};
   if (options.whole_batches) made.back_off = Duration(0);
   return made;
 }

@@ -1,21 +1,14 @@
 #pragma once
 
-#include <boost/describe/class.hpp>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "tine/detail/child_process.hpp"
 #include "tine/node/files.hpp"
 
 namespace tine::node {
 
-/// Process ids are reused, so one names a process only together with its start.
-struct ProcessId {
-  int pid = 0;
-  std::uint64_t start_ticks = 0;
-  std::string boot;
-};
-BOOST_DESCRIBE_STRUCT(ProcessId, (), (pid, start_ticks, boot))
+using detail::ProcessId;
 
 struct Program {
   std::vector<std::string> command;
@@ -27,39 +20,17 @@ struct Program {
   std::vector<std::string> environment;
 };
 
-/// A process in a session of its own, which outlives this object and the node, with all that it
-/// starts in its process group. For one thread.
-class Child {
+/// A detached process that has a log and a limit of memory.
+class Child : public detail::ChildProcess {
  public:
   explicit Child(const Program& program);
-  /// One that an earlier run of the node started.
-  explicit Child(ProcessId id);
-  Child(const Child&) = delete;
+  explicit Child(ProcessId id) : ChildProcess(std::move(id)) {}
 
-  const ProcessId& id() const { return id_; }
-
-  /// Once it has ended, this kills the rest of its group.
-  bool running();
-  /// After it has ended. Such as "exited with code 1".
-  std::string ending() const;
-  bool succeeded() const { return status_ == 0; }
-
-  /// Of its whole group, a moment ago.
-  std::uint64_t resident_bytes() const;
-  /// Kills it if it has more than `limit` resident bytes, which `ending` then says.
+  /// Kills it if it has more than `limit` resident bytes, which `outcome` then says.
   void enforce(std::uint64_t limit);
-
-  void signal(int number);
-  /// Kills it and waits.
-  void kill();
+  std::string outcome() const { return excess_.empty() ? ending() : excess_; }
 
  private:
-  ProcessId id_;
-  bool own_ = false;
-  bool seen_running_ = false;
-  bool ended_ = false;
-  /// As from waitpid. Only a parent learns it.
-  std::optional<int> status_;
   std::string excess_;
 };
 

@@ -31,7 +31,7 @@ class Script {
       std::this_thread::sleep_for(kServerPoll);
     }
     if (!child_.succeeded()) {
-      throw Error(fmt::format("`{} {}` {}{}", server_, program_.command.at(1), child_.ending(),
+      throw Error(fmt::format("`{} {}` {}{}", server_, program_.command.at(1), child_.outcome(),
                               last_words(program_.log, 0)));
     }
     return boost::trim_copy(std::string(last_lines(read_file(program_.log), 1)));

@@ -21,8 +21,6 @@ constexpr auto kSettled = 1min;
 constexpr auto kStopPatience = 15s;
 /// Each change of a status is a write to ZooKeeper.
 constexpr auto kMemoryReports = 5s;
-constexpr std::uint64_t kScanBytes = std::uint64_t{1} << 20;
-constexpr std::string_view kListening = "listening for queries on ";
 
 }  // namespace
 
@@ -78,8 +76,8 @@ void Keeper::keep() {
       if (!child_) start();
       watch();
       if (child_->running()) break;
-      ending = child_->ending();
-      if (child_->succeeded() && record_.address.empty()) ending += ", and may not be a Tine job";
+      ending = child_->outcome();
+      if (child_->succeeded() && status().state != running) ending += ", and may not be a Tine job";
       words = last_words(log_, record_.offset);
     } catch (const std::exception& error) {
       ending = fmt::format("failed: {}", error.what());
@@ -103,8 +101,7 @@ void Keeper::adopt() {
     return detail::log_warning(error.what());
   }
   child_.emplace(record_.id);
-  scanned_ = record_.offset;
-  if (job_ && job_->run == record_.run) {
+  if (job_ && job_->run == record_.run && !record_.address.empty()) {
     return detail::log_info(
         fmt::format("process {} of {} is taken over", status().number, job_->name));
   }
@@ -115,11 +112,13 @@ void Keeper::adopt() {
 void Keeper::start() {
   fs::create_directories(directory_);
   const Orders orders = orders_;
-  const Program program = prepare(site_, *job_, "run", orders, directory_);
+  const std::uint16_t port = port_.emplace(site_.options.listen->host).number();
+  const Program program = prepare(site_, *job_, "run", orders, directory_, port);
   rotate_log(log_);
-  scanned_ = size_of(log_);
+  const std::uint64_t logged = size_of(log_);
   child_.emplace(program);
-  record_ = {child_->id(), job_->run, record_.restarts, scanned_};
+  record_ = {child_->id(), job_->run, record_.restarts, logged,
+             to_string(detail::Endpoint{site_.address.host, port})};
   replace_file(record_file_, stored(record_));
   update([&](ProcessStatus& status) { status.active = orders.active; });
 }
@@ -138,9 +137,6 @@ void Keeper::watch() {
       next_report = Clock::now() + kMemoryReports;
     }
     try {
-      if (record_.address.empty()) find_address();
-      if (record_.address.empty()) continue;
-      // Not before, or the line with the address could be lost.
       if (rotate_log(log_)) record_.offset = 0;
       talk();
     } catch (const std::exception&) {
@@ -152,28 +148,12 @@ void Keeper::watch() {
 void Keeper::end() {
   if (child_) {
     child_->signal(SIGTERM);
-    const auto deadline = Clock::now() + kStopPatience;
-    while (child_->running() && Clock::now() < deadline) std::this_thread::sleep_for(20ms);
+    child_->ends_within(kStopPatience);
     child_->kill();
     child_.reset();
   }
   std::error_code ignored;
   fs::remove(record_file_, ignored);
-}
-
-/// The process takes a free port, and logs which.
-void Keeper::find_address() {
-  const std::string text = read_file(log_, scanned_, kScanBytes);
-  const std::size_t start = text.find(kListening);
-  const std::size_t end = text.find('\n', start);
-  if (end == std::string::npos) {
-    scanned_ += text.size() == kScanBytes ? kScanBytes / 2 : text.rfind('\n') + 1;
-    return;
-  }
-  const std::size_t from = start + kListening.size();
-  const std::uint16_t port = detail::parse_endpoint(text.substr(from, end - from)).port;
-  record_.address = to_string(detail::Endpoint{site_.address.host, port});
-  replace_file(record_file_, stored(record_));
 }
 
 void Keeper::talk() {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "launch.hpp"
+#include "tine/detail/stream_server.hpp"
 
 namespace tine::node {
 
@@ -43,7 +44,6 @@ class Keeper {
   void start();
   void watch();
   void end();
-  void find_address();
   void talk();
   void report(const std::string& ending, const std::string& words, Duration delay);
 
@@ -60,7 +60,8 @@ class Keeper {
 
   Record record_;
   std::optional<Child> child_;
-  std::uint64_t scanned_ = 0;
+  /// Where the child listens for queries.
+  std::optional<detail::ReservedPort> port_;
 
   mutable std::mutex mutex_;
   std::condition_variable told_;

@@ -59,7 +59,8 @@ void check_arguments(const Words& arguments) {
   }
 }
 
-Words flags_for(const Site& site, const JobRecord& job, Orders orders, const fs::path& data) {
+Words flags_for(const Site& site, const JobRecord& job, Orders orders, const fs::path& data,
+                std::uint16_t port) {
   const NodeOptions& node = site.options;
   GivenFlags own = flags_in(job.release.arguments);
   if (!orders.may_restore) drop(own, {"--from-savepoint"});
@@ -68,7 +69,7 @@ Words flags_for(const Site& site, const JobRecord& job, Orders orders, const fs:
     if (!value.empty() && !value_of(own, flag)) flags.insert(flags.end(), {flag, value});
   };
   add("--data", data);
-  add("--listen", to_string(detail::Endpoint{node.listen->host, 0}));
+  add("--listen", to_string(detail::Endpoint{node.listen->host, port}));
   add("--advertise", node.advertise ? node.advertise->host : "");
   add("--cluster", site.cluster_of(job));
   add("--delta-log", node.log);
@@ -107,7 +108,7 @@ std::string check_in(const Site& site, const JobRecord& job, Time deadline,
     child.enforce(limit);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  return child.succeeded() ? "" : child.ending() + last_words(program.log, 0);
+  return child.succeeded() ? "" : child.outcome() + last_words(program.log, 0);
 }
 
 }  // namespace
@@ -144,14 +145,15 @@ std::uint64_t memory_limit_of(const Release& release) {
 }
 
 Program prepare(const Site& site, const JobRecord& job, const std::string& verb, Orders orders,
-                const fs::path& directory) {
+                const fs::path& directory, std::uint16_t port) {
   const fs::path bundles = directory / "bundles";
   const fs::path bundle = bundles / job.release.manifest.substr(0, 16);
   if (!fs::exists(bundle)) fs::remove_all(bundles);
   site.bundles->unpack(job.release.manifest, bundle);
   Words command{bundle / job.release.entry, verb};
   std::ranges::copy(job.release.operands, std::back_inserter(command));
-  std::ranges::copy(flags_for(site, job, orders, directory / "data"), std::back_inserter(command));
+  std::ranges::copy(flags_for(site, job, orders, directory / "data", port),
+                    std::back_inserter(command));
   return {command, bundle, log_in(directory), {"TINE_SUBMITTED_AS=" + job.name}};
 }
 

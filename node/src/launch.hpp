@@ -27,9 +27,9 @@ std::vector<std::string> upgraded_flags(const std::vector<std::string>& kept,
 std::uint64_t memory_limit_of(const Release& release);
 
 /// Unpacks the job's bundle under `directory`, where the program also keeps its data and log.
-/// `verb` is `run` or `check`.
+/// `verb` is `run` or `check`, and `port` is for its queries.
 Program prepare(const Site& site, const JobRecord& job, const std::string& verb, Orders orders,
-                const fs::path& directory);
+                const fs::path& directory, std::uint16_t port = 0);
 
 /// Runs the job's `check` on this node. Returns why it failed, or nothing.
 std::string run_check(const Site& site, const JobRecord& job, Time deadline);

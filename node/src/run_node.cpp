@@ -167,6 +167,7 @@ class Daemon {
 }  // namespace
 
 void run_node(NodeOptions options) {
+  detail::allow_all_descriptors();
   watch_signals();
   lock_directory(options.data);
   if (options.dev) provide_secrets(options);

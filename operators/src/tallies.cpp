@@ -35,7 +35,8 @@ void Tallies::spill(const Row& row, Accumulators& states, std::uint32_t slot) {
   FoundTallies tallies;
   states.find_tallies(slot, tallies);
   for (const auto& [path, tally] : tallies.all) {
-    if (!mark.sizes.contains(path) && tally->size() * kEntryBytes <= owner_.context().row_bytes) continue;
+    if (!mark.sizes.contains(path) && tally->size() * kEntryBytes <= owner_.context().row_bytes)
+      continue;
     std::int64_t& size = mark.sizes[path];
     // The stub was loaded with the state, and the changes were added on top of it.
     (*tally)[""] += size;

@@ -63,7 +63,7 @@ std::uint32_t WindowKernel::slot_of(Pane& pane) {
 
 std::uint32_t WindowKernel::slot_to_change(Key& key, Pane& pane, std::size_t gain) {
   const std::size_t bytes = pane.result.size() + pane.hidden.size();
-  if (bytes > std::max(context().row_bytes, 4 * gain) && states_.facts().grows &&
+  if (bytes > std::max(context().row_bytes, 4 * gain) && states_.facts().grows && !options_.updating &&
       pane.slot == Pane::kNoSlot && pane.end >= key.mark) {
     add_piece(key, pane);
     pane = {pane.start, pane.end};

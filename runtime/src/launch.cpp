@@ -1,11 +1,11 @@
 #include "launch.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include "addresses.hpp"
 #include "allocator.hpp"
 #include "reporter.hpp"
+#include "tine/detail/child_process.hpp"
 #include "tine/detail/console.hpp"
 #include "tine/detail/job_status.hpp"
 #include "tine/detail/log.hpp"
@@ -25,14 +25,6 @@ class AtExit {
  private:
   Action action_;
 };
-
-/// The store keeps a descriptor for each of its files, and the usual soft limit is 1024.
-void allow_all_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 /// All that the job listens on. It comes first, so that a port that is taken is found before
 /// anything is written.
@@ -58,11 +50,10 @@ struct Ports {
   std::shared_ptr<Network> peers;
 };
 
-/// An Engine or a ClusterNode, as its own console sees it.
-template <class Job>
+/// The job as its own console sees it.
 class OnlyJob final : public ConsoleJobs {
  public:
-  OnlyJob(std::string name, Job& job) : name_(std::move(name)), job_(job) {}
+  OnlyJob(std::string name, Driver& job) : name_(std::move(name)), job_(job) {}
 
   std::vector<ConsoleJob> jobs() override {
     if (stopping) return {{name_, "stopping"}};
@@ -84,13 +75,12 @@ class OnlyJob final : public ConsoleJobs {
 
  private:
   std::string name_;
-  Job& job_;
+  Driver& job_;
 };
 
-/// Runs an Engine or a ClusterNode to its end.
-template <class Job>
-void drive(Job& job, const Launch& launch, Ports& ports, StopSignals& signals) {
-  OnlyJob<Job> only(launch.plan->job, job);
+/// Runs the job to its end.
+void drive(Driver& job, const Launch& launch, Ports& ports, StopSignals& signals) {
+  OnlyJob only(launch.plan->job, job);
   const AtExit let_go_of_job([&] {
     signals.on_stop([] {});
     job.cancel_queries();

@@ -41,18 +41,17 @@ Words upgrade_with_skips(const char* job, const Words& command) {
   return words_of(upgrade);
 }
 
-std::string way_past(const ErrorWithRemedy& obstacle, Words command) {
+std::string way_past(const ErrorWithRemedy& error, Words command) {
   if (const char* const job = submitted_as()) {
     if (command[1] == "check") {
-      return fmt::format("{}\n{}, add to the job's flags: {}", obstacle.what(), obstacle.remedy(),
-                         obstacle.flag());
+      return fmt::format("{}\n{}, add to the job's flags: {}", error.what(), error.remedy(),
+                         error.flag());
     }
     command = upgrade_with_skips(job, command);
   }
-  std::istringstream flag(obstacle.flag());
+  std::istringstream flag(error.flag());
   for (std::string word; flag >> word;) command.push_back(word);
-  return fmt::format("{}\n{}, run:\n  {}", obstacle.what(), obstacle.remedy(),
-                     shell_command(command));
+  return fmt::format("{}\n{}, run:\n  {}", error.what(), error.remedy(), shell_command(command));
 }
 
 bool wants_help(const Words& command) {
@@ -99,10 +98,10 @@ int run_command(const std::string& name, const Build& build, const Words& comman
     launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
-  } catch (const ErrorWithRemedy& obstacle) {
+  } catch (const ErrorWithRemedy& error) {
     Words typed = command;
     typed.insert(typed.begin() + 2, operands.begin(), operands.end());
-    log_error(way_past(obstacle, typed));
+    log_error(way_past(error, typed));
   } catch (const std::exception& error) {
     const Words start =
         operands.empty() ? Words{command[0]} : Words{command[0], "run", operands[0]};

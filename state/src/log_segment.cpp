@@ -18,7 +18,7 @@ constexpr std::size_t kHeaderBytes = kCheckedHeaderBytes + 8;
 using DeltaSizes = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
 
 std::string file_name(SegmentName name) {
-  return fmt::format("{0:0{2}}-{1:0{2}}.log", name.first, name.epoch, kDigits);
+  return fmt::format("{0:0{2}}-{1:0{2}}.log", name.first, name.epoch.number(), kDigits);
 }
 
 /// False if the file ends first.
@@ -61,7 +61,9 @@ std::optional<SegmentName> parse_segment_name(const std::string& file) {
   SegmentName name;
   if (file.size() != file_name(name).size()) return std::nullopt;
   std::from_chars(file.data(), file.data() + kDigits, name.first);
-  std::from_chars(file.data() + kDigits + 1, file.data() + 2 * kDigits + 1, name.epoch);
+  std::uint64_t epoch = 0;
+  std::from_chars(file.data() + kDigits + 1, file.data() + 2 * kDigits + 1, epoch);
+  name.epoch = Epoch(epoch);
   return file_name(name) == file ? std::optional(name) : std::nullopt;
 }
 

@@ -73,7 +73,7 @@ TEST_F(LogTest, KeepsWhatWasDecidedAndNothingElse) {
   decide(2);
   const LedgerEntry entry = reopen();
   EXPECT_EQ(entry.txid, 2U);
-  EXPECT_EQ(entry.epoch, 2U);
+  EXPECT_EQ(entry.epoch, 2);
   EXPECT_THAT(error_of([&] { replay(0, 3); }), HasSubstr("lost txid 3"));
   append(3, "three");
   decide(3);

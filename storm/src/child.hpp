@@ -1,33 +1,16 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <future>
 #include <thread>
 #include <utility>
 
 #include "graph.hpp"
 #include "message_buffer.hpp"
+#include "tine/detail/child_process.hpp"
 
 namespace tine::storm {
 
-class Descriptor {
- public:
-  Descriptor() = default;
-  /// Throws errno's cause if `number` is negative.
-  explicit Descriptor(int number);
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor other) {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int number() const { return number_; }
-
- private:
-  int number_ = -1;
-};
+using detail::Descriptor;
 
 /// A running program, with which messages that end in a line "end" are exchanged. Its stderr goes
 /// to the log. It dies with this object, and with this process.
@@ -64,7 +47,7 @@ class Child {
   Descriptor its_input_;
   Descriptor input_;
   Descriptor output_;
-  pid_t pid_ = 0;
+  std::optional<detail::ChildProcess> process_;
 
   std::string unsent_;
   MessageBuffer received_;

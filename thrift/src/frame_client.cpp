@@ -12,7 +12,6 @@ namespace tine::detail {
 namespace {
 
 using apache::thrift::protocol::TBinaryProtocol;
-using apache::thrift::transport::TSocket;
 using apache::thrift::transport::TVirtualTransport;
 
 /// One request and its reply. Thrift's budget of 100 MiB is per transport, so it never runs out.
@@ -28,10 +27,7 @@ class Exchange final : public TVirtualTransport<Exchange> {
     frame_->write(bytes, count);
   }
 
-  void flush() override {
-    channel_.write(*frame_);
-    frame_ = channel_.read(limits_.reply);
-  }
+  void flush() override { frame_ = channel_.exchange(*frame_, limits_.reply); }
 
   std::uint32_t read(std::uint8_t* bytes, std::uint32_t count) {
     return frame_->read(bytes, count);
@@ -59,15 +55,7 @@ bool FrameClient::open(Deadline deadline) {
     channel_->set_deadline(deadline);
     return false;
   }
-  close();
-  const auto left =
-      std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-  auto socket = std::make_shared<TSocket>(address_.host, address_.port);
-  socket->setConnTimeout(std::max(1, static_cast<int>(left.count())));
-  socket->open();
-  channel_.emplace(std::move(socket));
-  channel_->set_deadline(deadline);
-  channel_->start_as_client(tls_, address_.host);
+  channel_.emplace(address_, tls_, deadline);
   return true;
 }
 

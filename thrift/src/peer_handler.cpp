@@ -42,8 +42,8 @@ class Handler final : public wire::PeerIf {
   void pull(wire::Chunk& reply, const wire::Pull& request) override {
     visit([&](Peer& peer) {
       std::optional<ShuffleChunk> chunk =
-          peer.pull({.epoch = static_cast<std::uint64_t>(request.epoch),
-                     .attempt = static_cast<std::uint64_t>(request.attempt),
+          peer.pull({.epoch = Epoch(static_cast<std::uint64_t>(request.epoch)),
+                     .attempt = Attempt(static_cast<std::uint64_t>(request.attempt)),
                      .step = static_cast<std::uint32_t>(request.step),
                      .receiver = static_cast<std::uint32_t>(request.receiver),
                      .offset = static_cast<std::uint64_t>(request.offset),

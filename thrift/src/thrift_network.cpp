@@ -4,7 +4,6 @@
 
 #include "Peer.h"
 #include "frame_client.hpp"
-#include "frame_server.hpp"
 #include "peer_constants.h"
 #include "peer_handler.hpp"
 
@@ -28,8 +27,8 @@ class RemotePeer final : public Peer {
 
   std::optional<ShuffleChunk> pull(const ShufflePull& request) override {
     wire::Pull sent;
-    sent.epoch = static_cast<std::int64_t>(request.epoch);
-    sent.attempt = static_cast<std::int64_t>(request.attempt);
+    sent.epoch = static_cast<std::int64_t>(request.epoch.number());
+    sent.attempt = static_cast<std::int64_t>(request.attempt.number());
     sent.step = static_cast<std::int32_t>(request.step);
     sent.receiver = static_cast<std::int32_t>(request.receiver);
     sent.offset = static_cast<std::int64_t>(request.offset);
@@ -87,9 +86,9 @@ class ThriftNetwork final : public Network {
         server_({.address = options_.listen,
                  .flag = "--peer-listen",
                  .tls = options_.tls,
-                 .max_request_bytes = kPeerLimits.request,
                  .max_connections = options_.max_connections}) {
-    server_.start([this] { return make_peer_processor(served_); });
+    server_.start(
+        [this] { return thrift_conversation(make_peer_processor(served_), kPeerLimits.request); });
   }
 
   std::string address() const override {
@@ -108,7 +107,7 @@ class ThriftNetwork final : public Network {
  private:
   const NetworkOptions options_;
   ServedPeer served_;
-  FrameServer server_;
+  StreamServer server_;
 };
 
 }  // namespace

@@ -29,8 +29,8 @@ class EchoPeer final : public Peer {
   std::optional<ShuffleChunk> pull(const ShufflePull& request) override {
     if (request.step == 0) return std::nullopt;
     return ShuffleChunk{testing::PrintToString(std::vector<std::uint64_t>{
-                            request.epoch, request.attempt, request.step, request.receiver,
-                            request.offset, request.credit}),
+                            request.epoch.number(), request.attempt.number(), request.step,
+                            request.receiver, request.offset, request.credit}),
                         request.offset != 0};
   }
   std::string read(const std::string& request) override {
@@ -97,7 +97,8 @@ TEST_P(NetworkTest, CarriesEveryArgument) {
   peer->deliver("");
   EXPECT_THAT(echo.delivered(), testing::ElementsAre("a\0\xff"s, ""));
   EXPECT_FALSE(peer->pull({}).has_value());
-  const ShuffleChunk chunk = peer->pull({UINT64_MAX, 2, 3, 4, 1ULL << 40, UINT32_MAX}).value();
+  const ShuffleChunk chunk =
+      peer->pull({Epoch(UINT64_MAX), 2, 3, 4, 1ULL << 40, UINT32_MAX}).value();
   EXPECT_EQ(chunk.bytes, "{ 18446744073709551615, 2, 3, 4, 1099511627776, 4294967295 }");
   EXPECT_TRUE(chunk.last);
   EXPECT_FALSE(peer->pull({.step = 1}).value().last);

@@ -13,7 +13,7 @@ std::string report(const auto& self, const std::string& cause) {
                             self.tally.entries(-1, 1), self.tally.size()));
 }
 
-void handle_record(auto& self, const Event& event, auto& scope, bool uses_clock) {
+void handle_record(auto& self, const Event& event, auto& scope, std::optional<Int> least_delay) {
   const Int n = event.n;
   ++self.seen;
   self.recent.push_back(n);
@@ -23,7 +23,7 @@ void handle_record(auto& self, const Event& event, auto& scope, bool uses_clock)
   if (n % 3 == 0) self.tally.erase(n % 4 - 2);
   if (n % 4 != 0) scope.set_timer(n % 2 == 0 ? "even" : "odd", scope.time() + 1ms * (1 + n % 37));
   if (n % 11 == 0) scope.cancel_timer("odd");
-  if (n % 6 == 0 && uses_clock) scope.set_clock_timer("clock", scope.now() + 1s * (n % 5));
+  if (n % 6 == 0 && least_delay) scope.set_clock_timer("clock", scope.now() + 1s * (*least_delay + n % 5));
   if (n % 9 == 0) scope.emit_side(n);
   if (n % 23 == 0) scope.forget();
   scope.emit({scope.key(), report(self, "record " + std::to_string(n))});
@@ -46,14 +46,15 @@ struct Busy {
   Int seen = 0;
   List<Int> recent;
   Map<Int, Int> tally;
-  Setting<bool> uses_clock;
+  /// Of its clock timers, if it sets any.
+  Setting<std::optional<Int>> least_delay;
 
   void on_record(const Event& event, Scope<Busy>& scope) {
-    handle_record(*this, event, scope, uses_clock.value);
+    handle_record(*this, event, scope, least_delay.value);
   }
   void on_timer(const Timer& timer, Scope<Busy>& scope) { handle_timer(*this, timer, scope); }
 };
-BOOST_DESCRIBE_STRUCT(Busy, (), (seen, recent, tally, uses_clock))
+BOOST_DESCRIBE_STRUCT(Busy, (), (seen, recent, tally, least_delay))
 
 struct ModelList : std::deque<Int> {
   Ints values() const { return {begin(), end()}; }
@@ -79,14 +80,14 @@ class ModelKey {
   Texts lines;
   Ints side;
 
-  void record(const Event& event, Time now, std::optional<Duration> expire_after, bool uses_clock) {
+  void record(const Event& event, Time now, std::optional<Duration> expire_after, std::optional<Int> least_delay) {
     time_ = event.at;
     now_ = now;
     if (expire_after) {
       Time& expiry = state_.timers.try_emplace(kExpiry, Time::min()).first->second;
       expiry = std::max(expiry, event.at + *expire_after);
     }
-    handle_record(state_, event, *this, uses_clock);
+    handle_record(state_, event, *this, least_delay);
     if (std::exchange(forgets_, false)) state_ = {};
   }
 
@@ -141,12 +142,12 @@ ProcessOptions random_options(Trial& trial, bool event_time_order) {
   return options;
 }
 
-Build busy_job(Duration lag, ProcessOptions options) {
+Build busy_job(Duration lag, ProcessOptions options, std::optional<Int> least_delay = {}) {
   return [=](Topology& topology) {
     const auto results =
         timed_events(topology, {.lag = lag, .max_drift = 30ms})
             .group_by(&Event::key)
-            .process<Busy>("busy", options, {.uses_clock = {!options.event_time_order}});
+            .process<Busy>("busy", options, {.least_delay = {least_delay}});
     results.sink("out", json());
     results.side<Int>().sink("side", json());
     results.late().sink("late", json());
@@ -185,7 +186,7 @@ TEST(ProcessorProperty, EventTimeOrderMatchesTheModelWhateverTheCuts) {
         continue;
       }
       model[input.event.key].fire(false, input.event.at);
-      model[input.event.key].record(input.event, {}, options.expire_after, false);
+      model[input.event.key].record(input.event, {}, options.expire_after, {});
     }
     for (auto& [key, one] : model) one.fire(false, Time::max());
     expect_outputs(driver, model);
@@ -198,7 +199,10 @@ TEST(ProcessorProperty, ArrivalOrderMatchesTheModelThatKnowsTheCuts) {
     const Duration lag = trial.span(0, 40);
     const ProcessOptions options = random_options(trial, false);
     const std::vector<Input> inputs = trial.disordered({"in"}, 300);
-    TestDriver driver = trial.start(busy_job(lag, options), {"in"}, Trial::Cuts::known);
+    // A clock timer that is due at once may fire amid event-time timers that take several batches.
+    const Int least_delay = trial.between(0, 1);
+    TestDriver driver = trial.start(busy_job(lag, options, least_delay), {"in"},
+                                    least_delay == 0 ? Trial::Cuts::single : Trial::Cuts::known);
 
     Model model;
     Time now = Trial::kClockStart;
@@ -206,7 +210,7 @@ TEST(ProcessorProperty, ArrivalOrderMatchesTheModelThatKnowsTheCuts) {
       std::vector<Input> batch(&inputs[from], inputs.data() + to);
       std::ranges::stable_sort(batch, {}, &Input::partition);
       for (const Input& input : batch) {
-        model[input.event.key].record(input.event, now, options.expire_after, true);
+        model[input.event.key].record(input.event, now, options.expire_after, least_delay);
       }
       const Duration step = 1s * trial.between(0, 2);
       driver.advance_clock(step);

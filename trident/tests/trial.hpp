@@ -25,8 +25,9 @@ struct Input {
 /// checkpoints, budgets of firing and sizes at which rows are split.
 class Trial {
  public:
-  /// Whether the engine may cut one `commit` into several batches, and hold partitions back.
-  enum class Cuts { known, unknown };
+  /// Whether the engine may read one `commit` in several batches, and hold partitions back. With
+  /// `single`, all that it makes due fires in its one batch too.
+  enum class Cuts { single, known, unknown };
 
   explicit Trial(unsigned seed) : random_(seed), partitions(static_cast<int>(between(1, 4))) {}
 
@@ -73,8 +74,8 @@ class Trial {
     return adjusted_driver(build, options, [this, cuts](detail::EngineOptions& engine) {
       if (!one_in(3)) engine.cache_bytes = static_cast<std::size_t>(between(1, 4000));
       if (!one_in(3)) engine.checkpoint_bytes = static_cast<std::size_t>(between(1, 4000));
-      if (one_in(2)) engine.firing_rows = static_cast<std::size_t>(between(1, 9));
-      engine.whole_batches = cuts == Cuts::known || !one_in(3);
+      if (cuts != Cuts::single && one_in(2)) engine.firing_rows = static_cast<std::size_t>(between(1, 9));
+      engine.whole_batches = cuts != Cuts::unknown || !one_in(3);
       if (one_in(2)) engine.row_bytes = static_cast<std::size_t>(between(1, 200));
     });
   }

@@ -33,9 +33,9 @@ Failure current_fatal_failure() {
   Failure failure{.kind = Failure::Kind::fatal, .cause = current_cause()};
   try {
     throw;
-  } catch (const ErrorWithRemedy& obstacle) {
-    failure.remedy = obstacle.remedy();
-    failure.flag = obstacle.flag();
+  } catch (const ErrorWithRemedy& error) {
+    failure.remedy = error.remedy();
+    failure.flag = error.flag();
     return failure;
   } catch (...) {
     return failure;

@@ -14,8 +14,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kMaxUnreleasedCheckpoints = 2;
-
 std::shared_ptr<WorkerMeter> new_meter(const BoundJob& job) {
   std::vector<std::string> sinks;
   for (const PlanSink& sink : job.plan->sinks) sinks.push_back(sink.name);
@@ -26,7 +24,7 @@ std::shared_ptr<WorkerMeter> new_meter(const BoundJob& job) {
 }  // namespace
 
 Worker::Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
-    : job_(job), host_(host), work_wanted_(work_wanted), store_(host.open_store(store_options())) {
+    : WorkerLogic(work_wanted), job_(job), host_(host), store_(host.open_store(store_options())) {
   job_.catalog = store_->catalog();
   job_.meter = new_meter(job_);
   outputs_.emplace(
@@ -55,7 +53,7 @@ StoreOptions Worker::store_options() {
                   if (progress_) host_.revealed({store_->view(), progress_});
                 });
                 host_.checkpointed(txid);
-                post([this, txid] { checkpoints_.push_back(txid); });
+                post([this, txid] { watch_checkpoint(txid); });
               },
           .on_failure =
               [this](const std::exception_ptr& error) {
@@ -69,12 +67,7 @@ StoreOptions Worker::store_options() {
 
 void Worker::start(DeltaLog& log, const LedgerEntry& entry, TxId delivered) {
   log_ = &log;
-  revealed_ = store_->checkpointed();
-  log.replay(std::min(delivered, revealed_), entry.txid, [&](const Delta& delta) {
-    if (delta.txid > revealed_) store_->reveal(delta);
-    if (delta.txid > delivered) outputs_->offer(delta);
-  });
-  revealed_ = entry.txid;
+  roll_forward(log, store_->checkpointed(), entry.txid, delivered);
   // Only this disk knows that such output was delivered, until a snapshot is past it.
   if (outputs_->met_removed_sink()) store_->checkpoint_now();
   diverting_ = outputs_->divert_rows(entry);
@@ -107,44 +100,31 @@ void Worker::post_write(std::function<void()> write) {
 
 bool Worker::has_room() const {
   if (diverting_) return !diversion_sent_;
-  // One undelivered row keeps the log from being trimmed, however little output there is.
-  return checkpoints_.size() <= kMaxUnreleasedCheckpoints && store_->has_room() &&
-         outputs_->has_room();
+  return WorkerLogic::has_room() && store_->has_room() && outputs_->has_room();
 }
 
 void Worker::tick_meter() {
   using Stall = WorkerMeter::Stall;
   static const std::size_t kMaxPending = CoordinatorOptions().max_pending;
-  if (!protocol_.idle()) return job_.meter->tick({});
+  if (!idle()) return job_.meter->tick({});
   if (!store_->has_room()) return job_.meter->tick(Stall::checkpoints);
   if (!diverting_ && !has_room()) return job_.meter->tick(Stall::sinks);
-  job_.meter->tick(appended_.size() >= kMaxPending ? std::optional(Stall::commits) : std::nullopt);
+  job_.meter->tick(pending() >= kMaxPending ? std::optional(Stall::commits) : std::nullopt);
 }
 
 bool Worker::advance() {
   tasks_.run(TaskQueue::kNoWait);
   if (halted_) return false;
-  for (; !checkpoints_.empty() && outputs_->delivered_through(checkpoints_.front());
-       checkpoints_.pop_front()) {
-    host_.released(checkpoints_.front());
-  }
-  if (wanted_checkpoint_ && revealed_ >= *wanted_checkpoint_) {
-    wanted_checkpoint_.reset();
-    store_->checkpoint_now();
-  }
   if (waiting_) begin_batch();
-  if (protocol_.idle() && has_room()) protocol_.on_room(work_wanted_);
-  auto commands = protocol_.advance();
-  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  const bool worked = WorkerLogic::advance();
   watch_cancelled_batch();
   tick_meter();
-  return !commands.empty();
+  return worked;
 }
 
-void Worker::obey(WorkerProtocol::Process& process) {
-  work_wanted_ = false;
-  if (injects_retry(Step::cut, process.cut.txid)) return;
-  waiting_ = std::move(process.cut);
+void Worker::process(Cut cut) {
+  if (injects_retry(Step::cut, cut.txid)) return;
+  waiting_ = std::move(cut);
   wait_until_ = Clock::now() + kListingPatience;
   begin_batch();
 }
@@ -160,53 +140,44 @@ void Worker::begin_batch() {
   executors_->process(*std::exchange(waiting_, std::nullopt), store_->view());
 }
 
-void Worker::obey(WorkerProtocol::Cancel /*cancel*/) {
-  if (std::exchange(waiting_, std::nullopt)) protocol_.on_failed({});
+void Worker::cancel() {
+  if (std::exchange(waiting_, std::nullopt)) on_failed({});
   if (!processing_) return;
   executors_->cancel();
   if (!cancelled_at_) cancelled_at_ = Clock::now();
 }
 
-void Worker::obey(WorkerProtocol::Append append) {
-  appended_.push_back(std::exchange(processed_, {}));
-  post_write([this, append, delta = appended_.back()] {
-    if (append.epoch != epoch_) return;
+void Worker::write(Epoch epoch, const Delta& delta) {
+  post_write([this, epoch, delta] {
+    if (!is_current(epoch)) return;
     try {
-      log_->append(append.epoch, delta);
+      log_->append(epoch, delta);
     } catch (const Retry& retry) {
-      return post([this, append, cause = std::string(retry.what())] {
-        protocol_.on_append_failed(append.epoch, append.txid, cause);
+      return post([this, epoch, txid = delta.txid, cause = std::string(retry.what())] {
+        on_write_failed(epoch, txid, cause);
       });
     }
-    step(Step::prepared, append.txid);
-    post([this, append] { protocol_.on_appended(append.epoch, append.txid); });
+    step(Step::prepared, delta.txid);
+    post([this, epoch, txid = delta.txid] { on_written(epoch, txid); });
   });
 }
 
-void Worker::obey(WorkerProtocol::Reveal& command) {
-  for (; revealed_ < command.entry.txid; appended_.pop_front()) reveal(appended_.front());
-  open_to_queries(std::move(command.entry.progress));
-  step(Step::revealed, revealed_);
+void Worker::apply(const Delta& delta) {
+  store_->reveal(delta);
+  if (progress_) job_.meter->batch_committed(delta.txid);
 }
 
-void Worker::obey(WorkerProtocol::Recover& command) {
-  epoch_ = command.entry.epoch;
+void Worker::committed(LedgerEntry entry) {
+  open_to_queries(std::move(entry.progress));
+  step(Step::revealed, revealed());
+}
+
+void Worker::recovered(LedgerEntry entry, bool dropped) {
   executors_->reset();
-  const bool dropped = !appended_.empty() && appended_.back().txid > command.entry.txid;
-  appended_.clear();
   diversion_sent_ = false;
   listed_partitions_ = 0;
-  log_->replay(revealed_, command.entry.txid, [&](const Delta& delta) { reveal(delta); });
-  job_.meter->recovered(command.entry, dropped);
-  open_to_queries(std::move(command.entry.progress));
-  work_wanted_ = true;
-}
-
-void Worker::reveal(const Delta& delta) {
-  store_->reveal(delta);
-  revealed_ = delta.txid;
-  job_.meter->batch_committed(delta.txid);
-  outputs_->offer(delta);
+  job_.meter->recovered(entry, dropped);
+  open_to_queries(std::move(entry.progress));
 }
 
 void Worker::open_to_queries(Progress progress) {
@@ -215,9 +186,9 @@ void Worker::open_to_queries(Progress progress) {
   };
   if (diverting_ && std::ranges::all_of(diverting_->rows, has_committed)) {
     diverting_.reset();
-    outputs_->start(revealed_, progress);
+    outputs_->start(revealed(), progress);
   }
-  job_.committed = revealed_;
+  job_.committed = revealed();
   // Spouts are waiting for their acks.
   if (std::ranges::any_of(job_.plan->sources, [](auto& source) { return source.open != nullptr; }))
     work_wanted_ = true;
@@ -231,7 +202,7 @@ bool Worker::injects_retry(Step reached, TxId txid) {
     return false;
   } catch (const Retry& retry) {
     job_.meter->batch_failed({.cause = retry.what()});
-    protocol_.on_failed({.cause = retry.what()});
+    on_failed({.cause = retry.what()});
     return true;
   }
 }
@@ -247,7 +218,7 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   }
   if (outcome.failure) {
     job_.meter->batch_failed(cancelled ? Failure{} : *outcome.failure);
-    return protocol_.on_failed(std::move(*outcome.failure));
+    return on_failed(std::move(*outcome.failure));
   }
 
   BatchReport& report = outcome.report;
@@ -262,12 +233,12 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   if (has_work && injects_retry(Step::processed, outcome.delta.txid)) return;
   lag_ = outcome.lag;
   if (outcome.more) work_wanted_ = true;
-  processed_ = std::move(outcome.delta);
+  const Delta& delta = outcome.delta;
   const auto records = report.counters.find("records");
-  job_.meter->batch_processed(
-      processed_.txid, records != report.counters.end() ? records->second : 0,
-      processed_.changes->size() + processed_.outbox->size(), std::move(outcome.rejections));
-  protocol_.on_processed(std::move(report));
+  job_.meter->batch_processed(delta.txid, records != report.counters.end() ? records->second : 0,
+                              delta.changes->size() + delta.outbox->size(),
+                              std::move(outcome.rejections));
+  on_processed(std::move(outcome.delta), std::move(report));
 }
 
 /// A thread cannot be taken back from user code, so the process must go.
@@ -285,7 +256,7 @@ void Worker::watch_cancelled_batch() const {
 
 void Worker::halt() {
   halted_ = true;
-  obey(WorkerProtocol::Cancel{});
+  cancel();
   while (processing_) {
     watch_cancelled_batch();
     tasks_.run(Clock::now() + kTick);

@@ -124,7 +124,8 @@ void WorkerMeter::recovered(const LedgerEntry& decided, bool dropped) {
   if (!cause && !dropped) return;
   const std::lock_guard lock(mutex_);
   ++replays_;
-  keep(recent_replays_, {decided.txid + 1, decided.epoch, wall_clock(), cause.value_or("")});
+  keep(recent_replays_,
+       {decided.txid + 1, decided.epoch.number(), wall_clock(), cause.value_or("")});
 }
 
 WorkerMeter::Sample WorkerMeter::sample() const {

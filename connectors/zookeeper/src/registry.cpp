@@ -115,7 +115,7 @@ class ZooKeeperRegistry final : public Registry {
     }
     if (reply.code == ZNONODE) session_.abandon("its member node was deleted");
     check(reply, path);
-    return self_ = static_cast<MemberId>(reply.stat.czxid);
+    return self_ = MemberId(static_cast<std::uint64_t>(reply.stat.czxid));
   }
 
   std::vector<std::pair<MemberId, std::string>> members() override {
@@ -134,7 +134,7 @@ class ZooKeeperRegistry final : public Registry {
       if (reply.code == ZNONODE) continue;
       check(reply, members_);
       if (reply.stat.ephemeralOwner != 0)
-        found.emplace_back(reply.stat.czxid, std::move(reply.bytes));
+        found.emplace_back(static_cast<std::uint64_t>(reply.stat.czxid), std::move(reply.bytes));
     }
     if (self != 0 &&
         std::ranges::count(found, self, &std::pair<MemberId, std::string>::first) == 0) {
@@ -262,7 +262,7 @@ class ZooKeeperRegistry final : public Registry {
   /// The latest that this session has seen of each value, which spares a write a read.
   std::map<std::string, Stat> seen_;
   std::mutex joining_;
-  std::atomic<MemberId> self_ = 0;
+  std::atomic<MemberId> self_;
   Session session_;
 };
 

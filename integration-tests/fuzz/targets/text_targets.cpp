@@ -139,32 +139,19 @@ Inputs multilang_seeds() {
   return {"\7" + emit.json() + "\nend\n\n{\"command\":\"sync\"}\r\nend\r\n"};
 }
 
-class SentBytes final : public ByteStream {
- public:
-  explicit SentBytes(std::string_view bytes) : unread_(bytes) {}
-
-  void set_deadline(std::chrono::steady_clock::time_point /*deadline*/) override {}
-  std::size_t read_some(void* bytes, std::size_t count) override {
-    if (unread_.empty()) throw Error("the connection was closed");
-    const std::size_t taken = unread_.copy(static_cast<char*>(bytes), count);
-    unread_.remove_prefix(taken);
-    return taken;
-  }
-  void write(std::string_view bytes) override { touch(bytes); }
-  void while_busy(const std::function<void()>& work) override { work(); }
-
- private:
-  std::string_view unread_;
-};
-
 void read_http(std::string_view bytes) {
-  SentBytes client(bytes);
   bool handled = false;
-  serve_http(client, [&](const HttpRequest& request) {
+  const auto conversation = http_conversation([&](const HttpRequest& request) {
     handled = true;
     if (request.method != "POST") throw HttpError(405, request.path);
     return HttpReply{request.body};
   });
+  std::string unread(bytes);
+  for (bool ended = false; !ended && conversation->take(unread);) {
+    const Conversation::Reply reply = conversation->answer();
+    touch(reply.bytes);
+    ended = reply.is_last;
+  }
   if (!handled) throw Error("it is not a request");
 }
 

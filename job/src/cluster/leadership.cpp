@@ -38,10 +38,7 @@ bool Leadership::advance() {
   return !commands.empty();
 }
 
-void Leadership::obey(Leader::Send& command) {
-  if (Cut* const cut = std::get_if<Cut>(&command.message)) cut->now = job_.options.clock();
-  send_(command.to, std::move(command.message));
-}
+void Leadership::obey(Leader::Send& command) { send_(command.to, std::move(command.message)); }
 
 void Leadership::obey(const Leader::Warn& warning) { log_warning(warning.text); }
 

@@ -14,13 +14,37 @@ constexpr Duration kReminderInterval{500};
 
 }  // namespace
 
+Joining::Joining(Node& node) : node_(node), job_(node.plan, node.options), membership_(join()) {}
+
+std::shared_ptr<Membership> Joining::join() {
+  // A wrong address is found before the cluster counts on this process.
+  connect(node_.options.threads);
+  return std::make_shared<Membership>(node_, [control = control_, changed = members_changed_] {
+    *changed = true;
+    control->post([] {});
+  });
+}
+
+void Joining::connect(std::size_t threads) try {
+  job_.options.threads = threads;
+  connect_sources(job_, [this] {
+    job_.input.raise();
+    if (!work_wanted_.exchange(true)) control_->post([] {});
+  });
+  for (std::size_t source = 0; source < job_.sources.size(); ++source) {
+    ask_source(job_.plan->sources[source].name, [&] { job_.sources[source]->partitions(); });
+  }
+} catch (const Error& error) {
+  // These addresses have worked, so this is an outage.
+  if (node_.has_joined) throw Retry(error.what());
+  throw;
+}
+
 Session::Session(Node& node)
-    : node_(node),
-      job_(node.plan, node.options),
-      membership_(join()),
+    : Joining(node),
+      SessionLogic(membership_->self().id),
       links_(
           std::make_shared<ReadLinks>(*node.cluster.network, node.views, membership_->catalog())),
-      member_(membership_->self().id),
       exchange_(*node.cluster.network, membership_->catalog().uuid),
       mailer_(*node.cluster.network, membership_->catalog().uuid) {
   job_.catalog = membership_->catalog();
@@ -39,51 +63,27 @@ Session::~Session() {
   node_.lag = 0;
 }
 
-std::shared_ptr<Membership> Session::join() {
-  // A wrong address is found before the cluster counts on this process.
-  connect(node_.options.threads);
-  return std::make_shared<Membership>(node_, [control = control_, changed = members_changed_] {
-    *changed = true;
-    control->post([] {});
-  });
-}
-
-void Session::connect(std::size_t threads) try {
-  job_.options.threads = threads;
-  connect_sources(job_, [this] {
-    job_.input.raise();
-    if (!work_wanted_.exchange(true)) control_->post([] {});
-  });
-  for (std::size_t source = 0; source < job_.sources.size(); ++source) {
-    ask_source(job_.plan->sources[source].name, [&] { job_.sources[source]->partitions(); });
-  }
-} catch (const Error& error) {
-  // These addresses have worked, so this is an outage.
-  if (node_.has_joined) throw Retry(error.what());
-  throw;
-}
-
 void Session::run() {
   try {
-    while (!node_.stopping && !end_) turn();
+    while (!node_.stopping && !ending()) turn();
   } catch (const Error&) {
     // One that has been replaced may find the log trimmed, or a snapshot gone.
-    const ClusterRecord& record = member_.record();
+    const ClusterRecord& record = this->record();
     const std::optional<WorkerId> slot = record.slot_of(membership_->self().id);
     if (!slot || SlotWorker::holds(*membership_, *slot, record.seats[*slot].since)) throw;
     throw Retry("it has lost its slot");
   }
-  if (end_ && end_->failure) {
-    throw_failure(with_unspent_flag(*end_->failure, member_.record().entry.progress));
+  if (ending() && ending()->failure) {
+    throw_failure(with_unspent_flag(*ending()->failure, record().entry.progress));
   }
   if (leadership_) leadership_->finish(node_.latest.get());
-  if (end_ && worker_) complete_disk();
+  if (ending() && worker_) complete_disk();
 }
 
 /// If another process took the last snapshot, only the log has this one's latest changes, and `tine
 /// dump` would miss them.
 void Session::complete_disk() {
-  const TxId last = member_.record().entry.txid;
+  const TxId last = record().entry.txid;
   if (worker_->checkpointed() < last) worker_->worker().checkpoint_at(last);
   while (worker_->checkpointed() < last && !node_.stopping) {
     worker_->worker().advance();
@@ -96,13 +96,9 @@ void Session::turn() {
   if (membership_->expired()) throw Retry("its ZooKeeper session has expired");
   if (Clock::now() >= next_tick_) tick();
   list_members();
-  for (bool busy = true; busy && !end_;) {
-    busy = worker_ && worker_->worker().advance();
-    busy |= advance_member();
-    busy |= leadership_ && leadership_->advance();
-  }
+  advance();
   if (failure_) throw_failure(*failure_);
-  if (!end_) control_->run(next_tick_);
+  if (!ending()) control_->run(next_tick_);
 }
 
 void Session::tick() {
@@ -113,8 +109,7 @@ void Session::tick() {
   if (leadership_) leadership_->tick(node_.latest.get());
   if (Clock::now() < next_reminder_) return;
   next_reminder_ = Clock::now() + kReminderInterval;
-  member_.remind();
-  if (worker_) worker_->worker().remind();
+  remind();
 }
 
 void Session::list_members() {
@@ -122,7 +117,9 @@ void Session::list_members() {
   listing_ = true;
   registry_.post([this] {
     try {
-      control_->post([this, members = membership_->candidates()] { on_members(members); });
+      control_->post([this, members = membership_->candidates()] {
+        if (!on_members(members)) throw Retry("ZooKeeper no longer lists it");
+      });
     } catch (const Retry&) {
       std::this_thread::sleep_for(kTick);
       *members_changed_ = true;
@@ -133,18 +130,11 @@ void Session::list_members() {
   });
 }
 
-void Session::on_members(std::vector<Candidate> members) {
-  const MemberId id = membership_->self().id;
-  if (std::ranges::count(members, id, &Candidate::id) == 0)
-    throw Retry("ZooKeeper no longer lists it");
-  if (members.front().id != id) return;
-  if (!leadership_) {
-    leadership_.emplace(*membership_, job_, *control_, registry_,
-                        [this, id](const std::vector<Seat>& to, ToMember message) {
-                          send(to, {id, std::move(message)});
-                        });
-  }
-  leadership_->leader().on_members(std::move(members));
+void Session::lead() {
+  leadership_.emplace(*membership_, job_, *control_, registry_,
+                      [this](const std::vector<Seat>& to, ToMember message) {
+                        post(to, {id(), std::move(message)});
+                      });
 }
 
 void Session::deliver(std::string message) {
@@ -153,23 +143,20 @@ void Session::deliver(std::string message) {
 }
 
 void Session::on_peer_message(PeerMessage mail) {
-  if (end_) return;
-  if (ToLeader* const message = std::get_if<ToLeader>(&mail.message)) {
-    if (leadership_) leadership_->leader().on_message(mail.from, std::move(*message), Clock::now());
-    return;
-  }
-  const std::uint64_t before = member_.record().serial;
-  member_.on_message(std::get<ToMember>(std::move(mail.message)));
-  advance_member();
-  const ClusterRecord& record = member_.record();
+  if (ToLeader* const message = std::get_if<ToLeader>(&mail.message))
+    return on_message(mail.from, std::move(*message), Clock::now());
+  const std::uint64_t before = record().serial;
+  on_message(std::get<ToMember>(std::move(mail.message)));
+  const ClusterRecord& record = this->record();
   if (record.serial == before || record.seats.empty()) return;
   job_.paused = node_.paused = !record.paused_for.empty();
   node_.latest.set({std::make_shared<const ClusterView>(links_, record),
                     std::make_shared<const Progress>(record.entry.progress)});
-  if (before == 0 && !worker_ && !end_) log_info("every slot is taken, so this process stands by");
+  if (before == 0 && !worker_ && !ending())
+    log_info("every slot is taken, so this process stands by");
 }
 
-void Session::send(const std::vector<Seat>& to, PeerMessage mail) {
+void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
   std::string bytes;
   for (const Seat& seat : to) {
     if (seat.member == membership_->self().id) continue;
@@ -180,43 +167,23 @@ void Session::send(const std::vector<Seat>& to, PeerMessage mail) {
   control_->post([this, own = std::move(mail)]() mutable { on_peer_message(std::move(own)); });
 }
 
-void Session::send(ToLeader message) {
-  send({member_.record().coordinator}, {membership_->self().id, std::move(message)});
-}
-
-bool Session::advance_member() {
-  auto commands = member_.advance();
-  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
-  return !commands.empty();
-}
-
-void Session::obey(Member::Take take) {
+void Session::take(WorkerId slot) {
   worker_.reset();
-  if (const std::size_t threads = member_.record().layout.threads;
-      threads != job_.options.threads) {
+  if (const std::size_t threads = record().layout.threads; threads != job_.options.threads) {
     log_info(fmt::format("every worker runs {} threads, which `tine rescale` can change", threads));
     connect(threads);
   }
   worker_.emplace(
       SlotWorker::Setting{.node = node_,
                           .membership = *membership_,
-                          .member = member_,
+                          .member = member(),
                           .job = job_,
                           .work_wanted = work_wanted_,
                           .exchange = exchange_,
                           .wake = [this] { control_->post([] {}); },
-                          .send = [this](ToLeader message) { send(std::move(message)); },
+                          .send = [this](ToLeader message) { tell_leader(std::move(message)); },
                           .fail_alone = [this](Failure failure) { failure_ = std::move(failure); }},
-      take.slot);
+      slot);
 }
-
-void Session::obey(Member::Tell& tell) {
-  if (std::holds_alternative<Reset>(tell.message))
-    exchange_.set_seats(member_.record().seats, job_.placement.slot);
-  worker_->worker().on_message(std::move(tell.message));
-  worker_->worker().advance();
-}
-
-void Session::obey(Member::Checkpoint /*checkpoint*/) { worker_->snapshot_now(); }
 
 }  // namespace tine::detail

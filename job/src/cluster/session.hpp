@@ -7,13 +7,33 @@
 #include "shuffle_exchange.hpp"
 #include "slot_worker.hpp"
 #include "tine/detail/cluster_view.hpp"
+#include "tine/detail/session_logic.hpp"
 
 namespace tine::detail {
 
-/// A process's life as one member. Everything is driven on the thread that calls `run`.
-class Session final : private Peer {
- public:
+/// What a process has before it is a member.
+class Joining {
+ protected:
   /// Connects the sources and joins. Throws as Membership does.
+  explicit Joining(Node& node);
+  void connect(std::size_t threads);
+
+  Node& node_;
+  /// Queries may keep the registry, which posts here, for a little longer than this.
+  const std::shared_ptr<TaskQueue> control_ = std::make_shared<TaskQueue>();
+  const std::shared_ptr<std::atomic<bool>> members_changed_ =
+      std::make_shared<std::atomic<bool>>(true);
+  std::atomic<bool> work_wanted_ = true;
+  BoundJob job_;
+  const std::shared_ptr<Membership> membership_;
+
+ private:
+  std::shared_ptr<Membership> join();
+};
+
+/// A process's life as one member. Everything is driven on the thread that calls `run`.
+class Session final : private Joining, private SessionLogic, private Peer {
+ public:
   explicit Session(Node& node);
   ~Session() override;
 
@@ -32,38 +52,26 @@ class Session final : private Peer {
     return request == kReportRequest ? encoded_report(node_) : node_.views.read(request);
   }
 
-  std::shared_ptr<Membership> join();
-  void connect(std::size_t threads);
   void turn();
   void complete_disk();
   void tick();
   void list_members();
-  void on_members(std::vector<Candidate> members);
   void on_peer_message(PeerMessage mail);
-  void send(const std::vector<Seat>& to, PeerMessage mail);
-  void send(ToLeader message);
-  bool advance_member();
+  void post(const std::vector<Seat>& to, PeerMessage mail);
 
-  void obey(Member::Take take);
-  void obey(Member::Leave /*leave*/) { worker_.reset(); }
-  void obey(Member::Tell& tell);
-  void obey(Member::Checkpoint checkpoint);
-  void obey(Member::Trim trim) { worker_->tidy(trim.through); }
-  void obey(Member::Send& command) { send(std::move(command.message)); }
-  void obey(Member::End& end) { end_ = std::move(end); }
+  void send(const Seat& to, ToLeader message) override { post({to}, {id(), std::move(message)}); }
+  WorkerLogic* worker() override { return worker_ ? &worker_->worker() : nullptr; }
+  void take(WorkerId slot) override;
+  void leave() override { worker_.reset(); }
+  void reseat() override { exchange_.set_seats(record().seats, job_.placement.slot); }
+  void snapshot_now() override { worker_->snapshot_now(); }
+  void trim(TxId through) override { worker_->tidy(through); }
+  Leader* leader() override { return leadership_ ? &leadership_->leader() : nullptr; }
+  void lead() override;
+  bool advance_leader() override { return leadership_->advance(); }
 
   // Members that have threads come after all that those threads use.
-  Node& node_;
-  /// Queries may keep the registry, which posts here, for a little longer than this.
-  const std::shared_ptr<TaskQueue> control_ = std::make_shared<TaskQueue>();
-  const std::shared_ptr<std::atomic<bool>> members_changed_ =
-      std::make_shared<std::atomic<bool>>(true);
-  std::atomic<bool> work_wanted_ = true;
-  BoundJob job_;
-  const std::shared_ptr<Membership> membership_;
   const std::shared_ptr<ReadLinks> links_;
-  Member member_;
-  std::optional<Member::End> end_;
   std::optional<Failure> failure_;
   Clock::time_point next_tick_;
   Clock::time_point next_reminder_;

@@ -46,11 +46,13 @@ void SnapshotShelf::sweep(const Layout& layout, WorkerId slot) const {
       for (const fs::path& folder : children(of_epoch)) {
         // This also matches what a writer that was killed left of one.
         Snapshot found;
+        std::uint64_t epoch = 0;
         if (std::sscanf(folder.lexically_relative(root_).c_str(),
                         "layout-%" SCNu32 "/epoch-%" SCNu64 "/slot-%" SCNu32 "-txid-%" SCNu64,
-                        &found.layout, &found.epoch, &found.slot, &found.txid) != 4) {
+                        &found.layout, &epoch, &found.slot, &found.txid) != 4) {
           continue;
         }
+        found.epoch = Epoch(epoch);
         if ((found.layout == layout.number && found.slot != slot) || !is_obsolete(layout, found))
           continue;
         fs::remove_all(folder, ignored);

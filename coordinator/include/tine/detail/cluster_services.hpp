@@ -8,15 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "tine/detail/ids.hpp"
 #include "tine/error.hpp"
 #include "tine/txid.hpp"
 
 // What a cluster needs of the outside world. Calls block. Each throws Retry if its server does not
 // answer in time, and then a write may still land. Anything that waiting cannot mend is an Error.
 namespace tine::detail {
-
-/// Never used again, and higher for those who join later.
-using MemberId = std::uint64_t;
 
 /// One session with the service that keeps a job's ledger and its list of members. Safe on any
 /// thread. Destroying it leaves the list at once.
@@ -85,8 +83,8 @@ using LogFactory =
 
 /// Asks a worker for part of what it has for another worker at the end of one step of a batch.
 struct ShufflePull {
-  std::uint64_t epoch = 0;
-  std::uint64_t attempt = 0;
+  Epoch epoch;
+  Attempt attempt;
   std::uint32_t step = 0;
   std::uint32_t receiver = 0;
   std::uint64_t offset = 0;

@@ -22,6 +22,8 @@ struct CoordinatorOptions {
   bool until_caught_up = false;
   bool close_windows = false;
   std::vector<Diversion> diversions;
+  /// Gives each cut its wall clock.
+  std::function<Time()> wall_clock = [] { return Time(); };
 };
 
 /// The coordinator's side of the batch protocol. It has no clock, thread or socket: its driver

@@ -4,13 +4,11 @@
 #include <memory>
 #include <string>
 
+#include "tine/detail/ids.hpp"
 #include "tine/detail/progress.hpp"
 
 // What the protocol stores. Calls may block, and come from one thread.
 namespace tine::detail {
-
-/// Rises with every start, failure and takeover. Whatever carries an older epoch is ignored.
-using Epoch = std::uint64_t;
 
 struct LedgerEntry {
   Epoch epoch = 0;

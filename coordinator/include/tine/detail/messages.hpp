@@ -10,8 +10,6 @@ namespace tine::detail {
 
 /// A worker's slot.
 using WorkerId = std::uint32_t;
-/// Counts an epoch's cuts from 1. A txid cannot, since that of an empty batch is used again.
-using Attempt = std::uint64_t;
 
 /// A record that the batch which reads it must reject, unprocessed.
 struct Diversion {
@@ -38,7 +36,7 @@ struct Cut {
   Epoch epoch = 0;
   TxId txid = 0;
   Attempt attempt = 0;
-  /// The wall clock, which the driver fills in.
+  /// The wall clock.
   Time now;
   /// As of the batch before, decided or not.
   Progress from;

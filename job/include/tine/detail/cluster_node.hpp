@@ -2,7 +2,6 @@
 
 #include "tine/detail/cluster_services.hpp"
 #include "tine/detail/engine.hpp"
-#include "tine/detail/query.hpp"
 
 namespace tine::detail {
 
@@ -28,27 +27,19 @@ Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
                       const ClusterOptions& cluster);
 
 /// One process of a job that runs on several: a worker or a standby, and maybe the coordinator too.
-class ClusterNode {
+class ClusterNode final : public Driver {
  public:
   /// Locks the directory.
   ClusterNode(std::shared_ptr<const Plan> plan, EngineOptions options, ClusterOptions cluster);
-  ~ClusterNode();
+  ~ClusterNode() override;
 
-  /// Takes part until it is stopped or the job ends. A failure throws, as from Engine::run.
-  void run();
-  /// Has `run` leave the cluster and return. Safe on any thread.
-  void stop();
-
-  /// Of the whole job. Its view is null until the cluster has formed.
-  const LatestCommit& latest() const;
-  /// As of this process's latest batch. Safe on any thread.
-  std::int64_t lag() const;
-  /// False while this process or another is told to cut no batch. Safe on any thread.
-  bool active() const;
-
-  QueryService& queries();
-  /// Fails the queries that are waiting, now and from now on.
-  void cancel_queries();
+  void run() override;
+  void stop() override;
+  const LatestCommit& latest() const override;
+  std::int64_t lag() const override;
+  bool active() const override;
+  QueryService& queries() override;
+  void cancel_queries() override;
 
  private:
   struct Impl;

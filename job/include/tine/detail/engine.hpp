@@ -2,11 +2,10 @@
 
 #include <memory>
 
+#include "tine/detail/driver.hpp"
 #include "tine/detail/engine_options.hpp"
 #include "tine/detail/error_with_remedy.hpp"
-#include "tine/detail/latest_commit.hpp"
 #include "tine/detail/plan.hpp"
-#include "tine/detail/query.hpp"
 
 namespace tine::detail {
 
@@ -26,33 +25,22 @@ struct Checked {
 Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options);
 
 /// A whole job in one process and one directory.
-class Engine {
+class Engine final : public Driver {
  public:
   /// Opens the directory, recovers, and connects the sources. Queries can be answered from here on.
   Engine(std::shared_ptr<const Plan> plan, EngineOptions options);
-  ~Engine();
-
-  /// Runs until it is stopped or, if asked, caught up. A failure throws tine::Error, with all that
-  /// was committed intact. If user code never returns, this names it and ends the process.
-  void run();
+  ~Engine() override;
 
   /// In place of `run`: commits and delivers the input that there is now, then returns.
   void settle();
 
-  /// Has `run` finish the batches in flight and return. Safe on any thread.
-  void stop();
-
-  const LatestCommit& latest() const;
-
-  /// About how many records were unread after the latest batch. Safe on any thread.
-  std::int64_t lag() const;
-
-  /// False while it is told to cut no batch. Safe on any thread.
-  bool active() const;
-
-  QueryService& queries();
-  /// Fails the queries that are waiting, now and from now on.
-  void cancel_queries();
+  void run() override;
+  void stop() override;
+  const LatestCommit& latest() const override;
+  std::int64_t lag() const override;
+  bool active() const override;
+  QueryService& queries() override;
+  void cancel_queries() override;
 
  private:
   class Impl;

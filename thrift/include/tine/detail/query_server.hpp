@@ -5,21 +5,18 @@
 #include "tine/detail/credentials.hpp"
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
-#include "tine/detail/tls.hpp"
+#include "tine/detail/stream_server.hpp"
 
 namespace tine::detail {
 
-class FrameServer;
 class NodeService;
 
 /// A larger request closes its connection.
 inline constexpr std::uint32_t kMaxRequestBytes = std::uint32_t{2} << 20;
 inline constexpr Duration kMaxQueryTimeout = std::chrono::hours(1);
-inline constexpr std::size_t kMaxConnections = 128;
+inline constexpr std::size_t kMaxConnections = 2048;
 
-/// Serves thrift/tine.thrift, with a thread of low priority for each connection. At the limit, a
-/// new connection replaces the one that has waited longest on its client. It is closed only if all
-/// the others are running queries.
+/// Serves thrift/tine.thrift, on threads of low priority.
 class QueryServer {
  public:
   /// Takes the address, or throws. Clients wait until `start`. With no token configured, whoever
@@ -40,7 +37,7 @@ class QueryServer {
 
  private:
   const Credentials credentials_;
-  std::unique_ptr<FrameServer> server_;
+  StreamServer server_;
 };
 
 }  // namespace tine::detail

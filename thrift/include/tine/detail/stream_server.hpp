@@ -1,48 +1,83 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
-#include <string_view>
+#include <optional>
+#include <string>
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/tls.hpp"
+#include "tine/time.hpp"
 
 namespace tine::detail {
 
-class FrameServer;
-
-/// One client's connection, past any TLS handshake. A failure throws.
-class ByteStream {
+/// A protocol's side of one connection. It has no socket, and an exception ends the connection.
+class Conversation {
  public:
-  virtual ~ByteStream() = default;
+  struct Reply {
+    std::string bytes;
+    bool is_last = false;
+  };
 
-  /// For all that follows. There is none at first.
-  virtual void set_deadline(std::chrono::steady_clock::time_point deadline) = 0;
-  /// At least one byte.
-  virtual std::size_t read_some(void* bytes, std::size_t count) = 0;
-  virtual void write(std::string_view bytes) = 0;
-  /// Runs `work`, during which no new connection can take this one's place.
-  virtual void while_busy(const std::function<void()>& work) = 0;
+  virtual ~Conversation() = default;
+  /// May remove bytes from the front of `unread`. Returns whether there is something to answer.
+  virtual bool take(std::string& unread) = 0;
+  /// It may block.
+  virtual Reply answer() = 0;
 };
 
-/// The Thrift servers' handling of connections and TLS, for another protocol.
+struct ServerOptions {
+  Endpoint address;
+  /// The flag that gave the address.
+  const char* flag = "";
+  Tls tls;
+  std::size_t max_connections = 0;
+  /// Each call that runs or waits for the job has a thread. Further calls queue, and a further wait
+  /// is refused.
+  std::size_t max_running = max_connections;
+  std::size_t max_waiting = max_connections * 3 / 4;
+  /// Of all requests that have partly arrived, and replies that their clients have yet to read.
+  std::size_t max_held_bytes = ~std::size_t{0};
+  /// For a request to arrive, and again for its reply to leave.
+  std::optional<Duration> patience;
+  /// How far its threads' priority is below the process's.
+  int nicer_by = 0;
+};
+
+/// Serves requests and replies over TCP or TLS. An idle connection takes no thread. At the limit, a
+/// new connection replaces the one that has waited longest on its client. It is closed only if all
+/// the others are inside calls.
 class StreamServer {
  public:
-  /// Takes the address that `flag` gave, or throws. Clients wait until `start`.
-  StreamServer(const Endpoint& address, const char* flag, Tls tls, std::size_t max_connections);
+  /// Takes the address, or throws. Clients wait until `start`.
+  explicit StreamServer(ServerOptions options);
   ~StreamServer();
 
   /// With the real port, if 0 was asked for.
   const Endpoint& address() const;
 
-  /// Calls `converse` on each connection's own thread, and then closes the connection.
-  void start(std::function<void(ByteStream&)> converse);
-  /// For good. Waits for the work that is running, but not for clients.
+  /// `converse` is called once for each connection.
+  void start(std::function<std::unique_ptr<Conversation>()> converse);
+  /// For good. Waits for the calls that are running, but not for clients.
   void stop();
 
  private:
-  std::unique_ptr<FrameServer> server_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// A free port that the system gives to nobody else, but that a server which is told of it can
+/// take.
+class ReservedPort {
+ public:
+  explicit ReservedPort(const std::string& host);
+  ~ReservedPort();
+
+  std::uint16_t number() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace tine::detail

@@ -25,9 +25,10 @@ concept HasResult = requires(A own, const typename A::State state) { own.result(
 template <class A>
 concept MayOverflow = requires(A own, const typename A::State state) { own.is_large(state, 1); };
 
-/// Its state gets larger with every new value.
+/// Its state may get larger with every new value. That is assumed of a job's own that owns memory.
 template <class A>
-concept Grows = requires { requires A::kGrows; };
+concept Grows = requires { requires A::kGrows; } ||
+                !(requires { &A::name; } || std::is_trivially_destructible_v<typename A::State>);
 
 /// It has `find_tallies(State&, TallyFinder&)`.
 template <class A>

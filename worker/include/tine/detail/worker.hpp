@@ -1,12 +1,10 @@
 #pragma once
 
-#include <deque>
-
 #include "tine/detail/committed.hpp"
 #include "tine/detail/exchange.hpp"
 #include "tine/detail/outputs.hpp"
 #include "tine/detail/task_queue.hpp"
-#include "tine/detail/worker_protocol.hpp"
+#include "tine/detail/worker_logic.hpp"
 
 namespace tine::detail {
 
@@ -35,13 +33,13 @@ class WorkerHost {
   virtual void before_exit() {}
 };
 
-/// One slot's store, executors and publishers, and its side of the protocol. One thread drives it.
-class Worker {
+/// One slot's real store, executors and publishers.
+class Worker final : public WorkerLogic {
  public:
   /// Sources set `work_wanted`. `exchange` is null in a job of one worker.
   Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange);
   /// Waits for the batch in flight. If user code never returns, this names it and ends the process.
-  ~Worker();
+  ~Worker() override;
 
   Store& store() { return *store_; }
   const Outputs& outputs() const { return *outputs_; }
@@ -49,24 +47,14 @@ class Worker {
   /// Rolls forward to `entry`. The sinks have all output through `delivered`, and `log` has every
   /// delta after that, or after the store's checkpoint if that is earlier.
   void start(DeltaLog& log, const LedgerEntry& entry, TxId delivered);
-  /// Has `released` called for a checkpoint of an earlier run.
-  void watch_checkpoint(TxId txid) { checkpoints_.push_back(txid); }
-
-  /// Has a checkpoint made once this txid is revealed.
-  void checkpoint_at(TxId txid) { wanted_checkpoint_ = txid; }
-
-  void on_message(ToWorker message) { protocol_.on_message(std::move(message)); }
-  /// Says again what may have been lost.
-  void remind() { protocol_.remind(); }
-  /// Acts on all that has happened, and returns whether the protocol had anything to do.
-  bool advance();
+  bool advance() override;
 
   /// Runs `write` on the thread that appends to the log. After one has failed, no other is tried.
   void post_write(std::function<void()> write);
   void step(Step reached, TxId txid) const;
 
   /// It has no batch, no known work, and nothing to deliver.
-  bool settled() const { return !work_wanted_ && !processing_ && protocol_.idle() && drained(); }
+  bool settled() const { return !work_wanted_ && !processing_ && idle() && drained(); }
   bool drained() const { return outputs_->drained(); }
   /// Ends the batch in flight, as the destructor does, and takes no other.
   void halt();
@@ -78,34 +66,35 @@ class Worker {
   StoreOptions store_options();
   void post(TaskQueue::Task task);
   void post_failure(Failure failure, bool of_sink);
-  bool has_room() const;
+  bool has_room() const override;
   void tick_meter();
 
-  void obey(WorkerProtocol::Send& command) { host_.send(std::move(command.message)); }
-  void obey(WorkerProtocol::Process& process);
-  void obey(WorkerProtocol::Cancel cancel);
-  void obey(WorkerProtocol::Append append);
-  void obey(WorkerProtocol::Reveal& command);
-  void obey(WorkerProtocol::Recover& command);
+  void send(ToCoordinator message) override { host_.send(std::move(message)); }
+  void process(Cut cut) override;
+  void cancel() override;
+  void write(Epoch epoch, const Delta& delta) override;
+  void apply(const Delta& delta) override;
+  void offer(const Delta& delta) override { outputs_->offer(delta); }
+  bool delivered_through(TxId txid) const override { return outputs_->delivered_through(txid); }
+  void committed(LedgerEntry entry) override;
+  void recovered(LedgerEntry entry, bool dropped) override;
+  void checkpoint_now() override { store_->checkpoint_now(); }
+  void release(TxId checkpoint) override { host_.released(checkpoint); }
 
   void begin_batch();
 
   bool injects_retry(Step reached, TxId txid);
   void on_batch_end(BatchOutcome outcome);
-  void reveal(const Delta& delta);
   void open_to_queries(Progress progress);
   void watch_cancelled_batch() const;
 
   // Members that have threads come after all that those threads use.
   BoundJob& job_;
   WorkerHost& host_;
-  std::atomic<bool>& work_wanted_;
   TaskQueue tasks_;
   std::unique_ptr<Store> store_;
   DeltaLog* log_ = nullptr;
 
-  WorkerProtocol protocol_;
-  std::atomic<Epoch> epoch_ = 0;
   /// A cut that waits for this process's sources to learn of its partitions, and until when.
   std::optional<Cut> waiting_;
   Clock::time_point wait_until_;
@@ -113,13 +102,8 @@ class Worker {
   bool processing_ = false;
   bool halted_ = false;
   std::optional<Clock::time_point> cancelled_at_;
-  Delta processed_;
-  std::deque<Delta> appended_;
-  TxId revealed_ = 0;
+  /// Null until `start` has ended.
   std::shared_ptr<const Progress> progress_;
-  /// Those that wait for the sinks to pass them.
-  std::deque<TxId> checkpoints_;
-  std::optional<TxId> wanted_checkpoint_;
   /// Nothing is delivered until these commit, with the first batch that follows `start` or a
   /// failure.
   std::optional<DivertedRows> diverting_;

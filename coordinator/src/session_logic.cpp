@@ -1,0 +1,54 @@
+#include "tine/detail/session_logic.hpp"
+
+#include <algorithm>
+
+namespace tine::detail {
+
+void SessionLogic::tell_leader(ToLeader message) {
+  if (record().serial != 0) send(record().coordinator, std::move(message));
+}
+
+bool SessionLogic::on_members(std::vector<Candidate> members) {
+  if (std::ranges::count(members, id_, &Candidate::id) == 0) return false;
+  if (members.front().id != id_) return true;
+  if (leader() == nullptr) lead();
+  leader()->on_members(std::move(members));
+  return true;
+}
+
+void SessionLogic::on_message(MemberId from, ToLeader message, Leader::Instant now) {
+  if (!end_ && leader() != nullptr) leader()->on_message(from, std::move(message), now);
+}
+
+void SessionLogic::on_message(ToMember message) {
+  if (end_) return;
+  member_.on_message(std::move(message));
+  advance_member();
+}
+
+void SessionLogic::remind() {
+  member_.remind();
+  if (worker() != nullptr) worker()->remind();
+}
+
+void SessionLogic::advance() {
+  for (bool busy = true; busy && !end_;) {
+    busy = worker() != nullptr && worker()->advance();
+    busy |= advance_member();
+    busy |= leader() != nullptr && advance_leader();
+  }
+}
+
+bool SessionLogic::advance_member() {
+  auto commands = member_.advance();
+  for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
+  return !commands.empty();
+}
+
+void SessionLogic::obey(Member::Tell& command) {
+  if (std::holds_alternative<Reset>(command.message)) reseat();
+  worker()->on_message(std::move(command.message));
+  worker()->advance();
+}
+
+}  // namespace tine::detail
