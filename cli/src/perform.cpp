@@ -6,6 +6,7 @@
 #include "command.hpp"
 #include "new_project.hpp"
 #include "output.hpp"
+#include "tine/detail/log.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_client.hpp"
 
@@ -26,7 +27,16 @@ void print_reply(const QueryReply& reply, std::string_view list) {
 
 void read_directory(const Command& command) {
   detail::LatestCommit latest;
-  latest.set(detail::read_data_directory(command.data, command.share || command.name.empty()));
+  auto [view, progress] =
+      detail::read_data_directory(command.data, command.share || command.name.empty());
+  auto shown = std::make_shared<detail::Progress>(*progress);
+  // A directory has only this one view.
+  if (!std::exchange(shown->unfinished, {}).empty()) {
+    detail::log_warning(
+        "the job stopped while it was giving the effects of a record over several batches, so this "
+        "shows only some of them. Run the job again to finish");
+  }
+  latest.set({view, shown});
   detail::Queries queries(latest);
   if (command.name.empty()) {
     print_line(queries.describe({}).rows.at(0));

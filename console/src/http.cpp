@@ -19,7 +19,7 @@ constexpr std::size_t kMaxLineBytes = std::size_t{8} << 10;
 constexpr std::uint32_t kMaxHeadBytes = std::uint32_t{16} << 10;
 constexpr std::size_t kMaxBodyBytes = std::size_t{1} << 20;
 constexpr const char* kNotHttp =
-    "this is not HTTP within the limits of 8 KiB for a line and 16 KiB for all headers";
+    "this is not HTTP within the limits of 8 KiB for the first line and 16 KiB for all headers";
 
 constexpr std::array<std::pair<const char*, const char*>, 5> kSafeHeaders{
     {{"Content-Security-Policy",

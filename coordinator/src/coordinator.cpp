@@ -8,6 +8,7 @@
 namespace tine::detail {
 namespace {
 
+constexpr Duration kStopPatience = std::chrono::seconds(5);
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxRecords = std::size_t{1} << 22;
@@ -160,7 +161,12 @@ void Coordinator::check_deadlines(Instant now) {
   }
 }
 
+bool Coordinator::is_ending(Instant now) const {
+  return fatal_ || input_done_ || (stop_by_ && (!is_unfinished() || now >= *stop_by_));
+}
+
 std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
+  if (stopping_ && !stop_by_) stop_by_ = now + kStopPatience;
   check_deadlines(now);
   // Earlier batches may commit first, so that a batch that keeps failing cannot starve them.
   if (phase_ == Phase::draining && (pending_.empty() || now >= drain_deadline_)) {
@@ -172,11 +178,16 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
   if (phase_ == Phase::raising && fatal_) phase_ = Phase::running;
   decide_prepared();
   if (phase_ == Phase::running && !open_) {
-    if (!ending()) {
+    if (!is_ending(now)) {
       const bool room = ready_.size() == options_.workers && pending_.size() < options_.max_pending;
-      if ((work_ || must_close_) && room && !paused_ && now >= next_cut_) cut(now);
+      const bool wanted = is_unfinished() || ((work_ || must_close_) && !paused_);
+      if (wanted && room && now >= next_cut_) cut(now);
     } else if (pending_.empty()) {
       phase_ = Phase::finished;
+      if (is_unfinished() && !fatal_) {
+        commands_.emplace_back(
+            Warn{"the last input has effects left to give, which the next batches will give"});
+      }
       commands_.emplace_back(Finish{fatal_});
     }
   }
@@ -237,6 +248,10 @@ void Coordinator::decide_prepared() {
   const LedgerEntry* last = nullptr;
   for (const PendingBatch& batch : pending_) {
     if (batch.prepared.size() < options_.workers) break;
+    // Queries read only commits that leave no work, so such a one is not passed over.
+    if (last != nullptr && last->progress.unfinished.empty() &&
+        !batch.entry.progress.unfinished.empty())
+      break;
     last = &batch.entry;
   }
   if (last == nullptr) return;

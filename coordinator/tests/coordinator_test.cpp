@@ -15,6 +15,8 @@ BatchReport read_to(std::int64_t offset, std::uint32_t partition = 0) {
   return {.partitions = {{partition, {.source = "in", .position = {offset}}}}};
 }
 
+BatchReport leaving_work() { return {.wrote = true, .unfinished = {.operators = {{"w", Time()}}}}; }
+
 /// Plays the driver of a coordinator that starts at epoch 1, txid 0, with two partitions.
 class CoordinatorTest : public testing::Test {
  protected:
@@ -392,6 +394,42 @@ TEST_F(CoordinatorTest, StopFinishesTheBatchesInFlightAndCutsNoMore) {
   commit(1);
   EXPECT_EQ(prepared(2), "decide 2");
   EXPECT_EQ(decided(), "decided 2, finish");
+}
+
+TEST_F(CoordinatorTest, WorkThatIsLeftGoesOnWhilePaused) {
+  start();
+  process(1, leaving_work());
+  coordinator->pause(true);
+  commit(1);
+  EXPECT_FALSE(coordinator->idle());
+  process(2, {.wrote = true});
+  EXPECT_EQ(cut.max_records, 0U);
+  commit(2);
+  EXPECT_EQ(work(), "");
+  EXPECT_TRUE(coordinator->idle());
+}
+
+TEST_F(CoordinatorTest, StopGivesWorkThatIsLeftAFewSeconds) {
+  start();
+  process(1, leaving_work());
+  coordinator->stop();
+  commit(1);
+  process(2, leaving_work());
+  commit(2);
+  EXPECT_EQ(advance(5s), "warn, finish");
+  EXPECT_THAT(warning, HasSubstr("effects left"));
+}
+
+TEST_F(CoordinatorTest, ABatchThatLeavesNoWorkIsNotDecidedWithOneThatDoes) {
+  start();
+  process(1, read_to(10));
+  process(2, read_to(20));
+  process(3, leaving_work());
+  EXPECT_EQ(prepared(1), "decide 1");
+  prepared(2);
+  prepared(3);
+  EXPECT_EQ(decided(), "decided 1, decide 2");
+  EXPECT_EQ(decided(), "decided 2, decide 3");
 }
 
 TEST_F(CoordinatorTest, StopDoesNotWaitOutABackOff) {

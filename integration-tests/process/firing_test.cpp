@@ -64,11 +64,10 @@ TEST_F(FanOut, IsExactThoughItIsKilledInTheMiddle) {
   Process first(command);
   EXPECT_TRUE(eventually([&] { return input.steps_to("south") > 0; }));
   first.end(SIGKILL);
-  LiveJob second(command);
-  EXPECT_THAT(revenue(second),
-              testing::AnyOf(Relocation::all_in("north"), Relocation::all_in("south")));
+  EXPECT_EQ(run({"tine", "dump", "--data", data, "revenue", "--top", "1"}).code, 0);
+  LiveJob second(command + Words{"--inactive"});
+  EXPECT_EQ(revenue(second), Relocation::all_in("south"));
   second.end(SIGKILL);
-  catch_up(command);
   EXPECT_EQ(dump("revenue"), Relocation::all_in("south"));
 }
 

@@ -81,7 +81,6 @@ Time first_watermark(const Plan& plan, std::size_t source, const Progress& befor
 void check_backlogs(const BoundJob& job, const Progress& progress) {
   for (const auto& [name, types] : progress.unfinished.backlogs) {
     const std::string owner = name.substr(0, name.find('/'));
-    if (std::ranges::count(job.options.drop_states, owner, name_in) > 0) continue;
     const auto is_alike = [&backlog = name, hash = types](const PlanState& state) {
       return state.spec.name == backlog && state.backlog_types == hash;
     };
@@ -89,10 +88,8 @@ void check_backlogs(const BoundJob& job, const Progress& progress) {
       continue;
     throw Error(
         fmt::format("the job stopped while it was giving the effects of a record over several "
-                    "batches, in state "
-                    "\"{}\", and this version cannot go on with them. Run the version before until "
-                    "`tine query` "
-                    "answers, and then upgrade",
+                    "batches, in state \"{}\", and this version cannot go on with them. Run the "
+                    "version before until `tine query` answers, and then upgrade",
                     owner));
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tine/detail/key_codec.hpp"
 
@@ -24,32 +25,59 @@ struct Parked {
   std::int64_t offset = 0;
   std::uint32_t rank = 0;
   bool early = false;
+  bool recalled = false;
 
   BOOST_DESCRIBE_CLASS(Parked, (),
-                       (key, payload, resume, port, time, watermark, partition, offset, rank,
-                        early),
+                       (key, payload, resume, port, time, watermark, partition, offset, rank, early,
+                        recalled),
                        (), ())
 };
 
 std::string parked_bytes(const Message& message, std::string_view resume) {
   const Meta& meta = message.meta;
-  return encoded(
-      encoded(Parked{message.key.key, message.payload, resume, message.port, meta.time,
-                     meta.watermark, meta.partition, meta.offset, meta.rank, meta.early}));
+  return encoded(encoded(Parked{message.key.key, message.payload, resume, message.port, meta.time,
+                                meta.watermark, meta.partition, meta.offset, meta.rank, meta.early,
+                                meta.recalled}));
 }
 
 Message message_of(const Parked& parked, Shard shard) {
   return {{parked.key, stable_hash(parked.key), shard},
           {parked.time, parked.watermark, parked.offset, parked.partition, parked.rank,
-           parked.early, true},
+           parked.early, parked.recalled},
           parked.payload,
           parked.port};
 }
 
+bool order_matters_after(const Plan& plan, std::size_t node) {
+  std::set<std::size_t> carrying{node};
+  for (std::size_t later = node + 1; later < plan.nodes.size(); ++later) {
+    const PlanNode& next = plan.nodes[later];
+    if (std::ranges::none_of(next.inputs,
+                             [&](const Outlet& in) { return carrying.contains(in.node); }))
+      continue;
+    if (!next.shuffles || next.order == PlanNode::Order::passes_on) {
+      carrying.insert(later);
+    } else if (next.order == PlanNode::Order::matters) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-Backlog::Backlog(Shuffling& owner, std::size_t state, std::span<const KeyedInput> inputs)
-    : owner_(owner), state_(state), rows_(owner.context().rows(state)), inputs_(inputs) {}
+Backlog::Backlog(Shuffling& owner, std::size_t state, std::span<const KeyedInput> inputs,
+                 bool keeps_order)
+    : owner_(owner),
+      state_(state),
+      rows_(owner.context().rows(state)),
+      inputs_(inputs),
+      must_keep_pace_(keeps_order && owner.context().threads > 1 &&
+                      order_matters_after(owner.plan(), owner.node_id())) {}
+
+Budget Backlog::new_budget() const {
+  return must_keep_pace_ ? Budget::endless(owner_.context()) : Budget(owner_.context());
+}
 
 void Backlog::block() {
   if (!std::exchange(is_blocked_, true)) owner_.context().leave_backlog(owner_.node_id(), state_);
@@ -73,7 +101,7 @@ bool Backlog::drain(Time through, Budget* budget, const Serve& serve) {
     std::string resume(parked.resume);
     bool is_served = true;
     const KeyedInput& input = inputs_[message.port];
-    if (!owner_.diverts_held(message.meta, input.value, message.payload))
+    if (!owner_.diverts_held(message.meta, input.value, message.payload, !resume.empty()))
       owner_.guarded(message.meta, [&] { is_served = serve(message, resume); });
     if (budget != nullptr) budget->spend(row->value().size());
     if (is_served) {

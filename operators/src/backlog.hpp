@@ -12,8 +12,13 @@ class Backlog {
   /// Returns false to put the message off, having set `resume` if it has begun.
   using Serve = std::function<bool(const Message& message, std::string& resume)>;
 
-  /// `inputs` are the operator's, by port.
-  Backlog(Shuffling& owner, std::size_t state, std::span<const KeyedInput> inputs);
+  /// `inputs` are the operator's, by port. `keeps_order` if its output is in order of offset.
+  Backlog(Shuffling& owner, std::size_t state, std::span<const KeyedInput> inputs,
+          bool keeps_order = true);
+
+  /// For work whose end would put messages off. One thread's would then fall behind another's, so
+  /// it is endless if an operator downstream brings them together and needs them in order.
+  Budget new_budget() const;
 
   /// Call it first in each batch.
   void begin() { is_blocked_ = false; }
@@ -41,6 +46,7 @@ class Backlog {
   std::size_t state_;
   RowCache& rows_;
   std::span<const KeyedInput> inputs_;
+  bool must_keep_pace_;
   bool is_blocked_ = false;
   std::uint64_t parked_ = 0;
 };

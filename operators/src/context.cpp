@@ -13,7 +13,7 @@ namespace {
 void Context::reject(std::size_t, std::uint32_t, const RawRecord&) { needs_executor(); }
 void Context::reject_late(std::size_t, const Meta&, Time) { needs_executor(); }
 bool Context::is_diverted(const Meta&) { needs_executor(); }
-void Context::divert_held(const Meta&, std::string_view) { needs_executor(); }
+void Context::divert_held(const Meta&, std::string_view, bool) { needs_executor(); }
 RowCache& Context::rows(std::size_t) { needs_executor(); }
 OutboxWriter& Context::outbox(std::size_t) { needs_executor(); }
 std::span<Buffer> Context::outgoing(std::size_t) { needs_executor(); }

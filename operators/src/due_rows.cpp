@@ -9,18 +9,25 @@ constexpr std::size_t kRowsBetweenLooks = 16;
 
 }  // namespace
 
+Budget Budget::endless(Context& context) {
+  Budget budget(context);
+  budget.is_endless_ = true;
+  return budget;
+}
+
 void Budget::spend(std::size_t bytes) {
+  if (is_endless_) return;
   if (rows_++ == 0) {
     // Work that keeps pace with the batch's input is done in that batch, where its rows are at
     // hand.
-    byte_limit_ = 3 * context_.batch_bytes() + context_.firing.bytes;
-    deadline_ = std::chrono::steady_clock::now() + context_.firing.time;
+    byte_limit_ = 3 * context_->batch_bytes() + context_->firing.bytes;
+    deadline_ = std::chrono::steady_clock::now() + context_->firing.time;
   }
   bytes_ += kFiredRowBytes + bytes;
 }
 
 bool Budget::is_full() const {
-  return rows_ > 0 && (rows_ >= context_.firing.rows || bytes_ >= byte_limit_);
+  return rows_ > 0 && (rows_ >= context_->firing.rows || bytes_ >= byte_limit_);
 }
 
 bool Budget::is_spent() {
@@ -28,7 +35,7 @@ bool Budget::is_spent() {
   if (is_full()) return true;
   if (rows_ < next_look_) return false;
   next_look_ = rows_ + kRowsBetweenLooks;
-  return is_spent_ = bytes_ + context_.batch_bytes() >= byte_limit_ ||
+  return is_spent_ = bytes_ + context_->batch_bytes() >= byte_limit_ ||
                      std::chrono::steady_clock::now() >= deadline_;
 }
 

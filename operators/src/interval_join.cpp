@@ -24,7 +24,9 @@ class IntervalJoin final : public Shuffling {
         backlog_(*this, state + 1, sides_),
         join_(join),
         options_(options),
-        out_(*this, decode) {}
+        out_(*this, decode) {
+    rows_.set_family_tail(kStampedBytes);
+  }
 
   void push(std::size_t port, Chunk chunk) override {
     Lateness(*this, options_.grace, 1 + port).sift(chunk, [&](Chunk on_time) {
@@ -33,7 +35,7 @@ class IntervalJoin final : public Shuffling {
   }
 
   void finish() override {
-    Budget budget(context());
+    Budget budget = backlog_.new_budget();
     const Backlog::Serve serve = [&](const Message& message, std::string& resume) {
       return !budget.is_full() && match(message, resume, budget);
     };
@@ -86,7 +88,7 @@ class IntervalJoin final : public Shuffling {
       return true;
     };
     if (!rows_.scan({shard, has_begun ? resume : others + encoded_key(first),
-                     others + encoded_key(last + Duration(1)), prefix_end(others)},
+                     others + encoded_key(last + Duration(1)), prefix_end(others), others},
                     pair_with)) {
       return false;
     }
@@ -175,6 +177,7 @@ PlanPoint add_interval_join(const KeyedInput& left, const KeyedInput& right, con
       label, {.inputs = {right.point.outlet},
               .make = maker<IntervalJoin>(sides, state, join, options, decode),
               .shuffles = true,
+              .order = PlanNode::Order::passes_on,
               .state = state,
               .drops_late = options.drop_late,
               .holds_back = options.grace + std::max({options.to, -options.from, Duration(0)})});

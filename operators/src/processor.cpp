@@ -62,7 +62,7 @@ class ProcessorKernel final : public Shuffling {
         rows_(context().rows(states.objects)),
         agenda_(key_, context().rows(states.objects + 1), context().rows(states.objects + 2),
                 states.set_aside ? &context().rows(*states.set_aside) : nullptr, node().timed),
-        backlog_(*this, states.backlog, {&input_, 1}),
+        backlog_(*this, states.backlog, {&input_, 1}, !options.event_time_order),
         entries_(layout_.collections.size()) {
     for (std::size_t at = 0; at < entries_.size(); ++at) {
       entry_rows_.push_back(&context().rows(states.objects + 3 + at));
@@ -87,7 +87,7 @@ class ProcessorKernel final : public Shuffling {
     // again for ever, and no key expires that was not due to.
     horizon_ = context().closing ? shifted(context().latest_time(node_id()), Duration(1)) : kNotDue;
     backlog_.begin();
-    erasing_.emplace(context());
+    erasing_.emplace(backlog_.new_budget());
     backlog_.drain_first([&](const Message& message, std::string& /*resume*/) {
       return start_over(object_of(rows_.load(message.key.key, message.key.shard)));
     });
@@ -107,7 +107,7 @@ class ProcessorKernel final : public Shuffling {
   };
 
   void take_records() {
-    Budget budget(context());
+    Budget budget = backlog_.new_budget();
     backlog_.drain(budget, [&](const Message& message, std::string& /*resume*/) {
       take_record(message);
       return true;
@@ -206,6 +206,7 @@ class ProcessorKernel final : public Shuffling {
     RowCache& rows = agenda_.rows(by_clock);
     DueRows due = by_clock ? DueRows::by_clock(*this, rows, context().now)
                            : DueRows::by_watermark(*this, rows, options_.grace);
+    if (early) due.budget = backlog_.new_budget();
     while (Row* const row = backlog_.is_blocked() ? nullptr : due.next()) {
       run(agenda_.take(rows, *row), by_clock, early);
     }
@@ -343,6 +344,8 @@ PlanPoint add_processor(const KeyedInput& input, const Label& label,
   }
   return point.then(label, {.make = maker<ProcessorKernel>(input, processor, states, options),
                             .shuffles = true,
+                            .order = options.event_time_order ? PlanNode::Order::is_ignored
+                                                              : PlanNode::Order::matters,
                             .state = states.objects,
                             .drops_late = options.drop_late,
                             .holds_back = options.grace});

@@ -144,11 +144,11 @@ void Shuffling::receive_with_rows(
 }
 
 bool Shuffling::diverts_held(const Meta& origin, const Own<Picking>& value,
-                             std::string_view payload) const {
+                             std::string_view payload, bool had_begun) const {
   if (!context().is_diverted(origin)) return false;
   std::string shown;
   value_to_json(schema_picked_by(value), payload, shown);
-  context().divert_held(origin, shown);
+  context().divert_held(origin, shown, had_begun);
   return true;
 }
 

@@ -4,6 +4,9 @@
 
 namespace tine::detail {
 
+/// What a stamp and its number add to a key.
+inline constexpr std::size_t kStampedBytes = 4 * sizeof(std::uint64_t);
+
 /// The row of `prefix`, `stamp` and the first number that is not taken. Values that one record gave
 /// share a stamp.
 Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard);

@@ -208,6 +208,8 @@ TablePoint add_table_of(const KeyedInput& input, const Label& label,
   if (facts.has_tallies) add_spilled_state(input.point, state, Tallies::schemas());
   const PlanPoint changes = input.point.then(
       label, {.make = maker<TableKernel>(input, aggregator, state), .shuffles = true});
+  if (facts.merges && (input.point.node().timed || !facts.uses_stamps))
+    changes.node().order = PlanNode::Order::is_ignored;
   if (options.ttl) changes.node().state = state;
   changes.node().timed = false;
   return {changes, state};

@@ -26,7 +26,7 @@ class TableReader : public Shuffling {
         table_(reading.table),
         spec_(setup.plan.states[reading.table].spec),
         out_(*this, reading.decode) {
-    if (reading.backlog) backlog_.emplace(*this, *reading.backlog, inputs_);
+    if (reading.backlog) backlog_.emplace(*this, *reading.backlog, inputs_, node().awaits_table);
   }
 
  protected:
@@ -70,7 +70,7 @@ class Lookup final : public TableReader {
     if (backlog_) {
       backlog_->begin();
       if (table_is_behind()) backlog_->block();
-      Budget budget(context());
+      Budget budget = backlog_->new_budget();
       backlog_->drain(budget, [&](const Message& message, std::string& /*resume*/) {
         give(message, rows().load(message.key.key, message.key.shard));
         return true;
@@ -108,9 +108,9 @@ class Scan final : public TableReader {
   }
 
   void finish() override {
-    Budget budget(context());
+    Budget budget = backlog_ ? backlog_->new_budget() : Budget::endless(context());
     const auto serve = [&](const Message& message, std::string& resume) {
-      return !(backlog_ && budget.is_full()) && scan(message, resume, budget, backlog_.has_value());
+      return !budget.is_full() && scan(message, resume, budget, true);
     };
     if (backlog_) {
       backlog_->begin();
@@ -157,8 +157,7 @@ class Scan final : public TableReader {
             return false;
           }
           if (const auto value = value_of(row)) give(message, row.key(), *value);
-          if (backlog_)
-            budget.spend(row.key().size() + row.value().size() + message.payload.size());
+          budget.spend(row.key().size() + row.value().size() + message.payload.size());
           return true;
         });
   }

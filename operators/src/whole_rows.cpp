@@ -18,6 +18,7 @@ WholeRows::WholeRows(const View& view, std::span<const StateSpec> states, StateI
 }
 
 std::string_view WholeRows::value_of(const StoredRow& row) {
+  has_parts_ = false;
   if (!spilled_) return row.value;
   const Shard shard = view_.catalog().shard_of(state_, row.key);
   const auto [has_any, is_new] = shards_.try_emplace(shard);
@@ -60,6 +61,9 @@ void WholeRows::add_panes(std::string_view value, const std::string& prefix, Sha
     pane.end = std::max(pane.end, mark);
   });
   std::ranges::sort(panes, {}, &Pane::bounds);
+  has_parts_ = std::ranges::adjacent_find(panes, [](const Pane& one, const Pane& next) {
+                 return next.start < one.end;
+               }) != panes.end();
   whole_.clear();
   PaneLayout::write({panes.data(), panes.size()}, whole_);
   whole_.append(rest);

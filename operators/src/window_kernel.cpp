@@ -63,8 +63,8 @@ std::uint32_t WindowKernel::slot_of(Pane& pane) {
 
 std::uint32_t WindowKernel::slot_to_change(Key& key, Pane& pane, std::size_t gain) {
   const std::size_t bytes = pane.result.size() + pane.hidden.size();
-  if (bytes > std::max(context().row_bytes, 4 * gain) && states_.facts().grows && !options_.updating &&
-      pane.slot == Pane::kNoSlot && pane.end >= key.mark) {
+  if (bytes > std::max(context().row_bytes, 4 * gain) && states_.facts().grows &&
+      !options_.updating && pane.slot == Pane::kNoSlot && pane.end >= key.mark) {
     add_piece(key, pane);
     pane = {pane.start, pane.end};
   }
@@ -250,7 +250,11 @@ PlanPoint add_window_node(const WindowSetup& setup, const Label& label,
                                                            .state = setup.state,
                                                            .drops_late = setup.options.drop_late,
                                                            .holds_back = setup.options.grace});
-  if (setup.options.processing_time) results.node().timed = false;
+  if (setup.options.processing_time) {
+    results.node().timed = false;
+  } else {
+    results.node().order = PlanNode::Order::is_ignored;
+  }
   return results;
 }
 

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "tine/detail/function_call.hpp"
-#include "tine/detail/log.hpp"
 #include "tine/detail/refusal.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/whole_rows.hpp"
@@ -59,12 +58,17 @@ class ShownState {
     value_to_json(spec_->value, presented_->present(value), out);
   }
 
+  /// Whether the value that was last appended has a window in several parts.
+  bool showed_parts() const {
+    return whole_ && whole_->has_parts() && presented_ == nullptr && !shows_panes();
+  }
+
   void append_row(const StoredRow& row, std::string& out) const {
     out += R"({"key":)";
     key_to_json(spec_->key, row.key, out);
     out += R"(,"value":)";
     append_value(row, out);
-    out += '}';
+    out += showed_parts() ? R"(,"in_parts":true})" : "}";
   }
 
  private:
@@ -236,6 +240,12 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
       } else {
         json.clear();
         state.append_value(*row, json);
+        if (state.showed_parts()) {
+          throw Error(
+              fmt::format("state \"{}\" has a large window that is stored in parts, which have no "
+                          "rank; ask the running job",
+                          name));
+        }
         append_windows_rank(json, field, rank);
       }
       leaders.offer(rank, *row);
@@ -263,12 +273,7 @@ QueryReply Queries::call(const std::string& function, const std::string& argumen
 
 void Queries::dump(const std::string& name,
                    const std::function<void(std::string_view)>& visit) const {
-  const auto [view, progress] = latest_.get();
-  if (!progress->unfinished.empty()) {
-    log_warning(
-        "the job stopped while it was giving the effects of a record over several batches, so this "
-        "shows only some of them. Run the job again to finish");
-  }
+  const auto view = latest_.get().view;
   const ShownState state(*view, plan_.get(), name);
   std::string json;
   const auto cursor = scan_all(*view, state.id());

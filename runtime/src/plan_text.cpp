@@ -64,6 +64,7 @@ std::string plan_text(const Plan& plan) {
   if (!plan.states.empty()) text += "\nstates\n";
   for (const PlanState& state : plan.states) {
     const StateSpec& spec = state.spec;
+    if (spec.follows_owner()) continue;
     text += fmt::format("  {}: {}{}{}, {} -> {}{}\n", spec.name, spec.kind,
                         spec.definition.empty() ? "" : " ", spec.definition, to_string(spec.key),
                         to_string(spec.value), spec.internal ? " (internal)" : "");

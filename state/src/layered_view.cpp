@@ -3,28 +3,69 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <mutex>
 #include <queue>
 #include <utility>
 
 namespace tine::detail {
 namespace {
 
-/// A RocksDB iterator over [from, to) of the tables.
+/// Iterators over one snapshot of the tables. One that is used again costs far less than a new one.
+class TableIterators {
+ public:
+  struct Bounded {
+    std::string to;
+    rocksdb::Slice bound;
+    std::unique_ptr<rocksdb::Iterator> rows;
+  };
+
+  explicit TableIterators(const TablesSnapshot& tables) : tables_(tables) {}
+
+  const Database& database() const { return tables_.database(); }
+
+  std::unique_ptr<Bounded> take(std::string to) {
+    std::unique_ptr<Bounded> taken;
+    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+      taken = std::move(idle_.back());
+      idle_.pop_back();
+    }
+    if (!taken) taken = std::make_unique<Bounded>();
+    taken->bound = taken->to = std::move(to);
+    if (!taken->rows) {
+      rocksdb::ReadOptions options = tables_.read_options();
+      options.iterate_upper_bound = &taken->bound;
+      taken->rows.reset(database().db().NewIterator(options, database().tables()));
+    }
+    return taken;
+  }
+
+  void give_back(std::unique_ptr<Bounded> used) {
+    const std::lock_guard lock(mutex_);
+    if (idle_.size() < kMostIdle && used->rows->status().ok()) idle_.push_back(std::move(used));
+  }
+
+ private:
+  static constexpr std::size_t kMostIdle = 8;
+
+  const TablesSnapshot& tables_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Bounded>> idle_;
+};
+
+/// The rows in [from, to) of the tables.
 class TableRange {
  public:
-  TableRange(const TablesSnapshot& tables, std::string_view from, std::string to)
-      : database_(tables.database()), to_(std::move(to)), bound_(to_) {
-    rocksdb::ReadOptions options = tables.read_options();
-    options.iterate_upper_bound = &bound_;
-    rows_.reset(database_.db().NewIterator(options, database_.tables()));
+  TableRange(TableIterators& iterators, std::string_view from, std::string to)
+      : iterators_(iterators), taken_(iterators.take(std::move(to))), rows_(taken_->rows.get()) {
     rows_->Seek(from);
   }
   TableRange(const TableRange&) = delete;
   TableRange& operator=(const TableRange&) = delete;
+  ~TableRange() { iterators_.give_back(std::move(taken_)); }
 
   bool valid() const {
     if (rows_->Valid()) return true;
-    database_.check(rows_->status());
+    iterators_.database().check(rows_->status());
     return false;
   }
   std::string_view key() const { return rows_->key().ToStringView().substr(kTablePrefixSize); }
@@ -32,10 +73,9 @@ class TableRange {
   void next() { rows_->Next(); }
 
  private:
-  const Database& database_;
-  std::string to_;
-  rocksdb::Slice bound_;
-  std::unique_ptr<rocksdb::Iterator> rows_;
+  TableIterators& iterators_;
+  std::unique_ptr<TableIterators::Bounded> taken_;
+  rocksdb::Iterator* rows_;
 };
 
 /// Merges one shard's layers. Of equal keys, the newest layer's counts.
@@ -54,7 +94,7 @@ class ShardCursor final : public RowCursor {
     layers_.push_back({{begin, end}, std::move(changes)});
   }
 
-  void add_tables(const TablesSnapshot& tables, std::string_view from, std::string to) {
+  void add_tables(TableIterators& tables, std::string_view from, std::string to) {
     tables_.emplace(tables, from, std::move(to));
   }
 
@@ -127,6 +167,10 @@ class LayeredView final : public View {
       }
     }
     if (unchanged.empty() || !in_tables(state)) return;
+    const std::size_t walked =
+        walk_to(state, keys, unchanged, [&](std::size_t index, std::string_view stored) {
+          found(index, versions.newest(state, table_row(keys[index].key, stored), converted));
+        });
 
     // Each value pins a block, so a large request goes in parts.
     constexpr std::size_t kPart = 32;
@@ -135,7 +179,7 @@ class LayeredView final : public View {
     const Database& database = tables_->database();
     rocksdb::ReadOptions options = tables_->read_options();
     options.fill_cache = keys.size() < kBulkKeys;
-    for (std::size_t first = 0; first < unchanged.size(); first += kPart) {
+    for (std::size_t first = walked; first < unchanged.size(); first += kPart) {
       const std::size_t count = std::min(kPart, unchanged.size() - first);
       for (std::size_t at = 0; at < count; ++at) {
         const KeyRef& key = keys[unchanged[first + at]];
@@ -164,7 +208,7 @@ class LayeredView final : public View {
     }
     if (in_tables(state)) {
       const std::string prefix = row_prefix(state, shard);
-      cursor->add_tables(*tables_, prefix + std::string(from),
+      cursor->add_tables(iterators_, prefix + std::string(from),
                          to.empty() ? prefix_end(prefix) : prefix + std::string(to));
     }
     return cursor;
@@ -191,7 +235,7 @@ class LayeredView final : public View {
       const std::string prefix = due_prefix(state, shard);
       std::string first = prefix;
       put_ordered_signed(first, from.due.time_since_epoch().count());
-      for (TableRange index(*tables_, first + from.key, prefix_end(prefix));
+      for (TableRange index(iterators_, first + from.key, prefix_end(prefix));
            index.valid() && stored.size() <= wanted; index.next()) {
         ByteReader in(index.key());
         const Time time{Duration(in.ordered_signed())};
@@ -213,6 +257,41 @@ class LayeredView final : public View {
  private:
   bool in_tables(StateId state) const { return tables_->checkpoint().filled.contains(state); }
 
+  /// Keys that lie close together in one shard, in order, are found several times faster by going
+  /// through the rows. Returns how many of `wanted` it has settled before they grew too sparse.
+  std::size_t walk_to(StateId state, std::span<const KeyRef> keys,
+                      std::span<const std::size_t> wanted,
+                      const std::function<void(std::size_t, std::string_view)>& found) const {
+    constexpr std::size_t kLeastKeys = 64;
+    constexpr std::size_t kStepsForAKey = 6;
+    const auto key_of = [&](std::size_t index) {
+      return std::pair(keys[index].shard, keys[index].key);
+    };
+    const Shard shard = keys[wanted.front()].shard;
+    if (wanted.size() < kLeastKeys || keys[wanted.back()].shard != shard ||
+        !std::ranges::is_sorted(wanted, {}, key_of)) {
+      return 0;
+    }
+    rocksdb::ReadOptions options = tables_->read_options();
+    options.max_skippable_internal_keys = kLeastKeys;
+    options.fill_cache = false;
+    const Database& database = tables_->database();
+    const std::unique_ptr<rocksdb::Iterator> rows(
+        database.db().NewIterator(options, database.tables()));
+    std::string key = row_prefix(state, shard);
+    rows->Seek(key + std::string(keys[wanted.front()].key));
+    for (std::size_t at = 0, steps = 0; at < wanted.size(); ++at) {
+      key.resize(kTablePrefixSize);
+      key.append(keys[wanted[at]].key);
+      for (; rows->Valid() && rows->key().compare(key) < 0; rows->Next()) {
+        if (++steps > kStepsForAKey * (at + 4)) return at;
+      }
+      if (!rows->Valid()) return at;
+      if (rows->key() == key) found(wanted[at], rows->value().ToStringView());
+    }
+    return wanted.size();
+  }
+
   ChangeRef newest_change(StateId state, const KeyRef& key) const {
     for (const auto& generation : generations_) {
       if (const ChangeRef change = generation->changes(state, key.shard).find(txid_, key.key)) {
@@ -225,6 +304,7 @@ class LayeredView final : public View {
   std::shared_ptr<const TablesSnapshot> tables_;
   std::vector<std::shared_ptr<const Generation>> generations_;
   TxId txid_;
+  mutable TableIterators iterators_{*tables_};
 };
 
 class AllShardsCursor final : public RowCursor {

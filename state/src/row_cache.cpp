@@ -135,7 +135,7 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
       if (complete_) {
         missed_.push_back(row);
         ++unwritten_misses_;
-      } else {
+      } else if (may_be_stored(key.hash)) {
         unread_.push_back(row);
       }
     }
@@ -164,7 +164,8 @@ void RowCache::foresee(std::span<const RowKey> keys) {
   for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & (slots_.size() - 1)]);
   for (const RowKey& key : keys) {
     const std::size_t slot = slot_of(key.key, key.hash);
-    if (slots_[slot].row == nullptr) unread_.emplace_back(create(key, slot))->foreseen_ = true;
+    if (slots_[slot].row == nullptr && may_be_stored(key.hash))
+      unread_.emplace_back(create(key, slot))->foreseen_ = true;
   }
 }
 
@@ -297,7 +298,7 @@ void RowCache::seal(std::string& changes) {
 
 std::size_t RowCache::bytes() const {
   return row_bytes_ + slots_.size() * sizeof(Slot) + heap_.capacity() * sizeof(void*) +
-         in_order_.size() * kOrderNodeBytes + covered_bytes_;
+         in_order_.size() * kOrderNodeBytes + covered_bytes_ + (evicted_ ? evicted_->bytes() : 0);
 }
 
 void RowCache::shrink_to(std::size_t limit) {
@@ -316,10 +317,21 @@ void RowCache::shrink_to(std::size_t limit) {
       row->used_ = false;
       continue;
     }
-    complete_ = false;
-    if (row->due_ != kNotDue) note_uncached(*row);
-    remove(clock_hand_ & mask);
+    evict(clock_hand_ & mask, limit);
   }
+}
+
+void RowCache::evict(std::size_t slot, std::size_t limit) {
+  if (std::exchange(complete_, false)) evicted_.emplace(limit / 6);
+  const Row& row = *slots_[slot].row;
+  if (evicted_ && row.exists_) {
+    evicted_->add(slots_[slot].hash);
+    if (family_tail_ > 0)
+      evicted_->add(stable_hash(row.key().substr(0, row.key_size_ - family_tail_)));
+    if (evicted_->is_full()) evicted_.reset();
+  }
+  if (row.due_ != kNotDue) note_uncached(row);
+  remove(slot);
 }
 
 }  // namespace tine::detail

@@ -57,6 +57,7 @@ void RowCache::load_due() {
   DuePlace& uncached = uncached_due_[first_uncached_];
   uncached = view_->due_keys(state_, shard, uncached, keys);
   first_uncached_ = std::ranges::min_element(uncached_due_) - uncached_due_.begin();
+  std::ranges::sort(keys);
   // A key may be stale. Loading it finds the row as it is now.
   std::vector<Row*> rows;
   load(keys, shard, rows);

@@ -53,11 +53,12 @@ std::string RowCache::cover(Shard shard, const std::string& from, std::string_vi
 
 bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visit) {
   if (!range.to.empty() && range.to <= range.from) return true;
+  const bool reads = range.family.empty() ? !complete_ : may_be_stored(stable_hash(range.family));
   std::string from = range.from;
   boost::container::small_vector<Row*, kFirstPageRows> page;
   for (std::size_t most = kFirstPageRows;; most = std::min(2 * most, kMostPageRows)) {
     std::string covered;
-    if (!complete_)
+    if (reads)
       covered = cover(range.shard, from, range.reach.empty() ? range.to : range.reach, most);
     const bool has_all = !ends_before(covered, range.to);
     const std::string_view to = has_all ? range.to : covered;

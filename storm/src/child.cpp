@@ -49,7 +49,7 @@ void Child::keep(const Shell& shell, int input, Descriptor output, std::promise<
     process_.emplace(detail::ChildSetup{.command = shell.command,
                                         .directory = shell.directory,
                                         .standard = {input, output.number(), its_errors.number()},
-.as_in_a_shell = true});
+                                        .as_in_a_shell = true});
     output = {};
   } catch (...) {
     return started.set_exception(std::current_exception());

@@ -92,6 +92,27 @@ TEST(LargeKeys, AreMigratedWhole) {
   EXPECT_EQ(values_of("sessions"), sessions);
 }
 
+TEST(LargeKeys, AWindowInPartsIsMergedByAQueryAndMarkedInADump) {
+  QueriedJob job([](Topology& topology) {
+    timed_events(topology)
+        .group_by(&Event::key)
+        .window(tumbling(1h))
+        .aggregate("open", distinct_count(&Event::n));
+  });
+  for (Int batch = 0; batch < 6; ++batch) {
+    Texts records;
+    for (Int n = 0; n < 400; ++n) records.push_back(json_of(Event{"k", 400 * batch + n}));
+    job.commit(records);
+  }
+  EXPECT_THAT(job.queries().get("open", {"k"}, {}).rows,
+              ElementsAre(R"([{"start":0,"end":3600000,"value":2400}])"));
+  detail::Queries without_code(job.latest());
+  Texts rows;
+  without_code.dump("open", [&](std::string_view row) { rows.emplace_back(row); });
+  EXPECT_THAT(rows, ElementsAre(HasSubstr(R"("in_parts":true)")));
+  EXPECT_THAT(error_of([&] { without_code.top("open", 1, "", {}); }), HasSubstr("in parts"));
+}
+
 /// Counts how often one is read from its bytes.
 struct Tracked {
   static inline std::atomic<Int> decodings = 0;

@@ -23,7 +23,8 @@ void handle_record(auto& self, const Event& event, auto& scope, std::optional<In
   if (n % 3 == 0) self.tally.erase(n % 4 - 2);
   if (n % 4 != 0) scope.set_timer(n % 2 == 0 ? "even" : "odd", scope.time() + 1ms * (1 + n % 37));
   if (n % 11 == 0) scope.cancel_timer("odd");
-  if (n % 6 == 0 && least_delay) scope.set_clock_timer("clock", scope.now() + 1s * (*least_delay + n % 5));
+  if (n % 6 == 0 && least_delay)
+    scope.set_clock_timer("clock", scope.now() + 1s * (*least_delay + n % 5));
   if (n % 9 == 0) scope.emit_side(n);
   if (n % 23 == 0) scope.forget();
   scope.emit({scope.key(), report(self, "record " + std::to_string(n))});
@@ -80,7 +81,8 @@ class ModelKey {
   Texts lines;
   Ints side;
 
-  void record(const Event& event, Time now, std::optional<Duration> expire_after, std::optional<Int> least_delay) {
+  void record(const Event& event, Time now, std::optional<Duration> expire_after,
+              std::optional<Int> least_delay) {
     time_ = event.at;
     now_ = now;
     if (expire_after) {
@@ -144,10 +146,9 @@ ProcessOptions random_options(Trial& trial, bool event_time_order) {
 
 Build busy_job(Duration lag, ProcessOptions options, std::optional<Int> least_delay = {}) {
   return [=](Topology& topology) {
-    const auto results =
-        timed_events(topology, {.lag = lag, .max_drift = 30ms})
-            .group_by(&Event::key)
-            .process<Busy>("busy", options, {.least_delay = {least_delay}});
+    const auto results = timed_events(topology, {.lag = lag, .max_drift = 30ms})
+                             .group_by(&Event::key)
+                             .process<Busy>("busy", options, {.least_delay = {least_delay}});
     results.sink("out", json());
     results.side<Int>().sink("side", json());
     results.late().sink("late", json());

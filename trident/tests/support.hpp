@@ -133,6 +133,7 @@ class QueriedJob {
   }
 
   detail::Queries& queries() { return queries_; }
+  const detail::LatestCommit& latest() const { return engine_.latest(); }
   Time watermark() const { return engine_.latest().get().progress->watermarks.begin()->second; }
 
  private:

@@ -153,6 +153,44 @@ TEST(TableProperty, LookUpsScansAndTtlMatchTheModelThatKnowsTheCuts) {
   });
 }
 
+TEST(TableProperty, RecordsThatWaitOrFanOutKeepTheirOrderAtALaterKey) {
+  using Pair = std::pair<std::string, Int>;
+  const auto build = [](Topology& topology) {
+    const auto rows = table_of(topology, "rows");
+    const auto linked = rows.join_on<Join::left>("linked", rows, &foreign_key, &both);
+    const auto probes = events(topology);
+    const auto pairs = probes.group_by([](const Event& event) { return Pair(event.key, event.n); })
+                           .persistent_aggregate("pairs", count(), {.shard_fields = 1});
+    const auto keep_trail = [](const std::string& name, const Stream<Event>& results) {
+      results.group_by([](const Event&) { return std::string("all"); })
+          .persistent_aggregate(name, Trail());
+    };
+    keep_trail("looked-up",
+               probes.join<Join::left>(linked, &Event::key).map([](const auto& joined) {
+                 return joined.left;
+               }));
+    keep_trail("scanned", probes.state_scan(pairs, &Event::key).map([](const auto& row) {
+      return row.first;
+    }));
+  };
+  for_each_seed(8, [&](Trial& trial) {
+    TestDriver driver = trial.start(build, {"rows", "in"}, Trial::Cuts::known);
+    Counts rows;
+    Int pushed = 0;
+    for (int batch = 0; batch < 5; ++batch) {
+      write_rows(trial, driver, "rows", rows);
+      for (int left = 10; left > 0; --left)
+        driver.push("in", Event{key_of(trial.between(0, 7)), pushed++});
+      trial.commit(driver);
+    }
+    for (const char* name : {"looked-up", "scanned"}) {
+      const Ints trail = driver.table<std::string, Ints>(name).at("all");
+      EXPECT_GE(std::ssize(trail), pushed) << name;
+      EXPECT_EQ(trail, sorted(trail)) << name;
+    }
+  });
+}
+
 TEST(Tables, ExpiryIsAChangeAndAWritePutsItOff) {
   TestDriver driver([](Topology& topology) {
     const auto rows = topology.source("in", records(json<Int>())).to_table("rows", {.ttl = 10s});

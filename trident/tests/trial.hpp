@@ -74,7 +74,8 @@ class Trial {
     return adjusted_driver(build, options, [this, cuts](detail::EngineOptions& engine) {
       if (!one_in(3)) engine.cache_bytes = static_cast<std::size_t>(between(1, 4000));
       if (!one_in(3)) engine.checkpoint_bytes = static_cast<std::size_t>(between(1, 4000));
-      if (cuts != Cuts::single && one_in(2)) engine.firing_rows = static_cast<std::size_t>(between(1, 9));
+      if (cuts != Cuts::single && one_in(2))
+        engine.firing_rows = static_cast<std::size_t>(between(1, 9));
       engine.whole_batches = cuts != Cuts::unknown || !one_in(3);
       if (one_in(2)) engine.row_bytes = static_cast<std::size_t>(between(1, 200));
     });

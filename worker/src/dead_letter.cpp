@@ -41,7 +41,12 @@ void add_dead_letter(OutboxWriter& outbox, const DeadLetterOrigin& origin, const
   }
   for (const RawHeader& header : record.headers)
     letter.headers.emplace_back(header.name, header.value);
-  outbox.add({}, [&](std::string& out) { dump_json(letter, out); });
+  outbox.add({}, [&](std::string& out) {
+    // Growing would hold a huge record three times over.
+    constexpr std::size_t kUsualRest = 4096;
+    out.reserve(out.size() + record.value.value_or("").size() + kUsualRest);
+    dump_json(letter, out);
+  });
 }
 
 }  // namespace tine::detail

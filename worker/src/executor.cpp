@@ -56,7 +56,7 @@ Executor::Executor(const BoundJob& job, SharedBatch& batch, std::size_t index)
                         : std::min(kFiringTime, job.options.batch_timeout / 8),
             .bytes = job.budget.batch / job.options.threads,
             .rows = job.options.firing_rows};
-  row_bytes = getenv("ROWB") ? atoi(getenv("ROWB")) : job.options.row_bytes;
+  row_bytes = job.options.row_bytes;
   for (const PlanState& state : plan_.states) {
     caches_.push_back(std::make_unique<RowCache>(job.catalog.state(state.spec.name), state.ordered,
                                                  first_shard(thread, threads, shards),
@@ -299,8 +299,10 @@ const Diversion* Executor::held_diversion(const Meta& origin) const {
   return found == batch_.cut.diversions.end() ? nullptr : &*found;
 }
 
-void Executor::divert_held(const Meta& origin, std::string_view value) {
-  obey(*held_diversion(origin), {.value = value, .offset = origin.offset});
+void Executor::divert_held(const Meta& origin, std::string_view value, bool had_begun) {
+  Diversion diversion = *held_diversion(origin);
+  if (had_begun) diversion.cause += " (its earlier matches had already committed)";
+  obey(diversion, {.value = value, .offset = origin.offset});
 }
 
 void Executor::obey(const Diversion& diversion, const RawRecord& record) {

@@ -77,7 +77,7 @@ class Executor final : public Context {
   void reject(std::size_t node, std::uint32_t partition, const RawRecord& record) override;
   void reject_late(std::size_t node, const Meta& origin, Time closed_at) override;
   bool is_diverted(const Meta& origin) override { return held_diversion(origin) != nullptr; }
-  void divert_held(const Meta& origin, std::string_view value) override;
+  void divert_held(const Meta& origin, std::string_view value, bool had_begun) override;
   RowCache& rows(std::size_t state) override;
   OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
   std::span<Buffer> outgoing(std::size_t node) override;

@@ -59,9 +59,10 @@ class Coordinator {
   /// Something outside a batch failed, and what is in flight may never finish.
   void on_failure(Failure failure, Instant now);
   void add_partition(PartitionProgress partition);
-  /// Finish the batches in flight, and cut no more.
+  /// Finish the batches in flight, and read no more. Work that they leave gets a few seconds.
   void stop() { stopping_ = true; }
-  /// While it is paused, the batches in flight finish and no other is cut.
+  /// While it is paused, the batches in flight and the work that they leave finish, and no other is
+  /// cut.
   void pause(bool paused) { paused_ = paused; }
 
   std::vector<Command> advance(Instant now);
@@ -72,7 +73,8 @@ class Coordinator {
   std::uint64_t cuts() const { return cuts_; }
   /// No batch is in flight, and every command has been taken.
   bool idle() const {
-    return phase_ == Phase::running && !open_ && pending_.empty() && commands_.empty();
+    return phase_ == Phase::running && !open_ && pending_.empty() && commands_.empty() &&
+           !is_unfinished();
   }
   /// Nothing is in flight or waiting to be cut.
   bool settled() const;
@@ -99,7 +101,8 @@ class Coordinator {
   void decide_prepared();
   void fail(Failure failure, Instant now);
   void resize_batches(const BatchReport& report, Duration took);
-  bool ending() const { return stopping_ || fatal_ || input_done_; }
+  bool is_unfinished() const { return !head_.progress.unfinished.empty(); }
+  bool is_ending(Instant now) const;
 
   CoordinatorOptions options_;
   Phase phase_ = Phase::raising;
@@ -117,6 +120,7 @@ class Coordinator {
   bool deciding_ = false;
   bool work_ = false;
   bool stopping_ = false;
+  std::optional<Instant> stop_by_;
   bool paused_ = false;
   bool must_close_ = false;
   bool input_done_ = false;

@@ -30,6 +30,8 @@ struct PlanNode {
   std::function<std::unique_ptr<Operator>(const OperatorSetup&)> make;
   /// It takes input on the upstream thread, and emits on other threads in the next stage.
   bool shuffles = false;
+  /// If it shuffles: what the order of a partition's records means to it.
+  enum class Order { matters, passes_on, is_ignored } order = Order::matters;
   /// It chooses those threads itself, not by shard.
   bool routes = false;
   /// It finishes each batch after this node: the writer of a state that it reads.

@@ -120,8 +120,9 @@ class Context {
 
   /// Whether a record that an operator has held since an earlier batch must be dropped.
   virtual bool is_diverted(const Meta& origin);
-  /// Counts such a record as rejected, with `value` in its dead letter.
-  virtual void divert_held(const Meta& origin, std::string_view value);
+  /// Counts such a record as rejected, with `value` in its dead letter. If it `had_begun`, some of
+  /// its matches have committed.
+  virtual void divert_held(const Meta& origin, std::string_view value, bool had_begun);
 
   virtual RowCache& rows(std::size_t state);
   virtual OutboxWriter& outbox(std::size_t sink);

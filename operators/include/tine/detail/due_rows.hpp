@@ -10,7 +10,8 @@ namespace tine::detail {
 /// allows, so that every batch makes progress.
 class Budget {
  public:
-  explicit Budget(Context& context) : context_(context) {}
+  explicit Budget(Context& context) : context_(&context) {}
+  static Budget endless(Context& context);
 
   /// Counts a row that is read and written. `bytes` are those of its key and value.
   void spend(std::size_t bytes);
@@ -20,7 +21,8 @@ class Budget {
   bool is_spent();
 
  private:
-  Context& context_;
+  Context* context_;
+  bool is_endless_ = false;
   std::size_t rows_ = 0;
   std::size_t bytes_ = 0;
   std::size_t next_look_ = 0;

@@ -180,6 +180,8 @@ struct AggregatorFacts {
   bool grows = false;
   bool has_tallies = false;
   bool may_overflow = false;
+  /// It may go by the order of its values.
+  bool uses_stamps = false;
 };
 
 /// An aggregator with any number of its states, each in a numbered slot.

@@ -59,7 +59,8 @@ class Shuffling : public Operator {
       const std::function<void(std::span<const Message>, std::span<Row* const>)>& visit);
 
   /// Whether a record that was held since an earlier batch is left out. It then counts as rejected.
-  bool diverts_held(const Meta& origin, const Own<Picking>& value, std::string_view payload) const;
+  bool diverts_held(const Meta& origin, const Own<Picking>& value, std::string_view payload,
+                    bool had_begun = false) const;
 
  private:
   using Views = std::span<const std::string_view>;

@@ -15,6 +15,8 @@ class WholeRows {
 
   /// Valid until the next call, and as long as `row`.
   std::string_view value_of(const StoredRow& row);
+  /// Whether that value has panes that overlap.
+  bool has_parts() const { return has_parts_; }
 
  private:
   /// Calls `visit` with the rest of each key that starts with `prefix`, and its value.
@@ -31,6 +33,7 @@ class WholeRows {
   /// Whether the shard has any spilled rows.
   std::map<Shard, bool> shards_;
   std::string whole_;
+  bool has_parts_ = false;
 };
 
 }  // namespace tine::detail

@@ -4,11 +4,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
 
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/hash_filter.hpp"
 #include "tine/detail/huge_pages.hpp"
 #include "tine/detail/view.hpp"
 
@@ -72,6 +74,8 @@ struct RowRange {
   std::string to;
   /// If not empty: later scans are likely to go on towards this key, so a read may too.
   std::string reach;
+  /// If not empty: every key in the range is of this family.
+  std::string_view family;
 };
 
 /// One thread's working copy of its shards of one state. It holds every row written since the last
@@ -84,6 +88,10 @@ class RowCache {
   RowCache(const RowCache&) = delete;
   RowCache& operator=(const RowCache&) = delete;
   ~RowCache();
+
+  /// Keys that differ only in their last so many bytes are a *family*, which is named by the rest.
+  /// Call it before the first `load`.
+  void set_family_tail(std::size_t bytes) { family_tail_ = bytes; }
 
   /// `view` is the newest revealed one, and lasts until `seal`.
   void begin(TxId txid, const View& view);
@@ -157,6 +165,11 @@ class RowCache {
   /// Brings in the next rows that are due in the shard of `first_uncached_`.
   void load_due();
   void note_uncached(const Row& row);
+  void evict(std::size_t slot, std::size_t limit);
+  /// Whether the view may have a row with this hash of its key, or of its family, that is not here.
+  bool may_be_stored(std::uint64_t hash) const {
+    return !complete_ && (!evicted_ || evicted_->may_have(hash));
+  }
   Row& load_unread(std::string_view key, Shard shard, bool exists);
   /// Brings in up to `most` stored rows from `from` on, unless they are here. Returns the key
   /// before which the cache then has them all, which is empty for the shard's end.
@@ -173,6 +186,9 @@ class RowCache {
   TxId txid_ = 0;
   /// Every row that exists is here, so a miss needs no read.
   bool complete_ = false;
+  /// For a while after it was complete: the keys and families of every row that has left since.
+  std::optional<HashFilter> evicted_;
+  std::size_t family_tail_ = 0;
 
   /// Open addressing with linear probing.
   Slots<Slot> slots_;

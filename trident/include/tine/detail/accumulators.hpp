@@ -17,8 +17,13 @@ class TypedAccumulators : public Implementing<Self, Accumulators> {
   TypedAccumulators(const TypedAccumulators& other) : aggregator_(other.aggregator_) {}
 
   AggregatorFacts facts() const final {
-    return {name_of(aggregator_), Mergeable<A>,  std::is_trivially_destructible_v<State>, Grows<A>,
-            HasTallies<A>,        MayOverflow<A>};
+    return {name_of(aggregator_),
+            Mergeable<A>,
+            std::is_trivially_destructible_v<State>,
+            Grows<A>,
+            HasTallies<A>,
+            MayOverflow<A>,
+            AddsWithStamp<A, T>};
   }
 
   void resize(std::size_t slots) final { slots_.resize(slots); }
