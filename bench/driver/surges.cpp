@@ -93,7 +93,6 @@ Figures surges(Session& session) {
   Figures figures;
   for (std::size_t at = 0; at < large.size(); ++at) {
     const Surge& surge = large[at];
-    if (getenv("ONLY") && !std::string(getenv("ONLY")).starts_with(surge.name)) continue;
     const SurgeRun run = run_surge(surge);
     Figure& figure = figures.emplace_back(
         Figure{"surges/" + surge.name,

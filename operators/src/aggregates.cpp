@@ -31,7 +31,7 @@ Aggregates::Aggregates(Operator* owner, const Own<Accumulators>& aggregator, Sch
 
 void Aggregates::run() {
   aggregator_->resize(slots_);
-  answers_.make_room(steps_.size());
+  answers_.make_room(queued_);
   const auto run_steps = [&](Walk& walk) {
     try {
       aggregator_->run(walk, owner_ != nullptr ? owner_->context().txid : 0, answers_);
@@ -39,13 +39,13 @@ void Aggregates::run() {
       throw_overflow(key_schema_, walk.item<AggregateStep>().value.key);
     }
   };
-  const Chunk steps(steps_.data(), steps_.size());
+  const Chunk steps(steps_.data(), queued_);
   if (owner_ == nullptr) {
     walk_alone(steps, run_steps);
   } else if (!owner_->walk(steps, run_steps)) {
     throw Abandoned();  // An answer may be missing.
   }
-  steps_.clear();
+  queued_ = listed_ = 0;
 }
 
 void Aggregates::forget_answers() {

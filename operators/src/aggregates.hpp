@@ -46,9 +46,34 @@ class Aggregates {
   }
 
   std::uint32_t new_slot() { return slots_++; }
-  void step(Op op, std::uint32_t slot, std::string_view bytes = {}, std::int64_t other = 0) {
-    steps_.push_back({origin_, {op, slot, other, bytes, key_}});
-    if (steps_.size() == kChunkItems) run();
+  [[gnu::always_inline]] void step(Op op, std::uint32_t slot, std::string_view bytes = {},
+                                   std::int64_t other = 0) {
+    // Field by field, since copying a step that was just built would stall on its stores.
+    auto& [origin, step] = steps_[queued_];
+    origin = origin_;
+    step.op = op;
+    step.slot = slot;
+    step.other = other;
+    step.bytes = bytes;
+    step.key = key_;
+    if (++queued_ == kChunkItems) run();
+  }
+  /// Makes kTotal the merge of these slots.
+  void gather(std::span<const std::uint32_t> slots) {
+    const std::string_view bytes(reinterpret_cast<const char*>(slots.data()), slots.size_bytes());
+    // Steps point into the lists, which must not move.
+    if (listed_ + bytes.size() > lists_.size()) {
+      run();
+      lists_.resize(std::max(kListBytes, bytes.size()));
+    }
+    char* const list = lists_.data() + std::exchange(listed_, listed_ + bytes.size());
+    step(Op::gather, kTotal, {list, write_bytes(list, bytes)});
+  }
+  /// Merges a partial state into a stored one, if any, and asks for the row.
+  void fold(const std::string_view* stored, std::string_view partial) {
+    if (stored != nullptr) steps_[queued_].value.stored = *stored;
+    step(Op::fold, kTotal, partial, stored != nullptr ? 1 : 0);
+    ++asked_;
   }
   /// For a step that gives a piece. Returns the index of that.
   std::size_t ask(Op op, std::uint32_t slot, std::int64_t other = 0) {
@@ -65,13 +90,18 @@ class Aggregates {
   void free_slots();
 
  private:
+  static constexpr std::size_t kListBytes = std::size_t{16} << 10;
+
   Operator* owner_;
   Own<Accumulators> aggregator_;
   AggregatorFacts facts_;
   Schema key_schema_;
   std::string_view key_;
   const Meta* origin_ = &kNoOrigin;
-  std::vector<Item<AggregateStep>> steps_;
+  std::vector<Item<AggregateStep>> steps_{kChunkItems};
+  std::size_t queued_ = 0;
+  std::string lists_;
+  std::size_t listed_ = 0;
   std::uint32_t slots_ = kPart + 1;
   std::size_t asked_ = 0;
   Pieces answers_;

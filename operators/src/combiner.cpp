@@ -68,13 +68,13 @@ void Combiner::add_to_slots(Chunk chunk, std::span<const std::string_view> group
 }
 
 const Pieces& Combiner::partials(std::size_t first, std::size_t end) {
-  steps_.clear();
-  for (auto slot = static_cast<std::uint32_t>(first); slot < end; ++slot) {
-    steps_.push_back({&kNoOrigin, {AggregateStep::Op::give_partial, slot}});
-  }
+  const std::size_t count = end - first;
+  if (steps_.size() < count) steps_.resize(count, {&kNoOrigin, {AggregateStep::Op::give_partial}});
+  for (std::size_t at = 0; at < count; ++at)
+    steps_[at].value.slot = static_cast<std::uint32_t>(first + at);
   partials_.clear();
-  partials_.make_room(steps_.size());
-  if (!owner_.walk({steps_.data(), steps_.size()},
+  partials_.make_room(count);
+  if (!owner_.walk({steps_.data(), count},
                    [&](Walk& walk) { aggregator_->run(walk, 0, partials_); })) {
     throw Abandoned();
   }

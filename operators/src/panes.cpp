@@ -3,6 +3,14 @@
 #include "tine/detail/schema_walk.hpp"
 
 namespace tine::detail {
+namespace {
+
+/// As encode_value does. Returns the end of what it wrote.
+char* write_time(char* at, Time time) {
+  return write_varint(at, zigzag(time.time_since_epoch().count()));
+}
+
+}  // namespace
 
 PaneLayout::PaneLayout(const WindowShape& shape, const Schema& value, const Schema& hidden_of_row)
     : result(value.children.at(0).children.at(2)),
@@ -32,7 +40,8 @@ std::string_view PaneLayout::read(std::string_view row, Panes& panes) const {
   const std::size_t first = panes.size();
   panes.reserve(first + count);
   while (panes.size() < first + count) {
-    Pane& pane = panes.emplace_back(Pane{.is_stored = true});
+    Pane& pane = panes.emplace_back();
+    pane.is_stored = true;
     decode_value(in, pane.start);
     decode_value(in, pane.end);
     pane.result = take_value(result, in);
@@ -43,17 +52,21 @@ std::string_view PaneLayout::read(std::string_view row, Panes& panes) const {
   return in.rest();
 }
 
+void PaneLayout::write(std::span<const Pane> panes, Buffer& out) {
+  std::size_t most = 2 * kMaxVarintBytes * (panes.size() + 1);
+  for (const Pane& pane : panes) most += pane.result.size() + pane.hidden.size();
+  char* at = write_varint(out.room(most), panes.size());
+  for (const Pane& pane : panes)
+    at = write_bytes(write_time(write_time(at, pane.start), pane.end), pane.result);
+  at = write_varint(at, panes.size());
+  for (const Pane& pane : panes) at = write_bytes(at, pane.hidden);
+  out.end_at(at);
+}
+
 void PaneLayout::write(std::span<const Pane> panes, std::string& out) {
-  put_varint(out, panes.size());
-  for (const Pane& pane : panes) {
-    encode_value(pane.start, out);
-    encode_value(pane.end, out);
-    out.append(pane.result);
-  }
-  put_varint(out, panes.size());
-  for (const Pane& pane : panes) {
-    if (!pane.hidden.empty()) out.append(pane.hidden);
-  }
+  Buffer bytes;
+  write(panes, bytes);
+  out.append(bytes.view());
 }
 
 void PaneLayout::split(std::string_view aggregate, Pane& pane) const {

@@ -109,8 +109,8 @@ class Sessions final : public WindowKernel {
   void give_session(Key& key, Pane& session, bool is_last) {
     std::uint32_t slot = slot_of(session);
     if (key.prefix) {
-      states_.step(Op::clear, Aggregates::kTotal);
-      states_.step(Op::merge, Aggregates::kTotal, {}, std::exchange(slot, Aggregates::kTotal));
+      states_.gather({&slot, 1});
+      slot = Aggregates::kTotal;
       scan_pieces(key, session.start, session.end, [&](Row& row, const Pane& piece) {
         merge_piece(Aggregates::kTotal, piece);
         if (is_last) spilled_.rows.erase(row);

@@ -27,23 +27,30 @@ class AssignedWindows : public WindowKernel {
     if (!key.panes.empty() && key.panes.back().bounds() >= bounds)
       place = std::ranges::lower_bound(key.panes, bounds, {}, &Pane::bounds);
     if (place != key.panes.end() && place->bounds() == bounds) return *place;
-    return *key.panes.insert(place, Pane{bounds.first, bounds.second});
+    Pane& pane = place == key.panes.end() ? key.panes.emplace_back() : *key.panes.emplace(place);
+    pane.start = bounds.first;
+    pane.end = bounds.second;
+    return pane;
   }
 
-  /// Merges the window's panes in the slot kTotal.
-  void add_up(Key& key, const PaneCursor& cursor, Time start, Time end) {
-    states_.step(Op::clear, Aggregates::kTotal);
-    for (Pane& pane : cursor.near(start, end)) {
-      if (pane.end <= end) states_.step(Op::merge, Aggregates::kTotal, {}, slot_of(pane));
+  /// Merges the window's panes, and returns the slot that has them until the next call.
+  std::uint32_t add_up(Key& key, const PaneCursor& cursor, Time start, Time end) {
+    const std::span<Pane> panes = cursor.near(start, end);
+    if (panes.size() == 1 && panes.front().end <= end && !key.prefix) return slot_of(panes.front());
+    slots_.clear();
+    for (Pane& pane : panes) {
+      if (pane.end <= end) slots_.push_back(slot_of(pane));
     }
-    if (!key.prefix || end < key.mark) return;
+    states_.gather(slots_);
+    if (!key.prefix || end < key.mark) return Aggregates::kTotal;
     scan_pieces(key, start, end, [&](Row& /*row*/, const Pane& piece) {
       if (piece.end <= end) merge_piece(Aggregates::kTotal, piece);
       return true;
     });
+    return Aggregates::kTotal;
   }
 
-  /// Calls `give(start, end)` with each window's aggregate in the slot kTotal.
+  /// Calls `give(slot, start, end)` with each window's aggregate.
   template <class Give>
   void fire_each(Key& key, Time through, std::size_t most, Give give) {
     PaneCursor cursor(key.panes, *windows_);
@@ -51,8 +58,7 @@ class AssignedWindows : public WindowKernel {
       const Time end = std::min(cursor.first_end(), first_end_of_pieces(key));
       if (end > through || end == kNotDue) return;
       const Time start = windows_->start_of(end);
-      add_up(key, cursor, start, end);
-      give(start, end);
+      give(add_up(key, cursor, start, end), start, end);
       cursor.pass(end);
       if (key.prefix && end >= key.mark) pass_pieces(key, start, end);
     }
@@ -96,6 +102,8 @@ class AssignedWindows : public WindowKernel {
       return true;
     });
   }
+
+  std::vector<std::uint32_t> slots_;
 };
 
 /// Numbers the panes of a batch, so that a pane and a number or short text make a short key.
@@ -227,7 +235,7 @@ class TimeWindowKernel final : public AssignedWindows {
 
   void fire(Key& key, Time through, std::size_t most) override {
     fire_each(key, through, most,
-              [&](Time start, Time end) { give(key, Aggregates::kTotal, start, end, true); });
+              [&](std::uint32_t slot, Time start, Time end) { give(key, slot, start, end, true); });
   }
 
   void update(Key& key, Time through) override {
@@ -238,8 +246,8 @@ class TimeWindowKernel final : public AssignedWindows {
     for (const auto& [last_start, first_end] : key.updated) {
       for (end = std::max(end, first_end); windows_->start_of(end) <= last_start;
            end = windows_->first_end_after(end)) {
-        add_up(key, cursor, windows_->start_of(end), end);
-        give(key, Aggregates::kTotal, windows_->start_of(end), end, false);
+        const Time start = windows_->start_of(end);
+        give(key, add_up(key, cursor, start, end), start, end, false);
       }
     }
   }
@@ -271,8 +279,9 @@ class CountWindowKernel final : public AssignedWindows {
       windows_->assign({&at, 1}, &bounds);
       states_.step(Op::add_at, slot_to_change(key, pane_at(key, bounds), message.payload.size()),
                    message.payload, at.time_since_epoch().count());
-      fire_each(key, seen, ~std::size_t{0},
-                [&](Time /*start*/, Time /*end*/) { give(key, Aggregates::kTotal, message.meta); });
+      fire_each(key, seen, ~std::size_t{0}, [&](std::uint32_t slot, Time /*start*/, Time /*end*/) {
+        give(key, slot, message.meta);
+      });
     });
     store_all();
   }
@@ -295,7 +304,7 @@ std::string open_windows(const Own<Accumulators>& aggregator, const Assigner& wi
   Panes open;
   PaneCursor cursor(panes, *windows);
   for (Time end; (end = cursor.first_end()) != kNotDue; cursor.pass(end)) {
-    states.step(Aggregates::Op::clear, Aggregates::kTotal);
+    states.gather({});
     for (const Pane& pane : cursor.near(windows->start_of(end), end)) {
       if (pane.end <= end) states.step(Aggregates::Op::merge, Aggregates::kTotal, {}, pane.slot);
     }

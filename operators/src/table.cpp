@@ -80,6 +80,7 @@ class TableKernel final : public Shuffling {
     const bool keeps_states = !facts.is_flat || has_readers() || ttl_;
     receive_with_rows(!facts.merges || context().singly, rows_,
                       [&](std::span<const Message> messages, std::span<Row* const> rows) {
+                        if (!keeps_states && facts.merges) return fold(messages, rows);
                         for (std::size_t at = 0; at < rows.size(); ++at)
                           absorb(messages[at], *rows[at]);
                         if (!keeps_states) write_all();
@@ -130,6 +131,26 @@ class TableKernel final : public Shuffling {
     }
     states_.step(states_.facts().merges ? Op::merge_partial : Op::add, touched.slot,
                  message.payload);
+  }
+
+  /// The same as `absorb` and `write_all`, in one step for each message.
+  void fold(std::span<const Message> messages, std::span<Row* const> rows) {
+    for (std::size_t first = 0, end = 0; first < rows.size(); first = end) {
+      // A row that comes again must be written first.
+      for (; end < rows.size() && std::exchange(rows[end]->note, 1) == 0; ++end) {
+        const Row& row = *rows[end];
+        const std::string_view stored = row.exists() ? layout_.state_in(row.value()) : "";
+        states_.focus(row.key(), messages[end].meta);
+        states_.fold(row.exists() ? &stored : nullptr, messages[end].payload);
+      }
+      states_.run();
+      for (std::size_t at = first; at < end; ++at) {
+        const std::string_view answer = states_.answer(at - first);
+        rows[at]->note = 0;
+        answer.front() != 0 ? rows_.put(*rows[at], answer.substr(1)) : erase(*rows[at]);
+      }
+      states_.forget_answers();
+    }
   }
 
   void write_all() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "tine/detail/panes.hpp"
 
 namespace tine::detail {
@@ -13,6 +15,8 @@ class WindowAssigner {
   virtual ~WindowAssigner() = default;
 
   virtual Time first_end_after(Time time) const = 0;
+  /// The same for a time that is itself the end of a window.
+  virtual Time next_end(Time end) const { return first_end_after(end); }
   virtual Time start_of(Time end) const = 0;
   /// For each time, its pane: from the start of its last window to the end of its first.
   virtual void assign(std::span<const Time> times, Bounds* panes) const = 0;
@@ -26,10 +30,13 @@ class EvenWindows final : public WindowAssigner {
   EvenWindows(Duration size, Duration slide) : size_(size), slide_(slide) {}
 
   Time first_end_after(Time time) const override { return floor_to(time, slide_) + slide_; }
+  Time next_end(Time end) const override { return end + slide_; }
   Time start_of(Time end) const override { return end - size_; }
   void assign(std::span<const Time> times, Bounds* panes) const override {
+    const Duration over = size_ % slide_;
     for (const Time time : times) {
-      *panes++ = {floor_to(time + size_, slide_) - size_, first_end_after(time)};
+      const Time end = floor_to(time, slide_) + slide_;
+      *panes++ = {end - over - (time < end - over ? slide_ : Duration(0)), end};
     }
   }
   std::int64_t most_overlapping() const override { return (size_ + slide_ - Duration(1)) / slide_; }
@@ -64,5 +71,38 @@ class PaneCursor {
   /// No window that ends before this is left.
   Time next_ = Time::min();
 };
+
+inline PaneCursor::~PaneCursor() {
+  for (Pane& pane : open()) {
+    if (pane.start >= next_) break;
+    pane.end = std::max(pane.end, next_);
+  }
+  panes_.erase(panes_.begin(), panes_.begin() + static_cast<std::ptrdiff_t>(passed_));
+}
+
+inline Time PaneCursor::first_end() const {
+  Time first = Time::max();
+  for (const Pane& pane : open()) {
+    if (pane.start >= first || first <= next_) break;
+    first = std::min(first, std::max(pane.end, next_));
+  }
+  return first;
+}
+
+inline std::span<Pane> PaneCursor::near(Time start, Time end) const {
+  const std::span<Pane> all = open();
+  // While windows fire in turn, no open pane starts before the next.
+  const auto first = all.empty() || all.front().start >= start
+                         ? all.begin()
+                         : std::ranges::lower_bound(all, start, {}, &Pane::start);
+  return {first,
+          std::find_if(first, all.end(), [&](const Pane& pane) { return pane.start >= end; })};
+}
+
+inline void PaneCursor::pass(Time end) {
+  next_ = windows_.next_end(end);
+  const Time kept_from = windows_.start_of(next_);
+  while (passed_ < panes_.size() && panes_[passed_].start < kept_from) ++passed_;
+}
 
 }  // namespace tine::detail

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kKeysAtOnce = 64;
 /// A key that the batch has touched gives so many windows at once, while its row is at hand. The
 /// rest wait their turn.
-constexpr std::size_t kWindowsAtHand = 8;
+constexpr std::size_t kWindowsAtHand = 32;
 constexpr std::size_t kWindowsInOneTurn = 32;
 
 }  // namespace
@@ -51,14 +51,6 @@ WindowKernel::Key& WindowKernel::key_of(Row& row) {
     key.mark = decoded<Time>(mark->value());
   }
   return key;
-}
-
-std::uint32_t WindowKernel::slot_of(Pane& pane) {
-  if (pane.slot == Pane::kNoSlot) {
-    pane.slot = states_.new_slot();
-    if (pane.is_stored) states_.step(Op::load, pane.slot, layout_.state_of(pane));
-  }
-  return pane.slot;
 }
 
 std::uint32_t WindowKernel::slot_to_change(Key& key, Pane& pane, std::size_t gain) {
@@ -100,28 +92,28 @@ void WindowKernel::merge_piece(std::uint32_t slot, const Pane& piece) {
   states_.step(Op::merge, slot, {}, Aggregates::kPart);
 }
 
-void WindowKernel::give(const Key& key, std::uint32_t slot, Time start, Time end, bool is_last) {
-  Meta meta{.rank = rank_of(key.row->key())};
-  if (!options_.processing_time) {
-    meta.time = end - Duration(1);
-    if (context().closing) context().closed(node_id(), start - reach_, end + options_.grace);
-  }
-  queued_.push_back({key.row, states_.ask(Op::give_result, slot), std::pair(start, end),
-                     is_last && start >= whole_from_, meta});
-}
-
 void WindowKernel::give(const Key& key, std::uint32_t slot, const Meta& origin) {
-  queued_.push_back({key.row, states_.ask(Op::give_result, slot), std::nullopt, true, origin});
+  queued_.push_back({key.row, states_.ask(Op::give_result, slot), &origin});
 }
 
 void WindowKernel::give_results() {
   states_.run();
+  const Row* ranked = nullptr;
+  Meta meta;
   for (const Queued& queued : queued_) {
-    std::string& value = out_.begin_row(queued.row->key());
-    if (queued.bounds) encode_value(*queued.bounds, value);
-    value.append(states_.answer(queued.answer));
-    if (queued.bounds) encode_value(queued.is_final, value);
-    out_.end_row(queued.meta);
+    const std::string_view key = queued.row->key();
+    const std::string_view result = states_.answer(queued.answer);
+    if (queued.origin != nullptr) {
+      out_.add_row(key, result.size(), *queued.origin,
+                   [&](char* at) { return write_bytes(at, result); });
+      continue;
+    }
+    if (std::exchange(ranked, queued.row) != queued.row) meta.rank = rank_of(key);
+    if (!options_.processing_time) meta.time = queued.facts.end - Duration(1);
+    out_.add_row(key, sizeof queued.facts + result.size(), meta, [&](char* at) {
+      std::memcpy(at, &queued.facts, sizeof queued.facts);
+      return write_bytes(at + sizeof queued.facts, result);
+    });
   }
   queued_.clear();
   states_.forget_answers();
@@ -195,10 +187,11 @@ void WindowKernel::store(Key& key) {
   Row& row = *key.row;
   row.note = 0;
   const auto write = [&] {
-    clear_scratch(value_);
+    value_.release();
     PaneLayout::write({key.panes.data(), key.panes.size()}, value_);
-    if (!key.rest.empty()) value_.append(key.rest);
+    if (!key.rest.empty()) value_.end_at(write_bytes(value_.room(key.rest.size()), key.rest));
   };
+  if (key.panes.empty() && !key.prefix && key.rest.empty()) return rows_.erase(row);
   write();
   if (value_.size() > context().row_bytes) {
     shrink(key);
@@ -212,7 +205,7 @@ void WindowKernel::store(Key& key) {
   }
   if (end == kNotDue) return rows_.erase(row);
   const bool is_counted = spec_.window.kind == WindowShape::Kind::counted;
-  rows_.put(row, value_, is_counted ? kNotDue : end + options_.grace);
+  rows_.put(row, value_.view(), is_counted ? kNotDue : end + options_.grace);
 }
 
 std::size_t add_window_state(const KeyedInput& input, const Label& label,

@@ -86,7 +86,13 @@ class WindowKernel : public Shuffling {
                       });
   }
 
-  std::uint32_t slot_of(Pane& pane);
+  std::uint32_t slot_of(Pane& pane) {
+    if (pane.slot == Pane::kNoSlot) {
+      pane.slot = states_.new_slot();
+      if (pane.is_stored) states_.step(Op::load, pane.slot, layout_.state_of(pane));
+    }
+    return pane.slot;
+  }
   /// For a pane that is about to gain so many bytes.
   std::uint32_t slot_to_change(Key& key, Pane& pane, std::size_t gain);
 
@@ -99,8 +105,18 @@ class WindowKernel : public Shuffling {
   void merge_piece(std::uint32_t slot, const Pane& piece);
 
   /// Queues the result that the slot has now, for a window of the key in focus.
-  void give(const Key& key, std::uint32_t slot, Time start, Time end, bool is_last);
-  /// The same for a count window, on behalf of the record that closes it.
+  void give(const Key& key, std::uint32_t slot, Time start, Time end, bool is_last) {
+    if (!options_.processing_time && context().closing)
+      context().closed(node_id(), start - reach_, end + options_.grace);
+    Queued& queued = queued_.emplace_back();
+    queued.row = key.row;
+    queued.answer = states_.ask(Op::give_result, slot);
+    queued.facts.start = start;
+    queued.facts.end = end;
+    queued.facts.is_final = is_last && start >= whole_from_;
+  }
+  /// The same for a count window, on behalf of the record that closes it. Its origin must last
+  /// until `give_results`.
   void give(const Key& key, std::uint32_t slot, const Meta& origin);
   /// Runs all steps, and gives what is queued.
   void give_results();
@@ -126,10 +142,9 @@ class WindowKernel : public Shuffling {
   struct Queued {
     const Row* row;
     std::size_t answer;
-    /// Empty for a count window.
-    std::optional<std::pair<Time, Time>> bounds;
-    bool is_final;
-    Meta meta;
+    /// Null unless it is a count window, which has no bounds.
+    const Meta* origin;
+    WindowFacts facts;
   };
 
   /// Of all working copies, and forgets them.
@@ -142,7 +157,7 @@ class WindowKernel : public Shuffling {
   // Of the batch.
   Duration reach_{0};
   Time whole_from_;
-  std::string value_;
+  Buffer value_;
   Results out_;
 };
 

@@ -50,8 +50,6 @@ rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   options.info_log = std::make_shared<NoLog>();
   options.max_manifest_file_size = std::size_t{4} << 20;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
-  // While one compaction is long, a second merges the checkpoints that would hold up commits.
-  options.max_background_compactions = 2;
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;
   return options;

@@ -93,11 +93,11 @@ class WindowedGroups {
           input, label, aggregator, windows_, detail::keyed_decoder<Entry<K, V>>()));
     } else if constexpr (kShufflesValues) {
       return detail::Access::make<WindowResults<Out, T>>(
-          detail::add_windows(input, label, aggregator, windows_, detail::keyed_decoder<Out>(),
+          detail::add_windows(input, label, aggregator, windows_, detail::window_decoder<Out>(),
                               detail::value_decoder<T>()));
     } else {
       return detail::Access::make<WindowResults<Out, T>>(
-          detail::add_windows(input, label, aggregator, windows_, detail::keyed_decoder<Out>()));
+          detail::add_windows(input, label, aggregator, windows_, detail::window_decoder<Out>()));
     }
   }
 

@@ -72,7 +72,7 @@ inline char* write_varint(char* at, std::uint64_t value) {
   return at;
 }
 
-inline char* write_bytes(char* at, std::string_view bytes) {
+[[gnu::always_inline]] inline char* write_bytes(char* at, std::string_view bytes) {
   const std::size_t size = bytes.size();
   const char* const from = bytes.data();
   // Most keys and values are too short to be worth a call.

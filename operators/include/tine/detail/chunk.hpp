@@ -64,6 +64,13 @@ struct EncodedRow {
   std::string_view value;
 };
 
+/// A window's row has these raw bytes before its result.
+struct WindowFacts {
+  Time start;
+  Time end;
+  bool is_final;
+};
+
 /// Small enough to stay in the processor's cache from one operator to the next.
 inline constexpr std::size_t kChunkItems = 512;
 

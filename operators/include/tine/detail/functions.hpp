@@ -142,7 +142,8 @@ struct AggregateStep {
   enum class Op : std::uint8_t {
     /// `bytes` is the stored working state, or the stored result if nothing is hidden.
     load,
-    clear,
+    /// Empties it, and merges in the slots that `bytes` lists, as raw numbers of 32 bits.
+    gather,
     /// `bytes` is an encoded value.
     add,
     /// The same, stamped with the position `other` and not with its origin.
@@ -157,6 +158,10 @@ struct AggregateStep {
     give_row,
     /// Gives 1 if merging `other` states like this one might overflow, and else 0.
     weigh,
+    /// With no slot: a `load` of `stored` if `other` is set, a `merge_partial`, and a `give_row`
+    /// that
+    /// may give 0.
+    fold,
   };
 
   Op op;
@@ -165,6 +170,7 @@ struct AggregateStep {
   std::string_view bytes;
   /// For an error to name.
   std::string_view key;
+  std::string_view stored;
 };
 
 /// For a sum or count that leaves its range. The kernel finds the record and names the key.

@@ -152,7 +152,7 @@ TablePoint add_table_join(const TablePoint& left, const TablePoint& right, const
 
 // Windows, joins and processors. Output 1 has the late values, and output 2 those of a right side.
 
-/// A row has a key, a window's start and end, its result, and whether that is final.
+/// A row has a key, WindowFacts and a result.
 PlanPoint add_windows(const KeyedInput& input, const Label& label,
                       const Own<Accumulators>& aggregator, const TimeWindows& windows,
                       const Own<Transforming>& decode);

@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 #include <span>
 
+#include "tine/detail/buffer.hpp"
 #include "tine/detail/state_spec.hpp"
 
 namespace tine::detail {
@@ -49,6 +50,7 @@ class PaneLayout {
 
   /// Appends views into `row`, and returns what follows the panes.
   std::string_view read(std::string_view row, Panes& panes) const;
+  static void write(std::span<const Pane> panes, Buffer& out);
   static void write(std::span<const Pane> panes, std::string& out);
   /// Gives the pane the two parts of these bytes.
   void split(std::string_view aggregate, Pane& pane) const;

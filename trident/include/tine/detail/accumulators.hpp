@@ -102,16 +102,14 @@ class StoredAccumulators final
 
   void run_stored(const AggregateStep& step, State& own, Pieces& out) {
     if (step.op == Op::merge) return this->merge(own, this->state(step.other));
-    if (step.op == Op::load || step.op == Op::clear) {
+    if (step.op == Op::load || step.op == Op::gather) {
       own = State{};
-      if (step.op == Op::clear) return;
-      ByteReader in(step.bytes);
-      if constexpr (OptionalState<A>) {
-        return decode_value(in, own.emplace());
-      } else {
-        return decode_value(in, own);
-      }
+      if (step.op == Op::load) return load(step.bytes, own);
+      for (ByteReader slots(step.bytes); !slots.done();)
+        this->merge(own, this->state(slots.raw<std::uint32_t>()));
+      return;
     }
+    if (step.op == Op::fold) return fold(step, out);
     bool flag = true;
     if (step.op == Op::weigh) {
       if constexpr (MayOverflow<A>) flag = this->aggregator_.is_large(own, step.other);
@@ -124,6 +122,28 @@ class StoredAccumulators final
   }
 
  private:
+  static void load(std::string_view bytes, State& own) {
+    ByteReader in(bytes);
+    if constexpr (OptionalState<A>) {
+      decode_value(in, own.emplace());
+    } else {
+      decode_value(in, own);
+    }
+  }
+
+  void fold(const AggregateStep& step, Pieces& out) {
+    if constexpr (Mergeable<A> && std::is_trivially_destructible_v<State>) {
+      State own{};
+      if (step.other != 0) load(step.stored, own);
+      auto partial = decoded<State>(step.bytes);
+      this->merge(own, partial);
+      const bool has_row = has_result(this->aggregator_, own);
+      put_primitive(out.bytes(), has_row);
+      if (has_row) write(own, true, out.bytes());
+      out.end_piece();
+    }
+  }
+
   void write(const State& own, bool with_hidden, std::string& out) {
     if constexpr (OptionalState<A>) {
       encode_value(filled(own), out);

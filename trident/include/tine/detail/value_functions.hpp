@@ -38,6 +38,17 @@ Transforming* value_decoder() {
   return row_decoder<Out>([](const EncodedRow& row, auto emit) { emit(decoded<Out>(row.value)); });
 }
 
+/// For a window's rows, whose value is a raw WindowFacts and then the result.
+template <class Out>
+Transforming* window_decoder() {
+  return row_decoder<Out>([](const EncodedRow& row, auto emit) {
+    ByteReader value(row.value);
+    const auto facts = value.raw<WindowFacts>();
+    emit(Out{decoded_key<decltype(Out::key)>(row.key), facts.start, facts.end,
+             read_value<decltype(Out::value)>(value), facts.is_final});
+  });
+}
+
 /// For rows whose key is the first member of an Out, and whose value is the others.
 template <class Out>
 Transforming* keyed_decoder() {
