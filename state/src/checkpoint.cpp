@@ -16,8 +16,12 @@
 namespace tine::detail {
 namespace {
 
-/// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB.
-constexpr int kMaxLevelZeroFiles = 11;
+/// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB. From the
+/// first count a checkpoint pauses, so that commits go on through a long compaction. At the second,
+/// just below where RocksDB slows other writes, it waits for that.
+constexpr int kManyLevelZeroFiles = 10;
+constexpr int kMostLevelZeroFiles = 19;
+constexpr std::chrono::milliseconds kPause{500};
 constexpr std::size_t kRowsAhead = 8;
 
 /// Nearly every read probes the filter of every checkpoint that awaits compaction. A whole filter
@@ -107,11 +111,11 @@ class CheckpointFile {
   std::vector<Due> dues_;
 };
 
-bool compaction_is_behind(const Database& database) {
+int level_zero_files(const Database& database) {
   database.check_background();
   std::string files;
   database.db().GetProperty(database.tables(), "rocksdb.num-files-at-level0", &files);
-  return std::stoi(files) >= kMaxLevelZeroFiles;
+  return std::stoi(files);
 }
 
 }  // namespace
@@ -145,7 +149,10 @@ bool write_checkpoint(const Database& database, Checkpoint from, const Generatio
   from.txid = generation.last();
   file.finish(from);
 
-  while (compaction_is_behind(database)) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point pause_ends = Clock::now() + kPause;
+  while (level_zero_files(database) >=
+         (Clock::now() < pause_ends ? kManyLevelZeroFiles : kMostLevelZeroFiles)) {
     if (stop.stop_requested()) return abandon();
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }

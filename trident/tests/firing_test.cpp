@@ -59,6 +59,33 @@ TEST(SlowFiring, HoldsTimeStillWhileNoInputIsRead) {
   EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(testing::Ge(kKeys)));
 }
 
+/// Gives how many it has kept, and forgets them after a negative one.
+struct Hoarder {
+  using Key = std::string;
+  using Output = Int;
+  List<Int> list;
+  Map<Int, Int> map;
+
+  void on_record(const Event& event, Scope<Hoarder>& scope) {
+    list.push_back(event.n);
+    map.put(event.n, 0);
+    if (event.n <= 0) scope.emit(std::ssize(list.values()) + std::ssize(map.entries()));
+    if (event.n < 0) scope.forget();
+  }
+};
+BOOST_DESCRIBE_STRUCT(Hoarder, (), (list, map))
+
+TEST(SlowFiring, ForgetsALargeKeyOverSeveralBatchesBeforeItsNextRecord) {
+  TestDriver driver = slow_driver([](Topology& topology) {
+    events(topology).group_by(&Event::key).process<Hoarder>("p").sink("out", json());
+  });
+  for (Int n = 1; n < 1000; ++n) push_numbers(driver, {n});
+  push_numbers(driver, {-1, 0});
+  driver.commit();
+  EXPECT_THAT(driver.sink<Int>("out"), ElementsAre(2000, 2));
+  EXPECT_GT(driver.txid(), 2U);
+}
+
 struct Forgetful {
   using Key = std::string;
   using Output = Int;

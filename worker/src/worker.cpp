@@ -14,8 +14,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kMostPendingBatches = 16;
-
 std::shared_ptr<WorkerMeter> new_meter(const BoundJob& job) {
   std::vector<std::string> sinks;
   for (const PlanSink& sink : job.plan->sinks) sinks.push_back(sink.name);
@@ -102,11 +100,7 @@ void Worker::post_write(std::function<void()> write) {
 
 bool Worker::has_room() const {
   if (diverting_) return !diversion_sent_;
-  // Only huge records make deltas this large, and then one at a time is enough.
-  std::size_t waiting = 0;
-  for (const Delta& delta : pending()) waiting += delta.changes->size() + delta.outbox->size();
-  return waiting <= kMostPendingBatches * job_.budget.batch && WorkerLogic::has_room() &&
-         store_->has_room() && outputs_->has_room();
+  return WorkerLogic::has_room() && store_->has_room() && outputs_->has_room();
 }
 
 void Worker::tick_meter() {
@@ -115,7 +109,7 @@ void Worker::tick_meter() {
   if (!idle()) return job_.meter->tick({});
   if (!store_->has_room()) return job_.meter->tick(Stall::checkpoints);
   if (!diverting_ && !has_room()) return job_.meter->tick(Stall::sinks);
-  job_.meter->tick(pending().size() >= kMaxPending ? std::optional(Stall::commits) : std::nullopt);
+  job_.meter->tick(pending() >= kMaxPending ? std::optional(Stall::commits) : std::nullopt);
 }
 
 bool Worker::advance() {

@@ -44,8 +44,8 @@ class WorkerLogic {
   bool is_current(Epoch epoch) const { return epoch == epoch_; }
   bool idle() const { return protocol_.idle(); }
   TxId revealed() const { return revealed_; }
-  /// The deltas that wait for their commit.
-  const std::deque<Delta>& pending() const { return appended_; }
+  /// How many deltas wait for their commit.
+  std::size_t pending() const { return appended_.size(); }
   /// Whether it may take another batch.
   virtual bool has_room() const;
 
