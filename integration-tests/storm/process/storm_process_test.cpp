@@ -100,7 +100,7 @@ TEST(pystorm, NoTupleIsLostWhenEachKindOfChildIsKilled) {
   EXPECT_THAT(living, testing::IsEmpty());
   for (const std::string child : {"sentences", "split", "count"}) {
     EXPECT_THAT(outcome.err, testing::ContainsRegex(
-                                 child + "\", task [0-9] restarts in [^\n]* died of signal 9"));
+                                 child + "\", task [0-9] restarts in [^\n]* was ended by SIGKILL"));
   }
 
   EXPECT_EQ(places_in(outcome.out), model);
