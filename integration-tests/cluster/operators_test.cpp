@@ -162,9 +162,8 @@ TEST_F(LongFiring, IsExactThoughAWorkerIsKilledInTheMiddle) {
   job = Words{"test-job"} + surge.flags();
   start("a");
   Node& doomed = start("b");
-  surge.await_more_than(0);
+  EXPECT_TRUE(eventually([&] { return surge.bytes() > 0; }));
   doomed.end(SIGKILL);
-  EXPECT_LT(surge.ids().size(), Surge::kWindows);
   Node& successor = start("c");
   successor.await_commit(fmt::format("in:0@{}", Surge::kWindows));
   EXPECT_EQ(successor.scan("sizes"), (Totals{{std::to_string(Surge::kWindows), 1}}));

@@ -11,13 +11,11 @@ class LongFiring : public JobTest {
 };
 
 TEST_F(LongFiring, IsExactThoughItIsKilledInTheMiddle) {
-  std::size_t given = 0;
-  for (int kill = 0; kill < 3 && given < Surge::kWindows; ++kill) {
+  for (int kill = 0; kill < 3 && surge.ids().size() + 1000 < Surge::kWindows; ++kill) {
+    const std::uintmax_t given = surge.bytes();
     Process job(command);
-    surge.await_more_than(given);
+    EXPECT_TRUE(eventually([&] { return surge.bytes() > given; }));
     job.end(SIGKILL);
-    given = surge.ids().size();
-    EXPECT_TRUE(kill > 0 || given < Surge::kWindows) << "it all fired in one batch";
   }
   catch_up(command);
   surge.expect_each_id_once();

@@ -36,6 +36,15 @@ struct Surge {
     return all;
   }
 
+  /// Quick to ask, so that a kill can follow close on a batch.
+  std::uintmax_t bytes() const {
+    std::uintmax_t all = 0;
+    for (const auto& file : std::filesystem::directory_iterator(out)) {
+      if (file.path().extension() == ".txt") all += file.file_size();
+    }
+    return all;
+  }
+
   void await_more_than(std::size_t count) const {
     EXPECT_TRUE(eventually([&] { return ids().size() > count; }));
   }
