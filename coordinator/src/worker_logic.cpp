@@ -24,6 +24,12 @@ void WorkerLogic::on_processed(Delta delta, BatchReport report) {
   protocol_.on_processed(std::move(report));
 }
 
+std::size_t WorkerLogic::pending_bytes() const {
+  std::size_t bytes = 0;
+  for (const Delta& delta : appended_) bytes += delta.changes->size() + delta.outbox->size();
+  return bytes;
+}
+
 /// One undelivered row keeps the log from being trimmed, however little output there is.
 bool WorkerLogic::has_room() const { return checkpoints_.size() <= kMaxUnreleasedCheckpoints; }
 

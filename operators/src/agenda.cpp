@@ -43,8 +43,8 @@ void Agenda::expire_at(Time at) {
   if (!row.exists() || row.due() < at) rows.put(row, {}, at);
 }
 
-void Agenda::hold_record(const Meta& meta, std::string_view payload, Time due) {
-  Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, 0), shard_);
+void Agenda::hold_record(const Meta& meta, std::string_view payload, Time due, bool is_new) {
+  Row& row = new_stamped_row(by_event_time_, key(Kind::record), stamp_of(meta, 0), shard_, is_new);
   by_event_time_.put(row, encoded(std::tuple(meta.partition, meta.offset)).append(payload), due);
 }
 

@@ -14,6 +14,7 @@ void Context::reject(std::size_t, std::uint32_t, const RawRecord&) { needs_execu
 void Context::reject_late(std::size_t, const Meta&, Time) { needs_executor(); }
 bool Context::is_diverted(const Meta&) { needs_executor(); }
 void Context::divert_held(const Meta&, std::string_view, bool) { needs_executor(); }
+bool Context::has_new_stamp(const Meta&) const { needs_executor(); }
 RowCache& Context::rows(std::size_t) { needs_executor(); }
 OutboxWriter& Context::outbox(std::size_t) { needs_executor(); }
 std::span<Buffer> Context::outgoing(std::size_t) { needs_executor(); }

@@ -64,7 +64,8 @@ class IntervalJoin final : public Shuffling {
     const std::string prefix = key_as_prefix(key_, message.key.key);
     const std::string others = prefix + static_cast<char>(is_left);
     Row& own = new_stamped_row(rows_, prefix + static_cast<char>(!is_left),
-                               stamp_of(message.meta, context().txid), shard);
+                               stamp_of(message.meta, context().txid), shard,
+ context().has_new_stamp(message.meta));
     const bool has_begun = !resume.empty();
     std::size_t matches = 0;
     const auto pair_with = [&](Row& other) {

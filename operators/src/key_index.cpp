@@ -123,7 +123,7 @@ void KeyIndex::number(std::span<const std::string_view> keys, std::uint32_t* num
 void KeyIndex::clear() {
   for (const Key& key : keys_) slots_[key.slot] = {};
   keys_.clear();
-  bytes_.clear();
+  bytes_.release();
 }
 
 }  // namespace tine::detail

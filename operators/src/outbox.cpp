@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tine/detail/buffer.hpp"
 #include "tine/detail/value_codec.hpp"
 #include "tine/error.hpp"
 
@@ -62,9 +63,10 @@ void OutboxWriter::check_size(std::size_t bytes) const {
 
 void OutboxWriter::seal(std::string& outbox) {
   if (rows_.empty()) return;
+  outbox.reserve(outbox.size() + rows_.size() + 2 * kMaxVarintBytes);
   put_varint(outbox, id_);
   put_sized(outbox, rows_);
-  rows_.clear();
+  clear_scratch(rows_);
 }
 
 void for_each_outbox_section(std::string_view outbox,

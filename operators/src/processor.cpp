@@ -130,7 +130,8 @@ class ProcessorKernel final : public Shuffling {
   void take_record(const Message& message) {
     if (options_.event_time_order) {
       agenda_.focus(key_as_prefix(key_, message.key.key), message.key.shard);
-      return agenda_.hold_record(message.meta, message.payload, Lateness::end_of(message.meta));
+      return agenda_.hold_record(message.meta, message.payload, Lateness::end_of(message.meta),
+ context().has_new_stamp(message.meta));
     }
     Row* row = nullptr;
     rows_.load({&message.key, 1}, &row);

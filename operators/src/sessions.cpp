@@ -36,7 +36,8 @@ class Sessions final : public WindowKernel {
         return absorb(key, message.payload, message.meta);
       }
       behind_.focus(key_as_prefix(spec_.key, message.key.key), message.key.shard);
-      behind_.hold_record(message.meta, message.payload, lateness.watermark(message.meta));
+      behind_.hold_record(message.meta, message.payload, lateness.watermark(message.meta),
+ context().has_new_stamp(message.meta));
     });
     RowCache& held = behind_.rows(false);
     DueRows due = DueRows::by_watermark(*this, held, Duration(0));

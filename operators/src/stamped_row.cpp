@@ -4,13 +4,14 @@
 
 namespace tine::detail {
 
-Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard) {
+Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard,
+                     bool is_new) {
   encode_key(stamp, prefix);
   const std::size_t stamped = prefix.size();
   const auto numbered = [&](std::uint64_t number) -> Row& {
     prefix.resize(stamped);
     put_ordered(prefix, number);
-    return rows.load(prefix, shard);
+    return is_new ? rows.load_absent(prefix, shard) : rows.load(prefix, shard);
   };
   if (Row& first = numbered(0); !first.exists()) return first;
   // The numbers in use have no gaps, so a record that gives many values is not quadratic.

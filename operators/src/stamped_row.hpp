@@ -8,7 +8,8 @@ namespace tine::detail {
 inline constexpr std::size_t kStampedBytes = 4 * sizeof(std::uint64_t);
 
 /// The row of `prefix`, `stamp` and the first number that is not taken. Values that one record gave
-/// share a stamp.
-Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard);
+/// share a stamp. If `is_new`, no earlier batch can have used it, which spares a read.
+Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard,
+                     bool is_new);
 
 }  // namespace tine::detail

@@ -72,7 +72,7 @@ const std::string& WindowKernel::prefix_of(Key& key) {
 void WindowKernel::add_piece(Key& key, const Pane& pane) {
   const std::string bounds = prefix_of(key) + kPieceTag + encoded_key(pane.bounds());
   const Stamp now{static_cast<std::int64_t>(context().txid)};
-  spilled_.rows.put(new_stamped_row(spilled_.rows, bounds, now, key.row->shard()),
+  spilled_.rows.put(new_stamped_row(spilled_.rows, bounds, now, key.row->shard(), true),
                     std::string(pane.result).append(pane.hidden));
 }
 

@@ -9,9 +9,11 @@
 #endif
 
 #include <algorithm>
+#include <deque>
 #include <thread>
 
 #include "ingestion.hpp"
+#include "long_keys.hpp"
 
 namespace tine::detail {
 namespace {
@@ -39,14 +41,17 @@ rocksdb::Options checkpoint_options(const Database& database) {
 
 class CheckpointFile {
  public:
-  CheckpointFile(const Database& database, const std::string& path)
-      : database_(database),
-        options_(checkpoint_options(database)),
-        writer_({}, options_, database.tables(), false) {
+  CheckpointFile(const TablesSnapshot& tables, const std::string& path)
+      : tables_(tables),
+        database_(tables.database()),
+        mark_(tables.checkpoint()),
+        options_(checkpoint_options(database_)),
+        writer_({}, options_, database_.tables(), false) {
     database_.check(writer_.Open(path));
   }
 
   void add_rows(StateId state, Shard shard, const SortedChanges& changes) {
+    mark_.filled.insert(state);
     const std::string prefix = row_prefix(state, shard);
     for (std::size_t at = 0; at < changes.size(); ++at) {
       const NetChange& net = changes[at];
@@ -55,14 +60,12 @@ class CheckpointFile {
       __builtin_prefetch(ahead.newest);
       const Change before = change_at(net.oldest);
       const Change after = net.newest == net.oldest ? before : change_at(net.newest);
-      char* const room = row_key_.room(prefix.size() + after.row.key.size());
-      const std::string_view key(room, write_bytes(write_bytes(room, prefix), after.row.key));
       if (!after.erased) {
-        value_.clear();
+        value_.release();
         put_table_value(value_, after.row, after.version);
-        database_.check(writer_.Put(key, value_.view()));
+        write(state, prefix, after.row.key, value_.view());
       } else if (before.existed) {
-        database_.check(writer_.Delete(key));
+        write(state, prefix, after.row.key, std::nullopt);
       }
       if (before.was_due == after.row.due) continue;
       if (before.was_due != kNotDue) dues_.push_back({state, before.was_due, after.row.key, true});
@@ -71,25 +74,37 @@ class CheckpointFile {
   }
 
   void free_rows(StateId state, Shard shard) {
+    if (!tables_.checkpoint().filled.contains(state)) return;
     for (const std::string& prefix : {row_prefix(state, shard), due_prefix(state, shard)}) {
       database_.check(writer_.DeleteRange(prefix, prefix_end(prefix)));
+      if (!tables_.checkpoint().with_long_keys.contains(state)) continue;
+      database_.check(writer_.DeleteRange(tree_prefix(prefix), prefix_end(tree_prefix(prefix))));
     }
+    mark_.filled.erase(state);
+    mark_.with_long_keys.erase(state);
   }
 
-  /// A shard's due times follow the rows of all its states.
+  /// A shard's due times follow the rows of all its states, and then come its long keys.
   void end_shard(Shard shard) {
-    std::sort(dues_.begin(), dues_.end());
+    // A state's were added in key order.
+    const auto time_of = [](const Due& due) { return std::pair(due.state, due.time); };
+    if (!std::ranges::is_sorted(dues_, {}, time_of)) std::ranges::stable_sort(dues_, {}, time_of);
+    std::deque<std::string> kept;
     for (const Due& due : dues_) {
-      key_ = due_prefix(due.state, shard);
-      put_ordered_signed(key_, due.time.time_since_epoch().count());
-      key_.append(due.key);
-      database_.check(due.erased ? writer_.Delete(key_) : writer_.Put(key_, {}));
+      due_key_.clear();
+      put_ordered_signed(due_key_, due.time.time_since_epoch().count());
+      due_key_.append(due.key);
+      write(due.state, due_prefix(due.state, shard),
+            is_long(due_key_) ? kept.emplace_back(std::move(due_key_)) : due_key_,
+            due.erased ? std::nullopt : std::optional<std::string_view>(""));
     }
     dues_.clear();
+    long_keys_.write(writer_);
   }
 
-  void finish(const Checkpoint& checkpoint) {
-    database_.check(writer_.Put(kCheckpointKey, Database::versioned(checkpoint)));
+  void finish(TxId txid) {
+    mark_.txid = txid;
+    database_.check(writer_.Put(kCheckpointKey, Database::versioned(mark_)));
     database_.check(writer_.Finish());
   }
 
@@ -99,14 +114,30 @@ class CheckpointFile {
     Time time;
     std::string_view key;
     bool erased;
-    auto operator<=>(const Due&) const = default;
   };
 
+  /// No value erases. A long key must last until the shard ends.
+  void write(StateId state, std::string_view prefix, std::string_view key,
+             std::optional<std::string_view> value) {
+    if (is_long(key)) [[unlikely]] {
+      mark_.with_long_keys.insert(state);
+      value ? long_keys_.put(prefix, key, *value) : long_keys_.erase(prefix, key);
+      if (!may_be_whole(tables_, prefix, key)) return;
+      value.reset();
+    }
+    char* const room = table_key_.room(prefix.size() + key.size());
+    const std::string_view whole(room, write_bytes(write_bytes(room, prefix), key));
+    database_.check(value ? writer_.Put(whole, *value) : writer_.Delete(whole));
+  }
+
+  const TablesSnapshot& tables_;
   const Database& database_;
+  Checkpoint mark_;
   rocksdb::Options options_;
   rocksdb::SstFileWriter writer_;
-  std::string key_;
-  Buffer row_key_;
+  LongKeyEdits long_keys_{tables_};
+  std::string due_key_;
+  Buffer table_key_;
   Buffer value_;
   std::vector<Due> dues_;
 };
@@ -120,8 +151,9 @@ int level_zero_files(const Database& database) {
 
 }  // namespace
 
-bool write_checkpoint(const Database& database, Checkpoint from, const Generation& generation,
+bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
                       const std::stop_token& stop) {
+  const Database& database = from.database();
   const Catalog& catalog = database.catalog();
   const std::string path = database.directory() / "checkpoint.sst";
   // A crash may have left this name as a second link to a live table file.
@@ -131,23 +163,20 @@ bool write_checkpoint(const Database& database, Checkpoint from, const Generatio
     return false;
   };
 
-  CheckpointFile file(database, path);
+  CheckpointFile file(from, path);
   for (std::uint32_t number = 0; number < catalog.shards; ++number) {
     if (stop.stop_requested()) return abandon();
     const auto shard = static_cast<Shard>(number);
     for (std::size_t id = 0; id < catalog.states.size(); ++id) {
       const auto state = static_cast<StateId>(id);
-      if (generation.frees(state) && from.filled.contains(state)) file.free_rows(state, shard);
+      if (generation.frees(state)) file.free_rows(state, shard);
       if (generation.frees(state) || !generation.touches(state)) continue;
-      from.filled.insert(state);
       file.add_rows(state, shard,
                     *generation.changes(state, shard).sorted(generation.last(), false));
     }
     file.end_shard(shard);
   }
-  std::erase_if(from.filled, [&](StateId state) { return generation.frees(state); });
-  from.txid = generation.last();
-  file.finish(from);
+  file.finish(generation.last());
 
   using Clock = std::chrono::steady_clock;
   const Clock::time_point pause_ends = Clock::now() + kPause;

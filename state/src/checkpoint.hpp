@@ -7,9 +7,9 @@
 
 namespace tine::detail {
 
-/// Moves the tables from the checkpoint `from` to the generation's last txid, atomically, by
+/// Moves the tables from their latest snapshot to the generation's last txid, atomically, by
 /// ingesting one sorted file. Returns false, with the tables untouched, if stopped.
-bool write_checkpoint(const Database& database, Checkpoint from, const Generation& generation,
+bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
                       const std::stop_token& stop);
 
 }  // namespace tine::detail

@@ -14,7 +14,7 @@
 
 namespace tine::detail {
 
-/// The version of everything in a data directory but the catalog and the log's frames.
+/// The version of everything in a data directory but what `kFormatOf` names and the log's frames.
 inline constexpr std::uint8_t kFormatVersion = 1;
 
 struct SnapshotIndex;

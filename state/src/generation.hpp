@@ -23,7 +23,8 @@ class Generation {
     // What a delta and a section cost in bookkeeping, so that tiny ones add up too.
     constexpr std::size_t kDeltaOverhead = 256;
     constexpr std::size_t kSectionOverhead = 32;
-    bytes_ += delta.changes->size() + delta.outbox->size() + entry_bytes + kDeltaOverhead;
+    bytes_ += delta.changes->size() + entry_bytes + kDeltaOverhead;
+    output_bytes_ += delta.outbox->size();
     last_ = delta.txid;
     if (delta.changes->empty()) return;
     deltas_.push_back(delta.changes);
@@ -45,8 +46,9 @@ class Generation {
   bool touches(StateId state) const { return touched_[state]; }
 
   // Only for the thread that adds, or once nothing more is added.
-  /// Its size in the log.
   std::size_t bytes() const { return bytes_; }
+  /// With its output, which it does not keep.
+  std::size_t logged_bytes() const { return bytes_ + output_bytes_; }
   TxId last() const { return last_; }
   /// The state is retired for good, so its rows can go.
   bool frees(StateId state) const { return freed_[state]; }
@@ -58,6 +60,7 @@ class Generation {
   std::vector<bool> freed_;
   std::vector<std::shared_ptr<const std::string>> deltas_;
   std::size_t bytes_ = 0;
+  std::size_t output_bytes_ = 0;
   TxId last_ = 0;
 };
 

@@ -3,80 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <mutex>
 #include <queue>
 #include <utility>
+
+#include "table_range.hpp"
 
 namespace tine::detail {
 namespace {
 
-/// Iterators over one snapshot of the tables. One that is used again costs far less than a new one.
-class TableIterators {
- public:
-  struct Bounded {
-    std::string to;
-    rocksdb::Slice bound;
-    std::unique_ptr<rocksdb::Iterator> rows;
-  };
-
-  explicit TableIterators(const TablesSnapshot& tables) : tables_(tables) {}
-
-  const Database& database() const { return tables_.database(); }
-
-  std::unique_ptr<Bounded> take(std::string to) {
-    std::unique_ptr<Bounded> taken;
-    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-      taken = std::move(idle_.back());
-      idle_.pop_back();
-    }
-    if (!taken) taken = std::make_unique<Bounded>();
-    taken->bound = taken->to = std::move(to);
-    if (!taken->rows) {
-      rocksdb::ReadOptions options = tables_.read_options();
-      options.iterate_upper_bound = &taken->bound;
-      taken->rows.reset(database().db().NewIterator(options, database().tables()));
-    }
-    return taken;
-  }
-
-  void give_back(std::unique_ptr<Bounded> used) {
-    const std::lock_guard lock(mutex_);
-    if (idle_.size() < kMostIdle && used->rows->status().ok()) idle_.push_back(std::move(used));
-  }
-
- private:
-  static constexpr std::size_t kMostIdle = 8;
-
-  const TablesSnapshot& tables_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Bounded>> idle_;
-};
-
-/// The rows in [from, to) of the tables.
-class TableRange {
- public:
-  TableRange(TableIterators& iterators, std::string_view from, std::string to)
-      : iterators_(iterators), taken_(iterators.take(std::move(to))), rows_(taken_->rows.get()) {
-    rows_->Seek(from);
-  }
-  TableRange(const TableRange&) = delete;
-  TableRange& operator=(const TableRange&) = delete;
-  ~TableRange() { iterators_.give_back(std::move(taken_)); }
-
-  bool valid() const {
-    if (rows_->Valid()) return true;
-    iterators_.database().check(rows_->status());
-    return false;
-  }
-  std::string_view key() const { return rows_->key().ToStringView().substr(kTablePrefixSize); }
-  std::string_view value() const { return rows_->value().ToStringView(); }
-  void next() { rows_->Next(); }
-
- private:
-  TableIterators& iterators_;
-  std::unique_ptr<TableIterators::Bounded> taken_;
-  rocksdb::Iterator* rows_;
-};
+constexpr std::size_t kMostDueBytes = std::size_t{1} << 20;
 
 /// Merges one shard's layers. Of equal keys, the newest layer's counts.
 class ShardCursor final : public RowCursor {
@@ -94,8 +29,8 @@ class ShardCursor final : public RowCursor {
     layers_.push_back({{begin, end}, std::move(changes)});
   }
 
-  void add_tables(TableIterators& tables, std::string_view from, std::string to) {
-    tables_.emplace(tables, from, std::move(to));
+  void add_tables(TableIterators& tables, Shard shard, std::string_view from, std::string_view to) {
+    tables_.emplace(tables, state_, row_prefix(state_, shard), from, to);
   }
 
   const StoredRow* next() override {
@@ -167,10 +102,22 @@ class LayeredView final : public View {
       }
     }
     if (unchanged.empty() || !in_tables(state)) return;
-    const std::size_t walked =
-        walk_to(state, keys, unchanged, [&](std::size_t index, std::string_view stored) {
-          found(index, versions.newest(state, table_row(keys[index].key, stored), converted));
-        });
+    const auto found_stored = [&](std::size_t index, std::string_view stored) {
+      found(index, versions.newest(state, table_row(keys[index].key, stored), converted));
+    };
+    std::erase_if(unchanged, [&](std::size_t index) {
+      if (!is_long(keys[index].key)) return false;
+      const std::string prefix = row_prefix(state, keys[index].shard);
+      if (may_be_whole(*tables_, prefix, keys[index].key)) {
+        const std::string next = std::string(keys[index].key) + '\0';
+        const TableRange row(iterators_, state, prefix, keys[index].key, next);
+        if (row.valid()) found_stored(index, row.value());
+      } else if (const auto stored = find_long_key(*tables_, prefix, keys[index].key)) {
+        found_stored(index, *stored);
+      }
+      return true;
+    });
+    const std::size_t walked = walk_to(state, keys, unchanged, found_stored);
 
     // Each value pins a block, so a large request goes in parts.
     constexpr std::size_t kPart = 32;
@@ -192,9 +139,7 @@ class LayeredView final : public View {
       for (std::size_t at = 0; at < count; ++at) {
         if (statuses[at].IsNotFound()) continue;
         database.check(statuses[at]);
-        const std::size_t index = unchanged[first + at];
-        const Change stored = table_row(keys[index].key, values[at].ToStringView());
-        found(index, versions.newest(state, stored, converted));
+        found_stored(unchanged[first + at], values[at].ToStringView());
       }
     }
   }
@@ -206,46 +151,36 @@ class LayeredView final : public View {
     for (const auto& generation : generations_) {
       cursor->add_layer(generation->changes(state, shard).sorted(txid_, true), from, to);
     }
-    if (in_tables(state)) {
-      const std::string prefix = row_prefix(state, shard);
-      cursor->add_tables(iterators_, prefix + std::string(from),
-                         to.empty() ? prefix_end(prefix) : prefix + std::string(to));
-    }
+    if (in_tables(state)) cursor->add_tables(iterators_, shard, from, to);
     return cursor;
   }
 
-  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from, std::size_t most,
                     std::vector<std::string>& keys) const override {
-    using Place = std::pair<Time, std::string_view>;
-    std::vector<Place> due;
-    std::size_t changed = 0;
-    for (const auto& generation : generations_) {
-      const auto changes = generation->changes(state, shard).sorted(txid_, true);
-      changed += changes->size();
-      for (const NetChange& net : *changes) {
-        const StoredRow row = change_at(net.newest).row;
-        const Place place(row.due, row.key);
-        if (row.due != kNotDue && place >= Place(from.due, from.key)) due.push_back(place);
-      }
-    }
-    // Enough to be worth a seek, and that pass over the changes.
-    const std::size_t wanted = std::max<std::size_t>(256, changed / 16);
+    std::vector<DueKey> due;
     std::deque<std::string> stored;
     if (in_tables(state)) {
-      const std::string prefix = due_prefix(state, shard);
-      std::string first = prefix;
+      std::string first;
       put_ordered_signed(first, from.due.time_since_epoch().count());
-      for (TableRange index(iterators_, first + from.key, prefix_end(prefix));
-           index.valid() && stored.size() <= wanted; index.next()) {
+      std::size_t bytes = 0;
+      for (TableRange index(iterators_, state, due_prefix(state, shard), first + from.key, {});
+           index.valid() && due.size() <= most; index.next()) {
         ByteReader in(index.key());
         const Time time{Duration(in.ordered_signed())};
         due.emplace_back(time, stored.emplace_back(in.rest()));
+        if ((bytes += in.rest().size()) > kMostDueBytes) most = std::min(most, due.size());
       }
     }
-    const auto end = due.begin() + static_cast<std::ptrdiff_t>(std::min(wanted, due.size()));
-    std::ranges::nth_element(due, end);
-    for (const auto& [time, key] : std::span(due.begin(), end)) keys.emplace_back(key);
-    return end == due.end() ? DuePlace{} : DuePlace{end->first, std::string(end->second)};
+    for (const auto& generation : generations_) {
+      const auto known = std::ssize(due);
+      generation->changes(state, shard).due_keys(txid_, {from.due, from.key}, most + 1, due);
+      std::inplace_merge(due.begin(), due.begin() + known, due.end());
+    }
+    due.erase(std::unique(due.begin(), due.end()), due.end());
+    for (std::size_t at = 0; at < std::min(most, due.size()); ++at)
+      keys.emplace_back(due[at].second);
+    return due.size() <= most ? DuePlace{}
+                              : DuePlace{due[most].first, std::string(due[most].second)};
   }
 
   bool is_empty(StateId state) const override {
@@ -259,19 +194,17 @@ class LayeredView final : public View {
 
   /// Keys that lie close together in one shard, in order, are found several times faster by going
   /// through the rows. Returns how many of `wanted` it has settled before they grew too sparse.
+  template <class Found>
   std::size_t walk_to(StateId state, std::span<const KeyRef> keys,
-                      std::span<const std::size_t> wanted,
-                      const std::function<void(std::size_t, std::string_view)>& found) const {
+                      std::span<const std::size_t> wanted, const Found& found) const {
     constexpr std::size_t kLeastKeys = 64;
     constexpr std::size_t kStepsForAKey = 6;
     const auto key_of = [&](std::size_t index) {
       return std::pair(keys[index].shard, keys[index].key);
     };
+    if (wanted.size() < kLeastKeys) return 0;
     const Shard shard = keys[wanted.front()].shard;
-    if (wanted.size() < kLeastKeys || keys[wanted.back()].shard != shard ||
-        !std::ranges::is_sorted(wanted, {}, key_of)) {
-      return 0;
-    }
+    if (keys[wanted.back()].shard != shard || !std::ranges::is_sorted(wanted, {}, key_of)) return 0;
     rocksdb::ReadOptions options = tables_->read_options();
     options.max_skippable_internal_keys = kLeastKeys;
     options.fill_cache = false;

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t kReadAheadBytes = std::size_t{1} << 20;
 constexpr std::size_t kRowsBetweenChecks = 1024;
 
-/// A shard's rows and due times are next to each other.
+/// A shard's rows, due times and long keys are next to each other.
 void copy_shards(const Database& from, ShardRange shards, TableLoader& to,
                  const Cancelled& cancelled) {
   const std::string end = row_prefix(0, static_cast<Shard>(shards.end));
@@ -41,6 +41,7 @@ void rewrite_shards(const Database& database, TxId txid, const std::vector<Snaps
     auto mark = source.read<Checkpoint>(source.tables(), kCheckpointKey);
     if (!mark || mark->txid != txid) source.throw_damaged("its tables are at another txid");
     merged.filled.merge(mark->filled);
+    merged.with_long_keys.merge(mark->with_long_keys);
     copy_shards(source, shards, loader, cancelled);
   }
   loader.put(kCheckpointKey, Database::versioned(merged));

@@ -1,8 +1,11 @@
 #include "tine/detail/row_cache.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "read_ahead.hpp"
+#include "row_order.hpp"
 #include "tine/detail/changes.hpp"
 #include "tine/error.hpp"
 
@@ -12,8 +15,8 @@ namespace {
 constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
 constexpr std::size_t kPrefetchDistance = 16;
-/// What a node of std::set takes.
-constexpr std::size_t kOrderNodeBytes = 48;
+/// A larger value is allocated apart from its row.
+constexpr std::size_t kMostInlineBytes = 232;
 
 void check_size(std::size_t size) {
   if (size > kMaxKeyOrValue) throw Error("a key or value of state is over the limit of 1 GiB");
@@ -26,13 +29,16 @@ RowCache::RowCache(StateId state, bool ordered, std::uint32_t first_shard, std::
       ordered_(ordered),
       first_shard_(first_shard),
       slots_(kFirstSlots),
+      in_order_(ordered ? end_shard - first_shard : 0),
+      read_ahead_(end_shard - first_shard),
+      covered_(end_shard - first_shard),
       sections_(end_shard - first_shard),
+      due_(ordered),
       uncached_due_(end_shard - first_shard, {Time::min()}) {}
 
 RowCache::~RowCache() {
-  for (std::size_t at = 0; at < slots_.size(); ++at) {
-    __builtin_prefetch(slots_[(at + 2 * kPrefetchDistance) & (slots_.size() - 1)].row);
-    if (slots_[at].row != nullptr) destroy(slots_[at].row);
+  for (Row* const row : by_age_) {
+    if (row != nullptr) destroy(row);
   }
 }
 
@@ -44,20 +50,30 @@ void RowCache::begin(TxId txid, const View& view) {
   txid_ = txid;
   view_ = &view;
   reads_before_ = std::exchange(reads_, 0);
-  if (!complete_) erased_.clear();
+  if (complete_) forget_erased();
+  pack_by_age();
+}
+
+void RowCache::forget_erased() {
   std::erase_if(erased_, [&](Row* row) {
     if (!row->exists_ && !is_revealed(*row)) return false;
     row->listed_ = false;
-    if (!row->exists_) forget(row);
+    if (!row->exists_) forget(*row);
     return true;
   });
+}
+
+void RowCache::pack_by_age() {
+  if (by_age_.size() <= rows_ + rows_ / 2 + kFirstSlots) return;
+  const auto hand = by_age_.begin() + static_cast<std::ptrdiff_t>(clock_hand_);
+  clock_hand_ -= static_cast<std::size_t>(std::count(by_age_.begin(), hand, nullptr));
+  std::erase(by_age_, nullptr);
+  for (std::uint32_t at = 0; at < by_age_.size(); ++at) by_age_[at]->age_index_ = at;
 }
 
 bool RowCache::is_revealed(const Row& row) const {
   return static_cast<std::uint32_t>(txid_) - row.written_ >= txid_ - view_->txid();
 }
-
-void RowCache::forget(const Row* row) { remove(slot_of(row->key(), stable_hash(row->key()))); }
 
 void RowCache::reserve(std::size_t more) {
   std::size_t size = slots_.size();
@@ -73,36 +89,44 @@ void RowCache::reserve(std::size_t more) {
   slots_ = std::move(grown);
 }
 
+std::size_t RowCache::link_bytes() const { return ordered_ ? sizeof(RowOrder::Link) : 0; }
+
 Row* RowCache::create(const RowKey& key, std::size_t slot) {
   check_size(key.key.size());
-  const std::size_t size = (sizeof(Row) + key.key.size() + sizeof(char*) + 15) & ~std::size_t{15};
-  Row* const row = new (::operator new(size)) Row;
+  const std::size_t fixed = link_bytes() + sizeof(Row) + key.key.size();
+  const std::size_t size =
+      (fixed + std::max(latest_value_size_, sizeof(char*)) + 15) & ~std::size_t{15};
+  Row* const row = new (static_cast<char*>(::operator new(size)) + link_bytes()) Row;
   row->key_size_ = static_cast<std::uint32_t>(key.key.size());
-  row->allocated_ = static_cast<std::uint32_t>(size);
-  row->capacity_ = static_cast<std::uint32_t>(size - sizeof(Row) - key.key.size());
+  row->capacity_ = row->room_ = static_cast<std::uint8_t>(size - fixed);
   row->shard_ = key.shard;
   row->written_ = static_cast<std::uint32_t>(view_->txid());
+  row->age_index_ = static_cast<std::uint32_t>(by_age_.size());
   write_bytes(row->bytes(), key.key);
+  by_age_.push_back(row);
   slots_[slot] = {key.hash, row};
   ++rows_;
   row_bytes_ += size;
   return row;
 }
 
-void RowCache::destroy(Row* row) {
+void RowCache::destroy(Row* row) const {
   if (row->spilled_) ::operator delete(row->value_bytes());
-  ::operator delete(row);
+  ::operator delete(reinterpret_cast<char*>(row) - link_bytes());
 }
 
-void RowCache::remove(std::size_t slot) {
-  Row* const row = slots_[slot].row;
-  set_due(*row, kNotDue);
-  if (ordered_ && row->exists_) in_order_.erase(row);
-  --rows_;
-  row_bytes_ -= row->allocated_ + (row->spilled_ ? row->capacity_ : 0);
-  destroy(row);
-  // Later entries of the run move back into the gap, unless that puts them before their home.
+void RowCache::remove(Row& row, std::uint64_t hash) {
   const std::size_t mask = slots_.size() - 1;
+  std::size_t slot = hash & mask;
+  while (slots_[slot].row != &row) slot = (slot + 1) & mask;
+  due_.set(row, kNotDue);
+  if (ordered_ && row.exists_) in_order_[row.shard_ - first_shard_].erase(row);
+  by_age_[row.age_index_] = nullptr;
+  --rows_;
+  row_bytes_ -=
+      link_bytes() + sizeof(Row) + row.key_size_ + row.room_ + (row.spilled_ ? row.capacity_ : 0);
+  destroy(&row);
+  // Later entries of the run move back into the gap, unless that puts them before their home.
   for (std::size_t at = (slot + 1) & mask; slots_[at].row != nullptr; at = (at + 1) & mask) {
     if (((at - slots_[at].hash) & mask) < ((at - slot) & mask)) continue;
     slots_[slot] = slots_[at];
@@ -135,7 +159,7 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
       if (complete_) {
         missed_.push_back(row);
         ++unwritten_misses_;
-      } else if (may_be_stored(key.hash)) {
+      } else if (may_be_stored(filter_hash(key.key, key.hash))) {
         unread_.push_back(row);
       }
     }
@@ -164,13 +188,13 @@ void RowCache::foresee(std::span<const RowKey> keys) {
   for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & (slots_.size() - 1)]);
   for (const RowKey& key : keys) {
     const std::size_t slot = slot_of(key.key, key.hash);
-    if (slots_[slot].row == nullptr && may_be_stored(key.hash))
+    if (slots_[slot].row == nullptr && may_be_stored(filter_hash(key.key, key.hash)))
       unread_.emplace_back(create(key, slot))->foreseen_ = true;
   }
 }
 
 void RowCache::read_foreseen(const std::function<void()>& between_reads) {
-  std::ranges::sort(unread_, KeyOrder());
+  std::ranges::sort(unread_, {}, [](const Row* row) { return std::pair(row->shard_, row->key()); });
   for (std::span<Row* const> rest(unread_); !rest.empty();) {
     const std::size_t count = std::min(rest.size(), kBulkKeys);
     read(rest.first(count));
@@ -182,6 +206,14 @@ void RowCache::read_foreseen(const std::function<void()>& between_reads) {
 
 Row& RowCache::load(std::string_view key, Shard shard) {
   const RowKey hashed{key, stable_hash(key), shard};
+  if (!complete_) {
+    read_ahead_[shard - first_shard_].note_use();
+    if (slots_[slot_of(key, hashed.hash)].row == nullptr &&
+        may_be_stored(filter_hash(key, hashed.hash)) &&
+        (covered_from(shard, key) != nullptr || cover_ahead(shard, key, 0) != nullptr)) {
+      return load_known(hashed, nullptr);
+    }
+  }
   Row* row = nullptr;
   load({&hashed, 1}, &row);
   return *row;
@@ -195,23 +227,22 @@ void RowCache::load(std::span<const std::string> keys, Shard shard, std::vector<
   load(hashed, rows.data());
 }
 
-Row& RowCache::load_unread(std::string_view key, Shard shard, bool exists) {
-  if (complete_) return load(key, shard);
+Row& RowCache::load_known(const RowKey& key, const StoredRow* stored) {
   reserve(1);
-  const std::uint64_t hash = stable_hash(key);
-  const std::size_t slot = slot_of(key, hash);
+  const std::size_t slot = slot_of(key.key, key.hash);
   if (slots_[slot].row != nullptr) return *slots_[slot].row;
-  Row& row = *create({key, hash, shard}, slot);
-  if (exists) assign(row, {}, kNotDue);
+  Row& row = *create(key, slot);
+  if (stored != nullptr) assign(row, stored->value, stored->due);
   return row;
 }
 
 Row& RowCache::load_absent(std::string_view key, Shard shard) {
-  return load_unread(key, shard, false);
+  return complete_ ? load(key, shard) : load_known({key, stable_hash(key), shard}, nullptr);
 }
 
 void RowCache::erase_present(std::string_view key, Shard shard) {
-  erase(load_unread(key, shard, true));
+  const StoredRow any;
+  erase(complete_ ? load(key, shard) : load_known({key, stable_hash(key), shard}, &any));
 }
 
 void RowCache::assign(Row& row, std::string_view value, Time due) {
@@ -229,9 +260,12 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
   }
   if (value.data() != row.value_bytes()) write_bytes(row.value_bytes(), value);
   row.value_size_ = static_cast<std::uint32_t>(value.size());
-  if (ordered_ && !row.exists_) in_order_.insert(&row);
-  row.exists_ = true;
-  if (due != row.due_) set_due(row, due);
+  if (!row.exists_) {
+    if (ordered_) in_order_[row.shard_ - first_shard_].insert(row);
+    latest_value_size_ = value.size() <= kMostInlineBytes ? value.size() : 0;
+    row.exists_ = true;
+  }
+  if (due != row.due_) due_.set(row, due);
 }
 
 void RowCache::mark_dirty(Row& row) {
@@ -250,17 +284,17 @@ void RowCache::put(Row& row, std::string_view value, Time due) {
 void RowCache::erase(Row& row) {
   if (!row.exists_) return;
   mark_dirty(row);
-  if (ordered_) in_order_.erase(&row);
+  if (ordered_) in_order_[row.shard_ - first_shard_].erase(row);
   row.exists_ = false;
   row.value_size_ = 0;
-  set_due(row, kNotDue);
+  due_.set(row, kNotDue);
 }
 
 void RowCache::seal(std::string& changes) {
   // Mostly all of them were written, and then they need not be visited.
   for (std::size_t at = 0; unwritten_misses_ > 0 && at < missed_.size(); ++at) {
     if (missed_[at]->dirty_) continue;
-    forget(missed_[at]);
+    forget(*missed_[at]);
     --unwritten_misses_;
   }
   missed_.clear();
@@ -280,7 +314,7 @@ void RowCache::seal(std::string& changes) {
                   .was_due = was_due,
                   .version = version});
     }
-    if (complete_ && !row->exists_ && !row->listed_) {
+    if (!row->exists_ && !row->listed_) {
       row->listed_ = true;
       erased_.push_back(row);
     }
@@ -297,41 +331,45 @@ void RowCache::seal(std::string& changes) {
 }
 
 std::size_t RowCache::bytes() const {
-  return row_bytes_ + slots_.size() * sizeof(Slot) + heap_.capacity() * sizeof(void*) +
-         in_order_.size() * kOrderNodeBytes + covered_bytes_ + (evicted_ ? evicted_->bytes() : 0);
+  return row_bytes_ + slots_.size() * sizeof(Slot) + due_.bytes() + covered_bytes_ +
+         (by_age_.capacity() + erased_.capacity()) * sizeof(void*) +
+         (evicted_ ? evicted_->bytes() : 0);
 }
 
 void RowCache::shrink_to(std::size_t limit) {
-  covered_.clear();
-  covered_bytes_ = 0;
-  // The hand strides, since emptying one end of the table would crowd the other.
-  constexpr std::size_t kStride = 0x9e3779b1;
-  const std::size_t mask = slots_.size() - 1;
-  for (std::size_t steps = 2 * slots_.size(); steps > 0 && rows_ > 0 && bytes() > limit; --steps) {
-    clock_hand_ += kStride;
-    __builtin_prefetch(&slots_[(clock_hand_ + 2 * kPrefetchDistance * kStride) & mask]);
-    __builtin_prefetch(slots_[(clock_hand_ + kPrefetchDistance * kStride) & mask].row);
-    Row* const row = slots_[clock_hand_ & mask].row;
-    if (row == nullptr || !is_revealed(*row)) continue;
-    if (row->used_) {
-      row->used_ = false;
-      continue;
+  forget_erased();
+  if (covered_bytes_ > limit / 16 || bytes() > limit) {
+    for (Covered& ranges : covered_) ranges.clear();
+    covered_bytes_ = 0;
+  }
+  // A group's slots are on their way from memory before the first is freed.
+  std::array<Slot, kPrefetchDistance> victims;
+  for (std::size_t steps = 2 * by_age_.size(); steps > 0 && rows_ > 0 && bytes() > limit;) {
+    if (clock_hand_ == by_age_.size()) clock_hand_ = 0;
+    std::size_t count = 0;
+    for (; steps > 0 && count < victims.size() && clock_hand_ < by_age_.size(); --steps) {
+      Row* const row = by_age_[clock_hand_++];
+      if (row == nullptr || !is_revealed(*row)) continue;
+      if (row->used_) {
+        row->used_ = false;
+        continue;
+      }
+      victims[count] = {stable_hash(row->key()), row};
+      __builtin_prefetch(&slots_[victims[count++].hash & (slots_.size() - 1)]);
     }
-    evict(clock_hand_ & mask, limit);
+    for (const Slot& victim : std::span(victims).first(count))
+      evict(*victim.row, victim.hash, limit);
   }
 }
 
-void RowCache::evict(std::size_t slot, std::size_t limit) {
+void RowCache::evict(Row& row, std::uint64_t hash, std::size_t limit) {
   if (std::exchange(complete_, false)) evicted_.emplace(limit / 6);
-  const Row& row = *slots_[slot].row;
   if (evicted_ && row.exists_) {
-    evicted_->add(slots_[slot].hash);
-    if (family_tail_ > 0)
-      evicted_->add(stable_hash(row.key().substr(0, row.key_size_ - family_tail_)));
+    evicted_->add(filter_hash(row.key(), hash));
     if (evicted_->is_full()) evicted_.reset();
   }
   if (row.due_ != kNotDue) note_uncached(row);
-  remove(slot);
+  remove(row, hash);
 }
 
 }  // namespace tine::detail

@@ -1,6 +1,8 @@
 // The part of RowCache that goes through rows without knowing their keys.
 #include <boost/container/small_vector.hpp>
 
+#include "read_ahead.hpp"
+#include "row_order.hpp"
 #include "tine/detail/row_cache.hpp"
 
 namespace tine::detail {
@@ -8,6 +10,7 @@ namespace {
 
 constexpr std::size_t kFirstPageRows = 16;
 constexpr std::size_t kMostPageRows = 512;
+constexpr std::size_t kMostPageBytes = std::size_t{256} << 10;
 constexpr std::size_t kCoveredRangeBytes = 128;
 
 /// Of two ends of ranges, where an empty one is no bound.
@@ -17,57 +20,70 @@ bool ends_before(std::string_view left, std::string_view right) {
 
 }  // namespace
 
-std::string RowCache::cover(Shard shard, const std::string& from, std::string_view to,
-                            std::size_t most) {
-  auto next = covered_.upper_bound({shard, from});
-  std::string* extended = nullptr;
-  if (next != covered_.begin() && std::prev(next)->first.first == shard) {
-    std::string& end = std::prev(next)->second;
-    if (end.empty() || from < end) return end;
-    if (from == end) extended = &end;
-  }
+const std::string* RowCache::covered_from(Shard shard, std::string_view key) const {
+  const Covered& ranges = covered_[shard - first_shard_];
+  const auto next = ranges.upper_bound(key);
+  if (next == ranges.begin()) return nullptr;
+  const std::string& end = std::prev(next)->second;
+  return end.empty() || key < end ? &end : nullptr;
+}
 
+const std::string& RowCache::cover(Shard shard, std::string_view from, std::string_view to,
+                                   std::size_t most) {
   std::string end(to);
   const auto cursor = view_->scan(state_, shard, from, to);
-  while (const StoredRow* stored = cursor->next()) {
-    if (most-- == 0) {
+  for (std::size_t bytes = 0; const StoredRow* stored = cursor->next();) {
+    if (most-- == 0 || bytes > kMostPageBytes) {
       end = stored->key;
       break;
     }
-    reserve(1);
-    const std::uint64_t hash = stable_hash(stored->key);
-    const std::size_t slot = slot_of(stored->key, hash);
-    if (slots_[slot].row != nullptr) continue;
-    assign(*create({stored->key, hash, shard}, slot), stored->value, stored->due);
+    bytes += stored->key.size() + stored->value.size();
+    load_known({stored->key, stable_hash(stored->key), shard}, stored);
   }
 
-  for (; next != covered_.end() && next->first.first == shard &&
-         (end.empty() || next->first.second <= end);
-       next = covered_.erase(next)) {
+  Covered& ranges = covered_[shard - first_shard_];
+  auto next = ranges.upper_bound(from);
+  for (; next != ranges.end() && (end.empty() || next->first <= end); next = ranges.erase(next)) {
     if (ends_before(end, next->second)) end = next->second;
   }
-  if (extended != nullptr) return *extended = end;
+  if (next != ranges.begin() && std::prev(next)->second == from)
+    return std::prev(next)->second = end;
   covered_bytes_ += kCoveredRangeBytes + from.size() + end.size();
-  return covered_.emplace_hint(next, std::pair(shard, from), end)->second;
+  return ranges.emplace_hint(next, from, end)->second;
+}
+
+const std::string* RowCache::cover_ahead(Shard shard, std::string_view from, std::size_t least) {
+  ReadAhead& ahead = read_ahead_[shard - first_shard_];
+  const std::size_t rows = ahead.rows_from(from);
+  if (rows == 0) return nullptr;
+  const auto began = std::chrono::steady_clock::now();
+  const std::string& end = cover(shard, from, {}, std::max(rows, least));
+  ahead.note_time(std::chrono::steady_clock::now() - began);
+  return &end;
 }
 
 bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visit) {
   if (!range.to.empty() && range.to <= range.from) return true;
   const bool reads = range.family.empty() ? !complete_ : may_be_stored(stable_hash(range.family));
+  RowOrder& rows = in_order_[range.shard - first_shard_];
+  read_ahead_[range.shard - first_shard_].note_use();
   std::string from = range.from;
   boost::container::small_vector<Row*, kFirstPageRows> page;
   for (std::size_t most = kFirstPageRows;; most = std::min(2 * most, kMostPageRows)) {
     std::string covered;
-    if (reads)
-      covered = cover(range.shard, from, range.reach.empty() ? range.to : range.reach, most);
+    if (reads) {
+      const std::string* end = covered_from(range.shard, from);
+      if (end == nullptr) end = cover_ahead(range.shard, from, most);
+      const std::string_view reach = range.reach.empty() ? range.to : range.reach;
+      covered = end != nullptr ? *end : cover(range.shard, from, reach, most);
+    }
     const bool has_all = !ends_before(covered, range.to);
     const std::string_view to = has_all ? range.to : covered;
 
     page.clear();
-    for (auto at = in_order_.lower_bound(KeyOrder::Place{range.shard, from});
-         at != in_order_.end() && page.size() < most; ++at) {
-      if ((*at)->shard_ != range.shard || (!to.empty() && (*at)->key() >= to)) break;
-      page.push_back(*at);
+    for (auto at = rows.first_from(from); at != rows.end() && page.size() < most; ++at) {
+      if (!to.empty() && at->row().key() >= to) break;
+      page.push_back(&at->row());
     }
     for (Row* const row : page) {
       row->used_ = true;
@@ -80,8 +96,8 @@ bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visi
 }
 
 void RowCache::for_each(const std::function<void(std::string_view, std::string_view)>& visit) {
-  for (const Slot& slot : slots_) {
-    if (slot.row != nullptr && slot.row->exists_) visit(slot.row->key(), slot.row->value());
+  for (const Row* const row : by_age_) {
+    if (row != nullptr && row->exists_) visit(row->key(), row->value());
   }
   if (complete_) return;
   for (std::size_t index = 0; index < sections_.size(); ++index) {

@@ -10,6 +10,7 @@
 #include "embedded_log.hpp"
 #include "files.hpp"
 #include "index_checks.hpp"
+#include "long_keys.hpp"
 #include "savepoint_files.hpp"
 #include "snapshot.hpp"
 #include "table_loader.hpp"
@@ -33,10 +34,26 @@ rocksdb::Status read_whole(const fs::path& file, std::string& bytes) {
 void load_rows(const Savepoint& savepoint, const Database& database, const Cancelled& cancelled) {
   TableLoader loader(database);
   Checkpoint mark{.txid = savepoint.index().txid};
-  std::vector<std::string> dues;
+  // The pieces of long keys do not come in order, so they go in files of their own.
+  constexpr std::size_t kPiecesInAFile = 512;
+  std::map<std::string, std::string> pieces;
+  const auto load_pieces = [&] {
+    loader.end_file();
+    for (const auto& [key, value] : std::exchange(pieces, {})) loader.put(key, value);
+    loader.end_file();
+  };
+  const auto put = [&](StateId state, std::string_view stored_key, std::string_view value) {
+    const std::string_view key = stored_key.substr(kTablePrefixSize);
+    if (!is_long(key)) return loader.put(stored_key, value);
+    mark.with_long_keys.insert(state);
+    for (const KeyPiece& piece : pieces_of(stored_key.substr(0, kTablePrefixSize), key))
+      pieces[piece.table_key()] = piece.has_more ? "" : value;
+    if (pieces.size() >= kPiecesInAFile) load_pieces();
+  };
+  std::vector<std::pair<StateId, std::string>> dues;
   const auto end_shard = [&] {
     std::ranges::sort(dues);
-    for (const std::string& key : dues) loader.put(key, {});
+    for (const auto& [state, key] : dues) put(state, key, {});
     dues.clear();
   };
 
@@ -60,15 +77,16 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
     for (std::string stored_key = row_prefix(state, shard); !rows.done();) {
       const auto [key, value] = rows.next();
       stored_key.resize(kTablePrefixSize);
-      loader.put(stored_key.append(key), value);
+      put(state, stored_key.append(key), value);
       const Time due = table_row(key, value).row.due;
       if (due == kNotDue) continue;
-      put_ordered_signed(dues.emplace_back(due_prefix(state, shard)),
-                         due.time_since_epoch().count());
-      dues.back().append(key);
+      std::string& due_key = dues.emplace_back(state, due_prefix(state, shard)).second;
+      put_ordered_signed(due_key, due.time_since_epoch().count());
+      due_key.append(key);
     }
   }
   end_shard();
+  if (!pieces.empty()) load_pieces();
   loader.put(kCheckpointKey, Database::versioned(mark));
   loader.end_file();
 }

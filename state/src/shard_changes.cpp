@@ -128,12 +128,7 @@ SortedChanges merged(const SortedChanges& older, const std::vector<SortEntry>& n
   return all;
 }
 
-/// The key's slot, or the empty one that it would take.
-ChangeRef& slot_for(std::vector<ChangeRef>& slots, std::string_view key) {
-  std::size_t at = stable_hash(key) & (slots.size() - 1);
-  while (slots[at] != nullptr && key_at(slots[at]) != key) at = (at + 1) & (slots.size() - 1);
-  return slots[at];
-}
+std::uint8_t tag_of(std::uint64_t hash) { return static_cast<std::uint8_t>(hash >> 32); }
 
 }  // namespace
 
@@ -157,29 +152,70 @@ std::vector<ShardChanges::Section> ShardChanges::sections(TxId after, TxId throu
           std::ranges::upper_bound(sections_, through, {}, &Section::txid)};
 }
 
-void ShardChanges::index(ChangeRef change) const {
-  if (2 * indexed_ >= index_.size()) {
-    std::vector<ChangeRef> grown(std::max<std::size_t>(16, 2 * index_.size()));
-    for (const ChangeRef known : index_) {
-      if (known != nullptr) slot_for(grown, key_at(known)) = known;
-    }
-    index_ = std::move(grown);
+std::size_t ShardChanges::place_of(std::string_view key, std::uint64_t hash) const {
+  std::size_t at = hash & (index_.size() - 1);
+  while (index_[at] != nullptr && (tags_[at] != tag_of(hash) || key_at(index_[at]) != key))
+    at = (at + 1) & (index_.size() - 1);
+  return at;
+}
+
+void ShardChanges::index_through(TxId txid) const {
+  std::vector<Section> added = sections(indexed_through_, txid);
+  std::size_t changes = 0;
+  for (const Section& section : added)
+    for_each_change(section.rows, [&](ChangeRef, std::string_view) { ++changes; });
+  if (3 * (indexed_ + changes) > 2 * index_.size()) {
+    // Reading the changes again in their order is faster than going to each from the old index.
+    index_.assign(std::bit_ceil(3 * indexed_ + 3 * changes / 2 + 1), nullptr);
+    tags_.resize(index_.size());
+    indexed_ = 0;
+    added = sections(0, txid);
   }
-  ChangeRef& slot = slot_for(index_, key_at(change));
-  if (slot == nullptr) ++indexed_;
-  slot = change;
+  for (const Section& section : added) {
+    for_each_change(section.rows, [&](ChangeRef change, std::string_view key) {
+      const std::uint64_t hash = stable_hash(key);
+      const std::size_t at = place_of(key, hash);
+      if (std::exchange(index_[at], change) == nullptr) ++indexed_;
+      tags_[at] = tag_of(hash);
+    });
+  }
+  indexed_through_ = txid;
+}
+
+void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,
+                            std::vector<DueKey>& found) const {
+  using Entry = std::pair<Time, ChangeRef>;
+  const auto key_of = [](const Entry& entry) { return DueKey(entry.first, key_at(entry.second)); };
+  const auto sooner = [](const Entry& left, const Entry& right) {
+    if (left.first != right.first) return left.first < right.first;
+    return key_at(left.second) < key_at(right.second);
+  };
+  const std::lock_guard lock(index_mutex_);
+  if (txid > by_due_through_) {
+    const auto known = std::ssize(by_due_);
+    for (const Section& section : sections(std::exchange(by_due_through_, txid), txid)) {
+      for (ByteReader in(section.rows); !in.done();) {
+        const ChangeRef at = in.rest().data();
+        const Change change = read_change(in);
+        if (change.row.due != kNotDue && change.row.due != change.was_due)
+          by_due_.emplace_back(change.row.due, at);
+      }
+    }
+    boost::sort::pdqsort(by_due_.begin() + known, by_due_.end(), sooner);
+    std::inplace_merge(by_due_.begin(), by_due_.begin() + known, by_due_.end(), sooner);
+  }
+  const std::size_t first = found.size();
+  for (auto at = std::ranges::lower_bound(by_due_, from, {}, key_of);
+       at != by_due_.end() && found.size() < first + most; ++at) {
+    if (found.size() == first || found.back() != key_of(*at)) found.push_back(key_of(*at));
+  }
 }
 
 ChangeRef ShardChanges::find(TxId txid, std::string_view key) const {
   {
     const std::lock_guard lock(index_mutex_);
-    if (txid > indexed_through_) {
-      for (const Section& section : sections(indexed_through_, txid)) {
-        for_each_change(section.rows, [&](ChangeRef change, std::string_view) { index(change); });
-      }
-      indexed_through_ = txid;
-    }
-    const ChangeRef newest = index_.empty() ? nullptr : slot_for(index_, key);
+    if (txid > indexed_through_) index_through(txid);
+    const ChangeRef newest = index_.empty() ? nullptr : index_[place_of(key, stable_hash(key))];
     if (newest == nullptr || txid == indexed_through_) return newest;
     const auto holds_it = [&](const Section& section) {
       return std::less_equal()(section.rows.begin(), newest) &&

@@ -24,6 +24,9 @@ struct NetChange {
 /// In key order.
 using SortedChanges = std::vector<NetChange>;
 
+/// A row's due time and key.
+using DueKey = std::pair<Time, std::string_view>;
+
 /// The revealed changes to one state in one shard, in commit order. They are indexed or sorted only
 /// when someone reads them, so a job that nobody queries pays nothing. Safe on any thread.
 class ShardChanges {
@@ -37,6 +40,10 @@ class ShardChanges {
   /// With `keep`, the result speeds up later calls.
   std::shared_ptr<const SortedChanges> sorted(TxId txid, bool keep) const;
 
+  /// Appends in order the first `most` due times from `from` on that changes through `txid`, or
+  /// perhaps later ones, have given to rows.
+  void due_keys(TxId txid, const DueKey& from, std::size_t most, std::vector<DueKey>& found) const;
+
  private:
   struct Section {
     TxId txid;
@@ -45,7 +52,9 @@ class ShardChanges {
 
   /// The sections with txids in (after, through].
   std::vector<Section> sections(TxId after, TxId through) const;
-  void index(ChangeRef change) const;
+  void index_through(TxId txid) const;
+  /// The key's place in the index, or the empty one that it would take.
+  std::size_t place_of(std::string_view key, std::uint64_t hash) const;
 
   mutable std::mutex mutex_;
   std::vector<Section> sections_;
@@ -55,8 +64,12 @@ class ShardChanges {
   // Building the index is slow, so it has a mutex that `add` does not need.
   mutable std::mutex index_mutex_;
   mutable std::vector<ChangeRef> index_;
+  /// A byte of the hash of each, which spares most looks at their keys.
+  mutable std::vector<std::uint8_t> tags_;
   mutable std::size_t indexed_ = 0;
   mutable TxId indexed_through_ = 0;
+  mutable std::vector<std::pair<Time, ChangeRef>> by_due_;
+  mutable TxId by_due_through_ = 0;
 };
 
 }  // namespace tine::detail

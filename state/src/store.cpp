@@ -34,7 +34,10 @@ class Store::Impl {
     }
   }
 
-  bool checkpoint_is_due() const { return active->bytes() >= options.checkpoint_bytes; }
+  bool checkpoint_is_due() const {
+    return active->bytes() >= options.checkpoint_bytes ||
+           active->logged_bytes() >= options.log_bytes;
+  }
 
   EmbeddedLog& embedded_log() const {
     if (!log) throw Error("a worker's store has no ledger or log of its own");
@@ -79,7 +82,7 @@ class Store::Impl {
       const auto before = tables;
       lock.unlock();
 
-      if (!write_checkpoint(*database, before->checkpoint(), *generation, stop)) return;
+      if (!write_checkpoint(*before, *generation, stop)) return;
       auto after = std::make_shared<const TablesSnapshot>(database);
       lock.lock();
       tables = std::move(after);
@@ -134,6 +137,9 @@ std::shared_ptr<const View> Store::view() const {
 
 bool Store::has_room() const {
   const std::lock_guard lock(impl_->mutex);
+  // Only huge records take it past this.
+  const std::size_t most = 2 * impl_->options.checkpoint_bytes + kKeptScratchBytes;
+  if (impl_->active->bytes() + (impl_->frozen ? impl_->frozen->bytes() : 0) > most) return false;
   return !(impl_->frozen || impl_->snapshotting) || !impl_->checkpoint_is_due();
 }
 

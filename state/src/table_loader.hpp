@@ -6,7 +6,7 @@
 
 namespace tine::detail {
 
-/// Takes keys in order. Its files do not overlap, so none needs compacting.
+/// Takes the keys of each file in order. Files that do not overlap need no compacting.
 class TableLoader {
  public:
   explicit TableLoader(const Database& database)
@@ -24,6 +24,7 @@ class TableLoader {
   }
 
   void end_file() {
+    if (!writer_) return;
     database_.check(writer_->Finish());
     writer_.reset();
     database_.check(ingest(database_.db(), database_.tables(), path_));

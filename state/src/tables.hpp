@@ -9,6 +9,7 @@
 // The layout of the `tables` column family. Numbers in keys are big-endian.
 //   a row:       shard (2), state (2), key            -> schema version, optional due time, value
 //   a due time:  shard (2), state | 0x8000 (2), due (8), key -> nothing
+//   a long key:  see long_keys.hpp
 //   the mark:    0xffff                               -> Checkpoint
 namespace tine::detail {
 
@@ -19,9 +20,15 @@ struct Checkpoint {
   TxId txid = 0;
   /// The states that have ever had a row, less the retired ones that are freed.
   std::set<StateId> filled;
+  /// Those of them that have had a long key.
+  std::set<StateId> with_long_keys;
 
-  BOOST_DESCRIBE_CLASS(Checkpoint, (), (txid, filled), (), ())
+  static constexpr std::size_t kMembersInFormat1 = 2;
+  BOOST_DESCRIBE_CLASS(Checkpoint, (), (txid, filled, with_long_keys), (), ())
 };
+
+template <>
+inline constexpr std::uint8_t kFormatOf<Checkpoint> = 2;
 
 inline std::string row_prefix(StateId state, Shard shard) {
   return {static_cast<char>(shard >> 8), static_cast<char>(shard), static_cast<char>(state >> 8),
@@ -68,6 +75,14 @@ class TablesSnapshot {
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;
     return options;
+  }
+
+  /// `bound` must outlast it.
+  std::unique_ptr<rocksdb::Iterator> iterator(const rocksdb::Slice* bound) const {
+    rocksdb::ReadOptions options = read_options();
+    options.iterate_upper_bound = bound;
+    return std::unique_ptr<rocksdb::Iterator>(
+        database_->db().NewIterator(options, database_->tables()));
   }
 
  private:

@@ -271,7 +271,7 @@ class StateModel : public testing::TestWithParam<unsigned> {
   void check_due_keys(const View& view, StateId state, Shard shard, const ModelRows& rows) {
     const DuePlace from{any_time(), any_key()};
     std::vector<std::string> keys;
-    const DuePlace next = view.due_keys(state, shard, from, keys);
+    const DuePlace next = view.due_keys(state, shard, from, 1 + below(40), keys);
     ASSERT_TRUE(next > from || next.due == kNotDue);
     for (const auto& [key, value] : between(rows, "", "", shard)) {
       const DuePlace place{Time(Duration(value.second)), key};

@@ -152,7 +152,7 @@ class Worker {
     }
     std::vector<std::string> found;
     for (Shard shard = 0; shard < kShards; ++shard) {
-      for (const StateId state : {0, 1}) view->due_keys(state, shard, {Time::min()}, found);
+      for (const StateId state : {0, 1}) view->due_keys(state, shard, {Time::min()}, 256, found);
     }
     EXPECT_EQ(std::multiset(found.begin(), found.end()), due);
   }

@@ -126,7 +126,6 @@ void Executor::begin() {
   late_drops.clear();
   believed_.clear();
   waited.clear();
-  for (Buffer& sent : sent_) sent.release(job_.budget.batch);
 
   std::size_t cached = 0;
   for (const auto& cache : caches_) {
@@ -289,6 +288,13 @@ std::size_t Executor::batch_bytes() const {
   for (const Buffer& sent : sent_) bytes += sent.size();
   for (const OutboxWriter& writer : outboxes_) bytes += writer.bytes();
   return bytes;
+}
+
+bool Executor::has_new_stamp(const Meta& origin) const {
+  const std::vector<PartitionProgress>& before = batch_.cut.from.partitions;
+  // Once a loss has been accepted, offsets may have gone back.
+  return batch_.cut.from.interventions.empty() && origin.rank == 0 && !origin.early && origin.partition < before.size() &&
+         origin.offset >= before[origin.partition].position.offset;
 }
 
 const Diversion* Executor::held_diversion(const Meta& origin) const {

@@ -68,6 +68,7 @@ class Executor final : public Context {
   /// For Diversion::check. 0 if it is not one of them.
   std::uint32_t check_of(std::uint32_t partition, std::int64_t offset) const;
 
+  bool has_new_stamp(const Meta& origin) const override;
   std::size_t batch_bytes() const override;
   void leave_unfinished(std::size_t node, Time fired_through) override;
   void leave_backlog(std::size_t node, std::size_t state) override;

@@ -198,13 +198,13 @@ void ExecutorPool::end_step() {
   }
   if (++step_ <= stages_) return;
   step_ = 0;
-  batch_.release();
   BatchOutcome result;
   try {
     result = outcome();
   } catch (...) {
     result.failure = current_fatal_failure();
   }
+  batch_.release();
   done_(std::move(result));
 }
 

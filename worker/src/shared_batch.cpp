@@ -116,6 +116,9 @@ void SharedBatch::unpack(std::size_t step, Parcels parcels) {
 void SharedBatch::release() {
   view.reset();
   parcels_.clear();
+  for (std::vector<Buffer>& of_thread : shuffled) {
+    for (Buffer& sent : of_thread) sent.release(job_.budget.batch);
+  }
 }
 
 }  // namespace tine::detail

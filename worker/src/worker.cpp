@@ -44,6 +44,7 @@ Worker::~Worker() {
 StoreOptions Worker::store_options() {
   return {.block_cache_bytes = job_.budget.block_cache,
           .checkpoint_bytes = job_.budget.checkpoint,
+          .log_bytes = job_.budget.log,
           .env = job_.options.env,
           .on_checkpoint =
               [this](TxId txid) {
@@ -100,6 +101,8 @@ void Worker::post_write(std::function<void()> write) {
 
 bool Worker::has_room() const {
   if (diverting_) return !diversion_sent_;
+  // Deltas are this large only if single records are.
+  if (pending_bytes() > 8 * job_.budget.batch + kKeptScratchBytes) return false;
   return WorkerLogic::has_room() && store_->has_room() && outputs_->has_room();
 }
 

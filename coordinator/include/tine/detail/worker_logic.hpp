@@ -46,6 +46,7 @@ class WorkerLogic {
   TxId revealed() const { return revealed_; }
   /// How many deltas wait for their commit.
   std::size_t pending() const { return appended_.size(); }
+  std::size_t pending_bytes() const;
   /// Whether it may take another batch.
   virtual bool has_room() const;
 

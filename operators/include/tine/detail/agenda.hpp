@@ -54,7 +54,8 @@ class Agenda {
   void cancel_timer(std::string_view name);
   /// Never brings the key's expiry forward.
   void expire_at(Time at);
-  void hold_record(const Meta& meta, std::string_view payload, Time due);
+  /// `is_new` is Context::has_new_stamp.
+  void hold_record(const Meta& meta, std::string_view payload, Time due, bool is_new);
   /// Drops the key's timers and expiry.
   void forget();
 

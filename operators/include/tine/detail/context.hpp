@@ -124,6 +124,9 @@ class Context {
   /// its matches have committed.
   virtual void divert_held(const Meta& origin, std::string_view value, bool had_begun);
 
+  /// Whether its stamp is that of a record which this batch has read.
+  virtual bool has_new_stamp(const Meta& origin) const;
+
   virtual RowCache& rows(std::size_t state);
   virtual OutboxWriter& outbox(std::size_t sink);
   /// By receiving thread, the bytes that this thread's operator of `node` sends it in this batch.

@@ -58,7 +58,7 @@ class ClusterView final : public View {
            const std::function<void(std::size_t, const StoredRow&)>& found) const override;
   std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
                                   std::string_view to) const override;
-  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+  DuePlace due_keys(StateId state, Shard shard, const DuePlace& from, std::size_t most,
                     std::vector<std::string>& keys) const override;
   bool is_empty(StateId /*state*/) const override { return false; }
 

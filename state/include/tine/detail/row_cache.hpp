@@ -1,64 +1,22 @@
 #pragma once
 
-#include <cstring>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/due_queue.hpp"
 #include "tine/detail/hash_filter.hpp"
 #include "tine/detail/huge_pages.hpp"
 #include "tine/detail/view.hpp"
 
 namespace tine::detail {
 
-/// One key of a state, whether or not it has a value. It stays in place until its batch ends.
-class Row {
- public:
-  std::string_view key() const { return {bytes(), key_size_}; }
-  Shard shard() const { return shard_; }
-  bool exists() const { return exists_; }
-  /// Valid until the row is next written.
-  std::string_view value() const { return {value_bytes(), value_size_}; }
-  Time due() const { return due_; }
-
-  /// The operator's own, to find its working copy of the row. It must leave it 0 after a batch.
-  std::uint32_t note = 0;
-
- private:
-  friend class RowCache;
-
-  // The key follows the row in memory. After it comes the value or, once the value has outgrown
-  // that room, a pointer to it.
-  char* bytes() const { return const_cast<char*>(reinterpret_cast<const char*>(this + 1)); }
-  char* value_bytes() const {
-    char* value = bytes() + key_size_;
-    if (spilled_) std::memcpy(&value, bytes() + key_size_, sizeof(char*));
-    return value;
-  }
-
-  /// The low bits of the last txid that wrote it.
-  std::uint32_t written_ = 0;
-  Time due_ = kNotDue;
-  std::uint32_t key_size_ = 0;
-  std::uint32_t value_size_ = 0;
-  std::uint32_t capacity_ = 0;
-  std::uint32_t allocated_ = 0;
-  std::uint32_t heap_index_ = 0;
-  Shard shard_ = 0;
-  bool exists_ : 1 = false;
-  bool spilled_ : 1 = false;
-  bool dirty_ : 1 = false;
-  bool used_ : 1 = false;
-  /// It is in its cache's `erased_`.
-  bool listed_ : 1 = false;
-  /// `foresee` brought it in, so its first `load` is no sign of use.
-  bool foreseen_ : 1 = false;
-};
+class ReadAhead;
+class RowOrder;
 
 struct RowKey {
   std::string_view key;
@@ -142,42 +100,45 @@ class RowCache {
     Time was_due;
     bool existed;
   };
-  struct KeyOrder {
-    using is_transparent = void;
-    using Place = std::pair<Shard, std::string_view>;
-    static Place place(const Row* row) { return {row->shard(), row->key()}; }
-    static Place place(const Place& given) { return given; }
-    bool operator()(const auto& left, const auto& right) const {
-      return place(left) < place(right);
-    }
-  };
+  /// By their start, the ends of ranges that have no row outside the cache.
+  using Covered = std::map<std::string, std::string, std::less<>>;
 
   std::size_t slot_of(std::string_view key, std::uint64_t hash) const;
   Row* create(const RowKey& key, std::size_t slot);
   void reserve(std::size_t more);
-  void remove(std::size_t slot);
-  void forget(const Row* row);
+  void remove(Row& row, std::uint64_t hash);
+  void forget(Row& row) { remove(row, stable_hash(row.key())); }
+  /// Those of `erased_` that the view lacks too.
+  void forget_erased();
+  void pack_by_age();
   bool is_revealed(const Row& row) const;
-  static void destroy(Row* row);
+  std::size_t link_bytes() const;
+  void destroy(Row* row) const;
   void assign(Row& row, std::string_view value, Time due);
   void mark_dirty(Row& row);
   void read(std::span<Row* const> rows);
   /// Brings in the next rows that are due in the shard of `first_uncached_`.
   void load_due();
   void note_uncached(const Row& row);
-  void evict(std::size_t slot, std::size_t limit);
-  /// Whether the view may have a row with this hash of its key, or of its family, that is not here.
+  void evict(Row& row, std::uint64_t hash, std::size_t limit);
+  /// Whether the view may have a row with this `filter_hash` that is not here.
   bool may_be_stored(std::uint64_t hash) const {
     return !complete_ && (!evicted_ || evicted_->may_have(hash));
   }
-  Row& load_unread(std::string_view key, Shard shard, bool exists);
-  /// Brings in up to `most` stored rows from `from` on, unless they are here. Returns the key
-  /// before which the cache then has them all, which is empty for the shard's end.
-  std::string cover(Shard shard, const std::string& from, std::string_view to, std::size_t most);
-
-  void set_due(Row& row, Time due);
-  bool sooner(const Row* left, const Row* right) const;
-  void sift(Row* row, std::size_t index);
+  /// The hash by which `evicted_` knows a key: that of its family, if keys have one.
+  std::uint64_t filter_hash(std::string_view key, std::uint64_t hash) const {
+    return family_tail_ == 0 ? hash : stable_hash(key.substr(0, key.size() - family_tail_));
+  }
+  /// Without a read. A row that was not here gets `stored`, if given.
+  Row& load_known(const RowKey& key, const StoredRow* stored);
+  /// Where the covered range that holds `key` ends, or null.
+  const std::string* covered_from(Shard shard, std::string_view key) const;
+  /// Brings in up to `most` stored rows from `from` on. Returns the key before which the cache then
+  /// has them all, which is empty for the shard's end.
+  const std::string& cover(Shard shard, std::string_view from, std::string_view to,
+                           std::size_t most);
+  /// The same if the shard is being read in order, and else null.
+  const std::string* cover_ahead(Shard shard, std::string_view from, std::size_t least);
 
   const StateId state_;
   const bool ordered_;
@@ -186,7 +147,7 @@ class RowCache {
   TxId txid_ = 0;
   /// Every row that exists is here, so a miss needs no read.
   bool complete_ = false;
-  /// For a while after it was complete: the keys and families of every row that has left since.
+  /// For a while after it was complete: the key or family of every row that has left since.
   std::optional<HashFilter> evicted_;
   std::size_t family_tail_ = 0;
 
@@ -194,11 +155,18 @@ class RowCache {
   Slots<Slot> slots_;
   std::size_t rows_ = 0;
   std::size_t row_bytes_ = 0;
+  /// Every row, oldest first, and nulls where some have gone. Evicting in this order frees memory
+  /// in runs, so that new rows lie together too.
+  std::vector<Row*> by_age_;
   std::size_t clock_hand_ = 0;
-  /// Those that exist.
-  std::set<Row*, KeyOrder> in_order_;
-  /// By their start, the ends of ranges that have no row outside the cache.
-  std::map<std::pair<Shard, std::string>, std::string> covered_;
+  /// A new row has room for a value of this size.
+  std::size_t latest_value_size_ = 0;
+
+  // These three are by shard.
+  /// The rows that exist, if it is ordered.
+  std::vector<RowOrder> in_order_;
+  std::vector<ReadAhead> read_ahead_;
+  std::vector<Covered> covered_;
   std::size_t covered_bytes_ = 0;
 
   /// Rows that have been created, and are still to be read from the view.
@@ -211,17 +179,18 @@ class RowCache {
   /// Rows that were missed in this batch while the cache was complete.
   std::vector<Row*> missed_;
   std::size_t unwritten_misses_ = 0;
-  /// Rows erased while the cache was complete. They stay until that is revealed, since the view
-  /// still has them and an eviction would send reads there.
+  /// They stay at least until that is revealed, since the view still has them and an eviction
+  /// would send reads there. Then they are the first to go.
   std::vector<Row*> erased_;
   std::vector<Buffer> sections_;
 
-  /// A binary heap of the cached rows that are due.
-  std::vector<Row*> heap_;
+  DueQueue due_;
   /// By shard: no row outside the cache is due before this.
   std::vector<DuePlace> uncached_due_;
   /// The index of the least of those.
   std::size_t first_uncached_ = 0;
+  /// How many rows to ask for. It grows while one shard has them all.
+  std::size_t due_page_ = 0;
 };
 
 [[gnu::always_inline]] inline std::size_t RowCache::slot_of(std::string_view key,

@@ -18,8 +18,10 @@ class Database;
 
 struct StoreOptions {
   std::size_t block_cache_bytes = std::size_t{32} << 20;
-  /// The bytes of deltas that set off a checkpoint. Twice as many may be in memory.
+  /// The bytes of changes that set off a checkpoint. Twice as many may be in memory.
   std::size_t checkpoint_bytes = std::size_t{32} << 20;
+  /// So do this many bytes of log, which has the output too.
+  std::size_t log_bytes = checkpoint_bytes;
   rocksdb::Env* env = nullptr;
   // Both are called on the store's own thread.
   std::function<void(TxId)> on_checkpoint = [](TxId) {};

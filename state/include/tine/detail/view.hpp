@@ -63,10 +63,9 @@ class View {
   virtual std::unique_ptr<RowCursor> scan(StateId state, Shard shard, std::string_view from,
                                           std::string_view to) const = 0;
 
-  /// Adds to `keys` those of the next few rows of a shard that fall due, starting at `from`, and
-  /// perhaps some that no longer do. Returns where the rest begin, which is kNotDue if none is
-  /// left.
-  virtual DuePlace due_keys(StateId state, Shard shard, const DuePlace& from,
+  /// Adds to `keys` those of the next `most` rows of a shard that fall due, starting at `from`.
+  /// Some may no longer do so. Returns where the rest begin, which is kNotDue if none is left.
+  virtual DuePlace due_keys(StateId state, Shard shard, const DuePlace& from, std::size_t most,
                             std::vector<std::string>& keys) const = 0;
 
   /// True only if the state has no rows. It may be false for one whose rows were all erased.

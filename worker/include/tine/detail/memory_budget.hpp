@@ -17,6 +17,7 @@ struct MemoryBudget {
     prefetch = std::min(shared / 6, 128 * kMiB);
     checkpoint = options.checkpoint_bytes != 0 ? options.checkpoint_bytes
                                                : std::min(shared / 10, 128 * kMiB);
+    log = options.checkpoint_bytes != 0 ? checkpoint : std::min(8 * checkpoint, 128 * kMiB);
     batch = std::min(shared / 48, 16 * kMiB);
     outboxes = std::min(shared / 24, 64 * kMiB);
   }
@@ -26,6 +27,8 @@ struct MemoryBudget {
   std::size_t prefetch;
   /// Two generations, and their indexes if they are read.
   std::size_t checkpoint;
+  /// What is logged between two checkpoints. It takes no memory, but a restart reads it.
+  std::size_t log;
   /// What one batch may shuffle and output. Its delta is held until it commits.
   std::size_t batch;
   /// Committed output that waits for the sinks, and as much again inside them.
