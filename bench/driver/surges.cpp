@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <fstream>
 #include <future>
 
@@ -103,8 +104,11 @@ Figures surges(Session& session) {
                 {"cpu_seconds", run.cpu_seconds}},
                "of_allowed and longest_wait at most 1, and cpu_times_a_tenth at most 20"});
     if (surge.record_mib > 0) continue;
-    figure.values.emplace_back("cpu_times_a_tenth",
-                               run.cpu_seconds / run_surge(small[at]).cpu_seconds);
+    // Some take a fraction of a second, which varies a lot.
+    std::array<double, 3> tenths{};
+    for (double& cpu_seconds : tenths) cpu_seconds = run_surge(small[at]).cpu_seconds;
+    std::ranges::sort(tenths);
+    figure.values.emplace_back("cpu_times_a_tenth", run.cpu_seconds / tenths[1]);
   }
   return figures;
 }

@@ -12,7 +12,9 @@ void tune_allocator([[maybe_unused]] std::size_t memory) {
   // them again, but takes a few batches' worth of memory.
   constexpr std::size_t kRoomy = std::size_t{512} << 20;
   constexpr long kKeepMs = 1000;
+  constexpr std::size_t kTight = std::size_t{128} << 20;
   if (memory >= kRoomy) mi_option_set(mi_option_decommit_delay, kKeepMs);
+  if (memory < kTight) mi_option_set(mi_option_decommit_delay, 0);
 #endif
 }
 

@@ -90,12 +90,18 @@ class CheckpointFile {
     const auto time_of = [](const Due& due) { return std::pair(due.state, due.time); };
     if (!std::ranges::is_sorted(dues_, {}, time_of)) std::ranges::stable_sort(dues_, {}, time_of);
     std::deque<std::string> kept;
-    for (const Due& due : dues_) {
-      due_key_.clear();
-      put_ordered_signed(due_key_, due.time.time_since_epoch().count());
-      due_key_.append(due.key);
-      write(due.state, due_prefix(due.state, shard),
-            is_long(due_key_) ? kept.emplace_back(std::move(due_key_)) : due_key_,
+    std::string prefix;
+    std::string time;
+    for (const Due* before = nullptr; const Due& due : dues_) {
+      if (before == nullptr || time_of(*before) != time_of(due)) {
+        prefix = due_prefix(due.state, shard);
+        time.clear();
+        put_ordered_signed(time, due.time.time_since_epoch().count());
+      }
+      before = &due;
+      char* const room = due_key_.room(time.size() + due.key.size());
+      const std::string_view key(room, write_bytes(write_bytes(room, time), due.key));
+      write(due.state, prefix, is_long(key) ? kept.emplace_back(key) : key,
             due.erased ? std::nullopt : std::optional<std::string_view>(""));
     }
     dues_.clear();
@@ -136,7 +142,7 @@ class CheckpointFile {
   rocksdb::Options options_;
   rocksdb::SstFileWriter writer_;
   LongKeyEdits long_keys_{tables_};
-  std::string due_key_;
+  Buffer due_key_;
   Buffer table_key_;
   Buffer value_;
   std::vector<Due> dues_;

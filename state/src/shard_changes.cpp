@@ -9,18 +9,6 @@
 namespace tine::detail {
 namespace {
 
-/// Longer than any change, which was checked against its section's end when it was first read.
-constexpr std::size_t kUnbounded = std::size_t{1} << 32;
-
-template <class Visit>
-void for_each_change(std::string_view rows, Visit visit) {
-  for (ByteReader in(rows); !in.done();) {
-    const ChangeRef change = in.rest().data();
-    __builtin_prefetch(change + 512);
-    visit(change, read_change(in).row.key);
-  }
-}
-
 __extension__ using Wide = unsigned __int128;
 
 struct SortEntry {
@@ -77,9 +65,11 @@ class Coalescer {
     slots_[at] = {tag, static_cast<std::uint32_t>(entries_.size())};
   }
 
-  const std::vector<SortEntry>& sorted() {
+  SortedChanges sorted() {
     boost::sort::pdqsort_branchless(entries_.begin(), entries_.end());
-    return entries_;
+    SortedChanges changes(entries_.size());
+    std::ranges::transform(entries_, changes.begin(), &SortEntry::change);
+    return changes;
   }
 
  private:
@@ -109,37 +99,62 @@ SortedChanges::const_iterator first_from(SortedChanges::const_iterator begin,
                               [&](const NetChange& net) { return key_at(net.newest) < key; });
 }
 
-SortedChanges merged(const SortedChanges& older, const std::vector<SortEntry>& newer) {
+SortedChanges merged(const SortedChanges& older, SortedChanges newer) {
+  if (older.empty()) return newer;
   SortedChanges all;
   all.reserve(older.size() + newer.size());
   auto next = older.begin();
-  for (const SortEntry& entry : newer) {
-    NetChange net = entry.change;
-    if (next != older.end()) {
-      const std::string_view key = key_at(net.newest);
-      const auto stop = first_from(next, older.end(), key);
-      all.insert(all.end(), next, stop);
-      next = stop;
-      if (next != older.end() && key_at(next->newest) == key) net.oldest = next++->oldest;
-    }
+  for (NetChange net : newer) {
+    const std::string_view key = key_at(net.newest);
+    // The search goes as far as it must, in growing steps.
+    std::ptrdiff_t step = 1;
+    while (step < older.end() - next && key_at(next[step - 1].newest) < key) step *= 2;
+    const auto stop = first_from(next, next + std::min(step, older.end() - next), key);
+    all.insert(all.end(), next, stop);
+    next = stop;
+    if (next != older.end() && key_at(next->newest) == key) net.oldest = next++->oldest;
     all.push_back(net);
   }
   all.insert(all.end(), next, older.end());
   return all;
 }
 
-std::uint8_t tag_of(std::uint64_t hash) { return static_cast<std::uint8_t>(hash >> 32); }
+/// The changes of queues and of due rows come in a few ascending runs. Nothing if these do not.
+std::optional<SortedChanges> merged_runs(std::span<const std::string_view> sections) {
+  constexpr std::size_t kMostRuns = 4;
+  std::vector<SortedChanges> runs;
+  std::string_view last;
+  for (const std::string_view rows : sections) {
+    for (ByteReader in(rows); !in.done();) {
+      const ChangeRef change = in.rest().data();
+      const std::string_view key = read_change(in).row.key;
+      if (runs.empty() || key <= last) {
+        if (runs.size() == kMostRuns) return std::nullopt;
+        runs.emplace_back();
+      }
+      runs.back().push_back({change, change});
+      last = key;
+    }
+  }
+  SortedChanges all;
+  for (SortedChanges& run : runs) all = merged(all, std::move(run));
+  return all;
+}
+
+SortedChanges coalesced(std::span<const std::string_view> sections) {
+  if (std::optional<SortedChanges> all = merged_runs(sections)) return std::move(*all);
+  std::size_t bytes = 0;
+  for (const std::string_view rows : sections) bytes += rows.size();
+  // A guess at the number of keys, since growing is slow.
+  Coalescer coalescer(std::min<std::size_t>(bytes / 32, 1 << 16));
+  for (const std::string_view rows : sections) {
+    for_each_change(rows,
+                    [&](ChangeRef change, std::string_view key) { coalescer.add(change, key); });
+  }
+  return coalescer.sorted();
+}
 
 }  // namespace
-
-std::string_view key_at(ChangeRef change) {
-  return ByteReader(std::string_view(change, kUnbounded)).sized();
-}
-
-Change change_at(ChangeRef change) {
-  ByteReader in(std::string_view(change, kUnbounded));
-  return read_change(in);
-}
 
 void ShardChanges::add(TxId txid, std::string_view rows) {
   const std::lock_guard lock(mutex_);
@@ -152,34 +167,18 @@ std::vector<ShardChanges::Section> ShardChanges::sections(TxId after, TxId throu
           std::ranges::upper_bound(sections_, through, {}, &Section::txid)};
 }
 
-std::size_t ShardChanges::place_of(std::string_view key, std::uint64_t hash) const {
-  std::size_t at = hash & (index_.size() - 1);
-  while (index_[at] != nullptr && (tags_[at] != tag_of(hash) || key_at(index_[at]) != key))
-    at = (at + 1) & (index_.size() - 1);
-  return at;
-}
-
-void ShardChanges::index_through(TxId txid) const {
-  std::vector<Section> added = sections(indexed_through_, txid);
-  std::size_t changes = 0;
-  for (const Section& section : added)
-    for_each_change(section.rows, [&](ChangeRef, std::string_view) { ++changes; });
-  if (3 * (indexed_ + changes) > 2 * index_.size()) {
-    // Reading the changes again in their order is faster than going to each from the old index.
-    index_.assign(std::bit_ceil(3 * indexed_ + 3 * changes / 2 + 1), nullptr);
-    tags_.resize(index_.size());
-    indexed_ = 0;
-    added = sections(0, txid);
-  }
-  for (const Section& section : added) {
-    for_each_change(section.rows, [&](ChangeRef change, std::string_view key) {
-      const std::uint64_t hash = stable_hash(key);
-      const std::size_t at = place_of(key, hash);
-      if (std::exchange(index_[at], change) == nullptr) ++indexed_;
-      tags_[at] = tag_of(hash);
+void ShardChanges::survey_through(TxId txid) const {
+  for (const Section& section : sections(std::exchange(surveyed_through_, txid), txid)) {
+    for_each_change(section.rows, [&](ChangeRef /*change*/, std::string_view key) {
+      ++changes_;
+      if (!extent_) extent_.emplace(key, key);
+      if (key > extent_->second) {
+        extent_->second = key;
+      } else if (key < extent_->first) {
+        extent_->first = key;
+      }
     });
   }
-  indexed_through_ = txid;
 }
 
 void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,
@@ -214,8 +213,19 @@ void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,
 ChangeRef ShardChanges::find(TxId txid, std::string_view key) const {
   {
     const std::lock_guard lock(index_mutex_);
-    if (txid > indexed_through_) index_through(txid);
-    const ChangeRef newest = index_.empty() ? nullptr : index_[place_of(key, stable_hash(key))];
+    if (txid > surveyed_through_) survey_through(txid);
+    if (!extent_ || key > extent_->second || key < extent_->first) return nullptr;
+    if (indexed_through_ < surveyed_through_) {
+      if (const std::size_t more = changes_ - indexed_changes_; !index_.has_room(more)) {
+        index_.grow(more);
+        indexed_through_ = 0;
+      }
+      for (const Section& section : sections(indexed_through_, surveyed_through_))
+        index_.add(section.rows);
+      indexed_through_ = surveyed_through_;
+      indexed_changes_ = changes_;
+    }
+    const ChangeRef newest = index_.find(key);
     if (newest == nullptr || txid == indexed_through_) return newest;
     const auto holds_it = [&](const Section& section) {
       return std::less_equal()(section.rows.begin(), newest) &&
@@ -240,15 +250,9 @@ std::shared_ptr<const SortedChanges> ShardChanges::sorted(TxId txid, bool keep) 
   const std::vector<Section> newer = sections(older_through, txid);
   if (newer.empty()) return older;
 
-  std::size_t bytes = 0;
-  for (const Section& section : newer) bytes += section.rows.size();
-  // A guess at the number of keys, since growing is slow.
-  Coalescer coalescer(std::min<std::size_t>(bytes / 32, 1 << 16));
-  for (const Section& section : newer) {
-    for_each_change(section.rows,
-                    [&](ChangeRef change, std::string_view key) { coalescer.add(change, key); });
-  }
-  auto all = std::make_shared<const SortedChanges>(merged(*older, coalescer.sorted()));
+  std::vector<std::string_view> rows(newer.size());
+  std::ranges::transform(newer, rows.begin(), &Section::rows);
+  auto all = std::make_shared<const SortedChanges>(merged(*older, coalesced(rows)));
   if (const std::lock_guard lock(mutex_); keep && newer.back().txid > sorted_through_) {
     sorted_ = all;
     sorted_through_ = newer.back().txid;

@@ -5,15 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "tine/detail/changes.hpp"
+#include "change_index.hpp"
 
 namespace tine::detail {
-
-/// Where a change begins in a delta that has been read through once.
-using ChangeRef = const char*;
-
-std::string_view key_at(ChangeRef change);
-Change change_at(ChangeRef change);
 
 /// What a run of deltas did to one key.
 struct NetChange {
@@ -52,9 +46,7 @@ class ShardChanges {
 
   /// The sections with txids in (after, through].
   std::vector<Section> sections(TxId after, TxId through) const;
-  void index_through(TxId txid) const;
-  /// The key's place in the index, or the empty one that it would take.
-  std::size_t place_of(std::string_view key, std::uint64_t hash) const;
+  void survey_through(TxId txid) const;
 
   mutable std::mutex mutex_;
   std::vector<Section> sections_;
@@ -63,10 +55,12 @@ class ShardChanges {
 
   // Building the index is slow, so it has a mutex that `add` does not need.
   mutable std::mutex index_mutex_;
-  mutable std::vector<ChangeRef> index_;
-  /// A byte of the hash of each, which spares most looks at their keys.
-  mutable std::vector<std::uint8_t> tags_;
-  mutable std::size_t indexed_ = 0;
+  /// The least and greatest key. A queue's next keys lie outside them, and so need no index.
+  mutable std::optional<std::pair<std::string_view, std::string_view>> extent_;
+  mutable std::size_t changes_ = 0;
+  mutable TxId surveyed_through_ = 0;
+  mutable ChangeIndex index_;
+  mutable std::size_t indexed_changes_ = 0;
   mutable TxId indexed_through_ = 0;
   mutable std::vector<std::pair<Time, ChangeRef>> by_due_;
   mutable TxId by_due_through_ = 0;

@@ -96,10 +96,13 @@ void Executor::seal() {
   attempt([&] {
     free_retired(job_.catalog, batch_.cut, *batch_.view, result_.changes);
     for (OutboxWriter& writer : outboxes_) writer.seal(result_.outbox);
+    std::size_t cached = 0;
     for (std::size_t state = 0; state < caches_.size(); ++state) {
       if (writers_[state]) enter(*writers_[state]);
       caches_[state]->seal(result_.changes);
+      cached += caches_[state]->bytes();
     }
+    batch_.cached[thread - first_local_thread] = cached;
   });
 }
 
@@ -132,7 +135,7 @@ void Executor::begin() {
     cache->begin(txid, *batch_.view);
     cached += cache->bytes();
   }
-  if (const std::size_t limit = job_.budget.row_caches / job_.options.threads; cached > limit) {
+  if (const std::size_t limit = batch_.cache_share(); cached > limit) {
     const double keep = static_cast<double>(limit) / static_cast<double>(cached);
     for (const auto& cache : caches_) {
       cache->shrink_to(static_cast<std::size_t>(keep * static_cast<double>(cache->bytes())));

@@ -1,5 +1,7 @@
 #include "shared_batch.hpp"
 
+#include <algorithm>
+
 #include "tine/detail/pipeline.hpp"
 #include "tine/detail/value_codec.hpp"
 
@@ -27,6 +29,7 @@ struct ReadingNews {
 SharedBatch::SharedBatch(const BoundJob& job)
     : inputs(*job.plan),
       shuffled(job.options.threads),
+      cached(job.options.threads),
       job_(job),
       shuffling_(Pipeline::stages(*job.plan, std::nullopt) + 1) {
   const std::vector<PlanNode>& nodes = job.plan->nodes;
@@ -111,6 +114,15 @@ void SharedBatch::unpack(std::size_t step, Parcels parcels) {
       received_[received_at(node, slot * job_.options.threads + from, to)] = in.sized();
     });
   }
+}
+
+std::size_t SharedBatch::cache_share() const {
+  std::vector<std::size_t> sizes = cached;
+  std::ranges::sort(sizes);
+  std::size_t left = job_.budget.row_caches;
+  std::size_t at = 0;
+  for (; at + 1 < sizes.size() && sizes[at] < left / (sizes.size() - at); ++at) left -= sizes[at];
+  return left / (sizes.size() - at);
 }
 
 void SharedBatch::release() {

@@ -35,6 +35,9 @@ class SharedBatch {
     return cut.from.unfinished.empty() ? cut.now : cut.from.unfinished.now;
   }
 
+  /// What each thread may keep in its row caches. One with little leaves the more to the others.
+  std::size_t cache_share() const;
+
   /// Lets go of what only this batch needed.
   void release();
 
@@ -52,6 +55,8 @@ class SharedBatch {
   FiredThrough unfinished;
   /// By this worker's sender, then by node and receiver.
   std::vector<std::vector<Buffer>> shuffled;
+  /// By this worker's thread, the bytes of its row caches when the last batch ended.
+  std::vector<std::size_t> cached;
 
  private:
   /// Calls `visit(node, from, to)`, with threads counted within their workers, in a parcel's order.
