@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/row_cache.hpp"
 #include "tine/error.hpp"
@@ -41,12 +43,12 @@ void Entries::push_back(std::string_view value) {
 }
 
 void Entries::pop_front() {
-  rows().erase_present(key_at(0), shard_);
+  rows().erase_present(std::array{key_at(0)}, shard_);
   first = --size == 0 ? 0 : first + 1;
 }
 
 void Entries::pop_back() {
-  rows().erase_present(key_at(size - 1), shard_);
+  rows().erase_present(std::array{key_at(size - 1)}, shard_);
   if (--size == 0) first = 0;
 }
 
@@ -82,7 +84,11 @@ std::vector<EncodedRow> Entries::range(std::string_view from, std::string_view t
 std::size_t Entries::erase_some() {
   std::size_t erased = 0;
   if (is_list_) {
-    for (; size > 0 && erased < kErasedAtOnce; ++erased) pop_back();
+    std::vector<std::string> keys(std::min<std::size_t>(size, kErasedAtOnce));
+    for (std::string& key : keys) key = key_at(static_cast<std::int64_t>(erased++));
+    rows().erase_present(keys, shard_);
+    size -= std::ssize(keys);
+    first = size == 0 ? 0 : first + std::ssize(keys);
   } else if (size > 0) {
     rows().scan({shard_, prefix_, prefix_end(prefix_)}, [&](Row& row) {
       rows().erase(row);

@@ -18,12 +18,14 @@
 namespace tine::detail {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// Every read looks into each file of level 0, and ingestion is not throttled by RocksDB. From the
-/// first count a checkpoint pauses, so that commits go on through a long compaction. At the second,
-/// just below where RocksDB slows other writes, it waits for that.
-constexpr int kManyLevelZeroFiles = 10;
-constexpr int kMostLevelZeroFiles = 19;
-constexpr std::chrono::milliseconds kPause{500};
+/// first count a checkpoint takes at least kPace, so that commits go on through a long compaction.
+/// At the second it waits for that.
+constexpr int kManyLevelZeroFiles = kCompactedCheckpoints + 4;
+constexpr int kMostLevelZeroFiles = 3 * kCompactedCheckpoints;
+constexpr std::chrono::milliseconds kPace{600};
 constexpr std::size_t kRowsAhead = 8;
 
 /// Nearly every read probes the filter of every checkpoint that awaits compaction. A whole filter
@@ -169,6 +171,7 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
     return false;
   };
 
+  const Clock::time_point pause_ends = Clock::now() + kPace;
   CheckpointFile file(from, path);
   for (std::uint32_t number = 0; number < catalog.shards; ++number) {
     if (stop.stop_requested()) return abandon();
@@ -184,8 +187,6 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
   }
   file.finish(generation.last());
 
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point pause_ends = Clock::now() + kPause;
   while (level_zero_files(database) >=
          (Clock::now() < pause_ends ? kManyLevelZeroFiles : kMostLevelZeroFiles)) {
     if (stop.stop_requested()) return abandon();

@@ -76,7 +76,9 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   tables.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   tables.level_compaction_dynamic_level_bytes = true;
   // Each checkpoint spans all keys, so compacting a few rewrites about as much as compacting many.
-  tables.level0_file_num_compaction_trigger = 7;
+  tables.level0_file_num_compaction_trigger = kCompactedCheckpoints;
+  // Checkpoints pace themselves, and these would hold up only the small writes of `meta`.
+  tables.level0_slowdown_writes_trigger = tables.level0_stop_writes_trigger = 1000;
 
   return {{rocksdb::kDefaultColumnFamilyName, meta}, {"tables", tables}};
 }

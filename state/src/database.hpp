@@ -23,6 +23,9 @@ template <class T>
 inline constexpr std::uint8_t kFormatOf =
     std::same_as<T, Catalog> || std::same_as<T, SnapshotIndex> ? 2 : kFormatVersion;
 
+/// So many files of checkpoints are compacted at once.
+inline constexpr int kCompactedCheckpoints = 12;
+
 inline constexpr std::string_view kCatalogKey = "catalog";
 
 /// Of the `meta` value that holds the last txid known to have reached the sink.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
+#include <memory_resource>
 #include <queue>
 #include <utility>
 
@@ -12,6 +12,16 @@ namespace tine::detail {
 namespace {
 
 constexpr std::size_t kMostDueBytes = std::size_t{1} << 20;
+
+constexpr std::size_t kLeastRun = 64;
+
+/// Whether they are many, in order, and of one shard, as rows that fall due often are.
+bool is_run_of_one_shard(std::span<const KeyRef> keys) {
+  return keys.size() >= kLeastRun &&
+         std::ranges::adjacent_find(keys, [](const KeyRef& left, const KeyRef& right) {
+           return left.shard != right.shard || left.key > right.key;
+         }) == keys.end();
+}
 
 /// Merges one shard's layers. Of equal keys, the newest layer's counts.
 class ShardCursor final : public RowCursor {
@@ -93,8 +103,10 @@ class LayeredView final : public View {
     const RowVersions& versions = tables_->versions();
     std::string converted;
     std::vector<std::size_t> unchanged;
+    const bool is_run = is_run_of_one_shard(keys);
+    const std::vector<ChangeRef> of_run = is_run ? changes_of_run(state, keys) : std::vector<ChangeRef>();
     for (std::size_t index = 0; index < keys.size(); ++index) {
-      const ChangeRef newest = newest_change(state, keys[index]);
+      const ChangeRef newest = is_run ? of_run[index] : newest_change(state, keys[index]);
       if (newest == nullptr) {
         unchanged.push_back(index);
       } else if (const Change change = change_at(newest); !change.erased) {
@@ -117,7 +129,7 @@ class LayeredView final : public View {
       }
       return true;
     });
-    const std::size_t walked = walk_to(state, keys, unchanged, found_stored);
+    const std::size_t walked = is_run ? walk_to(state, keys, unchanged, found_stored) : 0;
 
     // Each value pins a block, so a large request goes in parts.
     constexpr std::size_t kPart = 32;
@@ -158,7 +170,7 @@ class LayeredView final : public View {
   DuePlace due_keys(StateId state, Shard shard, const DuePlace& from, std::size_t most,
                     std::vector<std::string>& keys) const override {
     std::vector<DueKey> due;
-    std::deque<std::string> stored;
+    std::pmr::monotonic_buffer_resource stored;
     if (in_tables(state)) {
       std::string first;
       put_ordered_signed(first, from.due.time_since_epoch().count());
@@ -167,7 +179,8 @@ class LayeredView final : public View {
            index.valid() && due.size() <= most; index.next()) {
         ByteReader in(index.key());
         const Time time{Duration(in.ordered_signed())};
-        due.emplace_back(time, stored.emplace_back(in.rest()));
+        char* const key = static_cast<char*>(stored.allocate(in.rest().size() + 1, 1));
+        due.emplace_back(time, std::string_view(key, write_bytes(key, in.rest())));
         if ((bytes += in.rest().size()) > kMostDueBytes) most = std::min(most, due.size());
       }
     }
@@ -192,21 +205,16 @@ class LayeredView final : public View {
  private:
   bool in_tables(StateId state) const { return tables_->checkpoint().filled.contains(state); }
 
-  /// Keys that lie close together in one shard, in order, are found several times faster by going
+  /// Keys of a run that lie close together are found several times faster by going
   /// through the rows. Returns how many of `wanted` it has settled before they grew too sparse.
   template <class Found>
   std::size_t walk_to(StateId state, std::span<const KeyRef> keys,
                       std::span<const std::size_t> wanted, const Found& found) const {
-    constexpr std::size_t kLeastKeys = 64;
     constexpr std::size_t kStepsForAKey = 6;
-    const auto key_of = [&](std::size_t index) {
-      return std::pair(keys[index].shard, keys[index].key);
-    };
-    if (wanted.size() < kLeastKeys) return 0;
-    const Shard shard = keys[wanted.front()].shard;
-    if (keys[wanted.back()].shard != shard || !std::ranges::is_sorted(wanted, {}, key_of)) return 0;
+    if (wanted.size() < kLeastRun) return 0;
+    const Shard shard = keys.front().shard;
     rocksdb::ReadOptions options = tables_->read_options();
-    options.max_skippable_internal_keys = kLeastKeys;
+    options.max_skippable_internal_keys = kLeastRun;
     options.fill_cache = false;
     const Database& database = tables_->database();
     const std::unique_ptr<rocksdb::Iterator> rows(
@@ -223,6 +231,22 @@ class LayeredView final : public View {
       if (rows->key() == key) found(wanted[at], rows->value().ToStringView());
     }
     return wanted.size();
+  }
+
+  /// The `newest_change` of each. This needs no index, and the checkpoint finds the changes sorted.
+  std::vector<ChangeRef> changes_of_run(StateId state, std::span<const KeyRef> keys) const {
+    std::vector<ChangeRef> newest(keys.size());
+    for (const auto& generation : generations_) {
+      const auto changes = generation->changes(state, keys.front().shard).sorted(txid_, true);
+      auto next = first_from(changes->begin(), changes->end(), keys.front().key);
+      if (next == changes->end() || key_at(next->newest) > keys.back().key) continue;
+      for (std::size_t at = 0; at < keys.size() && next != changes->end(); ++at) {
+        next = first_from(next, changes->end(), keys[at].key);
+        if (newest[at] == nullptr && next != changes->end() && key_at(next->newest) == keys[at].key)
+          newest[at] = next->newest;
+      }
+    }
+    return newest;
   }
 
   ChangeRef newest_change(StateId state, const KeyRef& key) const {

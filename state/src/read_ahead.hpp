@@ -13,19 +13,22 @@ class ReadAhead {
   void note_use() { ++uses_; }
 
   /// For a key that must be read. Returns 0 if it should be read alone.
-  std::size_t rows_from(std::string_view key) {
+  std::size_t rows_from(std::string_view key, std::size_t most) {
     key = key.substr(0, kComparedBytes);
     run_ = key > last_ ? run_ + 1 : std::min<std::int64_t>(run_ + 1, 0);
     last_ = key;
     if (run_ < kLeastRun) return 0;
-    rows_ = std::clamp(4 * uses_ >= rows_ ? 2 * rows_ : rows_ / 2, kFewestRows, kMostRows);
+    rows_ = std::clamp(4 * uses_ >= rows_ ? 2 * rows_ : rows_ / 2, kFewestRows, most);
     uses_ = 0;
     return rows_;
   }
 
+  /// The latest key, if they have been in order.
+  const std::string* place() const { return run_ >= kLeastRun ? &last_ : nullptr; }
+
   /// A read that met a long stretch of erased rows is not tried again until that is made up for.
   void note_time(std::chrono::steady_clock::duration taken) {
-    if (const std::int64_t reads = taken / kSingleRead; reads > 8 * std::int64_t{kMostRows})
+    if (const std::int64_t reads = taken / kSingleRead; reads > 1000)
       run_ = -reads;
   }
 
@@ -33,7 +36,6 @@ class ReadAhead {
   static constexpr std::size_t kComparedBytes = 256;
   static constexpr std::int64_t kLeastRun = 8;
   static constexpr std::size_t kFewestRows = 4;
-  static constexpr std::size_t kMostRows = 128;
   static constexpr std::chrono::microseconds kSingleRead{10};
 
   std::string last_;

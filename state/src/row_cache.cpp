@@ -1,7 +1,7 @@
 #include "tine/detail/row_cache.hpp"
 
 #include <algorithm>
-#include <array>
+#include <boost/container/small_vector.hpp>
 #include <utility>
 
 #include "read_ahead.hpp"
@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
+constexpr std::size_t kLeastPageRows = 32;
+constexpr std::size_t kMostPageRows = 4096;
 constexpr std::size_t kPrefetchDistance = 16;
 /// A larger value is allocated apart from its row.
 constexpr std::size_t kMostInlineBytes = 232;
@@ -54,13 +56,25 @@ void RowCache::begin(TxId txid, const View& view) {
   pack_by_age();
 }
 
+void RowCache::prefetch_slot(std::uint64_t hash) const {
+  __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
+}
+
 void RowCache::forget_erased() {
+  Group gone;
+  const auto remove_group = [&] {
+    for (const Slot& slot : gone) remove(*slot.row, slot.hash);
+    gone.clear();
+  };
   std::erase_if(erased_, [&](Row* row) {
     if (!row->exists_ && !is_revealed(*row)) return false;
     row->listed_ = false;
-    if (!row->exists_) forget(*row);
+    if (row->exists_) return true;
+    prefetch_slot(gone.emplace_back(Slot{stable_hash(row->key()), row}).hash);
+    if (gone.size() == gone.capacity()) remove_group();
     return true;
   });
+  remove_group();
 }
 
 void RowCache::pack_by_age() {
@@ -138,7 +152,7 @@ void RowCache::remove(Row& row, std::uint64_t hash) {
 void RowCache::load(std::span<const RowKey> keys, Row** rows) {
   reserve(keys.size());
   const std::size_t mask = slots_.size() - 1;
-  for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & mask]);
+  for (const RowKey& key : keys) prefetch_slot(key.hash);
   for (const RowKey& key : keys) {
     std::size_t at = key.hash & mask;
     while (slots_[at].row != nullptr && slots_[at].hash != key.hash) at = (at + 1) & mask;
@@ -185,7 +199,7 @@ bool RowCache::misses_often() const { return reads_before_ >= kBulkKeys; }
 void RowCache::foresee(std::span<const RowKey> keys) {
   if (complete_) return;
   reserve(keys.size());
-  for (const RowKey& key : keys) __builtin_prefetch(&slots_[key.hash & (slots_.size() - 1)]);
+  for (const RowKey& key : keys) prefetch_slot(key.hash);
   for (const RowKey& key : keys) {
     const std::size_t slot = slot_of(key.key, key.hash);
     if (slots_[slot].row == nullptr && may_be_stored(filter_hash(key.key, key.hash)))
@@ -240,9 +254,12 @@ Row& RowCache::load_absent(std::string_view key, Shard shard) {
   return complete_ ? load(key, shard) : load_known({key, stable_hash(key), shard}, nullptr);
 }
 
-void RowCache::erase_present(std::string_view key, Shard shard) {
+void RowCache::erase_present(std::span<const std::string> keys, Shard shard) {
+  boost::container::small_vector<RowKey, 1> hashed;
+  for (const std::string& key : keys)
+    prefetch_slot(hashed.emplace_back(RowKey{key, stable_hash(key), shard}).hash);
   const StoredRow any;
-  erase(complete_ ? load(key, shard) : load_known({key, stable_hash(key), shard}, &any));
+  for (const RowKey& key : hashed) erase(complete_ ? load(key.key, shard) : load_known(key, &any));
 }
 
 void RowCache::assign(Row& row, std::string_view value, Time due) {
@@ -294,7 +311,7 @@ void RowCache::seal(std::string& changes) {
   // Mostly all of them were written, and then they need not be visited.
   for (std::size_t at = 0; unwritten_misses_ > 0 && at < missed_.size(); ++at) {
     if (missed_[at]->dirty_) continue;
-    forget(*missed_[at]);
+    remove(*missed_[at], stable_hash(missed_[at]->key()));
     --unwritten_misses_;
   }
   missed_.clear();
@@ -338,27 +355,29 @@ std::size_t RowCache::bytes() const {
 
 void RowCache::shrink_to(std::size_t limit) {
   forget_erased();
-  if (covered_bytes_ > limit / 16 || bytes() > limit) {
-    for (Covered& ranges : covered_) ranges.clear();
-    covered_bytes_ = 0;
-  }
-  // A group's slots are on their way from memory before the first is freed.
-  std::array<Slot, kPrefetchDistance> victims;
+  // A page for each shard should take a small part of the cache.
+  const std::size_t usual_row = row_bytes_ / std::max<std::size_t>(rows_, 1) + sizeof(Slot);
+  page_rows_ = std::clamp(limit / 4 / sections_.size() / usual_row, kLeastPageRows, kMostPageRows);
+  if (covered_bytes_ > limit / 16 || bytes() > limit) drop_covered();
+  std::size_t spared = 0;  // Over two laps, so these take at most half of the cache.
   for (std::size_t steps = 2 * by_age_.size(); steps > 0 && rows_ > 0 && bytes() > limit;) {
     if (clock_hand_ == by_age_.size()) clock_hand_ = 0;
-    std::size_t count = 0;
-    for (; steps > 0 && count < victims.size() && clock_hand_ < by_age_.size(); --steps) {
+    Group victims;
+    for (; steps > 0 && victims.size() < victims.capacity() && clock_hand_ < by_age_.size();
+         --steps) {
+      __builtin_prefetch(by_age_[std::min(clock_hand_ + kPrefetchDistance, by_age_.size() - 1)]);
       Row* const row = by_age_[clock_hand_++];
       if (row == nullptr || !is_revealed(*row)) continue;
+      if (is_about_to_fire(*row) && ++spared <= limit / usual_row) continue;
       if (row->used_) {
         row->used_ = false;
         continue;
       }
-      victims[count] = {stable_hash(row->key()), row};
-      __builtin_prefetch(&slots_[victims[count++].hash & (slots_.size() - 1)]);
+      const std::uint64_t hash = victims.emplace_back(Slot{stable_hash(row->key()), row}).hash;
+      prefetch_slot(hash);
+      if (evicted_) evicted_->prefetch(filter_hash(row->key(), hash));
     }
-    for (const Slot& victim : std::span(victims).first(count))
-      evict(*victim.row, victim.hash, limit);
+    for (const Slot& victim : victims) evict(*victim.row, victim.hash, limit);
   }
 }
 
@@ -369,6 +388,7 @@ void RowCache::evict(Row& row, std::uint64_t hash, std::size_t limit) {
     if (evicted_->is_full()) evicted_.reset();
   }
   if (row.due_ != kNotDue) note_uncached(row);
+  if (row.exists_) uncover(row);
   remove(row, hash);
 }
 

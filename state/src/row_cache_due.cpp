@@ -5,17 +5,16 @@
 #include "tine/detail/row_cache.hpp"
 
 namespace tine::detail {
-namespace {
 
-constexpr std::size_t kFirstDuePage = 256;
-constexpr std::size_t kLargestDuePage = 2048;
-
-}  // namespace
+bool RowCache::precedes_uncached(const Row& row) const {
+  const DuePlace& uncached = uncached_due_[row.shard_ - first_shard_];
+  return row.due_ < uncached.due || (row.due_ == uncached.due && row.key() < uncached.key);
+}
 
 void RowCache::note_uncached(const Row& row) {
+  if (!precedes_uncached(row)) return;
   const std::size_t index = row.shard_ - first_shard_;
   DuePlace& uncached = uncached_due_[index];
-  if (row.due_ > uncached.due || (row.due_ == uncached.due && row.key() >= uncached.key)) return;
   uncached = {row.due_, std::string(row.key())};
   if (uncached < uncached_due_[first_uncached_]) first_uncached_ = index;
 }
@@ -24,10 +23,10 @@ void RowCache::load_due() {
   const std::size_t index = first_uncached_;
   const auto shard = static_cast<Shard>(first_shard_ + index);
   std::vector<std::string> keys;
-  due_page_ = std::clamp(due_page_, kFirstDuePage, kLargestDuePage);
-  uncached_due_[index] = view_->due_keys(state_, shard, uncached_due_[index], due_page_, keys);
+  const std::size_t most = page_rows_ * std::min(1 + pages_of_shard_, sections_.size() / 8 + 1);
+  uncached_due_[index] = view_->due_keys(state_, shard, uncached_due_[index], most, keys);
   first_uncached_ = std::ranges::min_element(uncached_due_) - uncached_due_.begin();
-  due_page_ = first_uncached_ == index ? 2 * due_page_ : 0;
+  pages_of_shard_ = first_uncached_ == index ? pages_of_shard_ + 1 : 0;
   if (!std::ranges::is_sorted(keys)) std::ranges::sort(keys);
   // A key may be stale. Loading it finds the row as it is now.
   std::vector<Row*> rows;
@@ -35,6 +34,7 @@ void RowCache::load_due() {
 }
 
 Row* RowCache::next_due(Time through) {
+  asked_through_ = std::min(through, kNotDue - Duration(1));
   for (; !uncached_due_.empty(); load_due()) {
     const DuePlace& uncached = uncached_due_[first_uncached_];
     if (uncached.due == kNotDue || uncached.due > through) break;

@@ -1,5 +1,6 @@
 // The part of RowCache that goes through rows without knowing their keys.
 #include <boost/container/small_vector.hpp>
+#include <utility>
 
 #include "read_ahead.hpp"
 #include "row_order.hpp"
@@ -8,8 +9,8 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kFirstPageRows = 16;
-constexpr std::size_t kMostPageRows = 512;
+constexpr std::size_t kFirstScannedRows = 16;
+constexpr std::size_t kMostScannedRows = 512;
 constexpr std::size_t kMostPageBytes = std::size_t{256} << 10;
 constexpr std::size_t kCoveredRangeBytes = 128;
 
@@ -54,12 +55,31 @@ const std::string& RowCache::cover(Shard shard, std::string_view from, std::stri
 
 const std::string* RowCache::cover_ahead(Shard shard, std::string_view from, std::size_t least) {
   ReadAhead& ahead = read_ahead_[shard - first_shard_];
-  const std::size_t rows = ahead.rows_from(from);
+  const std::size_t rows = ahead.rows_from(from, page_rows_);
   if (rows == 0) return nullptr;
   const auto began = std::chrono::steady_clock::now();
   const std::string& end = cover(shard, from, {}, std::max(rows, least));
   ahead.note_time(std::chrono::steady_clock::now() - began);
   return &end;
+}
+
+void RowCache::drop_covered() {
+  covered_bytes_ = 0;
+  for (std::size_t index = 0; index < covered_.size(); ++index) {
+    Covered ranges = std::exchange(covered_[index], {});
+    const std::string* const place = read_ahead_[index].place();
+    const auto next = place != nullptr ? ranges.upper_bound(*place) : ranges.begin();
+    if (next != ranges.begin()) covered_[index].insert(ranges.extract(std::prev(next)));
+  }
+}
+
+void RowCache::uncover(const Row& row) {
+  Covered& ranges = covered_[row.shard_ - first_shard_];
+  if (ranges.empty() || row.key() < ranges.begin()->first) return;
+  if (!ranges.begin()->second.empty() && row.key() >= ranges.begin()->second) return;
+  auto range = ranges.extract(ranges.begin());
+  range.key().assign(row.key()).push_back('\0');
+  if (range.key() != range.mapped()) ranges.insert(std::move(range));
 }
 
 bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visit) {
@@ -68,8 +88,8 @@ bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visi
   RowOrder& rows = in_order_[range.shard - first_shard_];
   read_ahead_[range.shard - first_shard_].note_use();
   std::string from = range.from;
-  boost::container::small_vector<Row*, kFirstPageRows> page;
-  for (std::size_t most = kFirstPageRows;; most = std::min(2 * most, kMostPageRows)) {
+  boost::container::small_vector<Row*, kFirstScannedRows> page;
+  for (std::size_t most = kFirstScannedRows;; most = std::min(2 * most, kMostScannedRows)) {
     std::string covered;
     if (reads) {
       const std::string* end = covered_from(range.shard, from);

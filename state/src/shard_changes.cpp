@@ -93,26 +93,19 @@ class Coalescer {
   std::vector<SortEntry> entries_;
 };
 
-SortedChanges::const_iterator first_from(SortedChanges::const_iterator begin,
-                                         SortedChanges::const_iterator end, std::string_view key) {
-  return std::partition_point(begin, end,
-                              [&](const NetChange& net) { return key_at(net.newest) < key; });
-}
-
 SortedChanges merged(const SortedChanges& older, SortedChanges newer) {
   if (older.empty()) return newer;
   SortedChanges all;
   all.reserve(older.size() + newer.size());
   auto next = older.begin();
   for (NetChange net : newer) {
-    const std::string_view key = key_at(net.newest);
-    // The search goes as far as it must, in growing steps.
-    std::ptrdiff_t step = 1;
-    while (step < older.end() - next && key_at(next[step - 1].newest) < key) step *= 2;
-    const auto stop = first_from(next, next + std::min(step, older.end() - next), key);
-    all.insert(all.end(), next, stop);
-    next = stop;
-    if (next != older.end() && key_at(next->newest) == key) net.oldest = next++->oldest;
+    if (next != older.end()) {
+      const std::string_view key = key_at(net.newest);
+      const auto stop = first_from(next, older.end(), key);
+      all.insert(all.end(), next, stop);
+      next = stop;
+      if (next != older.end() && key_at(next->newest) == key) net.oldest = next++->oldest;
+    }
     all.push_back(net);
   }
   all.insert(all.end(), next, older.end());
@@ -121,7 +114,9 @@ SortedChanges merged(const SortedChanges& older, SortedChanges newer) {
 
 /// The changes of queues and of due rows come in a few ascending runs. Nothing if these do not.
 std::optional<SortedChanges> merged_runs(std::span<const std::string_view> sections) {
-  constexpr std::size_t kMostRuns = 4;
+  constexpr std::size_t kMostRuns = 64;
+  constexpr std::size_t kUsualRun = 256;
+  std::size_t changes = 0;
   std::vector<SortedChanges> runs;
   std::string_view last;
   for (const std::string_view rows : sections) {
@@ -129,11 +124,12 @@ std::optional<SortedChanges> merged_runs(std::span<const std::string_view> secti
       const ChangeRef change = in.rest().data();
       const std::string_view key = read_change(in).row.key;
       if (runs.empty() || key <= last) {
-        if (runs.size() == kMostRuns) return std::nullopt;
+        if (runs.size() == std::min(4 + changes / kUsualRun, kMostRuns)) return std::nullopt;
         runs.emplace_back();
       }
       runs.back().push_back({change, change});
       last = key;
+      ++changes;
     }
   }
   SortedChanges all;
@@ -156,6 +152,17 @@ SortedChanges coalesced(std::span<const std::string_view> sections) {
 
 }  // namespace
 
+SortedChanges::const_iterator first_from(SortedChanges::const_iterator begin,
+                                         SortedChanges::const_iterator end, std::string_view key) {
+  const auto is_before = [&](const NetChange& net) { return key_at(net.newest) < key; };
+  for (std::ptrdiff_t step = 1; begin != end; step *= 2) {
+    const auto last = begin + (std::min(step, end - begin) - 1);
+    if (!is_before(*last)) return std::partition_point(begin, last, is_before);
+    begin = last + 1;
+  }
+  return end;
+}
+
 void ShardChanges::add(TxId txid, std::string_view rows) {
   const std::lock_guard lock(mutex_);
   sections_.push_back({txid, rows});
@@ -167,18 +174,16 @@ std::vector<ShardChanges::Section> ShardChanges::sections(TxId after, TxId throu
           std::ranges::upper_bound(sections_, through, {}, &Section::txid)};
 }
 
-void ShardChanges::survey_through(TxId txid) const {
-  for (const Section& section : sections(std::exchange(surveyed_through_, txid), txid)) {
-    for_each_change(section.rows, [&](ChangeRef /*change*/, std::string_view key) {
-      ++changes_;
-      if (!extent_) extent_.emplace(key, key);
-      if (key > extent_->second) {
-        extent_->second = key;
-      } else if (key < extent_->first) {
-        extent_->first = key;
-      }
-    });
+void ShardChanges::index_through(TxId txid) const {
+  std::vector<Section> added = sections(std::exchange(indexed_through_, txid), txid);
+  std::size_t changes = 0;
+  for (const Section& section : added)
+    for_each_change(section.rows, [&](ChangeRef, std::string_view) { ++changes; });
+  if (!index_.has_room(changes)) {
+    index_.grow(changes);
+    added = sections(0, txid);
   }
+  for (const Section& section : added) index_.add(section.rows);
 }
 
 void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,
@@ -213,18 +218,7 @@ void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,
 ChangeRef ShardChanges::find(TxId txid, std::string_view key) const {
   {
     const std::lock_guard lock(index_mutex_);
-    if (txid > surveyed_through_) survey_through(txid);
-    if (!extent_ || key > extent_->second || key < extent_->first) return nullptr;
-    if (indexed_through_ < surveyed_through_) {
-      if (const std::size_t more = changes_ - indexed_changes_; !index_.has_room(more)) {
-        index_.grow(more);
-        indexed_through_ = 0;
-      }
-      for (const Section& section : sections(indexed_through_, surveyed_through_))
-        index_.add(section.rows);
-      indexed_through_ = surveyed_through_;
-      indexed_changes_ = changes_;
-    }
+    if (txid > indexed_through_) index_through(txid);
     const ChangeRef newest = index_.find(key);
     if (newest == nullptr || txid == indexed_through_) return newest;
     const auto holds_it = [&](const Section& section) {

@@ -18,6 +18,10 @@ struct NetChange {
 /// In key order.
 using SortedChanges = std::vector<NetChange>;
 
+/// The first whose key is not below `key`. It is quickest if that is near `begin`.
+SortedChanges::const_iterator first_from(SortedChanges::const_iterator begin,
+                                         SortedChanges::const_iterator end, std::string_view key);
+
 /// A row's due time and key.
 using DueKey = std::pair<Time, std::string_view>;
 
@@ -46,7 +50,7 @@ class ShardChanges {
 
   /// The sections with txids in (after, through].
   std::vector<Section> sections(TxId after, TxId through) const;
-  void survey_through(TxId txid) const;
+  void index_through(TxId txid) const;
 
   mutable std::mutex mutex_;
   std::vector<Section> sections_;
@@ -55,12 +59,7 @@ class ShardChanges {
 
   // Building the index is slow, so it has a mutex that `add` does not need.
   mutable std::mutex index_mutex_;
-  /// The least and greatest key. A queue's next keys lie outside them, and so need no index.
-  mutable std::optional<std::pair<std::string_view, std::string_view>> extent_;
-  mutable std::size_t changes_ = 0;
-  mutable TxId surveyed_through_ = 0;
   mutable ChangeIndex index_;
-  mutable std::size_t indexed_changes_ = 0;
   mutable TxId indexed_through_ = 0;
   mutable std::vector<std::pair<Time, ChangeRef>> by_due_;
   mutable TxId by_due_through_ = 0;

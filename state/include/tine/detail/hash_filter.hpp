@@ -17,6 +17,7 @@ class HashFilter {
     words_[word_of(hash)] |= bits_of(hash);
     ++added_;
   }
+  void prefetch(std::uint64_t hash) const { __builtin_prefetch(&words_[word_of(hash)]); }
   bool may_have(std::uint64_t hash) const {
     return (words_[word_of(hash)] & bits_of(hash)) == bits_of(hash);
   }

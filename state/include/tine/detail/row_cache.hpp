@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/static_vector.hpp>
 #include <functional>
 #include <map>
 #include <memory>
@@ -60,9 +61,9 @@ class RowCache {
   void load(std::span<const RowKey> keys, Row** rows);
   Row& load(std::string_view key, Shard shard);
   void load(std::span<const std::string> keys, Shard shard, std::vector<Row*>& rows);
-  // These two spare a read. The second is for a row that is not due.
+  // These two spare a read. The second is for rows that are not due.
   Row& load_absent(std::string_view key, Shard shard);
-  void erase_present(std::string_view key, Shard shard);
+  void erase_present(std::span<const std::string> keys, Shard shard);
 
   /// Whether the last batch read so many rows from the view that this one should `foresee` its
   /// keys.
@@ -95,6 +96,8 @@ class RowCache {
     std::uint64_t hash = 0;
     Row* row = nullptr;
   };
+  /// Rows whose slots are on their way from memory before the first is used.
+  using Group = boost::container::static_vector<Slot, 16>;
   struct Dirty {
     Row* row;
     Time was_due;
@@ -107,7 +110,7 @@ class RowCache {
   Row* create(const RowKey& key, std::size_t slot);
   void reserve(std::size_t more);
   void remove(Row& row, std::uint64_t hash);
-  void forget(Row& row) { remove(row, stable_hash(row.key())); }
+  void prefetch_slot(std::uint64_t hash) const;
   /// Those of `erased_` that the view lacks too.
   void forget_erased();
   void pack_by_age();
@@ -119,6 +122,11 @@ class RowCache {
   void read(std::span<Row* const> rows);
   /// Brings in the next rows that are due in the shard of `first_uncached_`.
   void load_due();
+  bool precedes_uncached(const Row& row) const;
+  /// Evicting such a row would have it read again at once.
+  bool is_about_to_fire(const Row& row) const {
+    return row.due_ <= asked_through_ && precedes_uncached(row);
+  }
   void note_uncached(const Row& row);
   void evict(Row& row, std::uint64_t hash, std::size_t limit);
   /// Whether the view may have a row with this `filter_hash` that is not here.
@@ -139,6 +147,10 @@ class RowCache {
                            std::size_t most);
   /// The same if the shard is being read in order, and else null.
   const std::string* cover_ahead(Shard shard, std::string_view from, std::size_t least);
+  /// Leaves each shard only the range that it is reading ahead in.
+  void drop_covered();
+  /// Takes an evicted row out of that range.
+  void uncover(const Row& row);
 
   const StateId state_;
   const bool ordered_;
@@ -189,8 +201,12 @@ class RowCache {
   std::vector<DuePlace> uncached_due_;
   /// The index of the least of those.
   std::size_t first_uncached_ = 0;
-  /// How many rows to ask for. It grows while one shard has them all.
-  std::size_t due_page_ = 0;
+  /// Of the latest `next_due`.
+  Time asked_through_ = Time::min();
+  /// The most rows of one shard to read before they are needed.
+  std::size_t page_rows_ = 256;
+  /// How often in a row the due rows were of one shard. Its pages may then be larger.
+  std::size_t pages_of_shard_ = 0;
 };
 
 [[gnu::always_inline]] inline std::size_t RowCache::slot_of(std::string_view key,
