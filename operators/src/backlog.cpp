@@ -84,14 +84,17 @@ void Backlog::block() {
 }
 
 bool Backlog::drain(Budget& budget, const Serve& serve) {
-  return drain(kNotDue - Duration(1), &budget, serve);
+  return drain(kNotDue - Duration(1), budget, serve);
 }
 
-bool Backlog::drain_first(const Serve& serve) { return drain(kFirstPlace, nullptr, serve); }
+bool Backlog::drain_first(const Serve& serve) {
+  Budget endless = Budget::endless(owner_.context());
+  return drain(kFirstPlace, endless, serve);
+}
 
-bool Backlog::drain(Time through, Budget* budget, const Serve& serve) {
+bool Backlog::drain(Time through, Budget& budget, const Serve& serve) {
   while (Row* const row = is_blocked() ? nullptr : rows_.next_due(through)) {
-    if (budget != nullptr && budget->is_spent()) {
+    if (budget.is_spent()) {
       block();
       break;
     }
@@ -103,7 +106,7 @@ bool Backlog::drain(Time through, Budget* budget, const Serve& serve) {
     const KeyedInput& input = inputs_[message.port];
     if (!owner_.diverts_held(message.meta, input.value, message.payload, !resume.empty()))
       owner_.guarded(message.meta, [&] { is_served = serve(message, resume); });
-    if (budget != nullptr) budget->spend(row->value().size());
+    budget.spend(row->value().size());
     if (is_served) {
       rows_.erase(*row);
     } else {

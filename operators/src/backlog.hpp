@@ -39,7 +39,7 @@ class Backlog {
   void block();
 
  private:
-  bool drain(Time through, Budget* budget, const Serve& serve);
+  bool drain(Time through, Budget& budget, const Serve& serve);
   void put(const Message& message, std::string_view resume, Time place);
 
   Shuffling& owner_;

@@ -304,10 +304,11 @@ std::string open_windows(const Own<Accumulators>& aggregator, const Assigner& wi
   Panes open;
   PaneCursor cursor(panes, *windows);
   for (Time end; (end = cursor.first_end()) != kNotDue; cursor.pass(end)) {
-    states.gather({});
+    std::vector<std::uint32_t> slots;
     for (const Pane& pane : cursor.near(windows->start_of(end), end)) {
-      if (pane.end <= end) states.step(Aggregates::Op::merge, Aggregates::kTotal, {}, pane.slot);
+      if (pane.end <= end) slots.push_back(pane.slot);
     }
+    states.gather(slots);
     states.ask(Aggregates::Op::give_result, Aggregates::kTotal);
     open.push_back({windows->start_of(end), end});
   }

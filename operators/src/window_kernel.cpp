@@ -10,9 +10,7 @@ namespace tine::detail {
 namespace {
 
 constexpr std::size_t kKeysAtOnce = 64;
-/// A key that the batch has touched gives so many windows at once, while its row is at hand. The
-/// rest wait their turn.
-constexpr std::size_t kWindowsAtHand = 32;
+/// A key gives so many windows while its row is at hand. The rest wait their turn.
 constexpr std::size_t kWindowsInOneTurn = 32;
 
 }  // namespace
@@ -127,7 +125,7 @@ void WindowKernel::close_batch(Duration reach) {
   const bool has_ended = context().closing && watermark == Time::max();
   const Time reached = options_.processing_time && !has_ended ? context().now : watermark;
   const Time through = shifted(reached, -options_.grace);
-  settle(through, kWindowsAtHand);
+  settle(through, kWindowsInOneTurn);
 
   DueRows due = options_.processing_time ? DueRows::by_clock(*this, rows_, reached)
                                          : DueRows::by_watermark(*this, rows_, Duration(0));

@@ -50,12 +50,14 @@ rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   options.info_log = std::make_shared<NoLog>();
   options.max_manifest_file_size = std::size_t{4} << 20;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
+  // A second compaction takes the newest files while one of the whole state goes on.
+  options.max_background_jobs = 3;
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;
   return options;
 }
 
-std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& store) {
+std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& store, bool is_loaded) {
   rocksdb::BlockBasedTableOptions blocks;
   blocks.block_cache = rocksdb::NewLRUCache(store.block_cache_bytes, 2, false, 0.8);
   blocks.cache_index_and_filter_blocks = true;
@@ -74,11 +76,14 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   // Only checkpoints have whole filters and indexes, which must never be read again for each key.
   blocks.metadata_cache_options.unpartitioned_pinning = rocksdb::PinningTier::kAll;
   tables.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
-  tables.level_compaction_dynamic_level_bytes = true;
-  // Each checkpoint spans all keys, so compacting a few rewrites about as much as compacting many.
+  // Each checkpoint spans all keys, so levels would rewrite the old rows for every few of them.
+  // But only levels keep a restore's files, which do not overlap, as one sorted run.
+  if (!is_loaded) tables.compaction_style = rocksdb::kCompactionStyleUniversal;
+  tables.compaction_options_universal.min_merge_width = 4;
   tables.level0_file_num_compaction_trigger = kCompactedCheckpoints;
   // Checkpoints pace themselves, and these would hold up only the small writes of `meta`.
   tables.level0_slowdown_writes_trigger = tables.level0_stop_writes_trigger = 1000;
+  tables.soft_pending_compaction_bytes_limit = tables.hard_pending_compaction_bytes_limit = 0;
 
   return {{rocksdb::kDefaultColumnFamilyName, meta}, {"tables", tables}};
 }
@@ -242,11 +247,12 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   rocksdb::DBOptions settings = database_options(db_env_.get(), create);
   failures_ = std::make_shared<Failures>();
   settings.listeners.push_back(failures_);
+  const auto families = family_options(options, access_ == Access::create);
   std::conditional_t<(ROCKSDB_MAJOR >= 11), std::unique_ptr<rocksdb::DB>, rocksdb::DB*> opened{};
   const rocksdb::Status status =
-      read_only ? rocksdb::DB::OpenForReadOnly(settings, path, family_options(options), &families_,
+      read_only ? rocksdb::DB::OpenForReadOnly(settings, path, families, &families_,
                                                &opened)
-                : rocksdb::DB::Open(settings, path, family_options(options), &families_, &opened);
+                : rocksdb::DB::Open(settings, path, families, &families_, &opened);
   db_ = std::unique_ptr<rocksdb::DB>(std::move(opened));
   if (status.IsPathNotFound() || status.IsInvalidArgument()) throw_damaged(status.ToString());
   check(status);

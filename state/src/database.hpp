@@ -23,7 +23,7 @@ template <class T>
 inline constexpr std::uint8_t kFormatOf =
     std::same_as<T, Catalog> || std::same_as<T, SnapshotIndex> ? 2 : kFormatVersion;
 
-/// So many files of checkpoints are compacted at once.
+/// At so many sorted runs, of which each checkpoint is one, some are compacted.
 inline constexpr int kCompactedCheckpoints = 12;
 
 inline constexpr std::string_view kCatalogKey = "catalog";

@@ -32,6 +32,9 @@ rocksdb::Status ingest(rocksdb::DB& db, rocksdb::ColumnFamilyHandle* family,
   rocksdb::IngestExternalFileOptions options;
   options.move_files = true;
   options.write_global_seqno = false;
+  // Only the first file overlaps no other, and no view of empty tables reads them. With a sequence
+  // number, it would be rewritten at once.
+  options.snapshot_consistency = false;
   ingesting = &path;
   rocksdb::Status status = db.IngestExternalFile(family, {path}, options);
   ingesting = nullptr;

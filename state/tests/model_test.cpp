@@ -6,6 +6,7 @@
 #include <deque>
 #include <random>
 
+#include "long_keys.hpp"
 #include "scratch.hpp"
 #include "tine/detail/committed.hpp"
 #include "tine/detail/row_cache.hpp"
@@ -56,6 +57,9 @@ class StateModel : public testing::TestWithParam<unsigned> {
   std::string any_key() {
     // Sorting takes another way from a key's 16th byte.
     std::string key = one_in(8) ? "a long common prefix" : one_in(8) ? "thirteen long" : "";
+    // These end a little before or after the end of a piece, with or without a due time before them.
+    if (GetParam() >= 6 && one_in(10))
+      key.assign((1 + below(2)) * kKeyPieceBytes - 2 - 8 * below(2), 'a');
     for (std::size_t size = below(5); size > 0; --size) key += "\0ab\xff"[below(4)];
     return key;
   }
@@ -144,6 +148,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
         return visit_all(state, shard);
       case 3:
         return load_many(state, shard);
+      case 4:
+        return load_in_order(state, shard);
       default:
         const std::string key = any_key();
         change(state, cache(state, shard_for(key)).load(key, shard_for(key)));
@@ -187,6 +193,23 @@ class StateModel : public testing::TestWithParam<unsigned> {
     for (std::size_t at = 0; at < rows.size(); ++at) {
       ASSERT_EQ(rows[at]->key(), hashed[at].key);
       change(state, *rows[at]);
+    }
+  }
+
+  /// Enough of them to be read ahead one by one, or at once as a run.
+  void load_in_order(StateId state, Shard shard) {
+    std::vector<std::string> keys;
+    while (keys.size() < 150) {
+      if (std::string key = any_key(); shard_for(key) == shard) keys.push_back(std::move(key));
+    }
+    std::ranges::sort(keys);
+    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+    std::vector<Row*> rows;
+    if (one_in(2)) cache(state, shard).load(keys, shard, rows);
+    for (const std::string& key : keys) {
+      Row& row = cache(state, shard).load(key, shard);
+      ASSERT_EQ(row.exists(), working_[state].contains(key)) << testing::PrintToString(key);
+      if (one_in(16)) change(state, row);
     }
   }
 
@@ -310,7 +333,7 @@ TEST_P(StateModel, CachesAndViewsAgreeWithAMap) {
   EXPECT_TRUE(test::eventually([&] { return checkpoints > 0; }));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, StateModel, testing::Range(0U, 6U));
+INSTANTIATE_TEST_SUITE_P(Seeds, StateModel, testing::Range(0U, 8U));
 
 TEST(RowCache, BringsInRowsThatAreDueTogetherAFewAtATime) {
   constexpr int kRows = 20'000;
