@@ -25,7 +25,8 @@ void WorkerLogic::on_processed(Delta delta, BatchReport report) {
 }
 
 std::size_t WorkerLogic::pending_bytes() const {
-  std::size_t bytes = processed_.changes ? processed_.changes->size() + processed_.outbox->size() : 0;
+  std::size_t bytes =
+      processed_.changes ? processed_.changes->size() + processed_.outbox->size() : 0;
   for (const Delta& delta : appended_) bytes += delta.changes->size() + delta.outbox->size();
   return bytes;
 }

@@ -65,7 +65,7 @@ class IntervalJoin final : public Shuffling {
     const std::string others = prefix + static_cast<char>(is_left);
     Row& own = new_stamped_row(rows_, prefix + static_cast<char>(!is_left),
                                stamp_of(message.meta, context().txid), shard,
- context().has_new_stamp(message.meta));
+                               context().has_new_stamp(message.meta));
     const bool has_begun = !resume.empty();
     std::size_t matches = 0;
     const auto pair_with = [&](Row& other) {

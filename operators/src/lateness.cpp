@@ -19,7 +19,7 @@ void Lateness::sift(Chunk chunk, const std::function<void(Chunk)>& on_time) cons
       chunk,
       [&](std::size_t at) {
         const Meta& meta = *chunk.meta(at);
-        return has_missed(meta) ? std::optional(end_of(meta)) : std::nullopt;
+        return has_missed(meta) ? end_of(meta) : kOnTime;
       },
       [&](std::size_t from, std::size_t to) { on_time(chunk.part(from, to)); });
 }

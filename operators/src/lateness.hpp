@@ -12,6 +12,8 @@ inline bool is_span(Duration span) { return span >= Duration(0) && span <= kLong
 /// The one judge of what is late, and of what becomes of it, for an operator in one batch.
 class Lateness {
  public:
+  static constexpr Time kOnTime = Time::max();
+
   /// `output` is the operator's stream of late values.
   Lateness(Operator& owner, Duration grace, std::size_t output)
       : owner_(owner),
@@ -36,18 +38,18 @@ class Lateness {
   bool set_aside(const Meta& meta, Time end) const;
 
   /// Gives `on_time` the runs of the chunk between the late values, and sets those aside.
-  /// `missed(index)` returns the end that a value has missed, if it is late.
+  /// `missed(index)` returns the end that a value has missed, or kOnTime.
   template <class Missed, class OnTime>
   void sift(Chunk chunk, Missed missed, OnTime on_time) const {
     std::size_t run = 0;
     for (std::size_t at = 0; at < chunk.size; ++at) {
-      const std::optional<Time> end = missed(at);
-      if (!end) [[likely]] {
+      const Time end = missed(at);
+      if (end == kOnTime) [[likely]] {
         continue;
       }
       if (run < at) on_time(run, at);
       run = at + 1;
-      if (set_aside(*chunk.meta(at), *end)) owner_.emit(output_, chunk.part(at, run));
+      if (set_aside(*chunk.meta(at), end)) owner_.emit(output_, chunk.part(at, run));
     }
     if (run < chunk.size) on_time(run, chunk.size);
   }

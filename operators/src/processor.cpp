@@ -131,7 +131,7 @@ class ProcessorKernel final : public Shuffling {
     if (options_.event_time_order) {
       agenda_.focus(key_as_prefix(key_, message.key.key), message.key.shard);
       return agenda_.hold_record(message.meta, message.payload, Lateness::end_of(message.meta),
- context().has_new_stamp(message.meta));
+                                 context().has_new_stamp(message.meta));
     }
     Row* row = nullptr;
     rows_.load({&message.key, 1}, &row);

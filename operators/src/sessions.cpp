@@ -37,7 +37,7 @@ class Sessions final : public WindowKernel {
       }
       behind_.focus(key_as_prefix(spec_.key, message.key.key), message.key.shard);
       behind_.hold_record(message.meta, message.payload, lateness.watermark(message.meta),
- context().has_new_stamp(message.meta));
+                          context().has_new_stamp(message.meta));
     });
     RowCache& held = behind_.rows(false);
     DueRows due = DueRows::by_watermark(*this, held, Duration(0));
@@ -118,7 +118,7 @@ class Sessions final : public WindowKernel {
         return true;
       });
     }
-    give(key, slot, session.start, session.end, is_last);
+    give(key, result_of(slot), session.start, session.end, is_last);
   }
 
   void fire(Key& key, Time through, std::size_t most) override {

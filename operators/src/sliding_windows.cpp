@@ -33,9 +33,9 @@ class AssignedWindows : public WindowKernel {
     return pane;
   }
 
-  /// Merges the window's panes, and returns the slot that has them until the next call.
-  std::uint32_t add_up(Key& key, const PaneCursor& cursor, Time start, Time end) {
-    const std::span<Pane> panes = cursor.near(start, end);
+  /// Merges the window's panes of those that are near it, and returns the slot that has them until
+  /// the next call.
+  std::uint32_t add_up(Key& key, std::span<Pane> panes, Time start, Time end) {
     if (panes.size() == 1 && panes.front().end <= end && !key.prefix) return slot_of(panes.front());
     slots_.clear();
     for (Pane& pane : panes) {
@@ -50,15 +50,24 @@ class AssignedWindows : public WindowKernel {
     return Aggregates::kTotal;
   }
 
-  /// Calls `give(slot, start, end)` with each window's aggregate.
+  /// Calls `give(answer, start, end)` with each window's result.
   template <class Give>
   void fire_each(Key& key, Time through, std::size_t most, Give give) {
     PaneCursor cursor(key.panes, *windows_);
+    // Windows in a row often have the same panes, and so the same result.
+    std::span<Pane> known;
+    std::size_t answer = 0;
     for (; most > 0; --most) {
       const Time end = std::min(cursor.first_end(), first_end_of_pieces(key));
       if (end > through || end == kNotDue) return;
       const Time start = windows_->start_of(end);
-      give(add_up(key, cursor, start, end), start, end);
+      const std::span<Pane> panes = cursor.near(start, end);
+      if (known.empty() || panes.data() != known.data() || panes.size() != known.size()) {
+        answer = result_of(add_up(key, panes, start, end));
+        const auto counts = [&](const Pane& pane) { return pane.end <= end; };
+        known = !key.prefix && std::ranges::all_of(panes, counts) ? panes : std::span<Pane>();
+      }
+      give(answer, start, end);
       cursor.pass(end);
       if (key.prefix && end >= key.mark) pass_pieces(key, start, end);
     }
@@ -141,15 +150,15 @@ class TimeWindowKernel final : public AssignedWindows {
     windows_->assign({times_.data(), chunk.size}, bounds_.data());
     if (options_.processing_time) return combine(chunk, bounds_.data());
     const Lateness lateness(*this, options_.grace, 1);
-    const auto missed = [&](std::size_t at) -> std::optional<Time> {
+    const auto missed = [&](std::size_t at) {
       const Meta& meta = *chunk.meta(at);
       Time& first_end = bounds_[at].second;
-      if (!lateness.has_missed(meta, first_end)) return std::nullopt;
+      if (!lateness.has_missed(meta, first_end)) return Lateness::kOnTime;
       // Unless the job provides for late records, none may be missing from any of its windows.
       const Time first_open = windows_->first_end_after(lateness.closed_through(meta));
       if (lateness.rejects() || windows_->start_of(first_open) > meta.time) return first_end;
       first_end = first_open;
-      return std::nullopt;
+      return Lateness::kOnTime;
     };
     lateness.sift(chunk, missed, [&](std::size_t from, std::size_t to) {
       combine(chunk.part(from, to), &bounds_[from]);
@@ -208,7 +217,8 @@ class TimeWindowKernel final : public AssignedWindows {
     const PaneCursor cursor(key.panes, *windows_);
     for (Time end = pane.second; windows_->start_of(end) <= pane.first;
          end = windows_->first_end_after(end)) {
-      add_up(key, cursor, windows_->start_of(end), end);
+      const Time start = windows_->start_of(end);
+      add_up(key, cursor.near(start, end), start, end);
     }
   }
 
@@ -234,8 +244,9 @@ class TimeWindowKernel final : public AssignedWindows {
   }
 
   void fire(Key& key, Time through, std::size_t most) override {
-    fire_each(key, through, most,
-              [&](std::uint32_t slot, Time start, Time end) { give(key, slot, start, end, true); });
+    fire_each(key, through, most, [&](std::size_t answer, Time start, Time end) {
+      give(key, answer, start, end, true);
+    });
   }
 
   void update(Key& key, Time through) override {
@@ -247,7 +258,7 @@ class TimeWindowKernel final : public AssignedWindows {
       for (end = std::max(end, first_end); windows_->start_of(end) <= last_start;
            end = windows_->first_end_after(end)) {
         const Time start = windows_->start_of(end);
-        give(key, add_up(key, cursor, start, end), start, end, false);
+        give(key, result_of(add_up(key, cursor.near(start, end), start, end)), start, end, false);
       }
     }
   }
@@ -279,8 +290,8 @@ class CountWindowKernel final : public AssignedWindows {
       windows_->assign({&at, 1}, &bounds);
       states_.step(Op::add_at, slot_to_change(key, pane_at(key, bounds), message.payload.size()),
                    message.payload, at.time_since_epoch().count());
-      fire_each(key, seen, ~std::size_t{0}, [&](std::uint32_t slot, Time /*start*/, Time /*end*/) {
-        give(key, slot, message.meta);
+      fire_each(key, seen, ~std::size_t{0}, [&](std::size_t answer, Time /*start*/, Time /*end*/) {
+        give(key, answer, message.meta);
       });
     });
     store_all();

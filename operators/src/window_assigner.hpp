@@ -34,8 +34,18 @@ class EvenWindows final : public WindowAssigner {
   Time start_of(Time end) const override { return end - size_; }
   void assign(std::span<const Time> times, Bounds* panes) const override {
     const Duration over = size_ % slide_;
+    if (times.empty()) return;
+    // Near the first time, a multiplication does for the division.
+    constexpr std::uint64_t kNear = std::uint64_t{1} << 32;
+    const auto slide = static_cast<std::uint64_t>(slide_.count());
+    const std::uint64_t inverse = ~std::uint64_t{0} / slide + 1;
+    const std::uint64_t reach = slide > 1 && slide < kNear ? kNear : 0;
+    const Time base = floor_to(times.front() - Duration(kNear / 2), slide_);
     for (const Time time : times) {
-      const Time end = floor_to(time, slide_) + slide_;
+      __extension__ using Wide = unsigned __int128;
+      const auto ahead = static_cast<std::uint64_t>((time - base).count());
+      const auto slides = static_cast<std::int64_t>(Wide{ahead} * inverse >> 64);
+      const Time end = ahead < reach ? base + (slides + 1) * slide_ : first_end_after(time);
       *panes++ = {end - over - (time < end - over ? slide_ : Duration(0)), end};
     }
   }

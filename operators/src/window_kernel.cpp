@@ -90,10 +90,6 @@ void WindowKernel::merge_piece(std::uint32_t slot, const Pane& piece) {
   states_.step(Op::merge, slot, {}, Aggregates::kPart);
 }
 
-void WindowKernel::give(const Key& key, std::uint32_t slot, const Meta& origin) {
-  queued_.push_back({key.row, states_.ask(Op::give_result, slot), &origin});
-}
-
 void WindowKernel::give_results() {
   states_.run();
   const Row* ranked = nullptr;

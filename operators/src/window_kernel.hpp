@@ -104,20 +104,24 @@ class WindowKernel : public Shuffling {
                    const std::function<bool(Row& row, const Pane& piece)>& visit);
   void merge_piece(std::uint32_t slot, const Pane& piece);
 
-  /// Queues the result that the slot has now, for a window of the key in focus.
-  void give(const Key& key, std::uint32_t slot, Time start, Time end, bool is_last) {
+  /// Asks for the result that the slot has now, for the key in focus.
+  std::size_t result_of(std::uint32_t slot) { return states_.ask(Op::give_result, slot); }
+  /// Queues such an answer for a window.
+  void give(const Key& key, std::size_t answer, Time start, Time end, bool is_last) {
     if (!options_.processing_time && context().closing)
       context().closed(node_id(), start - reach_, end + options_.grace);
     Queued& queued = queued_.emplace_back();
     queued.row = key.row;
-    queued.answer = states_.ask(Op::give_result, slot);
+    queued.answer = answer;
     queued.facts.start = start;
     queued.facts.end = end;
     queued.facts.is_final = is_last && start >= whole_from_;
   }
   /// The same for a count window, on behalf of the record that closes it. Its origin must last
   /// until `give_results`.
-  void give(const Key& key, std::uint32_t slot, const Meta& origin);
+  void give(const Key& key, std::size_t answer, const Meta& origin) {
+    queued_.push_back({key.row, answer, &origin});
+  }
   /// Runs all steps, and gives what is queued.
   void give_results();
 

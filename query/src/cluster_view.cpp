@@ -156,8 +156,8 @@ std::unique_ptr<RowCursor> ClusterView::scan(StateId state, Shard shard, std::st
                                                   .limit = kFirstPageRows});
 }
 
-DuePlace ClusterView::due_keys(StateId /*state*/, Shard /*shard*/, const DuePlace& /*from*/, std::size_t /*most*/,
-                               std::vector<std::string>& /*keys*/) const {
+DuePlace ClusterView::due_keys(StateId /*state*/, Shard /*shard*/, const DuePlace& /*from*/,
+                               std::size_t /*most*/, std::vector<std::string>& /*keys*/) const {
   throw Error("a query cannot ask which rows are due");
 }
 

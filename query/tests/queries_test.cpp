@@ -42,7 +42,8 @@ class MapView final : public View {
   TxId txid() const override { return txid_; }
   const Catalog& catalog() const override { return catalog_; }
   bool is_empty(StateId) const override { return rows_.empty(); }
-  DuePlace due_keys(StateId, Shard, const DuePlace&, std::size_t, std::vector<std::string>&) const override {
+  DuePlace due_keys(StateId, Shard, const DuePlace&, std::size_t,
+                    std::vector<std::string>&) const override {
     return {};
   }
 

@@ -57,7 +57,8 @@ rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   return options;
 }
 
-std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& store, bool is_loaded) {
+std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& store,
+                                                            bool is_loaded) {
   rocksdb::BlockBasedTableOptions blocks;
   blocks.block_cache = rocksdb::NewLRUCache(store.block_cache_bytes, 2, false, 0.8);
   blocks.cache_index_and_filter_blocks = true;
@@ -250,8 +251,7 @@ void Database::open(const StoreOptions& options, bool read_only, bool create) {
   const auto families = family_options(options, access_ == Access::create);
   std::conditional_t<(ROCKSDB_MAJOR >= 11), std::unique_ptr<rocksdb::DB>, rocksdb::DB*> opened{};
   const rocksdb::Status status =
-      read_only ? rocksdb::DB::OpenForReadOnly(settings, path, families, &families_,
-                                               &opened)
+      read_only ? rocksdb::DB::OpenForReadOnly(settings, path, families, &families_, &opened)
                 : rocksdb::DB::Open(settings, path, families, &families_, &opened);
   db_ = std::unique_ptr<rocksdb::DB>(std::move(opened));
   if (status.IsPathNotFound() || status.IsInvalidArgument()) throw_damaged(status.ToString());

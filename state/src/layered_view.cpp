@@ -104,7 +104,8 @@ class LayeredView final : public View {
     std::string converted;
     std::vector<std::size_t> unchanged;
     const bool is_run = is_run_of_one_shard(keys);
-    const std::vector<ChangeRef> of_run = is_run ? changes_of_run(state, keys) : std::vector<ChangeRef>();
+    const std::vector<ChangeRef> of_run =
+        is_run ? changes_of_run(state, keys) : std::vector<ChangeRef>();
     for (std::size_t index = 0; index < keys.size(); ++index) {
       const ChangeRef newest = is_run ? of_run[index] : newest_change(state, keys[index]);
       if (newest == nullptr) {

@@ -124,7 +124,8 @@ LongKeyCursor::LongKeyCursor(const TablesSnapshot& tables, std::string_view pref
 }
 
 void LongKeyCursor::seek(std::string_view from) {
-  entries_->Seek(KeyPiece{nodes_.back(), from.substr(0, kKeyPieceBytes), is_long(from)}.table_key());
+  entries_->Seek(
+      KeyPiece{nodes_.back(), from.substr(0, kKeyPieceBytes), is_long(from)}.table_key());
 }
 
 void LongKeyCursor::next() {

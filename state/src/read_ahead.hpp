@@ -28,8 +28,7 @@ class ReadAhead {
 
   /// A read that met a long stretch of erased rows is not tried again until that is made up for.
   void note_time(std::chrono::steady_clock::duration taken) {
-    if (const std::int64_t reads = taken / kSingleRead; reads > 1000)
-      run_ = -reads;
+    if (const std::int64_t reads = taken / kSingleRead; reads > 1000) run_ = -reads;
   }
 
  private:

@@ -9,9 +9,9 @@ namespace tine::detail {
 /// Some rows of one shard, in key order. Each must have a Link just before it in memory, so that
 /// taking one out needs no search.
 class RowOrder {
-  using Hook = boost::intrusive::set_base_hook<
-      boost::intrusive::optimize_size<true>,
-      boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+  using Hook =
+      boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>,
+                                      boost::intrusive::link_mode<boost::intrusive::normal_link>>;
 
  public:
   struct Link : Hook {

@@ -23,7 +23,8 @@ TEST(DueQueue, GivesTheSoonestOfManyRowsThatComeAndGo) {
   ASSERT_EQ(queue.first(kNotDue), rows.data());
   for (std::int64_t step = 0; step < 200'000; ++step) {
     const Time now{Duration(step / 10)};
-    set(rows[random() % rows.size()], random() % 5 == 0 ? kNotDue : now + Duration(random() % 3000));
+    set(rows[random() % rows.size()],
+        random() % 5 == 0 ? kNotDue : now + Duration(random() % 3000));
     if (step % 7 != 0) continue;
     while (Row* const first = queue.first(now)) {
       ASSERT_EQ(first->due(), *model.begin());

@@ -5,6 +5,7 @@
 #include "scratch.hpp"
 #include "table_loader.hpp"
 #include "tine/detail/row_cache.hpp"
+#include "tine/detail/savepoint.hpp"
 #include "tine/detail/store.hpp"
 
 namespace tine::detail {
@@ -69,6 +70,25 @@ TEST_F(LongKeys, AreStoredInPiecesThatGoWithTheirLastKey) {
     rows.erase(*rows.next_due(due));
   });
   EXPECT_THAT(stored_key_sizes(), testing::IsEmpty());
+}
+
+TEST_F(LongKeys, ComeBackFromASavepoint) {
+  batch([&](RowCache& rows) {
+    rows.put(rows.load("j", 0), "1");
+    rows.put(rows.load(std::string(600 * kKeyPieceBytes, 'k'), 0), "2", due);
+    rows.put(rows.load("l", 0), "3");
+  });
+  const test::Scratch saved;
+  write_savepoint(
+      saved / "point", read_data_directory(data.path()), 1,
+      [](std::uint32_t) { return std::vector<SavedOutput>(); }, [] {});
+  std::filesystem::remove_all(data.path());
+  Savepoint(saved / "point").restore_directory(data.path(), {.txid = 1}, [](const Catalog&) {});
+  EXPECT_THAT(stored_key_sizes(), testing::Each(testing::Lt(kKeyPieceBytes + 64)));
+  batch([&](RowCache& rows) {
+    EXPECT_EQ(rows.next_due(due)->value(), "2");
+    EXPECT_EQ(scanned(rows), "j1k2l3");
+  });
 }
 
 TEST_F(LongKeys, ThatTheFirstReleaseStoredWholeAreFoundAndSplitWhenWritten) {

@@ -57,7 +57,8 @@ class StateModel : public testing::TestWithParam<unsigned> {
   std::string any_key() {
     // Sorting takes another way from a key's 16th byte.
     std::string key = one_in(8) ? "a long common prefix" : one_in(8) ? "thirteen long" : "";
-    // These end a little before or after the end of a piece, with or without a due time before them.
+    // These end a little before or after the end of a piece, with or without a due time before
+    // them.
     if (GetParam() >= 6 && one_in(10))
       key.assign((1 + below(2)) * kKeyPieceBytes - 2 - 8 * below(2), 'a');
     for (std::size_t size = below(5); size > 0; --size) key += "\0ab\xff"[below(4)];

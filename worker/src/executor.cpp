@@ -296,7 +296,8 @@ std::size_t Executor::batch_bytes() const {
 bool Executor::has_new_stamp(const Meta& origin) const {
   const std::vector<PartitionProgress>& before = batch_.cut.from.partitions;
   // Once a loss has been accepted, offsets may have gone back.
-  return batch_.cut.from.interventions.empty() && origin.rank == 0 && !origin.early && origin.partition < before.size() &&
+  return batch_.cut.from.interventions.empty() && origin.rank == 0 && !origin.early &&
+         origin.partition < before.size() &&
          origin.offset >= before[origin.partition].position.offset;
 }
 

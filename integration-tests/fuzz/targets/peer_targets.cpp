@@ -165,7 +165,8 @@ class OneRowView final : public View {
     check_place(state, shard);
     return std::make_unique<Cursor>();
   }
-  DuePlace due_keys(StateId, Shard, const DuePlace&, std::size_t, std::vector<std::string>&) const override {
+  DuePlace due_keys(StateId, Shard, const DuePlace&, std::size_t,
+                    std::vector<std::string>&) const override {
     return {};
   }
   bool is_empty(StateId /*state*/) const override { return false; }

@@ -58,7 +58,8 @@ class Buffer {
     return std::memcmp(left.data(), right.data(), kWord) == 0 &&
            std::memcmp(left.data() + size - kWord, right.data() + size - kWord, kWord) == 0;
   };
-  if (size > 16 || size < 4) return left == right;
+  if (size > 16) return left == right;
+  if (size < 4) return size < 2 ? size == 0 || left[0] == right[0] : same_ends(std::uint16_t{});
   return size >= 8 ? same_ends(std::uint64_t{}) : same_ends(std::uint32_t{});
 }
 

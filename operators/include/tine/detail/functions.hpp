@@ -159,8 +159,7 @@ struct AggregateStep {
     /// Gives 1 if merging `other` states like this one might overflow, and else 0.
     weigh,
     /// With no slot: a `load` of `stored` if `other` is set, a `merge_partial`, and a `give_row`
-    /// that
-    /// may give 0.
+    /// that may give 0.
     fold,
   };
 
