@@ -14,7 +14,8 @@ add_executable(nexmark nexmark/main.cpp)
 target_link_libraries(nexmark PRIVATE nexmark_queries Tine::tine)
 
 add_executable(hot-paths hot_paths.cpp)
-target_include_directories(hot-paths PRIVATE ${PROJECT_SOURCE_DIR}/core/tests/support)
+target_include_directories(hot-paths PRIVATE
+    ${PROJECT_SOURCE_DIR}/core/tests/support ${PROJECT_SOURCE_DIR}/trident/src)
 target_link_libraries(hot-paths PRIVATE Tine::tine benchmark::benchmark fmt::fmt)
 
 add_executable(metrics-cost metrics_cost.cpp)
@@ -41,4 +42,4 @@ target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfi
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench
     bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay
-    fraud-velocity ohlc-bars ad-attribution)
+    fraud-velocity ohlc-bars ad-attribution cdc-revenue)

@@ -4,6 +4,7 @@
 #include <tine/test_driver.hpp>
 
 #include "driver/inputs.hpp"
+#include "memory_connectors.hpp"
 #include "scratch.hpp"
 #include "tine/detail/key_index.hpp"
 #include "tine/detail/plan.hpp"
@@ -90,6 +91,50 @@ void json_encode(benchmark::State& state) {
   }
 }
 BENCHMARK(json_encode);
+
+/// All that a bid's JSON has. Each format's reader takes only an Offer of it.
+struct WholeBid {
+  std::int64_t auction;
+  std::string bidder;
+  std::int64_t price;
+  Time at;
+  std::string channel;
+  std::string url;
+
+  BOOST_DESCRIBE_CLASS(WholeBid, (), (auction, bidder, price, at, channel, url), (), ())
+};
+
+void avro_decode(benchmark::State& state) {
+  SourceOptions source{.registry = detail::memory_registry()};
+  auto writer = avro().for_values<WholeBid>();
+  writer.connect({.registry = source.registry, .topic = "bids"});
+  std::vector<std::string> records;
+  for (const std::string& text : bid_texts()) {
+    writer.encode(json<WholeBid>().decode({.value = text}), records.emplace_back());
+  }
+  auto format = avro<Offer>();
+  format.configure(source);
+  while (state.KeepRunningBatch(kItems)) {
+    for (const std::string& bytes : records)
+      benchmark::DoNotOptimize(format.decode({.value = bytes}));
+  }
+}
+BENCHMARK(avro_decode);
+
+void avro_encode(benchmark::State& state) {
+  auto format = avro().for_values<Offer>();
+  format.connect({.registry = detail::memory_registry(), .topic = "offers"});
+  std::vector<Offer> offers;
+  for (const std::string& text : bid_texts())
+    offers.push_back(json<Offer>().decode({.value = text}));
+  std::string out;
+  while (state.KeepRunningBatch(kItems)) {
+    out.clear();
+    for (const Offer& offer : offers) format.encode(offer, out);
+    benchmark::DoNotOptimize(out);
+  }
+}
+BENCHMARK(avro_encode);
 
 void count_words(Topology& topology) {
   topology.source("sentences")

@@ -20,10 +20,11 @@ pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(thrift REQUIRED IMPORTED_TARGET thrift)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(libz REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 
-# These come with no description for CMake or pkg-config.
-foreach(library IN ITEMS csv zookeeper_mt)
+# Not every system describes these to CMake or pkg-config.
+foreach(library IN ITEMS cctz csv snappy zookeeper_mt)
   find_library(TINE_LIBRARY_${library} ${library} REQUIRED)
   if(NOT TARGET System::${library})
     add_library(System::${library} UNKNOWN IMPORTED)

@@ -1,1 +1,1 @@
-tine_library(operators PUBLIC tine_state tine_formats)
+tine_library(operators PUBLIC tine_state tine_formats PRIVATE System::cctz)

@@ -6,6 +6,7 @@ job_packages=(
   libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcsv-dev libfmt-dev libgtest-dev
   libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
   libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
+  libcctz-dev libcurl4-openssl-dev libsnappy-dev tzdata
 )
 build_packages=(
   "${job_packages[@]}" ninja-build ccache mold libcli11-dev libhowardhinnant-date-dev thrift-compiler
@@ -16,7 +17,7 @@ test_packages=(
   zookeeper kcat liblz4-dev
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
-  python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard
+  python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard python3-snappy python3-jsonschema
 )
 install_test_packages=(git dpkg-dev file)
 fuzz_packages=(clang-16 libclang-rt-16-dev)

@@ -33,6 +33,16 @@ Figures hot_paths(Session& /*session*/) {
     figures.push_back({"hot-paths/" + name.substr(0, name.find("/iterations")), {{"ns", ns}}});
     if (name.starts_with("tiny_batch")) tiny_batches.push_back(ns);
   }
+  const auto ns_of = [&](const std::string& wanted) {
+    for (const auto& [name, ns] : cases.benchmarks) {
+      if (name == wanted) return ns;
+    }
+    throw Error("hot-paths has no case " + wanted);
+  };
+  figures.push_back({"hot-paths/avro",
+                     {{"reads_times_json", ns_of("json_decode") / ns_of("avro_decode")},
+                      {"writes_times_json", ns_of("json_encode") / ns_of("avro_encode")}},
+                     "both at least 1"});
   figures.push_back({"hot-paths/tiny_batch",
                      {{"large_times_small", tiny_batches.at(1) / tiny_batches.at(0)}},
                      "large_times_small about 1"});

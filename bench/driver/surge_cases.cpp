@@ -117,10 +117,14 @@ Surge early_end(Number purchases) {
 
 Surge fan_out(Number orders) {
   const auto order = [](Number id) {
-    return fmt::format(R"({{"id":{},"after":{{"customer":1,"cents":3}}}})", id);
+    return fmt::format(
+        R"({{"op":"c","source":{{"ts_ms":0}},"after":{{"id":{},"customer":1,"cents":3}}}})", id);
   };
   const auto living_in = [](const std::string& region) {
-    return Lines{1, [=](Number) { return R"({"id":1,"after":{"region":")" + region + "\"}}"; }};
+    return Lines{1, [=](Number) {
+                   return R"({"op":"u","source":{"ts_ms":0},"after":{"id":1,"region":")" + region +
+                          "\"}}";
+                 }};
   };
   return {"fan-out",
           {"cdc-revenue", "--sink=changes=stdout:"},

@@ -94,7 +94,10 @@ Contents contents_of(const LocalBundle& local) {
 std::size_t path_start(const detail::GivenFlag& flag) {
   const auto& [name, value, joined] = flag;
   if (!value) return std::string::npos;
-  if (name == "--from-savepoint" || name == "--config" || name == "--kafka-properties") return 0;
+  if (name == "--from-savepoint" || name == "--config") return 0;
+  if (name == "--kafka-properties" || name == "--registry-properties") {
+    return value->rfind(detail::split_name(*value).second);
+  }
   if (name != "--source" && name != "--sink" && name != "--on-error") return std::string::npos;
   constexpr std::string_view kScheme = "file:";
   // npos wraps to 0.

@@ -17,6 +17,8 @@ struct Conversion::Step {
     insert,
     /// An optional, list or map: applies all of `children` to each element.
     repeat,
+    /// A variant: applies the child of the type that it holds.
+    choose,
     /// Splits a value of `from` into its fields, and writes each of `children` from its `source`.
     fields,
     /// The first child makes the function's parameter. The second reads its result, followed by
@@ -100,7 +102,10 @@ class Planner {
     check_enumerators(from, to, place);
     if (from.kind == structure) return by_name(from, to, place, 0);
 
-    Step step{from.kind == tuple ? Step::Kind::fields : Step::Kind::repeat, from};
+    Step step{from.kind == tuple    ? Step::Kind::fields
+              : from.kind == choice ? Step::Kind::choose
+                                    : Step::Kind::repeat,
+              from};
     for (std::size_t at = 0; at < from.children.size(); ++at) {
       step.children.push_back(plan(from.children[at], to.children[at], place, false));
       step.children.back().source = at;
@@ -181,6 +186,11 @@ void run(const Step& step, ByteReader& in, std::string& out) {
         for (const Step& child : step.children) run(child, in, out);
       }
       return;
+    }
+    case Step::Kind::choose: {
+      const std::size_t index = read_choice(in, step.children.size());
+      put_varint(out, index);
+      return run(step.children[index], in, out);
     }
     case Step::Kind::fields: {
       boost::container::small_vector<std::string_view, 16> fields;

@@ -55,10 +55,12 @@ std::size_t Plan::add(PlanNode node) {
     }
     node.function = upstream.function;
     node.stage = std::max(node.stage, upstream.stage + (node.shuffles ? 1 : 0));
-    node.timed = node.timed && upstream.timed;
     node.summarises |= upstream.summarises;
-    for (const auto& [source, trails] : upstream.sources) {
-      node.sources[source] = std::max(node.sources[source], trails + upstream.holds_back);
+    if (!node.awaits_versions || &input != &node.inputs.back()) {
+      node.timed = node.timed && upstream.timed;
+      for (const auto& [source, trails] : upstream.sources) {
+        node.sources[source] = std::max(node.sources[source], trails + upstream.holds_back);
+      }
     }
     std::map<std::size_t, Duration> holders = upstream.held_by;
     if (upstream.state) holders[input.node] = Duration(0);
@@ -67,6 +69,15 @@ std::size_t Plan::add(PlanNode node) {
     }
   }
   if (node.after && !node.function) node.stage = std::max(node.stage, nodes[*node.after].stage);
+  if (!node.function && (node.awaits_table || node.awaits_versions)) {
+    const PlanNode& writer = nodes[node.awaits_table ? *node.after : node.inputs.back().node];
+    for (const auto& [stream, stream_trails] : node.sources) {
+      for (const auto& [table, table_trails] : writer.sources) {
+        if (can_await(stream, table)) sources[stream].tables.insert(table);
+        sources[table].gives_versions |= node.awaits_versions;
+      }
+    }
+  }
   const std::string id = node.id.empty() ? node.name : node.id;
   node.id = id;
   for (int number = 2; std::ranges::count(nodes, node.id, &PlanNode::id) > 0; ++number) {
@@ -119,6 +130,12 @@ std::size_t Plan::add_migration(PlanMigration migration) {
   }
   migrations.push_back(std::move(migration));
   return migrations.size() - 1;
+}
+
+bool Plan::can_await(std::size_t stream, std::size_t table) const {
+  return !sources[stream].open && !sources[table].open && stream != table &&
+         std::ranges::all_of(sources[table].tables,
+                             [&](std::size_t own) { return can_await(stream, own); });
 }
 
 void Plan::refuse_in_function(Outlet input, std::string_view what) const {

@@ -8,6 +8,7 @@ using enum Schema::Kind;
 bool has_fitting_children(const Schema& schema) {
   const std::size_t count = schema.children.size();
   if (schema.kind == tuple || schema.kind == structure) return true;
+  if (schema.kind == choice) return count > 0;
   if (schema.kind == optional || schema.kind == list) return count == 1;
   return count == (schema.kind == map ? 2 : 0);
 }

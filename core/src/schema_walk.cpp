@@ -6,7 +6,7 @@ namespace tine::detail {
 namespace {
 
 bool takes_no_bytes(const Schema& schema) {
-  return !is_scalar(schema) && !repeats(schema) &&
+  return !is_scalar(schema) && !repeats(schema) && schema.kind != ValueKind::choice &&
          std::ranges::all_of(schema.children, takes_no_bytes);
 }
 
@@ -43,6 +43,8 @@ std::string_view take_value(const Schema& schema, ByteReader& in) {
   const std::string_view start = in.rest();
   if (is_scalar(schema)) {
     with_primitive(schema.kind, [&](auto stored) { read_primitive(in, stored); });
+  } else if (schema.kind == ValueKind::choice) {
+    take_value(schema.children[read_choice(in, schema.children.size())], in);
   } else if (repeats_nothing(schema)) {
     in.varint();
   } else {
@@ -51,6 +53,24 @@ std::string_view take_value(const Schema& schema, ByteReader& in) {
     }
   }
   return start.substr(0, start.size() - in.rest().size());
+}
+
+void put_value_as_key(const Schema& schema, ByteReader& in, std::string& out, bool last) {
+  if (is_scalar(schema)) {
+    return with_primitive(schema.kind, [&](auto stored) {
+      read_primitive(in, stored);
+      put_key_primitive(out, stored, last);
+    });
+  }
+  const bool is_list = schema.kind == ValueKind::list;
+  const std::uint64_t count = repeats(schema) ? read_count(schema, in) : 1;
+  for (std::uint64_t left = count; left > 0; --left) {
+    if (repeats(schema)) put_primitive(out, true);
+    for (const Schema& child : schema.children) {
+      put_value_as_key(child, in, out, last && !is_list && &child == &schema.children.back());
+    }
+  }
+  if (is_list || count == 0) put_primitive(out, false);
 }
 
 void skip_key(const Schema& schema, ByteReader& in) {

@@ -2,15 +2,17 @@
 #include <tine/tine.hpp>
 
 struct Order {
+  std::int64_t id;
   std::int64_t customer;
   std::int64_t cents;
 };
-BOOST_DESCRIBE_STRUCT(Order, (), (customer, cents))
+BOOST_DESCRIBE_STRUCT(Order, (), (id, customer, cents))
 
 struct Customer {
+  std::int64_t id;
   std::string region;
 };
-BOOST_DESCRIBE_STRUCT(Customer, (), (region))
+BOOST_DESCRIBE_STRUCT(Customer, (), (id, region))
 
 struct Sale {
   std::string region;
@@ -18,24 +20,9 @@ struct Sale {
 };
 BOOST_DESCRIBE_STRUCT(Sale, (), (region, cents))
 
-/// A row as it is after a change. A deleted one is null.
-template <class Row>
-struct Event {
-  std::int64_t id;
-  std::optional<Row> after;
-  BOOST_DESCRIBE_CLASS(Event, (), (id, after), (), ())
-};
-
-template <class Row>
-tine::Table<std::int64_t, Row> mirror(tine::Topology& topology, const std::string& name) {
-  return topology.source(name, tine::json<Event<Row>>())
-      .group_by(&Event<Row>::id)
-      .to_table(name, &Event<Row>::after);
-}
-
 void build(tine::Topology& topology) {
-  auto orders = mirror<Order>(topology, "orders");
-  auto customers = mirror<Customer>(topology, "customers");
+  auto orders = topology.mirror("orders", tine::debezium(&Order::id));
+  auto customers = topology.mirror("customers", tine::debezium(&Customer::id));
   const auto sale = [](const Order& order, const Customer& customer) {
     return Sale{customer.region, order.cents};
   };

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <set>
 
 #include "process.hpp"
 
@@ -165,17 +166,41 @@ TEST_F(Example, CdcRevenue) {
   EXPECT_THAT(dump("revenue"),
               ElementsAre(R"({"key":"north","value":640})", R"({"key":"south","value":700})"));
 
-  const auto after_customer = [&](const std::string& event) {
-    append_file(scratch / "customers", event + "\n");
+  const auto after_customer = [&](const std::string& fields) {
+    append_file(scratch / "customers", R"({"source":{"ts_ms":1740992500000},)" + fields + "}\n");
     return catch_up(sink);
   };
-  EXPECT_THAT(after_customer(R"({"id":2,"after":{"region":"north"}})"),
+  EXPECT_THAT(after_customer(R"("op":"u","after":{"id":2,"region":"north"})"),
               UnorderedElementsAre(R"({"key":"north","before":640,"after":1340})",
                                    R"({"key":"south","before":700,"after":null})"));
-  EXPECT_THAT(after_customer(R"({"id":4,"after":{"region":"west"}})"),
+  EXPECT_THAT(after_customer(R"("op":"c","after":{"id":4,"region":"west"})"),
               ElementsAre(R"({"key":"west","before":null,"after":3})"));
-  EXPECT_THAT(after_customer(R"({"id":1,"after":null})"),
+  EXPECT_THAT(after_customer(R"("op":"d","before":{"id":1})"),
               ElementsAre(R"({"key":"north","before":1340,"after":740})"));
+}
+
+// March 30 has 23 hours in Berlin: from 23:00 UTC on the day before, to 22:00.
+TEST_F(Example, Shop) {
+  use("shop");
+  Words flags{"--close-windows"};
+  for (const std::string sink : {"revenue", "delays", "best-sellers", "alerts"}) {
+    flags = flags + Words{"--sink", sink + "=file:" + (scratch / sink).string()};
+  }
+  catch_up(flags);
+  const auto output = [&](const char* sink) { return lines_of(read_file(scratch / sink)); };
+  const Words revenue = output("revenue");
+  EXPECT_THAT(std::set(revenue.begin(), revenue.end()),
+              UnorderedElementsAre(R"({"country":"DE","day":"2025-03-29","euros":"30.00"})",
+                                   R"({"country":"DE","day":"2025-03-30","euros":"30.38"})",
+                                   R"({"country":"FR","day":"2025-03-30","euros":"19.90"})",
+                                   R"({"country":"IT","day":"2025-03-30","euros":"30.80"})",
+                                   R"({"country":"IT","day":"2025-03-31","euros":"19.90"})"));
+  EXPECT_THAT(output("alerts"), UnorderedElementsAre(R"({"order":4,"country":"IT"})",
+                                                     R"({"order":6,"country":"DE"})"));
+  EXPECT_THAT(output("best-sellers"),
+              testing::Contains(testing::HasSubstr(
+                  R"([{"key":"kettle","value":2},{"key":"teapot","value":1}])")));
+  EXPECT_EQ(output("delays").size(), 4U);
 }
 
 }  // namespace

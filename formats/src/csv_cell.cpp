@@ -139,7 +139,25 @@ std::string CsvCell::to_string() const {
   return value;
 }
 
-Time CsvCell::to_time() const {
+Decimal CsvCell::to_decimal() const {
+  const std::string plain = plain_number(*this, false);
+  if (double unused = 0; !parse_number(plain, unused)) mismatch(*this, "a number");
+  return Decimal(plain);
+}
+
+Date CsvCell::to_date() const {
+  if (text.size() != 8 || !is_compact_date(text)) return parse_date(text);
+  return parse_date(fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6)));
+}
+
+Bytes CsvCell::to_bytes() const {
+  auto bytes = from_base64(text);
+  if (!bytes) mismatch(*this, "base64");
+  return {std::move(*bytes)};
+}
+
+template <class T>
+T CsvCell::to_time() const {
   if (!column.unit && is_compact_date(text)) {
     throw Error(
         fmt::format("{} is ambiguous: it could be a date or epoch milliseconds; write it like "
@@ -150,14 +168,16 @@ Time CsvCell::to_time() const {
   const std::string number = is_number ? plain_number(*this, false) : "";
   const std::string_view plain = number.empty() ? text : number;
   try {
-    return parse_time(plain, {column.unit, options.utc_offset});
+    return parse_time<T>(plain, {column.unit, options.utc_offset});
   } catch (const WrongUnit& wrong) {
     throw Error(wrong.with_remedy(column.member));
   } catch (const Error& error) {
-    parse_time(plain, {column.unit, std::chrono::minutes(0)});  // If more than a zone is wrong.
+    parse_time<T>(plain, {column.unit, std::chrono::minutes(0)});  // If more than a zone is wrong.
     throw Error(fmt::format("{}, or set utc_offset in tine::csv", error.what()));
   }
 }
+template Time CsvCell::to_time() const;
+template Timestamp CsvCell::to_time() const;
 
 std::size_t CsvCell::to_choice(std::span<const std::string_view> names) const {
   auto found = std::ranges::find(names, text);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "json_document.hpp"
 #include "tine/detail/parse_number.hpp"
@@ -34,6 +35,10 @@ bool is_odd(std::string_view token, JsonDocument& parser) {
          std::from_chars(token.begin(), token.end(), number).ptr == token.end();
 }
 
+std::size_t place_of(simdjson::dom::element value) {
+  return std::bit_cast<simdjson::internal::tape_ref>(value).json_index;
+}
+
 }  // namespace
 
 OddValues::OddValues(std::string_view json) {
@@ -57,6 +62,25 @@ std::optional<std::string_view> OddValues::original(std::string_view string) con
     return std::nullopt;
   }
   return originals_[index];
+}
+
+void NumberTexts::add(simdjson::dom::element value, std::string_view& json) {
+  if (value.is_array()) {
+    for (const auto element : simdjson::dom::array(value)) add(element, json);
+  } else if (value.is_object()) {
+    for (const auto member : simdjson::dom::object(value)) add(member.value, json);
+  } else if (value.is_number()) {
+    std::string_view token;
+    do {
+      token = first_token(json);
+      json.remove_prefix(token.size());
+    } while (token.front() != '-' && (token.front() < '0' || token.front() > '9'));
+    texts_.emplace_back(place_of(value), token);
+  }
+}
+
+std::string_view NumberTexts::of(simdjson::dom::element number) const {
+  return std::ranges::lower_bound(texts_, std::pair(place_of(number), std::string_view()))->second;
 }
 
 }  // namespace tine::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <simdjson.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +25,20 @@ class OddValues {
  private:
   std::string text_;
   std::vector<std::string_view> originals_;
+};
+
+/// The digits of a document's numbers as they were written, which the parser does not keep.
+class NumberTexts {
+ public:
+  NumberTexts(simdjson::dom::element root, std::string_view json) { add(root, json); }
+
+  std::string_view of(simdjson::dom::element number) const;
+
+ private:
+  void add(simdjson::dom::element value, std::string_view& json);
+
+  /// By their places in the parsed document, which rise.
+  std::vector<std::pair<std::size_t, std::string_view>> texts_;
 };
 
 }  // namespace tine::detail

@@ -6,36 +6,31 @@
 
 #include <algorithm>
 #include <bitset>
-#include <boost/beast/core/detail/base64.hpp>
 #include <cmath>
 
 #include "json_document.hpp"
+#include "json_node.hpp"
 #include "json_odd_values.hpp"
 #include "tine/detail/buffer.hpp"
 #include "tine/detail/overread.hpp"
 #include "tine/detail/parse_number.hpp"
+#include "tine/detail/registration.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/error.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
 
-struct JsonNode {
-  simdjson::dom::element element;
-  const JsonNode* parent = nullptr;
-  /// Its key in an object, or else its index in an array.
-  std::string_view key;
-  std::size_t index = 0;
-  /// The member that it is read into, if its parent is read into a struct.
-  const JsonField* field = nullptr;
-};
-
 namespace {
 
 /// The node with no parent.
 struct JsonRoot : JsonNode {
   JsonParser::Writer writer;
+  /// What was parsed.
+  std::string_view text;
   const OddValues* odd = nullptr;
+  /// Made when it is first needed.
+  mutable std::optional<NumberTexts> numbers;
 };
 
 const JsonRoot& root_of(const JsonNode& node) {
@@ -59,11 +54,6 @@ std::string path_of(const JsonNode& node) {
   return fmt::format("{}{}{}", above, above.empty() ? "" : ".", node.key);
 }
 
-[[noreturn, gnu::noinline]] void refuse(const JsonNode& node, std::string_view cause) {
-  if (node.parent == nullptr) throw Error(fmt::format("JSON value: {}", cause));
-  throw Error(fmt::format("JSON field {}: {}", in_quotes(path_of(node)), cause));
-}
-
 std::string describe(const JsonNode& node) {
   const simdjson::dom::element element = node.element;
   if (element.is_object()) return "an object";
@@ -76,10 +66,6 @@ std::string describe(const JsonNode& node) {
   const std::string_view text = element.get_string().value_unsafe();
   const auto odd = odd_value(node, text);
   return odd ? excerpt(*odd) : "the string " + excerpt(text);
-}
-
-[[noreturn, gnu::noinline]] void mismatch(const JsonNode& node, std::string_view expected) {
-  refuse(node, fmt::format("expected {}, found {}", expected, describe(node)));
 }
 
 /// For a string or a key of `node`.
@@ -165,6 +151,7 @@ Integer whole(const JsonNode& node, Integer min, Integer max) {
   if (!odd.empty()) failure = parser.parse(odd.text()).get(root.element);
   if (failure != simdjson::SUCCESS) malformed(text, failure);
   root.odd = &odd;
+  root.text = odd.text();
   read(root, target);
   root.odd = nullptr;
 }
@@ -177,7 +164,10 @@ using FieldSet = std::bitset<kMaxJsonFields>;
   const FieldSet exact = seen;
   for (const auto [key, element] : expect<simdjson::dom::object>(node, "an object")) {
     for (std::size_t index = 0; index < fields.size(); ++index) {
-      if (exact[index] || !same_name(fields[index].name, key)) continue;
+      const auto* const aliases = fields[index].aliases;
+      const bool is_alias =
+          aliases != nullptr && !key.empty() && std::ranges::count(*aliases, key) > 0;
+      if (exact[index] || !(is_alias || same_name(fields[index].name, key))) continue;
       if (std::ranges::count(fields, key, &JsonField::name) > 0) break;
       const JsonNode child{element, &node, key, 0, &fields[index]};
       if (seen[index]) json_repeated_key(child);
@@ -192,7 +182,8 @@ using FieldSet = std::bitset<kMaxJsonFields>;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].required && !seen[i]) {
       refuse({.parent = &node, .key = fields[i].name},
-             "it is missing; only a std::optional member may be left out");
+             "it is missing; only a std::optional member may be left out, or one whose tine::field "
+             "has_default");
     }
   }
   if (seen.any() || (!has_keys && node.parent != nullptr)) return;
@@ -202,7 +193,47 @@ using FieldSet = std::bitset<kMaxJsonFields>;
                            fmt::join(names, ", ")));
 }
 
+/// A number's digits as they were written, or a string.
+std::optional<std::string_view> text_in(const JsonNode& node) {
+  if (std::string_view text; node.element.get(text) == simdjson::SUCCESS) {
+    return odd_value(node, text).value_or(text);
+  }
+  if (!node.element.is_number()) return std::nullopt;
+  const JsonRoot& root = root_of(node);
+  if (!root.numbers) root.numbers.emplace(root.element, root.text);
+  return root.numbers->of(node.element);
+}
+
+template <class T>
+[[gnu::noinline]] T time_in(const JsonNode& node, TimeUnit own_unit) {
+  const JsonNode* member = &node;
+  while (member->field == nullptr && member->parent != nullptr) member = member->parent;
+  std::optional<TimeUnit> unit = member->field != nullptr ? member->field->unit : std::nullopt;
+  // Tine writes a member that has a unit as text.
+  if (root_of(node).writer == JsonParser::Writer::tine) unit = own_unit;
+  try {
+    if (std::int64_t count = 0; node.element.get(count) == simdjson::SUCCESS) [[likely]] {
+      return time_from<T>(count, unit);
+    }
+    if (const auto text = text_in(node)) return parse_time<T>(*text, {unit});
+  } catch (const WrongUnit& wrong) {
+    refuse(node, wrong.with_remedy(member->field != nullptr ? member->field->member : "MEMBER"));
+  } catch (const Error& error) {
+    refuse(node, error.what());
+  }
+  mismatch(node, "a number since the epoch or an ISO 8601 time");
+}
+
 }  // namespace
+
+[[gnu::noinline]] void refuse(const JsonNode& node, std::string_view cause) {
+  if (node.parent == nullptr) throw Error(fmt::format("JSON value: {}", cause));
+  throw Error(fmt::format("JSON field {}: {}", in_quotes(path_of(node)), cause));
+}
+
+[[gnu::noinline]] void mismatch(const JsonNode& node, std::string_view expected) {
+  refuse(node, fmt::format("expected {}, found {}", expected, describe(node)));
+}
 
 bool json_is_null(const JsonNode& node) { return node.element.is_null(); }
 
@@ -239,39 +270,54 @@ std::string_view json_string(const JsonNode& node) {
 }
 
 std::string json_base64(const JsonNode& node) {
-  namespace base64 = boost::beast::detail::base64;
-  const auto text = expect<std::string_view>(node, "a base64 string");
-  std::string bytes(text.size(), '\0');
-  const auto [written, read] = base64::decode(bytes.data(), text.data(), text.size());
-  if (read % 4 == 1 || text.find_first_not_of('=', read) != std::string_view::npos) {
-    mismatch(node, "a base64 string");
-  }
-  bytes.resize(written);
-  return bytes;
+  auto bytes = from_base64(expect<std::string_view>(node, "a base64 string"));
+  if (!bytes) mismatch(node, "a base64 string");
+  return std::move(*bytes);
 }
 
 Time json_time(const JsonNode& node) {
-  const JsonNode* member = &node;
-  while (member->field == nullptr && member->parent != nullptr) member = member->parent;
-  std::optional<TimeUnit> unit = member->field != nullptr ? member->field->unit : std::nullopt;
-  // Tine writes a member that has a unit as text.
-  if (root_of(node).writer == JsonParser::Writer::tine) unit = TimeUnit::milliseconds;
+  // Nearly every time is a count of milliseconds between 1990 and 2100.
+  if (std::int64_t count = 0; node.field != nullptr && !node.field->unit &&
+                              node.element.get(count) == simdjson::SUCCESS &&
+                              count >= kEraBegins * 1000 && count < kEraEnds * 1000) {
+    return Time(Duration(count));
+  }
+  return time_in<Time>(node, TimeUnit::milliseconds);
+}
+
+Timestamp json_timestamp(const JsonNode& node) {
+  return time_in<Timestamp>(node, TimeUnit::microseconds);
+}
+
+Date json_date(const JsonNode& node) {
+  const auto text = expect<std::string_view>(node, "a date like \"2024-01-31\"");
   try {
-    if (std::int64_t count = 0; node.element.get(count) == simdjson::SUCCESS) [[likely]] {
-      return time_from(count, unit);
-    }
-    if (double count = 0; node.element.get(count) == simdjson::SUCCESS) {
-      return time_from(count, unit);
-    }
-    if (std::string_view text; node.element.get(text) == simdjson::SUCCESS) {
-      return parse_time(odd_value(node, text).value_or(text), {unit});
-    }
-  } catch (const WrongUnit& wrong) {
-    refuse(node, wrong.with_remedy(member->field != nullptr ? member->field->member : "MEMBER"));
+    return parse_date(text);
   } catch (const Error& error) {
     refuse(node, error.what());
   }
-  mismatch(node, "a number since the epoch or an ISO 8601 time");
+}
+
+Decimal json_decimal(const JsonNode& node) {
+  if (node.element.is_int64()) return node.element.get_int64().value_unsafe();
+  const auto text = text_in(node);
+  if (!text) mismatch(node, "a decimal number");
+  try {
+    return Decimal(*text);
+  } catch (const Error& error) {
+    refuse(node, error.what());
+  }
+}
+
+void json_any_of(const JsonNode& node, std::span<const JsonRead> choices, void* target) {
+  for (const JsonRead read : choices) {
+    try {
+      return read(node, target);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  mismatch(node, "one of the variant's types");
 }
 
 std::size_t json_choice(const JsonNode& node, std::span<const std::string_view> names) {
@@ -359,15 +405,13 @@ JsonParser::~JsonParser() = default;
 
 [[gnu::flatten]] void JsonParser::parse(std::string_view text, Writer writer, JsonRead read,
                                         void* target) {
-  // A schema registry's serializer writes a zero byte and the schema's id first.
-  constexpr std::size_t kRegistryPrefixBytes = 5;
   if (!buffers_) buffers_ = std::make_unique<Buffers>();
-  if (text.size() > kRegistryPrefixBytes && text.front() == '\0') {
-    text.remove_prefix(kRegistryPrefixBytes);
+  if (text.size() > kFrameBytes && text.front() == '\0') {
+    text.remove_prefix(kFrameBytes);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) malformed(text, simdjson::EMPTY);
-  JsonRoot root{{}, writer};
+  JsonRoot root{{}, writer, text};
   // The parser reads past the end, though what it finds there does not matter.
   const bool needs_copy = !may_overread(&text.back(), 1 + simdjson::SIMDJSON_PADDING);
   const auto failure = buffers_->parse(text, needs_copy).get(root.element);

@@ -1,9 +1,19 @@
 #include "tine/detail/json_shapes.hpp"
 
 #include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
 #include <ranges>
 
 namespace tine::detail {
+
+std::optional<std::string> from_base64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  const auto [written, read] =
+      boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size());
+  if (read % 4 == 1 || text.find_first_not_of('=', read) != std::string_view::npos) return {};
+  bytes.resize(written);
+  return bytes;
+}
 
 bool same_name(std::string_view left, std::string_view right) {
   const auto letters =

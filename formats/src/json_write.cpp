@@ -63,6 +63,10 @@ void write_json_base64(std::string_view bytes, std::string& out) {
 void write_json_double(double number, std::string& out) { write_number(number, out); }
 void write_json_float(float number, std::string& out) { write_number(number, out); }
 void write_json_time(Time time, std::string& out) { write_json_string(time_text(time), out); }
+void write_json_timestamp(Timestamp time, std::string& out) {
+  write_json_string(timestamp_text(time), out);
+}
+void write_json_date(Date date, std::string& out) { write_json_string(date_text(date), out); }
 
 void write_json_signed(std::int64_t number, std::string& out) { write_number(number, out); }
 void write_json_unsigned(std::uint64_t number, std::string& out) { write_number(number, out); }

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/container/small_vector.hpp>
-#include <boost/endian/conversion.hpp>
 
 #include "tine/formats/text.hpp"
 
@@ -14,7 +12,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kPrefixBytes = 5;
 constexpr std::int32_t kMaxNesting = 100;
 
 [[noreturn]] void damaged_index() {
@@ -43,17 +40,16 @@ void put_index(std::size_t index, std::string& out) {
 }  // namespace
 
 std::string_view strip_confluent_frame(std::string_view framed, const Confluent& expected) {
-  if (framed.size() <= kPrefixBytes || framed.front() != '\0') {
+  if (framed.size() == kFrameBytes || !framed_id(framed)) {
     throw Error(
         "the record lacks Confluent's framing; for plain messages, call tine::protobuf with no "
         "argument");
   }
-  const std::uint32_t id =
-      boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&framed[1]));
+  const std::uint32_t id = *framed_id(framed);
   if (id != expected.schema_id.value_or(id)) {
     throw Error(fmt::format("the record has schema id {}, not {}", id, *expected.schema_id));
   }
-  framed.remove_prefix(kPrefixBytes);
+  framed.remove_prefix(kFrameBytes);
   const std::int32_t count = take_index(framed);
   if (count > kMaxNesting) damaged_index();
   boost::container::small_vector<std::int32_t, 4> index(std::max(count, 1), 0);
@@ -69,12 +65,14 @@ std::string_view strip_confluent_frame(std::string_view framed, const Confluent&
 
 void write_confluent_frame(const Confluent& frame, std::string& out) {
   if (!frame.schema_id) throw Error("a sink needs tine::Confluent::schema_id to frame messages");
-  std::array<unsigned char, kPrefixBytes> prefix{};
-  boost::endian::store_big_u32(&prefix[1], *frame.schema_id);
-  out.append(prefix.begin(), prefix.end());
-  if (frame.message_index.size() == 1 && frame.message_index[0] == 0) return put_index(0, out);
-  put_index(frame.message_index.size(), out);
-  for (const std::int32_t index : frame.message_index) put_index(index, out);
+  put_frame(*frame.schema_id, out);
+  write_message_index(frame.message_index, out);
+}
+
+void write_message_index(const std::vector<std::int32_t>& index, std::string& out) {
+  if (index.size() == 1 && index[0] == 0) return put_index(0, out);
+  put_index(index.size(), out);
+  for (const std::int32_t place : index) put_index(place, out);
 }
 
 void refuse_protobuf(std::string_view type, std::string_view bytes) {

@@ -28,6 +28,8 @@ class Printer {
         }
       });
     }
+    if (schema.kind == choice)
+      return print(schema.children[read_choice(in_, schema.children.size())]);
     if (schema.kind == list) return print_list(schema);
     if (schema.kind == map) return print_map(schema);
     if (schema.kind == tuple || schema.kind == structure)
@@ -41,15 +43,20 @@ class Printer {
     dump_json(number, out_);
   }
 
+  void print_scalar(const Schema& /*schema*/, const Decimal& number) { dump_json(number, out_); }
+
   void print_scalar(const Schema& schema, std::integral auto number) {
+    const auto count = static_cast<std::int64_t>(number);
+    if (schema.kind == timestamp) return dump_json(Scalar<Timestamp>::from(count), out_);
+    if (schema.kind == date) return dump_json(Scalar<Date>::from(count), out_);
     for (const auto& [name, value] : schema.enumerators) {
-      if (value == static_cast<std::int64_t>(number)) return write_json_string(name, out_);
+      if (value == count) return write_json_string(name, out_);
     }
     dump_json(number, out_);
   }
 
   void print_scalar(const Schema& schema, std::string_view bytes) {
-    if (schema.kind == opaque) return write_json_base64(bytes, out_);
+    if (schema.kind != text) return write_json_base64(bytes, out_);
     dump_json(bytes, out_);
   }
 

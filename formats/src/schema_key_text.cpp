@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/beast/core/detail/base64.hpp>
 #include <charconv>
 #include <cmath>
 
@@ -24,20 +23,16 @@ bool has_fields(const Schema& schema) { return schema.kind == tuple || schema.ki
   throw Error(fmt::format("expected {}, not {:.60}", wanted, simdjson::minify(found)));
 }
 
-std::string from_base64(Json value) {
-  namespace base64 = boost::beast::detail::base64;
-  if (!value.is_string()) mismatch("base64", value);
-  const std::string_view letters = value;
-  std::string bytes(letters.size() + 3, '\0');
-  bytes.resize(base64::decode(bytes.data(), letters.data(), letters.size()).first);
+std::string bytes_of(Json value) {
+  const auto bytes = value.is_string() ? from_base64(value.get_string().value()) : std::nullopt;
   std::string again;
-  write_json_base64(bytes, again);
+  if (bytes) write_json_base64(*bytes, again);
   if (again != simdjson::minify(value)) mismatch("base64", value);
-  return bytes;
+  return *bytes;
 }
 
 std::string text_of(Json value) {
-  if (Json letters; value["base64"].get(letters) == simdjson::SUCCESS) return from_base64(letters);
+  if (Json letters; value["base64"].get(letters) == simdjson::SUCCESS) return bytes_of(letters);
   if (!value.is_string()) mismatch("a string", value);
   return std::string(value.get_string().value());
 }
@@ -111,15 +106,25 @@ bool primitive_in(const Schema& /*schema*/, Json value, bool) {
   return value.get_bool().value();
 }
 std::int64_t primitive_in(const Schema& schema, Json value, std::int64_t) {
-  if (schema.kind != time || !value.is_string()) return enumerator_of(schema, value);
-  return Scalar<Time>::to(parse_time(value.get_string().value(), {TimeUnit::milliseconds}));
+  std::string_view written;
+  if (value.get(written) != simdjson::SUCCESS) return signed_of(value);
+  if (schema.kind == time) return Scalar<Time>::to(parse_time(written, {TimeUnit::milliseconds}));
+  if (schema.kind == timestamp) {
+    return Scalar<Timestamp>::to(parse_time<Timestamp>(written, {TimeUnit::microseconds}));
+  }
+  return schema.kind == date ? Scalar<Date>::to(parse_date(written)) : enumerator_of(schema, value);
+}
+Decimal primitive_in(const Schema& /*schema*/, Json value, const Decimal&) {
+  if (value.is_int64()) return signed_of(value);
+  if (!value.is_string()) mismatch("a decimal in quotes, such as \"12.50\"", value);
+  return Decimal(value.get_string().value());
 }
 std::uint64_t primitive_in(const Schema& /*schema*/, Json value, std::uint64_t) {
   return unsigned_of(value);
 }
 double primitive_in(const Schema& /*schema*/, Json value, double) { return real_of(value); }
 std::string primitive_in(const Schema& schema, Json value, std::string_view) {
-  return schema.kind == opaque ? from_base64(value) : text_of(value);
+  return schema.kind == text ? text_of(value) : bytes_of(value);
 }
 
 void put_key(const Schema& schema, Json value, bool last, std::string& out) {
@@ -139,7 +144,7 @@ void put_key(const Schema& schema, Json value, bool last, std::string& out) {
       put_key(schema.children.at(0), element, false, out);
     }
     encode_key(false, out);
-  } else if (schema.kind == map) {
+  } else if (schema.kind == map || schema.kind == choice) {
     throw_damaged("a key is of no known kind");
   } else if (!value.is_null()) {
     mismatch("null", value);
@@ -161,22 +166,25 @@ Json parsed(std::string_view written, JsonDocument& document) {
   throw Error(fmt::format("it is not JSON: {}", simdjson::error_message(failure)));
 }
 
+/// Text, base64 and decimals need no quotes, even where they look like JSON.
+Json parsed_as(const Schema& schema, std::string_view written, JsonDocument& document) {
+  const bool is_string = primitive_of(schema.kind) == Primitive::bytes || schema.kind == decimal;
+  return is_string && !written.starts_with('"') ? as_string(written, document)
+                                                : parsed(written, document);
+}
+
 std::string encoded_text(const Schema& schema, std::string_view written, bool whole) {
   if (schema.kind == text) return std::string(written);
   try {
     JsonDocument document;
     std::string out;
     if (whole || !has_fields(schema) || schema.children.empty()) {
-      const bool bare_base64 = schema.kind == opaque && !written.starts_with('"');
-      put_key(schema, bare_base64 ? as_string(written, document) : parsed(written, document), true,
-              out);
+      put_key(schema, parsed_as(schema, written, document), true, out);
     } else if (written.find_first_of("[{") == 0) {
       put_fields(schema, parsed(written, document), false, true, out);
     } else {
       const Schema& first = schema.children.front();
-      const bool bare_text = first.kind == text && !written.starts_with('"');
-      put_key(first, bare_text ? as_string(written, document) : parsed(written, document),
-              schema.children.size() == 1, out);
+      put_key(first, parsed_as(first, written, document), schema.children.size() == 1, out);
     }
     return out;
   } catch (const Error& error) {
@@ -196,7 +204,7 @@ std::string bound_from_text(const Schema& schema, std::string_view written) {
 }
 
 std::string prefix_from_text(const Schema& schema, std::string_view written) {
-  if (schema.kind != text && schema.kind != opaque && !has_fields(schema)) {
+  if (primitive_of(schema.kind) != Primitive::bytes && !has_fields(schema)) {
     throw Error(
         fmt::format("a key of type {} has no prefixes; ask for a range with --from and --to",
                     to_string(schema)));

@@ -5,6 +5,7 @@
 
 #include "json_document.hpp"
 #include "tine/detail/key_codec.hpp"
+#include "tine/detail/parse_number.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/schema_walk.hpp"
 #include "tine/error.hpp"
@@ -23,7 +24,7 @@ std::string_view next_step(std::string_view& path) {
 }
 
 bool has_order(const Schema& schema) {
-  return schema.kind != map && schema.kind != opaque &&
+  return schema.kind != map && schema.kind != opaque && schema.kind != choice &&
          std::ranges::all_of(schema.children, has_order);
 }
 
@@ -48,8 +49,17 @@ void put_rank(const Schema& schema, ByteReader& in, std::string& out) {
   if (repeats(schema)) encode_key(false, out);
 }
 
-void put_json_rank(Json value, std::string& out) {
+/// The part of a type that the value at this place in its JSON has.
+const Schema& part_at(const Schema& schema, std::size_t place) {
+  if (schema.kind == optional) return part_at(schema.children.front(), place);
+  if (schema.children.empty()) return schema;
+  return repeats(schema) ? schema.children.back() : schema.children[place % schema.children.size()];
+}
+
+void put_json_rank(const Schema& schema, Json value, std::string& out) {
+  if (schema.kind == optional) return put_json_rank(schema.children.front(), value, out);
   encode_key(!value.is_null(), out);
+  std::size_t place = 0;
   if (value.is_number()) {
     put_real_rank(value.get_double(), out);
     // Integers that round to one double still differ.
@@ -60,13 +70,30 @@ void put_json_rank(Json value, std::string& out) {
     }
   } else if (value.is_bool()) {
     encode_key(value.get_bool().value(), out);
+  } else if (value.is_string() && schema.kind == decimal) {
+    encode_key(Decimal(value.get_string().value()), out);
   } else if (value.is_string()) {
     put_key_text(out, value.get_string().value(), false);
   } else if (value.is_array()) {
-    for (const Json element : simdjson::dom::array(value)) put_json_rank(element, out);
+    for (const Json element : simdjson::dom::array(value)) {
+      put_json_rank(part_at(schema, place++), element, out);
+    }
   } else if (value.is_object()) {
-    for (const auto member : simdjson::dom::object(value)) put_json_rank(member.value, out);
+    for (const auto member : simdjson::dom::object(value)) {
+      put_json_rank(part_at(schema, place++), member.value, out);
+    }
   }
+}
+
+const Schema& field_of(const Schema& schema, std::string_view field) {
+  if (field.empty()) return schema;
+  if (schema.kind == optional) return field_of(schema.children.front(), field);
+  const std::string_view step = next_step(field);
+  std::size_t place = 0;
+  if (!parse_number(step, place)) {
+    place = std::ranges::find(schema.children, step, &Schema::field) - schema.children.begin();
+  }
+  return field_of(part_at(schema, place), field);
 }
 
 Json field_of(Json value, std::string_view field) {
@@ -107,23 +134,23 @@ ValueOrder::ValueOrder(const Schema& schema, std::string_view field) : schema_(&
 
 void ValueOrder::append_rank(std::string_view value, std::string& out) const {
   ByteReader in(value);
-  const std::size_t start = out.size();
   const Schema* at = schema_;
   for (const std::size_t index : path_) {
     if (at->kind == optional && in.byte() == 0) return;
-    for (std::size_t before = 0; before < index; ++before) put_rank(at->children[before], in, out);
-    out.resize(start);
+    for (std::size_t before = 0; before < index; ++before) take_value(at->children[before], in);
     at = &at->children[index];
   }
   put_rank(*at, in, out);
 }
 
-void append_windows_rank(std::string_view json, std::string_view field, std::string& out) {
+void append_windows_rank(const Schema& windows, std::string_view json, std::string_view field,
+                         std::string& out) {
   JsonDocument document;
+  const Schema& ranked = field_of(windows.children.at(0).children.back(), field);
   std::string best;
   for (const Json window : simdjson::dom::array(document.parse(json))) {
     std::string rank;
-    put_json_rank(field_of(window["value"], field), rank);
+    put_json_rank(ranked, field_of(window["value"], field), rank);
     best = std::max(best, rank);
   }
   out += best;

@@ -4,24 +4,12 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
-#include <boost/nowide/utf/utf.hpp>
 #include <cstring>
 
 #include "tine/error.hpp"
 
 namespace tine::detail {
 namespace {
-
-std::size_t first_invalid_byte(std::string_view bytes) {
-  namespace utf = boost::nowide::utf;
-  for (const auto* next = bytes.begin(); next != bytes.end();) {
-    const auto* start = next;
-    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, bytes.end()))) {
-      return static_cast<std::size_t>(start - bytes.begin());
-    }
-  }
-  return bytes.size();
-}
 
 /// For a line of text this takes less time than the validator needs to start.
 bool is_short_ascii(std::string_view bytes) {
@@ -50,19 +38,6 @@ void require_utf8(std::string_view bytes) {
   const std::size_t at = first_invalid_byte(bytes);
   throw Error(fmt::format("the text is not UTF-8 at byte {} ({}); convert it to UTF-8", at + 1,
                           excerpt(bytes.substr(at))));
-}
-
-std::string in_quotes(std::string_view bytes) {
-  std::string text = "\"";
-  while (!bytes.empty()) {
-    const std::size_t valid = first_invalid_byte(bytes);
-    const std::string run = fmt::format("{:?}", bytes.substr(0, valid));
-    text.append(run, 1, run.size() - 2);
-    if (valid == bytes.size()) break;
-    text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[valid]));
-    bytes.remove_prefix(valid + 1);
-  }
-  return text + '"';
 }
 
 std::string excerpt(std::string_view bytes) {

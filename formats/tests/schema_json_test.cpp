@@ -129,12 +129,16 @@ TEST(ValueOrder, RanksWindowsByTheirLargestValue) {
   for (const char* number : {"null", "-3", "2.5", "10", "9007199254740992", "9007199254740993"}) {
     std::string now;
     append_windows_rank(
+        schema_of<std::vector<std::tuple<Time, Time, double>>>(),
         std::string(R"([{"value":null},{"value":{"a":[0,)") + number + R"(]}},{"value":null}])",
         "a.1", now);
     EXPECT_LT(before, now) << number;
     before = now;
   }
-  EXPECT_THAT(error_of([&] { append_windows_rank(R"([{"value":5}])", "a", before); }),
+  EXPECT_THAT(error_of([&] {
+                append_windows_rank(schema_of<std::vector<std::tuple<Time, Time, double>>>(),
+                                    R"([{"value":5}])", "a", before);
+              }),
               HasSubstr("no field"));
 }
 

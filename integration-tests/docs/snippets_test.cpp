@@ -59,6 +59,7 @@ namespace api {
 #include "api/the-api.inc"
 // These use that type.
 #include "api/aggregate-2.inc"
+#include "api/join-with-what-was-valid-then.inc"
 #include "api/keep-state-and-timers-for-each-key.inc"
 
 void build(tine::Topology& topology) {
@@ -67,7 +68,10 @@ void build(tine::Topology& topology) {
 #include "api/aggregate.inc"
 #include "api/keep-look-up-and-join-tables.inc"
 #include "api/aggregate-in-windows.inc"
+#include "api/aggregate-in-windows-2.inc"
+#include "api/drop-duplicates.inc"
 #include "api/join-two-streams.inc"
+#include "api/join-with-what-was-valid-then-2.inc"
 #include "api/keep-state-and-timers-for-each-key-2.inc"
 #include "api/answer-calls-drpc.inc"
   // clang-format on
@@ -88,6 +92,24 @@ TEST(Snippets, TheApiPageIsOneJob) {
   EXPECT_EQ(job.sink<Bid>("sold").at(0).price, 50);
   EXPECT_EQ((job.table<std::monostate, std::size_t>("longest").at({})), 2U);
   EXPECT_EQ(tine::Gauge("latest_price").value(), 50);
+}
+
+TEST(Snippets, ABidIsChargedOnceAtTheFeeOfItsTime) {
+  tine::TestDriver job(build);
+  job.push("fees", Fee{1, tine::Decimal("0.025"), tine::Time(1s)});
+  job.push("fees", Fee{1, tine::Decimal("0.5"), tine::Time(9s)});
+  for (const char* bidder : {"b1", "b2", "b2"})
+    job.push("bids", Bid{1, bidder, 50, tine::Time(5s)});
+  job.close_windows();
+  EXPECT_THAT(job.sink("charged"), ElementsAre(R"("1.25")"));
+  EXPECT_THAT(
+      job.sink("keenest"),
+      ElementsAre(testing::HasSubstr(R"([{"key":"b2","value":2},{"key":"b1","value":1}])")));
+}
+
+TEST(Snippets, MoneyIsExact) {
+#include "api/use-money-dates-and-bytes.inc"
+  EXPECT_EQ(gross.to_string() + " " + share.to_string(), "71.36 10.19");
 }
 
 #include "upgrade/migrations.inc"
@@ -130,6 +152,27 @@ TEST(Snippets, ANewFieldTakesItsDefault) {
 }
 
 }  // namespace fields
+
+#include "avro/avro-and-a-schema-registry.inc"
+
+TEST(Snippets, AvroIsReadAndWritten){
+#include "avro/avro-and-a-schema-registry-2.inc"
+}
+
+// A field's traits are set outside any namespace, so that page's function takes another name.
+#define build follow_products
+#include "debezium/following-a-database-with-debezium.inc"
+#undef build
+
+TEST(Snippets, AMirrorFollowsItsTable) {
+  tine::TestDriver job(follow_products);
+  job.push("products",
+           R"({"op":"c","source":{"ts_ms":1},"after":{"id":1,"shelf":"top","price":"BOI="}})");
+  job.commit();
+  EXPECT_THAT((job.table<std::string, tine::Decimal>("worth")),
+              ElementsAre(Pair("top", tine::Decimal("12.50"))));
+  EXPECT_EQ(job.sink("new-products").size(), 1U);
+}
 
 #include "sources-and-sinks/times.inc"
 

@@ -26,8 +26,9 @@ function(fuzzed folder)
   target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/include)
 endfunction()
 
-fuzzed(core conversion key_codec local_path progress quantity schema shard)
-fuzzed(formats csv_* json_* protobuf schema_* text time_text)
+fuzzed(core conversion decimal in_quotes key_codec local_path progress quantity schema* shard)
+fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registration schema_* shape*
+    text time_text)
 fuzzed(coordinator cluster_record member slot_log)
 fuzzed(state catalog_rows changes database directory files ingestion log_segment savepoint shard_changes
     snapshot)

@@ -14,7 +14,11 @@ struct Relocation {
       : orders(scratch / "orders"), customers(scratch / "customers"), out(scratch / "out") {
     std::string rows;
     for (std::int64_t id = 0; id < kOrders; ++id)
-      rows += fmt::format(R"({{"id":{},"after":{{"customer":1,"cents":3}}}})", id) + "\n";
+      rows +=
+          fmt::format(
+              R"({{"op":"c","source":{{"ts_ms":0}},"after":{{"id":{},"customer":1,"cents":3}}}})",
+              id) +
+          "\n";
     append_file(orders, rows);
     move_to("north");
     std::filesystem::create_directory(out);
@@ -28,7 +32,8 @@ struct Relocation {
   }
 
   void move_to(const std::string& region) const {
-    append_file(customers, R"({"id":1,"after":{"region":")" + region + "\"}}\n");
+    append_file(customers,
+                R"({"op":"u","source":{"ts_ms":0},"after":{"id":1,"region":")" + region + "\"}}\n");
   }
 
   static Totals all_in(const std::string& region) { return {{region, 3 * kOrders}}; }

@@ -18,9 +18,11 @@ constexpr std::size_t kMostNamed = 20;
 /// Each source alone, and those that meet in an operator.
 std::set<std::set<std::size_t>> sources_that_meet(const Plan& plan) {
   std::set<std::set<std::size_t>> sets;
-  for (std::size_t source = 0; source < plan.sources.size(); ++source) sets.insert({source});
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (!plan.sources[source].gives_versions) sets.insert({source});
+  }
   for (const PlanNode& node : plan.nodes) {
-    if (!node.state) continue;
+    if (!node.state || node.gives_at_once) continue;
     std::set<std::size_t> met;
     for (const auto& [source, trails] : node.sources) met.insert(source);
     sets.insert(std::move(met));

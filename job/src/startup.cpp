@@ -94,32 +94,63 @@ void check_backlogs(const BoundJob& job, const Progress& progress) {
   }
 }
 
+/// An as-of join that starts empty would find no row for the keys that do not change again.
+void check_new_joins(const BoundJob& job, const Progress& progress) {
+  const Catalog& catalog = job.catalog;
+  if (!catalog.before || progress.catalog.version >= catalog.version) return;
+  const Plan& plan = *job.plan;
+  for (const PlanNode& node : plan.nodes) {
+    if (!node.keeps_versions) continue;
+    const std::string& name = plan.states[*node.state].spec.name;
+    const StateId id = catalog.state(name);
+    if (id < catalog.before->size() || catalog.states[id].migrates_from) continue;
+    for (const PartitionProgress& known : progress.partitions) {
+      for (const auto& [source, trails] : plan.nodes[node.inputs.back().node].sources) {
+        if (known.source != plan.sources[source].name || known.position.offset == 0) continue;
+        throw Error(
+            fmt::format("the as-of join \"{}\" would start empty, without the versions that the "
+                        "job has already read from source \"{}\". Have it read them by a source or "
+                        "mirror of a new name, which begins at the start",
+                        name, known.source));
+      }
+    }
+  }
+}
+
 std::string start_text(const Start& start) {
   if (start.kind == Start::Kind::time) return "time:" + time_text(start.time);
   if (start.kind == Start::Kind::group) return "group:" + start.group;
   return start.kind == Start::Kind::latest ? "latest" : "earliest";
 }
 
-/// Notes where new sources start. A --start that is for none of the sources would do nothing.
+/// Notes where new sources start. A --start that is for none of its sources would do nothing.
 void check_start(const BoundJob& job, Progress& progress) {
-  const std::string given = start_text(job.options.start.value_or(Start{}));
-  std::string first;
+  const ByName<Start>& starts = job.options.starts;
+  // By the name in a flag, how its sources first started.
+  std::map<std::string, std::string> firsts;
   for (const PlanSource& source : job.plan->sources) {
+    const std::optional<Start> start = starts.of(source.name);
+    const std::string given = start_text(start.value_or(Start{}));
     if (!progress.watermarks.contains(source.name)) progress.starts[source.name] = given;
-    if (!job.options.start) continue;
+    if (!start) continue;
     if (!progress.starts.contains(source.name)) {  // Format 1 did not record it.
       log_warning(fmt::format("--start does nothing to source \"{}\", which has started before",
                               source.name));
-    } else if (first != given) {
+    } else if (std::string& first = firsts[starts.contains(source.name) ? source.name : ""];
+               first != given) {
       first = progress.starts[source.name];
     }
   }
-  if (first.empty() || first == given) return;
-  throw Error(fmt::format(
-      "the job's first run had --start {}, and it goes on from its own offsets, so --start {} "
-      "would do nothing. Leave it out, or to start anew from there, give a new --data directory, "
-      "and in a cluster a new path in --cluster",
-      first, given));
+  for (const auto& [name, first] : firsts) {
+    const std::string given = start_text(starts.at(name));
+    if (first == given) continue;
+    throw Error(fmt::format(
+        "the job's first run had --start {0}{1}, and it goes on from its own offsets, so --start "
+        "{0}{2} "
+        "would do nothing. Leave it out, or to start anew from there, give a new --data directory, "
+        "and in a cluster a new path in --cluster",
+        name.empty() ? "" : name + "=", first, given));
+  }
 }
 
 }  // namespace
@@ -149,6 +180,11 @@ void check_options(const Plan& plan, const EngineOptions& options) {
                        [](const PlanSink& sink) { return !sink.factory; });
   check_bindings("sink", addressed, options.sinks,
                  "kafka://HOST:PORT/TOPIC, postgresql://..., file:PATH or stdout:");
+  for (const auto& [name, start] : options.starts) {
+    if (name.empty() || options.sources.contains(name)) continue;
+    throw Error(fmt::format("--start: the job has no source \"{}\"; its sources are: {}", name,
+                            names_of(plan.sources)));
+  }
   for (const RecordAddress& record : options.skip) {
     if (options.sources.contains(record.source)) continue;
     throw Error(fmt::format("--skip: the job has no source \"{}\"; its sources are: {}",
@@ -189,6 +225,8 @@ void connect_sources(BoundJob& job, const std::function<void()>& wake) {
                           .headers = static_cast<bool>(job.options.dead_letters),
                           .wake = wake};
     options.scratch = job.options.data;
+    if (job.options.registries.contains(source.name))
+      options.registry = job.options.registries.at(source.name);
     if (source.configure) source.configure(options);
     if (source.event_time) {
       options.time_probe = [plan = job.plan, &source] { return make_time_probe(*plan, source); };
@@ -213,9 +251,11 @@ std::vector<PartitionProgress> new_partitions(const BoundJob& job, std::size_t s
     const bool from_flag = !progress.watermarks.contains(planned.name) && !planned.preload;
     std::vector<PartitionProgress> found;
     for (const Partition& partition : unknown) {
-      found.push_back({planned.name, partition,
-                       job.sources[source]->start(
-                           partition, from_flag ? job.options.start.value_or(Start{}) : Start{})});
+      found.push_back(
+          {planned.name, partition,
+           job.sources[source]->start(
+               partition,
+               from_flag ? job.options.starts.of(planned.name).value_or(Start{}) : Start{})});
     }
     return found;
   });
@@ -226,6 +266,7 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
   Progress& progress = entry.progress;
   check_start(job, progress);
   check_backlogs(job, progress);
+  check_new_joins(job, progress);
   note_partial_windows(job, progress);
   const std::set<std::string> accepted = spend_flags(job, entry);
   // Rows that another run migrated may have come from other code.

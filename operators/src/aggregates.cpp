@@ -7,15 +7,16 @@
 
 namespace tine::detail {
 
-void throw_overflow() { throw Overflow("a sum or count overflows 64 bits"); }
+void throw_overflow() { throw Overflow("a sum or count overflows 64 bits, or 38 decimal digits"); }
 
 void throw_overflow(const Schema& schema, std::string_view key) {
   if (schema.kind == Schema::Kind::nothing) throw_overflow();
   std::string shown;
   key_to_json(schema, key, shown);
-  throw Overflow(fmt::format(
-      "the sum for the key {:.200} overflows 64 bits; to go beyond that, sum the values as doubles",
-      shown));
+  throw Overflow(
+      fmt::format("the sum for the key {:.200} overflows: integers have 64 bits, a tine::Decimal "
+                  "has 38 digits, and doubles go beyond that",
+                  shown));
 }
 
 std::string_view AggregateLayout::result_in(std::string_view row) const {

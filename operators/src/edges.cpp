@@ -45,7 +45,7 @@ class SinkKernel final : public Operator {
       : Operator(setup), outbox_(setup.context.outbox(sink)), format_(format) {}
 
   void push(std::size_t /*port*/, Chunk chunk) override {
-    walk(chunk, [&](Walk& walk) { format_->encode(walk, outbox_); });
+    walk(chunk, [&](Walk& walk) { format_->encode(walk, outbox_, context()); });
   }
 
  private:
@@ -80,7 +80,13 @@ void add_sink(const PlanPoint& input, const Label& label, const Own<Encoding>& f
   const std::size_t index = input.plan->add_sink({std::string(label.name)});
   const PlanPoint writer = input.then(label, {.make = maker<SinkKernel>(index, format)});
   input.plan->sinks[index].node = writer.outlet.node;
+  input.plan->sinks[index].connect = [format](const SinkBinding& to) { format->connect(to); };
+  format->list_fields(input.plan->sinks[index]);
 }
+
+void add_sink_field(PlanSink& sink, const SinkField& field) { sink.fields.push_back(field); }
+
+bool reads_topic(Context& context, std::string_view topic) { return context.reads_topic(topic); }
 
 void bind_last_sink(Plan& plan, SinkFactory factory) {
   plan.sinks.back().factory = std::move(factory);

@@ -224,10 +224,10 @@ PlanPoint add_event_time(const PlanPoint& input, const Label& label,
   return timed;
 }
 
-PlanPoint add_merge(std::initializer_list<PlanPoint> inputs) {
+PlanPoint add_merge(std::initializer_list<PlanPoint> inputs, const Label& label) {
   PlanNode node{.make = maker<Merge>()};
   for (const PlanPoint& other : std::span(inputs).subspan(1)) node.inputs.push_back(other.outlet);
-  return inputs.begin()->then({"merge"}, std::move(node));
+  return inputs.begin()->then(label, std::move(node));
 }
 
 void check_async(const Label& label, const AsyncOptions& options) {

@@ -13,6 +13,7 @@ namespace {
 constexpr unsigned kKey = 1;
 constexpr unsigned kTimestamp = 2;
 constexpr unsigned kHeaders = 4;
+constexpr unsigned kTopic = 16;
 constexpr unsigned kValue = 8;
 
 /// Of fixed width, so that it can be filled in after the value is written.
@@ -22,7 +23,9 @@ constexpr std::size_t kMaxRowBytes = std::size_t{1} << 30;
 }  // namespace
 
 std::size_t OutboxWriter::begin_row(const RawRecord& record, bool has_value) {
-  rows_.push_back(static_cast<char>((record.key ? kKey : 0) | (record.timestamp ? kTimestamp : 0) |
+  if (limits_.needs_topics || !record.topic.empty()) check_topic(record.topic);
+  rows_.push_back(static_cast<char>((record.topic.empty() ? 0 : kTopic) | (record.key ? kKey : 0) |
+                                    (record.timestamp ? kTimestamp : 0) |
                                     (record.headers.empty() ? 0 : kHeaders) |
                                     (has_value ? kValue : 0)));
   std::size_t size = record.key ? record.key->size() : 0;
@@ -34,6 +37,7 @@ std::size_t OutboxWriter::begin_row(const RawRecord& record, bool has_value) {
     encode_value(header.value, rows_);
     size += header.name.size() + (header.value ? header.value->size() : 0);
   }
+  if (!record.topic.empty()) put_sized(rows_, record.topic);
   if (has_value) put_raw(rows_, ValueSize{0});
   return size;
 }
@@ -52,6 +56,14 @@ void OutboxWriter::end_row(std::size_t other_bytes, std::size_t value_start) {
 }
 
 void OutboxWriter::add_tombstone(const RawRecord& record) { check_size(begin_row(record, false)); }
+
+void OutboxWriter::check_topic(std::string_view topic) {
+  constexpr std::size_t kMostRemembered = 10'000;
+  if (!limits_.check_topic || checked_topics_.contains(topic)) return;
+  limits_.check_topic(std::string(topic));
+  if (checked_topics_.size() == kMostRemembered) checked_topics_.clear();
+  checked_topics_.emplace(topic);
+}
 
 void OutboxWriter::check_size(std::size_t bytes) const {
   const std::size_t limit = std::min(limits_.record_bytes, kMaxRowBytes);
@@ -91,6 +103,7 @@ void for_each_outbox_row(std::string_view rows, std::int64_t& next,
       headers.push_back({name, read_value<std::optional<std::string_view>>(in)});
     }
     record.headers = headers;
+    if ((flags & kTopic) != 0) record.topic = in.sized();
     if ((flags & kValue) != 0) record.value = in.take(in.raw<ValueSize>());
     visit(record);
   }

@@ -22,8 +22,7 @@ class Sessions final : public WindowKernel {
            const Own<Transforming>& decode_late)
       : WindowKernel(setup, window),
         gap_(gap),
-        behind_(spec_.key, context().rows(window.state + 2), context().rows(window.state + 2),
-                nullptr, true),
+        behind_(spec_.key, context().rows(window.state + 2)),
         late_(*this, decode_late, 1) {}
 
   void push(std::size_t /*port*/, Chunk chunk) override { send_by_key(input_, chunk); }
@@ -192,6 +191,7 @@ std::string whole_sessions(const Own<Accumulators>& aggregator, std::string_view
 PlanPoint add_windows(const KeyedInput& input, const Label& label,
                       const Own<Accumulators>& aggregator, const SessionWindows& windows,
                       const Own<Transforming>& decode, const Own<Transforming>& decode_late) {
+  require(windows.options.offset == Duration(0), label, "sessions take no offset");
   const auto& [gap, options] = windows;
   require(gap > Duration(0) && is_span(gap), label,
           "the gap must be above zero and at most 1,000 years");

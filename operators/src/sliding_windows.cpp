@@ -22,11 +22,16 @@ class AssignedWindows : public WindowKernel {
       : WindowKernel(setup, window), windows_(std::move(windows)) {}
 
  protected:
-  static Pane& pane_at(Key& key, const Bounds& bounds) {
+  Pane& pane_at(Key& key, const Bounds& bounds) const {
     auto place = key.panes.end();
     if (!key.panes.empty() && key.panes.back().bounds() >= bounds)
       place = std::ranges::lower_bound(key.panes, bounds, {}, &Pane::bounds);
     if (place != key.panes.end() && place->bounds() == bounds) return *place;
+    // A zone's rules may have moved the end of a window that is open.
+    for (Pane& pane :
+         is_calendar_ ? std::span(key.panes.data(), key.panes.size()) : std::span<Pane>()) {
+      if (pane.start == bounds.first) return pane;
+    }
     Pane& pane = place == key.panes.end() ? key.panes.emplace_back() : *key.panes.emplace(place);
     pane.start = bounds.first;
     pane.end = bounds.second;
@@ -112,6 +117,7 @@ class AssignedWindows : public WindowKernel {
     });
   }
 
+  const bool is_calendar_ = !spec_.window.calendar.empty();
   std::vector<std::uint32_t> slots_;
 };
 
@@ -330,6 +336,25 @@ std::string open_windows(const Own<Accumulators>& aggregator, const Assigner& wi
   return shown;
 }
 
+/// `shape` and `what` need only tell the bounds.
+PlanPoint add_assigned(const KeyedInput& input, const Label& label,
+                       const Own<Accumulators>& aggregator, const WindowOptions& options,
+                       WindowShape shape, std::string what, const Assigner& assigner,
+                       const Own<Transforming>& decode) {
+  require(abs(options.offset) < shape.slide, label,
+          "the offset must be less than the time between two windows");
+  shape.kind = WindowShape::Kind::sliding;
+  shape.grace = options.grace;
+  shape.processing_time = options.processing_time;
+  shape.offset = options.offset;
+  if (options.offset != Duration(0)) what += fmt::format(", offset {} ms", options.offset.count());
+  const std::size_t state = add_window_state(input, label, aggregator, shape,
+                                             what + define_options(input.point, label, options));
+  input.point.plan->states[state].present = std::bind_front(open_windows, aggregator, assigner);
+  const WindowSetup setup{input, aggregator, state, options, decode};
+  return add_window_node(setup, label, maker<TimeWindowKernel>(setup, assigner));
+}
+
 }  // namespace
 
 PlanPoint add_windows(const KeyedInput& input, const Label& label,
@@ -338,15 +363,22 @@ PlanPoint add_windows(const KeyedInput& input, const Label& label,
   const auto& [size, slide, options] = windows;
   require(slide > Duration(0) && slide <= size && is_span(size), label,
           "the slide must be above zero and at most the size, which is at most 1,000 years");
-  const std::size_t state = add_window_state(
-      input, label, aggregator,
-      {WindowShape::Kind::sliding, size, slide, options.grace, options.processing_time},
-      fmt::format("windows of {} ms every {} ms{}", size.count(), slide.count(),
-                  define_options(input.point, label, options)));
-  const Assigner assigner = std::make_shared<EvenWindows>(size, slide);
-  input.point.plan->states[state].present = std::bind_front(open_windows, aggregator, assigner);
-  const WindowSetup setup{input, aggregator, state, options, decode};
-  return add_window_node(setup, label, maker<TimeWindowKernel>(setup, assigner));
+  return add_assigned(input, label, aggregator, options, {.size = size, .slide = slide},
+                      fmt::format("windows of {} ms every {} ms", size.count(), slide.count()),
+                      std::make_shared<EvenWindows>(size, slide, options.offset), decode);
+}
+
+PlanPoint add_windows(const KeyedInput& input, const Label& label,
+                      const Own<Accumulators>& aggregator, const CalendarWindows& windows,
+                      const Own<Transforming>& decode) {
+  constexpr std::array<std::pair<const char*, int>, 3> kUnits{
+      {{"days", 1}, {"weeks", 7}, {"months", 31}}};
+  const auto [unit, days] = kUnits.at(static_cast<std::size_t>(windows.unit));
+  const Duration length = std::chrono::days(days);
+  const std::string calendar = fmt::format("{} in {}", unit, windows.zone.name());
+  return add_assigned(input, label, aggregator, windows.options,
+                      {.size = length, .slide = length, .calendar = calendar}, calendar,
+                      calendar_assigner(windows), decode);
 }
 
 PlanPoint add_windows(const KeyedInput& input, const Label& label,

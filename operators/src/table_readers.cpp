@@ -193,6 +193,7 @@ PlanPoint add_reader(Reading reading, const Label& label, const TablePoint& tabl
                 .shuffles = true,
                 .after = table.changes.outlet.node,
                 .awaits_table = awaits,
+                .gives_at_once = true,
                 .state = reading.backlog};
   for (const KeyedInput& other : std::span(reading.inputs).subspan(1)) {
     node.inputs.push_back(other.point.outlet);

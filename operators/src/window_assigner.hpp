@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tine/detail/panes.hpp"
+#include "tine/options.hpp"
 
 namespace tine::detail {
 
@@ -24,12 +25,13 @@ class WindowAssigner {
   virtual std::int64_t most_overlapping() const = 0;
 };
 
-/// Windows of one size, whose ends are multiples of `slide` from the epoch.
+/// Windows of one size, whose ends are multiples of `slide` from the epoch, plus `offset`.
 class EvenWindows final : public WindowAssigner {
  public:
-  EvenWindows(Duration size, Duration slide) : size_(size), slide_(slide) {}
+  EvenWindows(Duration size, Duration slide, Duration offset = {})
+      : size_(size), slide_(slide), offset_(offset) {}
 
-  Time first_end_after(Time time) const override { return floor_to(time, slide_) + slide_; }
+  Time first_end_after(Time time) const override { return last_end_by(time) + slide_; }
   Time next_end(Time end) const override { return end + slide_; }
   Time start_of(Time end) const override { return end - size_; }
   void assign(std::span<const Time> times, Bounds* panes) const override {
@@ -40,7 +42,7 @@ class EvenWindows final : public WindowAssigner {
     const auto slide = static_cast<std::uint64_t>(slide_.count());
     const std::uint64_t inverse = ~std::uint64_t{0} / slide + 1;
     const std::uint64_t reach = slide > 1 && slide < kNear ? kNear : 0;
-    const Time base = floor_to(times.front() - Duration(kNear / 2), slide_);
+    const Time base = last_end_by(times.front() - Duration(kNear / 2));
     for (const Time time : times) {
       __extension__ using Wide = unsigned __int128;
       const auto ahead = static_cast<std::uint64_t>((time - base).count());
@@ -52,9 +54,14 @@ class EvenWindows final : public WindowAssigner {
   std::int64_t most_overlapping() const override { return (size_ + slide_ - Duration(1)) / slide_; }
 
  private:
+  Time last_end_by(Time time) const { return floor_to(time - offset_, slide_) + offset_; }
+
   Duration size_;
   Duration slide_;
+  Duration offset_;
 };
+
+std::shared_ptr<const WindowAssigner> calendar_assigner(const CalendarWindows& windows);
 
 /// Goes through the windows of some panes in order of time. The panes that it is done with are
 /// dropped when it ends.

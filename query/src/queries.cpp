@@ -246,7 +246,7 @@ QueryReply Queries::top(const std::string& name, std::uint32_t count, const std:
                           "rank; ask the running job",
                           name));
         }
-        append_windows_rank(json, field, rank);
+        append_windows_rank(state.spec().value, json, field, rank);
       }
       leaders.offer(rank, *row);
       if (++seen % kRowsBetweenClockChecks == 0) check_time(deadline);

@@ -9,6 +9,7 @@
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/postgres.hpp"
+#include "tine/detail/registry_client.hpp"
 #include "tine/detail/zookeeper.hpp"
 
 namespace tine::detail {
@@ -22,7 +23,18 @@ std::string scheme_of(const std::string& address) {
   return colon == std::string::npos ? "" : address.substr(0, colon);
 }
 
-Connectors built_in(const KafkaSettings& kafka, bool clustered) {
+// What flags that take [NAME=] call the addresses that are no source or sink.
+const std::string kDeadLetters = "dead-letter";
+const std::string kDeltaLog = "delta-log";
+
+KafkaSettings kafka_settings(const Flags& flags, const std::string& name) {
+  return {flags.kafka_properties.of(name).value_or("")};
+}
+
+/// For the address of that name.
+Connectors built_in(const Flags& flags, const std::string& name) {
+  const KafkaSettings kafka = kafka_settings(flags, name);
+  const bool clustered = flags.cluster.has_value();
   Connectors all;
   all.sources["file"] = [](const auto& address, const auto& options) {
     return make_file_source(local_path(address), options);
@@ -122,21 +134,112 @@ std::string cluster_path(const std::string& address) {
   return address.substr(start, address.find_last_not_of('/') + 1 - start);
 }
 
+template <class T>
+void check_names(std::string_view flag, const ByName<T>& given, const Flags& flags,
+                 const std::set<std::string>& others = {}) {
+  std::set<std::string> names = others;
+  for (const auto* addresses : {&flags.sources, &flags.sinks}) {
+    for (const auto& [name, address] : *addresses) names.insert(name);
+  }
+  for (const auto& [name, value] : given) {
+    if (name.empty() || names.contains(name)) continue;
+    throw Error(
+        fmt::format("{}: no address is called \"{}\"; the names are {}. Begin a file's name with "
+                    "./ if it has a =",
+                    flag, name, fmt::join(names, ", ")));
+  }
+}
+
+/// By source and sink. Those with one URL and one file share a client, and so its cache.
+std::map<std::string, std::shared_ptr<SchemaRegistry>> registries_of(const Flags& flags) {
+  check_names("--schema-registry", flags.registries, flags);
+  check_names("--registry-properties", flags.registry_properties, flags);
+  std::map<std::pair<std::string, fs::path>, std::shared_ptr<SchemaRegistry>> clients;
+  std::map<std::string, std::shared_ptr<SchemaRegistry>> by_name;
+  for (const auto* addresses : {&flags.sources, &flags.sinks}) {
+    for (const auto& entry : *addresses) {
+      const std::string& name = entry.first;
+      const auto url = flags.registries.of(name);
+      if (!url) continue;
+      // One registry's credentials are never sent to another.
+      const bool has_own =
+          flags.registry_properties.contains(name) || url == flags.registries.of("");
+      const fs::path file = has_own ? flags.registry_properties.of(name).value_or("") : "";
+      auto& client = clients[{*url, file}];
+      if (!client)
+        client = for_flag("--schema-registry", [&] { return registry_client(*url, file); });
+      by_name[name] = client;
+    }
+  }
+  for (const auto& [name, file] : flags.registry_properties) {
+    if (flags.registries.of(name)) continue;
+    throw Error(fmt::format("--registry-properties needs --schema-registry {}URL",
+                            name.empty() ? "" : name + "="));
+  }
+  return by_name;
+}
+
 }  // namespace
 
+void connect_formats(const Plan& plan, const Flags& flags, const EngineOptions& options,
+                     bool only_checks) {
+  const auto registry_of = [&](const std::string& name) {
+    return options.registries.contains(name) ? options.registries.at(name) : nullptr;
+  };
+  for (const PlanSource& source : plan.sources) {
+    SourceOptions wanted;
+    if (source.configure) source.configure(wanted);
+    if (wanted.avro_files == AvroFiles::refused ||
+        scheme_of(flags.sources.at(source.name)) == "file")
+      continue;
+    for_flag("--source " + source.name, [&] {
+      const auto registry = registry_of(source.name);
+      if (!registry && wanted.avro_files == AvroFiles::required)
+        throw Error("Avro records need --schema-registry URL");
+      try {
+        if (registry && only_checks) registry->subjects();
+      } catch (const Retry& away) {
+        throw Error(away.what());
+      }
+    });
+  }
+  for (const PlanSink& sink : plan.sinks) {
+    if (sink.factory) continue;
+    const std::string& address = flags.sinks.at(sink.name);
+    const bool is_kafka = scheme_of(address) == "kafka";
+    const std::shared_ptr<Sink> made =
+        is_kafka ? options.sinks.at(sink.name)({.name = sink.name}) : nullptr;
+    const auto takes_topic = [made](const std::string& topic) {
+      try {
+        made->check_topic(topic);
+        return true;
+      } catch (const Error&) {
+        return false;
+      }
+    };
+    for_flag("--sink " + sink.name, [&] {
+      sink.connect({registry_of(sink.name),
+                    is_kafka || !built_in(flags, sink.name).sinks.contains(scheme_of(address)),
+                    is_kafka ? kafka_sink_topic(address) : sink.name, takes_topic, only_checks});
+    });
+  }
+}
+
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
-  check_kafka_settings({flags.kafka_properties});
-  const Connectors standard = built_in({flags.kafka_properties}, flags.cluster.has_value());
+  check_names("--kafka-properties", flags.kafka_properties, flags, {kDeadLetters, kDeltaLog});
+  for (const auto& [name, file] : flags.kafka_properties) check_kafka_settings({file});
   EngineOptions options = flags.engine;
+  options.registries = registries_of(flags);
   for (const auto& [name, address] : flags.sources) {
-    options.sources[name] = factory("--source", name, address, own.sources, standard.sources);
+    options.sources[name] =
+        factory("--source", name, address, own.sources, built_in(flags, name).sources);
   }
   for (const auto& [name, address] : flags.sinks) {
-    options.sinks[name] = factory("--sink", name, address, own.sinks, standard.sinks);
+    options.sinks[name] = factory("--sink", name, address, own.sinks, built_in(flags, name).sinks);
   }
   if (!flags.dead_letters.empty()) {
-    options.dead_letters =
-        factory("--on-error", "dead-letter", flags.dead_letters, own.sinks, standard.sinks);
+    options.dead_letters = factory("--on-error", kDeadLetters, flags.dead_letters, own.sinks,
+                                   built_in(flags, kDeadLetters).sinks);
   }
   if (!own.sources.contains("file") && !own.sinks.contains("file")) check_files_are_apart(flags);
   return options;
@@ -154,8 +257,8 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
                               {cluster.session_timeout, cluster.credentials, read_only});
   });
   options.path = cluster_path(cluster.address);
-  options.log =
-      for_flag("--delta-log", [&] { return kafka_log(cluster.log, {flags.kafka_properties}); });
+  options.log = for_flag("--delta-log",
+                         [&] { return kafka_log(cluster.log, kafka_settings(flags, kDeltaLog)); });
   options.snapshots = for_flag("--snapshots", [&] { return local_path(cluster.snapshots); });
   return options;
 }

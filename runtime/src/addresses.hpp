@@ -2,6 +2,7 @@
 
 #include "flags.hpp"
 #include "tine/detail/cluster_node.hpp"
+#include "tine/detail/plan.hpp"
 #include "tine/run.hpp"
 
 namespace tine::detail {
@@ -12,5 +13,10 @@ EngineOptions bind_addresses(const Flags& flags, const Connectors& own);
 
 /// The same for `flags.cluster`, which must be set. The network is left out, since it takes a port.
 ClusterOptions bind_cluster(const Flags& flags, bool read_only = false);
+
+/// Tells the formats of the sinks where their output goes, which registers their schemas unless it
+/// `only_checks`. Throws Error if a format and its address do not fit. Each must be bound.
+void connect_formats(const Plan& plan, const Flags& flags, const EngineOptions& options,
+                     bool only_checks);
 
 }  // namespace tine::detail

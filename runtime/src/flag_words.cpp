@@ -8,12 +8,16 @@ namespace tine::detail {
 namespace {
 
 constexpr std::array kKeyedFlags{"--source", "--sink", "--param"};
+constexpr std::array kFlagsByName{"--start", "--kafka-properties", "--schema-registry",
+                                  "--registry-properties"};
 constexpr std::array kRepeatableFlags{"--skip", "--divert", "--accept-loss", "--drop-state"};
 
 /// A job takes at most one flag for each.
 std::string setting_of(const GivenFlag& flag) {
   const std::string value = flag.value.value_or("");
   if (std::ranges::count(kRepeatableFlags, flag.name) > 0) return flag.name + " " + value;
+  if (std::ranges::count(kFlagsByName, flag.name) > 0)
+    return boost::trim_copy(flag.name + " " + split_name(value).first);
   if (std::ranges::count(kKeyedFlags, flag.name) == 0) return flag.name;
   return flag.name + " " + boost::trim_copy(value.substr(0, value.find('=')));
 }
@@ -47,8 +51,17 @@ std::vector<std::string> words_of(const GivenFlags& flags) {
   return words;
 }
 
+std::pair<std::string, std::string> split_name(const std::string& value) {
+  const std::size_t equals = value.find('=');
+  if (equals == std::string::npos || value.find_first_of("/:") < equals) return {"", value};
+  return {boost::trim_copy(value.substr(0, equals)), boost::trim_copy(value.substr(equals + 1))};
+}
+
 std::optional<std::string> value_of(const GivenFlags& flags, std::string_view name) {
-  const auto found = std::ranges::find(flags, name, &GivenFlag::name);
+  const auto found = std::ranges::find_if(flags, [&](const GivenFlag& flag) {
+    return flag.name == name &&
+           (std::ranges::count(kFlagsByName, name) == 0 || setting_of(flag) == name);
+  });
   if (found == flags.end()) return std::nullopt;
   return found->value.value_or("");
 }

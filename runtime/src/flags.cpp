@@ -10,6 +10,7 @@
 #include <set>
 
 #include "config_file.hpp"
+#include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/shard.hpp"
@@ -127,16 +128,22 @@ class FlagParser {
            flags.engine.until_caught_up);
     toggle("--close-windows", "With --until-caught-up: at the end, fire all that is still open.",
            flags.engine.close_windows);
-    once("--start", "WHERE", "On the first run: earliest (default), latest, time:T or group:G.",
-         [&](const auto& text) { flags.engine.start = parse_start(text); });
+    by_name("--start", "[NAME=]WHERE",
+            "On the first run: earliest (default), latest, time:T or group:G.", flags.engine.starts,
+            parse_start);
     once("--listen", "[HOST:]PORT", "Answer `tine query` here. With no host, on loopback only.",
          [&](const auto& text) { flags.listen = parse_endpoint(text); });
     once("--http", "[HOST:]PORT", "Serve the console, its JSON API and /metrics here.",
          [&](const auto& text) { flags.http = parse_endpoint(text); });
     toggle("--inactive", "Answer queries, but read nothing until `tine activate`.",
            flags.engine.inactive);
-    once("--kafka-properties", "FILE", "librdkafka properties, such as those for TLS and SASL.",
-         [&](const auto& text) { flags.kafka_properties = local_path(text); });
+    by_name("--kafka-properties", "[NAME=]FILE",
+            "librdkafka properties, such as those for TLS and SASL.", flags.kafka_properties,
+            local_path);
+    by_name("--schema-registry", "[NAME=]URL", "The registry of Avro's and other schemas.",
+            flags.registries, std::identity());
+    by_name("--registry-properties", "[NAME=]FILE", "The registry's credentials and TLS files.",
+            flags.registry_properties, local_path);
     once("--config", "FILE", "Any of these flags, as lines like: memory = 512M",
          [this](const auto& text) { config_ = local_path(text); });
     toggle("--version", "Print the version of Tine that the job was built with.", flags.version);
@@ -253,6 +260,18 @@ class FlagParser {
       const bool spaced = text[equals - 1] == ' ';
       values[key] =
           spaced ? CLI::detail::trim_copy(text.substr(equals + 1)) : text.substr(equals + 1);
+    });
+  }
+
+  template <class T, class Parse>
+  void by_name(const std::string& flag, const char* shape, const char* help, ByName<T>& values,
+               Parse parse) {
+    many(flag, shape, help, [this, flag, &values, parse](const std::string& text) {
+      const auto [name, value] = split_name(text);
+      if (!given_.insert(flag + " " + name).second)
+        throw Error((name.empty() ? "it" : name) + " is given twice");
+      if (value.empty()) throw Error("its value is missing");
+      values[name] = parse(value);
     });
   }
 

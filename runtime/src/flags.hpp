@@ -34,7 +34,9 @@ struct Flags {
   std::map<std::string, std::string> params;
   std::optional<Endpoint> listen;
   std::optional<Endpoint> http;
-  std::filesystem::path kafka_properties;
+  ByName<std::filesystem::path> kafka_properties;
+  ByName<std::string> registries;
+  ByName<std::filesystem::path> registry_properties;
   TlsFiles tls;
   std::filesystem::path token_file;
   std::filesystem::path read_token_file;

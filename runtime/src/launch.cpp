@@ -120,11 +120,13 @@ Flags with_addresses(Flags flags, const Plan& plan) {
 
 Launch prepare_launch(const Flags& flags, std::shared_ptr<const Plan> plan, const Connectors& own,
                       bool read_only) {
-  EngineOptions options = bind_addresses(with_addresses(flags, *plan), own);
+  const Flags addressed = with_addresses(flags, *plan);
+  EngineOptions options = bind_addresses(addressed, own);
   Launch launch{flags, std::move(plan), std::move(options), load_tls(flags.tls),
                 std::make_shared<const Credentials>(flags.token_file, flags.read_token_file)};
   check_options(*launch.plan, launch.options);
   if (flags.cluster) launch.cluster = bind_cluster(flags, read_only);
+  connect_formats(*launch.plan, addressed, launch.options, read_only);
   return launch;
 }
 

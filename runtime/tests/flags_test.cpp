@@ -33,15 +33,15 @@ void expect_every_flag(const Flags& flags) {
   EXPECT_EQ(engine.memory, 512U << 20);
   EXPECT_EQ(engine.shards, 16U);
   EXPECT_EQ(engine.batch_timeout, 250ms);
-  EXPECT_EQ(engine.start.value().kind, Start::Kind::time);
-  EXPECT_EQ(engine.start.value().time, Time(60s));
+  EXPECT_EQ(engine.starts.of("any").value().kind, Start::Kind::time);
+  EXPECT_EQ(engine.starts.of("any").value().time, Time(60s));
   EXPECT_EQ(engine.on_error, OnError::dead_letter);
   EXPECT_EQ(flags.dead_letters, "file:bad");
   ASSERT_EQ(engine.skip.size(), 2U);
   EXPECT_EQ(engine.skip[1].offset, 9);
   EXPECT_THAT(engine.divert, ElementsAre(RowAddress{"out", 12, 3}));
   EXPECT_THAT(engine.accept_loss, ElementsAre("a"));
-  EXPECT_EQ(flags.kafka_properties, "k.properties");
+  EXPECT_EQ(flags.kafka_properties.of("any"), "k.properties");
 }
 
 const Words kConfig{"# every flag",

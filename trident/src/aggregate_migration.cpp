@@ -178,6 +178,8 @@ class WindowRows final : public RowMigration {
     return rest;
   }
 
+  Time last_end_by(Time time) const { return floor_to(time - is_.offset, is_.slide) + is_.offset; }
+
   /// A pane cannot be split, so all of it counts as of its start. False if no open window has that.
   bool move_to_new_windows(MovedPane& pane) const {
     if (was_.size == is_.size && was_.slide == is_.slide) return true;
@@ -185,12 +187,12 @@ class WindowRows final : public RowMigration {
       pane.end += is_.size - was_.size;
       return true;
     }
-    Time first_end = floor_to(pane.start, is_.slide) + is_.slide;
+    Time first_end = last_end_by(pane.start) + is_.slide;
     if (pane.end - pane.start > was_.slide) {
       // The windows that end earlier have given it already.
-      first_end = std::max(first_end, floor_to(pane.end - Duration(1), is_.slide) + is_.slide);
+      first_end = std::max(first_end, last_end_by(pane.end - Duration(1)) + is_.slide);
     }
-    const Time last_end = floor_to(pane.start + is_.size, is_.slide);
+    const Time last_end = last_end_by(pane.start + is_.size);
     pane.start = last_end - is_.size;
     pane.end = first_end;
     return first_end <= last_end;
@@ -244,6 +246,9 @@ std::unique_ptr<RowMigration> window_migration(const StateChange& change) {
   const WindowShape& is = change.wanted.spec.window;
   if (was.kind != is.kind || was.processing_time != is.processing_time) {
     throw Error("windows cannot change between time, sessions and counts, nor change their clock");
+  }
+  if (was.calendar != is.calendar || was.offset != is.offset) {
+    throw Error("windows cannot change their calendar or offset, as open ones cannot be split");
   }
   if (was.kind == WindowShape::Kind::counted && (was.size != is.size || was.slide != is.slide)) {
     throw Error("count windows cannot change their size or slide, as open ones would be partial");

@@ -64,6 +64,32 @@ class MemorySource final : public Source {
   bool csv_;
 };
 
+class MemoryRegistry final : public SchemaRegistry {
+ public:
+  std::shared_ptr<const SchemaText> find(std::uint32_t id) override {
+    const std::lock_guard lock(mutex_);
+    if (id >= schemas_.size())
+      throw Error("the test's registry has no schema " + std::to_string(id));
+    return schemas_[id];
+  }
+
+  std::uint32_t add(const std::string& /*subject*/, const SchemaText& schema) override {
+    const std::lock_guard lock(mutex_);
+    std::uint32_t id = 0;
+    while (id < schemas_.size() && schemas_[id]->text != schema.text) ++id;
+    if (id == schemas_.size()) schemas_.push_back(std::make_shared<SchemaText>(schema));
+    return id;
+  }
+
+  // It keeps no subjects, so every schema is compatible.
+  std::vector<std::string> subjects() override { return {}; }
+  void check(const std::string& /*subject*/, const SchemaText& /*schema*/) override {}
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const SchemaText>> schemas_;
+};
+
 class MemorySink final : public Sink {
  public:
   explicit MemorySink(MemoryOutput& output) : output_(output) {}
@@ -79,7 +105,8 @@ class MemorySink final : public Sink {
       batch->for_each([&](const RawRecord& raw) {
         Record<std::string> record{.key = std::optional<std::string>(raw.key),
                                    .value = std::optional<std::string>(raw.value),
-                                   .timestamp = raw.timestamp};
+                                   .timestamp = raw.timestamp,
+                                   .topic = std::string(raw.topic)};
         for (const RawHeader& header : raw.headers) {
           record.headers.push_back(
               {std::string(header.name), std::optional<std::string>(header.value)});
@@ -105,5 +132,7 @@ SourceFactory memory_source(const MemoryTopic& topic) {
 SinkFactory memory_sink(MemoryOutput& output) {
   return [&output](const SinkOptions& /*options*/) { return std::make_unique<MemorySink>(output); };
 }
+
+std::shared_ptr<SchemaRegistry> memory_registry() { return std::make_shared<MemoryRegistry>(); }
 
 }  // namespace tine::detail

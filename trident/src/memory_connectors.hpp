@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "tine/detail/schema_registry.hpp"
 #include "tine/sink.hpp"
 #include "tine/source.hpp"
 
@@ -25,5 +26,6 @@ struct MemoryOutput {
 };
 
 SinkFactory memory_sink(MemoryOutput& output);
+std::shared_ptr<SchemaRegistry> memory_registry();
 
 }  // namespace tine::detail

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "row_migrations.hpp"
 #include "tine/detail/agenda.hpp"
@@ -30,7 +31,13 @@ class DroppedRows final : public Unmergeable {
   bool convert(MigratedRow& /*row*/, Time /*now*/) override { return false; }
 };
 
-/// A processor's objects, or the entries of one of its lists or maps.
+/// For rows that belong to their shard.
+class KeptRows final : public Unmergeable {
+ public:
+  bool convert(MigratedRow& /*row*/, Time /*now*/) override { return true; }
+};
+
+/// Rows that are just a value: a processor's objects and entries, a mirror's, and their like.
 class PlainRows final : public Unmergeable {
  public:
   explicit PlainRows(const StateChange& change)
@@ -180,7 +187,7 @@ class Rules final : public MigrationRules {
     }
     if (was.derived_from != is.derived_from) throw Error("it cannot change a table's input");
     if (was.has_event_time != is.has_event_time) {
-      throw Error("a processor cannot gain or lose event time");
+      throw Error(fmt::format("a {} cannot gain or lose event time", is.kind));
     }
     if (!functions.key) {
       if (key_misfit(was.key, is.key).empty()) return;
@@ -213,7 +220,10 @@ class Rules final : public MigrationRules {
     };
     if (is.follows_owner()) return std::make_unique<DroppedRows>();
     if (is.kind == "window") return keyed(window_migration(change), true);
-    if (is.kind == "processor" || is.kind == "bolt")
+    if (is.kind == "truncates") return std::make_unique<KeptRows>();
+    constexpr std::array kPlainKinds{"processor",    "bolt",       "mirror",
+                                     "deleted keys", "as-of join", "deduplication"};
+    if (std::ranges::count(kPlainKinds, is.kind) > 0)
       return keyed(std::make_unique<PlainRows>(change), true);
     if (is.kind == "interval join") return keyed(std::make_unique<JoinRows>(change), false);
     if (is.kind == "agenda")

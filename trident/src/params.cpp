@@ -26,6 +26,8 @@ void parse_param(const std::string& text, Duration& value) {
   value = parse_duration(text, Duration(0));
 }
 void parse_param(const std::string& text, Time& value) { value = parse_time(text); }
+void parse_param(const std::string& text, Date& value) { value = parse_date(text); }
+void parse_param(const std::string& text, Decimal& value) { value = Decimal(text); }
 
 void refuse_duration(Duration unit) {
   throw Error(fmt::format("expected a multiple of {} that fits its type", duration_text(unit)));
@@ -71,6 +73,14 @@ Param describe_param(const std::string& name, Duration otherwise) {
 
 Param describe_param(const std::string& name, Time otherwise) {
   return {name, "TIMESTAMP", fmt::to_string(otherwise.time_since_epoch().count())};
+}
+
+Param describe_param(const std::string& name, Date otherwise) {
+  return {name, "DATE", date_text(otherwise)};
+}
+
+Param describe_param(const std::string& name, const Decimal& otherwise) {
+  return {name, "NUMBER", otherwise.to_string()};
 }
 
 }  // namespace tine::detail

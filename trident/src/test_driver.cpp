@@ -60,9 +60,11 @@ class TestDriver::Impl {
       detail::MemoryTopic& records = topics[source.name];
       if (records.partitions.empty()) records.partitions.resize(1);
       options.sources[source.name] = memory_source(records);
+      options.registries[source.name] = registry;
     }
     for (const detail::PlanSink& sink : plan->sinks) {
       if (!sink.factory) options.sinks[sink.name] = memory_sink(outputs[sink.name]);
+      sink.connect({.registry = registry, .topic = sink.name});
     }
     if (once) once(options);
     if (adjust_) adjust_(options);
@@ -89,6 +91,7 @@ class TestDriver::Impl {
   int upgrades = 0;
   std::map<std::string, detail::MemoryTopic> topics;
   std::map<std::string, detail::MemoryOutput> outputs;
+  std::shared_ptr<detail::SchemaRegistry> registry = detail::memory_registry();
   detail::MemoryOutput dead_letters;
   std::optional<detail::Engine> engine;
 
@@ -104,6 +107,8 @@ TestDriver::TestDriver(const std::function<void(Topology&)>& build, const TestOp
 }
 
 TestDriver::~TestDriver() = default;
+
+std::shared_ptr<detail::SchemaRegistry> TestDriver::registry() const { return impl_->registry; }
 
 void TestDriver::append(const std::string& source, std::int32_t partition,
                         Record<std::string> record) {

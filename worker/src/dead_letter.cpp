@@ -37,6 +37,7 @@ void add_dead_letter(OutboxWriter& outbox, const DeadLetterOrigin& origin, const
     letter.partition = origin.partition;
   } else {
     letter.sink = origin.sink;
+    if (!record.topic.empty()) letter.topic = record.topic;
     letter.txid = origin.txid;
   }
   for (const RawHeader& header : record.headers)

@@ -293,6 +293,12 @@ std::size_t Executor::batch_bytes() const {
   return bytes;
 }
 
+bool Executor::reads_topic(std::string_view topic) const {
+  return std::ranges::any_of(batch_.cut.from.partitions, [&](const PartitionProgress& known) {
+    return known.partition.topic == topic;
+  });
+}
+
 bool Executor::has_new_stamp(const Meta& origin) const {
   const std::vector<PartitionProgress>& before = batch_.cut.from.partitions;
   // Once a loss has been accepted, offsets may have gone back.
@@ -387,6 +393,8 @@ void Executor::reject(std::size_t node, std::uint32_t id, const RawRecord& recor
     throw;
   } catch (const Retry&) {
     is_bad_record = false;
+  } catch (const Misconfigured&) {
+    is_bad_record = false;
   } catch (const std::bad_alloc&) {
     is_bad_record = false;
   } catch (const std::exception&) {
@@ -415,6 +423,8 @@ void Executor::threw(std::size_t node, const Meta& origin) {
     abandon({.failure = current_fatal_failure(), .of_disk = true});
   } catch (const std::bad_alloc&) {
     abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
+  } catch (const Misconfigured& error) {
+    abandon({{.kind = Kind::fatal, .cause = fmt::format("{}: {}", name, error.what())}});
   } catch (const Overflow&) {
     if (!singly) abandon({{.kind = Kind::divert, .cause = current_cause(), .singly = true}});
   } catch (...) {

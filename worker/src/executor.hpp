@@ -91,6 +91,7 @@ class Executor final : public Context {
   const PartitionProgress& partition(std::uint32_t id) override {
     return batch_.progress.partitions[id];
   }
+  bool reads_topic(std::string_view topic) const override;
   PartitionClock clock(std::uint32_t partition) override;
 
  private:

@@ -27,7 +27,11 @@ Answer ask_sink(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot
 std::vector<PlanSink> bound_sinks(const Plan& plan, const EngineOptions& options) {
   std::vector<PlanSink> sinks = plan.sinks;
   for (PlanSink& sink : sinks) {
-    if (!sink.factory) sink.factory = options.sinks.at(sink.name);
+    if (sink.factory) continue;
+    sink.factory = [make = options.sinks.at(sink.name), fields = sink.fields](SinkOptions own) {
+      own.fields = fields;
+      return make(own);
+    };
   }
   if (options.dead_letters) sinks.push_back({kDeadLetterSink, options.dead_letters});
   return sinks;

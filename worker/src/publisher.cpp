@@ -45,7 +45,10 @@ Publisher::Publisher(const SinkFactory& factory, PublisherOptions options, SinkM
   options_.sink.cancelled = [this] { return stop_.stop_requested(); };
   try {
     sink_ = factory(options_.sink);
-    limits_ = {sink_->max_record_bytes(), sink_->takes_line_breaks()};
+    limits_ = {sink_->max_record_bytes(), sink_->takes_line_breaks(), sink_->needs_topics(),
+               [known = std::weak_ptr(sink_)](const std::string& topic) {
+                 if (const auto sink = known.lock()) sink->check_topic(topic);
+               }};
   } catch (...) {
     throw Error(fmt::format("sink \"{}\": {}", name(), current_cause()));
   }

@@ -10,29 +10,18 @@ constexpr Duration kLeastTurn{1000};
 
 }  // namespace
 
-TablesFirst::TablesFirst(const Plan& plan) : tables_(plan.sources.size()) {
-  for (const PlanNode& node : plan.nodes) {
-    if (!node.awaits_table || node.function) continue;
-    for (const auto& [stream, stream_trails] : node.sources) {
-      for (const auto& [table, table_trails] : plan.nodes[*node.after].sources) {
-        // A spout cannot tell where it ends, and no source can come before itself.
-        if (plan.sources[stream].open || plan.sources[table].open || needs(table, stream)) continue;
-        tables_[stream].insert(table);
-        Round joined{.sources = {stream, table}};
-        std::erase_if(rounds_, [&](const Round& other) {
-          if (!other.sources.contains(stream) && !other.sources.contains(table)) return false;
-          joined.sources.insert(other.sources.begin(), other.sources.end());
-          return true;
-        });
-        rounds_.push_back(std::move(joined));
-      }
+TablesFirst::TablesFirst(const Plan& plan) {
+  for (std::size_t stream = 0; stream < plan.sources.size(); ++stream) {
+    for (const std::size_t table : tables_.emplace_back(plan.sources[stream].tables)) {
+      Round joined{.sources = {stream, table}};
+      std::erase_if(rounds_, [&](const Round& other) {
+        if (!other.sources.contains(stream) && !other.sources.contains(table)) return false;
+        joined.sources.insert(other.sources.begin(), other.sources.end());
+        return true;
+      });
+      rounds_.push_back(std::move(joined));
     }
   }
-}
-
-bool TablesFirst::needs(std::size_t stream, std::size_t table) const {
-  return stream == table ||
-         std::ranges::any_of(tables_[stream], [&](std::size_t own) { return needs(own, table); });
 }
 
 void TablesFirst::reset() {

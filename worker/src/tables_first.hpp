@@ -34,7 +34,6 @@ class TablesFirst {
     std::optional<Time> ends;
   };
 
-  bool needs(std::size_t stream, std::size_t table) const;
   void take_turn(Round& round, std::span<PartitionStatus> partitions, Time now) const;
 
   /// By source, those of the tables that it looks up.

@@ -1,6 +1,9 @@
 """The calls of a node, and those of one job."""
 
+import base64
 import codecs
+import datetime
+import decimal
 import json
 import os
 import re
@@ -17,10 +20,21 @@ _QUERY_SECONDS = 10
 _CHANGE_SECONDS = 300
 
 
+def _as_text(value: Any) -> str:
+    """A decimal, date, time or bytes, as Tine's JSON has it."""
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal):
+        return str(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    raise TypeError(f"a key cannot hold {value!r}")
+
+
 def _key(key: Any) -> bytes:
     if isinstance(key, bytes):
         return key
-    return (key if isinstance(key, str) else json.dumps(key)).encode()
+    return (key if isinstance(key, str) else json.dumps(key, default=_as_text)).encode()
 
 
 def _read_token(file: FilePath) -> str:
@@ -39,7 +53,8 @@ def _words(words: Sequence[Any]) -> list[Any]:
 class Job:
     """One job. The txids of its replies never go back.
 
-    A string key is given as itself, and any other as what `json.dumps` takes. `after` lists
+    A string key is given as itself, and any other as what `json.dumps` takes. It may be or hold
+    a Decimal, a date or a datetime with a zone. A tine::Bytes is its base64. `after` lists
     records, each as SOURCE:PARTITION@OFFSET, that must have committed first. Timeouts are in
     seconds.
     """

@@ -72,7 +72,7 @@ void FileMerge::read(std::size_t limit, std::int64_t offset, std::vector<RawReco
     if (pass.state() == PassState::needs_load) return put_away(std::move(open));
     const Open* const rival = ready_.empty() ? nullptr : ready_.front().get();
     do {
-      places.note(offset, open->path, pass.line().number);
+      places.note(offset, open->path, pass.unit(), pass.line().number);
       records.push_back(pass.record_of(pass.line(), offset++));
       // No rival's place is earlier, and for a stray it is that of its file's next line.
       records.back().unread_from = open->place;

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "avro_container.hpp"
+#include "tine/detail/avro_schema.hpp"
+#include "tine/detail/bytes.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -27,7 +30,7 @@ void refuse_other_encodings(std::string_view head, const std::string& file) {
         "{} is UTF-16 or UTF-32 text; save it as UTF-8, as with: iconv -f UTF-16 -t UTF-8", file));
   }
   for (const auto magic : {"\x1F\x8B"sv, "PK\x03\x04"sv, "\x28\xB5\x2F\xFD"sv, "\xFD\x37zXZ"sv,
-                           "\x04\x22\x4D\x18"sv, "BZh91AY"sv, "PAR1\x15"sv}) {
+                           "\x04\x22\x4D\x18"sv, "BZh91AY"sv, "PAR1\x15"sv, kAvroMagic}) {
     if (!head.starts_with(magic)) continue;
     throw Error(fmt::format(
         "{} is a workbook, or is compressed with something else than one layer of gzip or zstd; "
@@ -60,7 +63,10 @@ FilePass::FilePass(InputFile file, FileProgress& progress, const SourceOptions& 
 
 RawRecord FilePass::record_of(const Line& line, std::int64_t offset) const {
   return {.value = line.text,
-          .headers = header_ ? raw_headers_ : std::span<const RawHeader>(),
+          .headers = std::span(raw_headers_)
+                         .first(header_        ? 2
+                                : avro_schema_ ? 1
+                                               : 0),
           .offset = offset,
           .fault = line.fault};
 }
@@ -117,7 +123,7 @@ void FilePass::load(std::size_t window, const TimeProbe* probe) {
   while (state_ == State::needs_load && fill(*file, window)) {
     if (taken_.in_long_line) return skip_rest_of_long_line(*file);
     const std::size_t start = taken_.at;
-    cut(window == kMaxWindow);
+    avro_schema_ ? cut_avro() : cut(window == kMaxWindow);
     if (lines_.empty() && has_last_line_) return finish();
     if (lines_.empty() && taken_.at != start) continue;
     if (lines_.empty() && window == kMaxWindow) return cut_long_line(*file);
@@ -151,7 +157,7 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
   if (!text_->is_packed()) file.read(0, kFingerprintBytes, head_);
   if (progress_->bytes == 0) {
     head_ = buffer_.substr(0, kFingerprintBytes);
-    refuse_other_encodings(head_, file_.path);
+    if (!avro_schema_) refuse_other_encodings(head_, file_.path);
   }
   if (holds_end_of_file_ && text_->breaks_off() && options_.until_caught_up) {
     throw Error(fmt::format(
@@ -178,6 +184,7 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
 }
 
 bool FilePass::load_start(const OpenFile& file) {
+  if (!load_avro_schema(file)) return false;
   const bool is_csv = !options_.csv_columns.empty();
   FileText start(file);
   head_ = start.read(file, 0, is_csv ? kCsvHeaderBytes : kFingerprintBytes);
@@ -199,6 +206,48 @@ bool FilePass::load_start(const OpenFile& file) {
                          header_->title_rows));
   }
   return true;
+}
+
+bool FilePass::load_avro_schema(const OpenFile& file) {
+  const std::string magic = file.read(0, kAvroMagic.size());
+  const bool is_container = magic == kAvroMagic;
+  if (is_container && options_.avro_files == AvroFiles::refused) {
+    throw Error(fmt::format("{} is an Avro container file; read it with tine::avro<T>()",
+                            file_.path.string()));
+  }
+  const bool may_become_one =
+      options_.avro_files != AvroFiles::refused && kAvroMagic.starts_with(magic);
+  if (!may_become_one && options_.avro_files == AvroFiles::required) {
+    throw Error(
+        fmt::format("{} is not an Avro container file, which begins with \"Obj\"; move it away, or "
+                    "read it in another format",
+                    file_.path.string()));
+  }
+  if (!may_become_one) return true;
+  if (is_container) avro_schema_ = avro_schema_in(file);
+  if (avro_schema_) raw_headers_.front() = {kAvroSchemaHeader, *avro_schema_};
+  if (avro_schema_ || magic.empty() || !options_.until_caught_up) return avro_schema_.has_value();
+  throw Error(fmt::format("{} breaks off in its Avro header; let it be written, or restore it",
+                          file_.path.string()));
+}
+
+void FilePass::cut_avro() {
+  const std::size_t start = taken_.at;
+  if (buffer_offset_ + start == 0 && buffer_.size() >= kAvroMarkerBytes)
+    taken_.at = kAvroMarkerBytes;
+  is_settled_ = taken_.at == start;
+  lines_.clear();
+  next_line_ = 0;
+  Boundary next = taken_;
+  for (ByteReader in(std::string_view(buffer_).substr(next.at));
+       in.rest().size() >= sizeof(AvroRecordSize);) {
+    const auto size = in.raw<AvroRecordSize>();
+    if (size > in.rest().size()) break;
+    next.at += sizeof size + size;
+    ++next.lines;
+    lines_.push_back({in.take(size), next.lines, next});
+  }
+  has_last_line_ = holds_end_of_file_;
 }
 
 void FilePass::cut(bool is_full) {

@@ -18,7 +18,8 @@ namespace tine::detail {
 /// The longest line or CSV row.
 inline constexpr std::size_t kMaxLineBytes = std::size_t{16} << 20;
 
-/// Cuts a file into lines or CSV rows, from its progress up to the size that it was listed with.
+/// Cuts a file into lines, CSV rows or Avro records, from its progress up to the size that it was
+/// listed with.
 class FilePass {
  public:
   enum class State { needs_load, has_line, finished, file_changed };
@@ -67,6 +68,8 @@ class FilePass {
 
   RawRecord record_of(const Line& line, std::int64_t offset) const;
   const InputFile& file() const { return file_; }
+  /// What its `number`s count.
+  const char* unit() const { return avro_schema_ ? "record" : "line"; }
   const FileProgress& progress() const { return *progress_; }
   /// Null before the first load.
   FileText* text() { return text_ ? &*text_ : nullptr; }
@@ -78,8 +81,11 @@ class FilePass {
   bool fill(const OpenFile& file, std::size_t count);
   /// False if there is no header yet.
   bool load_start(const OpenFile& file);
+  /// Throws unless the source's format reads this kind of file. False if that is not known yet.
+  bool load_avro_schema(const OpenFile& file);
   /// With `is_full`, the buffer cannot grow for a row that does not end in it.
   void cut(bool is_full);
+  void cut_avro();
   void cut_long_line(const OpenFile& file);
   void skip_rest_of_long_line(const OpenFile& file);
   /// Reads on to the end of the line, but only so far at a time.
@@ -116,6 +122,7 @@ class FilePass {
   std::optional<CsvHeader> header_;
   std::optional<CsvSplitter> splitter_;
   std::array<RawHeader, 2> raw_headers_;
+  std::optional<std::string> avro_schema_;
 };
 
 }  // namespace tine::detail

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "avro_container.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -66,7 +67,7 @@ std::unique_ptr<Unpacker> Unpacker::of(const OpenFile& file) {
   if (magic.starts_with("\x1F\x8B")) return std::make_unique<Gunzip>();
   // The second is the frame that pzstd begins with.
   if (magic == "\x28\xB5\x2F\xFD" || magic == "\x50\x2A\x4D\x18") return std::make_unique<Unzstd>();
-  return nullptr;
+  return magic == kAvroMagic ? unpack_avro() : nullptr;
 }
 
 void Unpacker::read(const OpenFile& file, std::size_t count, std::string& text) {

@@ -10,7 +10,7 @@ namespace tine::detail {
 /// Decompresses a file from its start. It keeps no descriptor, so thousands can be under way.
 class Unpacker {
  public:
-  /// Null unless the file is gzip or zstd, whatever its name.
+  /// Null unless the file is gzip, zstd or an Avro container, whatever its name.
   static std::unique_ptr<Unpacker> of(const OpenFile& file);
   virtual ~Unpacker() = default;
 

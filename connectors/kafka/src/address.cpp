@@ -64,7 +64,7 @@ Address parse_address(std::string_view text) {
     return address;
   }
   for (auto& topic : split_commas(topics)) {
-    if (topic.empty() || topic.size() > kLongestTopic || !std::ranges::all_of(topic, fits_topic)) {
+    if (!is_topic_name(topic)) {
       throw wrong(
           "has a topic that is not 1 to 249 letters, digits, '.', '_' and '-' (a pattern starts "
           "with ^)");
@@ -72,6 +72,10 @@ Address parse_address(std::string_view text) {
     if (std::ranges::count(address.topics, topic) == 0) address.topics.push_back(std::move(topic));
   }
   return address;
+}
+
+bool is_topic_name(std::string_view text) {
+  return !text.empty() && text.size() <= kLongestTopic && std::ranges::all_of(text, fits_topic);
 }
 
 std::string topic_safe(std::string text) {

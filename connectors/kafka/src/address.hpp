@@ -21,6 +21,8 @@ struct Address {
 
 Address parse_address(std::string_view text);
 
+bool is_topic_name(std::string_view text);
+
 /// `text` with every character that a topic's name cannot have replaced.
 std::string topic_safe(std::string text);
 

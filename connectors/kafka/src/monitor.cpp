@@ -17,25 +17,11 @@ constexpr auto kLastMirrorPatience = 2s;
 // A broker that is starting may not know a topic yet.
 constexpr int kSurveysBeforeGone = 5;
 
-std::regex compile(const std::string& pattern) {
-  try {
-    return std::regex(pattern);
-  } catch (const std::regex_error& error) {
-    throw Error(fmt::format("the topic pattern '{}' is not a regular expression: {}", pattern,
-                            error.what()));
-  }
-}
-
-bool is_internal(const std::string& topic) {
-  return topic.starts_with("__") || topic.starts_with(kCursorTopicPrefix) ||
-         topic.starts_with(kLogTopicPrefix);
-}
-
 }  // namespace
 
 Monitor::Monitor(Address address, const Properties& properties, std::string group)
     : address_(std::move(address)),
-      pattern_(compile(address_.pattern)),
+      pattern_(address_.pattern),
       properties_(properties),
       group_name_(std::move(group)),
       client_(address_.brokers, properties) {}
@@ -100,7 +86,7 @@ std::map<std::string, int> Monitor::partition_counts(const Patience& patience) {
   }
   if (address_.pattern.empty()) return counts;
   for (const auto& [topic, count] : client_.all_partition_counts(patience)) {
-    if (count != 0 && !is_internal(topic) && std::regex_match(topic, pattern_)) {
+    if (count != 0 && pattern_.matches(topic)) {
       counts[topic] = count;
     }
   }

@@ -5,13 +5,13 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <regex>
 #include <thread>
 
 #include "address.hpp"
 #include "consumer.hpp"
 #include "group.hpp"
 #include "loss.hpp"
+#include "topic_pattern.hpp"
 
 namespace tine::detail::kafka {
 
@@ -45,7 +45,7 @@ class Monitor {
   void send_mirror(const Patience& patience);
 
   Address address_;
-  std::regex pattern_;
+  TopicPattern pattern_;
   Properties properties_;
   std::string group_name_;
   Consumer client_;

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <string>
+#include "tine/detail/properties_file.hpp"
 
 namespace tine::detail::kafka {
 
-using Properties = std::map<std::string, std::string>;
+using detail::Properties;
 
 /// The user's librdkafka properties; none if `file` is empty. Throws Error for a line that
 /// librdkafka rejects or that would break a promise. No message repeats a value.

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "address.hpp"
 #include "admin.hpp"
 #include "cursor.hpp"
 #include "producer.hpp"
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/kafka.hpp"
+#include "topic_pattern.hpp"
 
 namespace tine::detail {
 namespace kafka {
@@ -40,15 +43,35 @@ class KafkaSink final : public Sink {
  public:
   KafkaSink(const Address& address, SinkOptions options, const KafkaSettings& settings)
       : brokers_(address.brokers),
-        topic_(address.topics.at(0)),
+        topic_(address.pattern.empty() ? address.topics.at(0) : address.pattern),
         options_(std::move(options)),
         cursor_topic_(cursor_topic(options_)),
-        properties_(read_properties(settings.properties_file)) {}
+        properties_(read_properties(settings.properties_file)) {
+    if (!address.pattern.empty()) pattern_.emplace(address.pattern);
+  }
+
+  bool needs_topics() const override { return pattern_.has_value(); }
+
+  void check_topic(const std::string& topic) const override {
+    if (pattern_ ? pattern_->matches(topic) : topic == topic_) return;
+    if (topic.empty()) {
+      throw Misconfigured(
+          fmt::format("an output names no topic, but the address is the pattern {}; give sink a "
+                      "function for the topic, or set Record::topic",
+                      topic_));
+    }
+    throw Error(fmt::format("an output is for the topic {}, but sink \"{}\" writes only to {}{}",
+                            in_quotes(topic.substr(0, 250)), options_.name, topic_,
+                            pattern_ ? ""
+                                     : "; to let records choose, give its address a pattern, as in "
+                                       "kafka://HOST:PORT/^alerts-.*"));
+  }
 
   std::optional<TxId> open() override {
     producer_.reset();
+    found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
-    batch_bytes_ = std::min(topic_limit(consumer, kOpenPatience), kLargestBatch);
+    batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     ensure_cursor_topic(consumer, cursor_topic_, patience);
     auto producer = new_producer(cursor_topic_, patience);
@@ -60,7 +83,7 @@ class KafkaSink final : public Sink {
 
   std::optional<TxId> peek_cursor() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
-    topic_limit(consumer, kOpenPatience);
+    topic_limits(consumer, kOpenPatience);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     if (consumer.partition_count(cursor_topic_, patience) == 0) return std::nullopt;
     return read_cursor(consumer, cursor_topic_, patience, false);
@@ -68,12 +91,14 @@ class KafkaSink final : public Sink {
 
   std::optional<std::string> find_earlier_job() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
-    topic_limit(consumer, kOpenPatience);
+    topic_limits(consumer, kOpenPatience);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     Offsets ends;
-    for (int number = consumer.partition_count(topic_, patience); number-- > 0;) {
-      ends[{topic_, number}] = RD_KAFKA_OFFSET_END;
+    for (const auto& [topic, partitions] : topics(consumer, patience)) {
+      for (int number = 0; number < partitions; ++number)
+        ends[{topic, number}] = RD_KAFKA_OFFSET_END;
     }
+    if (ends.empty()) return {};
     // A topic that was made anew holds nobody's output.
     ends = consumer.offsets_at(ends, patience);
     if (std::ranges::all_of(ends, [](const auto& end) { return end.second == 0; })) return {};
@@ -90,14 +115,17 @@ class KafkaSink final : public Sink {
     const RawHeader header{kWriterHeader, writer};
     // On any failure the producer is destroyed here, while the bytes it points to still exist.
     auto producer = std::move(producer_);
-    auto* const topic = producer->client().topic(topic_);
+    auto* const only_topic = pattern_ ? nullptr : producer->client().topic(topic_);
 
+    if (pattern_) find_topics(batches, producer->client());
     if (Clock::now() >= next_recount_) spread(*producer);
     producer->begin();
     producer->send(producer->client().topic(cursor_topic_),
                    {.key = kCursorKey, .value = cursor, .headers = {&header, 1}}, kCursorTag);
     for_each_record(batches, [&](const OutputBatch&, const RawRecord& record, std::size_t tag) {
-      producer->send(topic, record, tag);
+      producer->send(
+          only_topic != nullptr ? only_topic : producer->client().topic(topic_of(record)), record,
+          tag);
     });
     if (const auto& refused = producer->flush(); !refused.empty()) {
       producer->abort();
@@ -111,7 +139,7 @@ class KafkaSink final : public Sink {
     std::size_t limit = kNoLimit;
     try {
       Consumer consumer(brokers_, properties_);
-      limit = topic_limit(consumer, kLimitPatience);
+      limit = topic_limits(consumer, kLimitPatience).second;
     } catch (const Retry&) {
       // A guess could reject sound records. One that is too large will be refused when written.
       limit = kNoLimit;
@@ -130,14 +158,52 @@ class KafkaSink final : public Sink {
                  {{"transactional.id", id}}),
         options_.buffer_bytes, options_.cancelled);
     // Left to find the leaders by itself, it would take half a second over the first transaction.
-    producer->client().partition_count(topic_, patience);
+    if (!pattern_) producer->client().partition_count(topic_, patience);
     producer->client().partition_count(cursor_topic_, patience);
     producer->initialize(patience);
     return producer;
   }
 
+  std::string topic_of(const RawRecord& record) const {
+    return pattern_ ? std::string(record.topic) : topic_;
+  }
+
+  /// Those that exist, each with its count of partitions.
+  std::map<std::string, int> topics(Client& client, const Patience& patience) const {
+    if (pattern_) {
+      auto all = client.all_partition_counts(patience);
+      std::erase_if(
+          all, [&](const auto& one) { return one.second == 0 || !pattern_->matches(one.first); });
+      return all;
+    }
+    if (const int count = client.partition_count(topic_, patience)) return {{topic_, count}};
+    throw Error(no_topic(topic_));
+  }
+
+  std::string no_topic(const std::string& topic) const {
+    return fmt::format("Kafka at {} has no topic '{}'; create it, or correct the address", brokers_,
+                       topic);
+  }
+
+  /// librdkafka would wait long for a topic that does not exist, and then not say so.
+  void find_topics(Batches batches, Client& client) {
+    for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record, std::size_t) {
+      if (found_topics_.contains(record.topic)) return;
+      const std::string topic = topic_of(record);
+      if (!pattern_->matches(topic)) {
+        throw RowRefused(batch.txid(), record.offset,
+                         fmt::format("its topic, '{}', does not match {}", topic, topic_));
+      }
+      if (client.partition_count(topic, {Clock::now() + kOpenPatience, options_.cancelled}) == 0) {
+        throw RowRefused(batch.txid(), record.offset, no_topic(topic));
+      }
+      found_topics_.insert(topic);
+    });
+  }
+
   /// Partitions may be added while the job runs.
   void spread(Producer& producer) {
+    if (pattern_) return;
     Client& client = producer.client();
     producer.spread(
         client.topic(topic_),
@@ -145,8 +211,9 @@ class KafkaSink final : public Sink {
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
-  /// The most bytes that the topic takes in one request. Ask it first of a new client.
-  std::size_t topic_limit(Client& client, Clock::duration time) const {
+  /// The least and the most bytes that its topics take in one request. Ask it first of a new
+  /// client.
+  std::pair<std::size_t, std::size_t> topic_limits(Client& client, Clock::duration time) const {
     const auto begun = Clock::now();
     const Patience patience{begun + time, options_.cancelled};
     // The engine has its own back-off, so refused connections end the wait early.
@@ -155,12 +222,14 @@ class KafkaSink final : public Sink {
           if (client.outages() != 0 && Clock::now() > begun + kRefusedPatience) client.give_up();
           return options_.cancelled();
         }};
-    if (client.partition_count(topic_, unless_refused) == 0) {
-      throw Error(fmt::format("Kafka at {} has no topic '{}'; create it, or correct the address",
-                              brokers_, topic_));
+    std::set<std::size_t> limits;
+    for (const auto& [topic, partitions] : topics(client, unless_refused)) {
+      const auto setting = topic_setting(client, topic, "max.message.bytes",
+                                         {Clock::now() + time, options_.cancelled});
+      limits.insert(setting ? std::stoull(*setting) : kNoLimit);
     }
-    const auto setting = topic_setting(client, topic_, "max.message.bytes", patience);
-    return setting ? std::stoull(*setting) : kNoLimit;
+    if (limits.empty()) return {kNoLimit, kNoLimit};
+    return {*limits.begin(), *limits.rbegin()};
   }
 
   /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
@@ -169,13 +238,12 @@ class KafkaSink final : public Sink {
     const auto prober =
         new_producer(cursor_topic_ + "-probe", {Clock::now() + kOpenPatience, options_.cancelled});
     auto& producer = *prober;
-    auto* const topic = producer.client().topic(topic_);
     producer.begin();
     for_each_record(batches,
                     [&](const OutputBatch& batch, const RawRecord& record, std::size_t tag) {
                       if (!std::ranges::binary_search(suspects, tag, {}, &Producer::Refusal::tag))
                         return;
-                      producer.send(topic, record, tag);
+                      producer.send(producer.client().topic(topic_of(record)), record, tag);
                       const auto& refused = producer.flush();
                       if (refused.empty()) return;
                       const auto cause = explain(refused.front().code, record);
@@ -196,12 +264,15 @@ class KafkaSink final : public Sink {
     } else if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
       hint = record.key ? "it fails the broker's validation" : "a compacted topic needs a key";
     }
-    return fmt::format("Kafka topic '{}' refuses the record: {} ({})", topic_, hint,
+    return fmt::format("Kafka topic '{}' refuses the record: {} ({})", topic_of(record), hint,
                        rd_kafka_err2str(code));
   }
 
   std::string brokers_;
+  /// Or the text of the pattern.
   std::string topic_;
+  std::optional<TopicPattern> pattern_;
+  std::set<std::string, std::less<>> found_topics_;
   SinkOptions options_;
   std::string cursor_topic_;
   Properties properties_;
@@ -213,12 +284,18 @@ class KafkaSink final : public Sink {
 }  // namespace
 }  // namespace kafka
 
+std::string kafka_sink_topic(std::string_view address) {
+  const auto parsed = kafka::parse_address(address);
+  return parsed.pattern.empty() ? parsed.topics.at(0) : "";
+}
+
 std::unique_ptr<Sink> make_kafka_sink(std::string_view address, const SinkOptions& options,
                                       const KafkaSettings& settings) {
   const auto parsed = kafka::parse_address(address);
-  if (parsed.topics.size() != 1) {
-    throw Error(fmt::format("sink '{}' writes to one topic, but its address is '{}'", options.name,
-                            address));
+  if (parsed.topics.size() > 1) {
+    throw Error(fmt::format(
+        "sink '{}' writes to one topic, or to those of a ^PATTERN, but its address is '{}'",
+        options.name, address));
   }
   return std::make_unique<kafka::KafkaSink>(parsed, options, settings);
 }

@@ -119,7 +119,7 @@ class PostgresSink final : public Sink {
   void connect() {
     connection_.emplace(address_.server, options_.cancelled);
     connection_->run(kSettings);
-    table_ = TargetTable::load(*connection_, address_);
+    table_ = TargetTable::load(*connection_, address_, options_.fields);
     cursors_ = table_.quoted_schema + ".tine_cursors";
   }
 

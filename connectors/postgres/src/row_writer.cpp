@@ -124,9 +124,16 @@ std::string RowWriter::key_object(const RawRecord& tombstone) {
   }
   // PostgreSQL reads a JSON string as the text of any type.
   std::string json = "{";
-  write_json_string(table_.columns[table_.key.front()].name, json);
+  const Column& column = table_.columns[table_.key.front()];
+  write_json_string(column.name, json);
   json += ':';
-  write_json_string(key, json);
+  // A date, a decimal and their like have their quotes already.
+  const bool is_text = column.kind == "text" || column.kind.starts_with("character");
+  if (!is_text && key.starts_with('"') && parser_->parse(key.data(), key.size()).is_string()) {
+    json += key;
+  } else {
+    write_json_string(key, json);
+  }
   return json + '}';
 }
 

@@ -20,25 +20,43 @@ constexpr const char* kDescribe = R"(
   WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped
   ORDER BY a.attnum)";
 
-/// Column `index` of the input, in its type. Numbers are milliseconds where time is meant.
-std::string value_sql(const Column& column, std::size_t index) {
+/// Text as a value of the column's type, or of its elements'. Empty if JSON is read as that
+/// already. Numbers are milliseconds where time is meant, unless they are of a duration with
+/// another unit.
+std::string converted(const Column& column, std::string_view text) {
+  const std::string_view kind = std::string_view(column.kind).substr(0, column.kind.find('['));
   if (column.holds_times()) {
     // The first two cases are Time::max() and Time::min().
     return fmt::format(
-        "CASE WHEN c{0} = '9223372036854775807' THEN 'infinity' "
-        "WHEN c{0} = '-9223372036854775808' THEN '-infinity' "
-        "WHEN ltrim(c{0}, '-0123456789') = '' AND strpos(substr(c{0}, 2), '-') = 0 "
-        "THEN (to_timestamp(c{0}::int8 / 1000) + c{0}::int8 % 1000 * interval '1 ms')::{1} "
-        "ELSE c{0}::timestamptz::{1} END",
-        index, column.type);
+        "CASE WHEN {0} = '9223372036854775807' THEN 'infinity' "
+        "WHEN {0} = '-9223372036854775808' THEN '-infinity' "
+        "WHEN ltrim({0}, '-0123456789') = '' AND strpos(substr({0}, 2), '-') = 0 "
+        "THEN (to_timestamp({0}::int8 / 1000) + {0}::int8 % 1000 * interval '1 ms')::{1} "
+        "ELSE {0}::timestamptz::{1} END",
+        text, column.type);
   }
-  if (column.kind == "interval") {
+  const bool is_duration = column.field && !column.field->is_bytes;
+  if (column.kind == "interval" ||
+      (is_duration && (kind == "interval" || kind == "time without time zone"))) {
     return fmt::format(
-        "CASE WHEN ltrim(c{0}, '-.0123456789') = '' THEN c{0}::float8 * interval '1 ms' "
-        "ELSE c{0}::interval END",
-        index);
+        "CASE WHEN ltrim({0}, '-.0123456789') = '' THEN round({0}::numeric * {1}) || ' us' "
+        "ELSE {0} END::interval::{2}",
+        text, is_duration ? column.field->micros_per_count : 1000, kind);
   }
-  return fmt::format("c{}", index);
+  const bool is_bytes = column.field && column.field->is_bytes;
+  return is_bytes && kind == "bytea" ? fmt::format("decode({}, 'base64')", text) : "";
+}
+
+/// The type that a column's JSON is read as, and the value that is then made of `alias`.
+std::pair<std::string, std::string> reading_of(const Column& column, const std::string& alias) {
+  const bool is_array = column.kind.ends_with("[]");
+  const std::string value = converted(column, is_array ? "item" : alias);
+  if (value.empty()) return {column.type, alias};
+  if (!is_array) return {"text", value};
+  return {
+      "text[]",
+      fmt::format("CASE WHEN {0} IS NOT NULL THEN ARRAY(SELECT {1} FROM unnest({0}) AS item) END",
+                  alias, value)};
 }
 
 /// Formats each column with its {name}, {alias}, {value} and the {type} that JSON is read as.
@@ -47,11 +65,11 @@ std::string list(const TargetTable& table, const ColumnSet& set, std::string_vie
   std::vector<std::string> items;
   for (const std::size_t index : set) {
     const Column& column = table.columns[index];
-    const bool converted = column.holds_times() || column.kind == "interval";
+    const std::string alias = fmt::format("c{}", index);
+    const auto [type, value] = reading_of(column, alias);
     items.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("name", column.quoted),
-                                fmt::arg("alias", fmt::format("c{}", index)),
-                                fmt::arg("value", value_sql(column, index)),
-                                fmt::arg("type", converted ? "text" : column.type)));
+                                fmt::arg("alias", alias), fmt::arg("value", value),
+                                fmt::arg("type", type)));
   }
   return fmt::to_string(fmt::join(items, joiner));
 }
@@ -72,7 +90,8 @@ bool Column::holds_times() const {
          kind == "date";
 }
 
-TargetTable TargetTable::load(Connection& connection, const PostgresAddress& address) {
+TargetTable TargetTable::load(Connection& connection, const PostgresAddress& address,
+                              std::span<const SinkField> fields) {
   const std::string own_name = connection.quote_name(address.table);
   const std::string asked =
       address.schema.empty() ? own_name : connection.quote_name(address.schema) + "." + own_name;
@@ -87,6 +106,8 @@ TargetTable TargetTable::load(Connection& connection, const PostgresAddress& add
   for (const auto& row : rows) {
     if (row[4] == "t") table.key.push_back(table.columns.size());
     table.columns.push_back({*row[1], connection.quote_name(*row[1]), *row[2], *row[3]});
+    const auto field = std::ranges::find(fields, *row[1], &SinkField::name);
+    if (field != fields.end()) table.columns.back().field = *field;
   }
   if (address.upsert && table.key.empty()) {
     throw Error(fmt::format(

@@ -7,6 +7,7 @@
 
 #include "address.hpp"
 #include "connection.hpp"
+#include "tine/sink.hpp"
 
 namespace tine::detail {
 
@@ -17,6 +18,8 @@ struct Column {
   std::string type;
   /// The same without its length or precision.
   std::string kind;
+  /// What the job says of its field, if anything.
+  std::optional<SinkField> field;
 
   bool holds_times() const;
 };
@@ -28,7 +31,8 @@ using ColumnSet = std::vector<std::size_t>;
 /// JSON array of objects as $1. Those for upserts take a boolean array too, true for a tombstone.
 struct TargetTable {
   /// Throws Error if the table is missing, or lacks the primary key that upserts need.
-  static TargetTable load(Connection& connection, const PostgresAddress& address);
+  static TargetTable load(Connection& connection, const PostgresAddress& address,
+                          std::span<const SinkField> fields);
 
   std::string append_sql(const ColumnSet& fields) const;
   /// Deletes each key that has a tombstone.

@@ -11,6 +11,13 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The job's flags or code are at fault, and not the record at hand. It stops the job whatever
+/// --on-error says.
+class Misconfigured : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Thrown by user code to fail the batch, which replays after a back-off. Thrown by a sink, it has
 /// the same output offered again.
 class Retry : public std::runtime_error {

@@ -21,7 +21,8 @@ struct Header {
 };
 
 /// A whole record, as a source gives it or a sink takes it. Null and empty are distinct: a record
-/// with no value is a tombstone. Sinks ignore `topic`, `partition` and `offset`.
+/// with no value is a tombstone. Sinks ignore `partition` and `offset`. A Kafka sink whose address
+/// is a pattern sends it to its `topic`.
 template <class V>
 struct Record {
   std::optional<std::string> key;
@@ -54,6 +55,8 @@ struct RawRecord {
   const char* fault = nullptr;
   /// Internal: the watermark may not pass this time, at which other unread input begins.
   Time unread_from = Time::min();
+  /// To a sink: the topic that the job chose for it, if any.
+  std::string_view topic;
 };
 
 }  // namespace tine

@@ -7,9 +7,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "tine/error.hpp"
 #include "tine/record.hpp"
 #include "tine/txid.hpp"
@@ -40,6 +40,18 @@ class RowRefused : public Error {
   std::int64_t row_;
 };
 
+namespace detail {
+
+/// A field of a sink's JSON objects that does not show its type, or a list of such.
+struct SinkField {
+  std::string_view name;
+  /// It is base64, or else a duration.
+  bool is_bytes = false;
+  double micros_per_count = 0;
+};
+
+}  // namespace detail
+
 struct SinkOptions {
   std::string job;
   std::string name;
@@ -52,6 +64,8 @@ struct SinkOptions {
   std::size_t buffer_bytes = std::size_t{16} << 20;
   /// True once the job no longer waits for the sink. A call that is waiting should throw Retry.
   std::function<bool()> cancelled = [] { return false; };
+  /// Internal.
+  std::vector<detail::SinkField> fields;
 };
 
 /// Exactly-once output, used from one thread. After `open` or `write` throws Retry, `open` is
@@ -83,6 +97,13 @@ class Sink {
 
   /// If false, a record whose value holds a line break is a bad record too.
   virtual bool takes_line_breaks() const { return true; }
+
+  /// Whether every record must name its topic. If not, one that it was only read from is left out.
+  virtual bool needs_topics() const { return false; }
+
+  /// Throws Error, which makes a bad record, if the job may not choose this topic. It is called on
+  /// any thread.
+  virtual void check_topic(const std::string& /*topic*/) const {}
 };
 
 namespace detail {

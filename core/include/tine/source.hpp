@@ -56,6 +56,11 @@ inline constexpr std::size_t kMaxStrays = 5;
 /// Fills in each record's event time, by its offset, or Time::min() if it has none.
 using TimeProbe = std::function<void(std::span<const RawRecord> records, std::span<Time> times)>;
 
+class SchemaRegistry;
+
+/// Whether a format reads Avro's container files.
+enum class AvroFiles { refused, accepted, required };
+
 struct CsvName {
   std::string name;
   bool required = true;
@@ -76,6 +81,10 @@ struct SourceOptions {
   bool headers = false;
   /// Internal: the fields that tine::csv expects of a file, in no order.
   std::vector<detail::CsvName> csv_columns;
+  /// Internal.
+  detail::AvroFiles avro_files = detail::AvroFiles::refused;
+  /// Internal: null if the source has none.
+  std::shared_ptr<detail::SchemaRegistry> registry;
   /// Internal: if the job gives this source event time, makes a probe for one thread.
   std::function<detail::TimeProbe()> time_probe;
   /// Internal: where nameless temporary files go.

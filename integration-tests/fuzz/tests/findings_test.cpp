@@ -96,8 +96,10 @@ TEST(Findings, EveryDoubleIsFoundAndRankedByItsText) {
     ASSERT_EQ(key_from_text(schema_of<double>(), fmt::to_string(number)), encoded_key(number));
     std::string rank;
     std::string next_rank;
-    append_windows_rank(window_of(number), "", rank);
-    append_windows_rank(window_of(std::nextafter(number, 2000)), "", next_rank);
+    append_windows_rank(schema_of<std::vector<std::tuple<Time, Time, double>>>(), window_of(number),
+                        "", rank);
+    append_windows_rank(schema_of<std::vector<std::tuple<Time, Time, double>>>(),
+                        window_of(std::nextafter(number, 2000)), "", next_rank);
     ASSERT_LT(rank, next_rank) << number;
   }
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "tine/time.hpp"
+#include "tine/time_zone.hpp"
 
 // The settings of operators, to be filled with designated initialisers.
 namespace tine {
@@ -51,12 +51,22 @@ struct WindowOptions {
   bool processing_time = false;
   /// Drop and count the late records that no late stream takes, which are otherwise bad records.
   bool drop_late = false;
+  /// Moves the windows' bounds this much later. For calendar windows, by the zone's clocks.
+  Duration offset{0};
 };
 
 /// A left record at time t matches the right ones in [t + from, t + to].
 struct IntervalOptions {
   Duration from{0};
   Duration to{0};
+  Duration grace{0};
+  /// As for windows.
+  bool drop_late = false;
+};
+
+/// For as-of joins and deduplication, which take each record once the watermark has passed it.
+struct WaitOptions {
+  /// How much longer a record waits.
   Duration grace{0};
   /// As for windows.
   bool drop_late = false;
@@ -87,6 +97,14 @@ struct TimeWindows {
   WindowOptions options;
 };
 
+struct CalendarWindows {
+  enum class Unit { day, week, month };
+
+  Unit unit;
+  TimeZone zone;
+  WindowOptions options;
+};
+
 struct SessionWindows {
   Duration gap;
   WindowOptions options;
@@ -97,12 +115,24 @@ struct CountWindows {
   std::int64_t slide;
 };
 
-/// Windows are half-open, and their ends are multiples of `slide` from the epoch.
+/// Windows are half-open, and their ends are multiples of `slide` from the epoch, plus the
+/// offset.
 constexpr TimeWindows sliding(Duration size, Duration slide, WindowOptions options = {}) {
   return {size, slide, options};
 }
 constexpr TimeWindows tumbling(Duration size, WindowOptions options = {}) {
   return {size, size, options};
+}
+
+/// From one midnight to the next in that zone, however long that is. Weeks begin on Monday.
+inline CalendarWindows daily(const TimeZone& zone, WindowOptions options = {}) {
+  return {CalendarWindows::Unit::day, zone, options};
+}
+inline CalendarWindows weekly(const TimeZone& zone, WindowOptions options = {}) {
+  return {CalendarWindows::Unit::week, zone, options};
+}
+inline CalendarWindows monthly(const TimeZone& zone, WindowOptions options = {}) {
+  return {CalendarWindows::Unit::month, zone, options};
 }
 
 /// A session ends `gap` after its last record.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/built_in_aggregators.hpp"
+#include "tine/detail/percentiles.hpp"
 
 /// An aggregator of your own is a copyable struct:
 ///
@@ -22,8 +23,8 @@ namespace tine {
 
 constexpr detail::Count count() { return {}; }
 
-/// Integers add up in 64 bits, and floating-point numbers exactly. A record that overflows the sum
-/// is a bad record.
+/// Integers add up in 64 bits, and decimals and floating-point numbers exactly. A record that
+/// overflows the sum is a bad record.
 template <class F = std::identity>
 auto sum(F pick = {}) {
   return detail::UnboundAggregator<detail::Sum, F>{std::move(pick)};
@@ -88,6 +89,21 @@ auto distinct_count(F pick = {}) {
 template <class F = std::identity>
 auto approximate_distinct_count(F pick = {}) {
   return detail::UnboundAggregator<detail::ApproximateDistinctCount, F>{std::move(pick)};
+}
+
+/// Within 1% of the least value that this fraction of the values do not exceed.
+template <class F = std::identity>
+auto percentile(double fraction, F pick = {}) {
+  using Fractions = std::vector<double>;
+  return detail::UnboundAggregator<detail::Percentile, F, Fractions>{std::move(pick),
+                                                                     {Fractions{fraction}}};
+}
+
+/// A vector with one for each fraction.
+template <class F = std::identity>
+auto percentiles(std::vector<double> fractions, F pick = {}) {
+  return detail::UnboundAggregator<detail::Percentiles, F, std::vector<double>>{
+      std::move(pick), {std::move(fractions)}};
 }
 
 /// Several aggregators in one pass. The result is a tuple or, given a struct R, an R with one

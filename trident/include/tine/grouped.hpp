@@ -5,6 +5,10 @@
 #include "tine/stream.hpp"
 
 namespace tine {
+
+template <class K, class V>
+class Mirror;
+
 namespace detail {
 
 /// Emits the cross product of one key's sides, and what the kind of join keeps of a lone side.
@@ -26,15 +30,20 @@ void join_sides(const K& key, const std::vector<L>& lefts, const std::vector<R>&
 
 }  // namespace detail
 
-/// The results of windows, with the records that came too late for all of theirs.
+/// An operator's results, with the records that came too late for it.
 template <class Result, class T>
-class WindowResults : public Stream<Result> {
+class TimedResults : public Stream<Result> {
  public:
-  Stream<T> late() const { return detail::stream_at<T>(detail::Access::point(*this).output(1)); }
+  Stream<T> late() const { return detail::stream_at<T>(late_); }
 
  private:
   friend detail::Access;
-  explicit WindowResults(const detail::PlanPoint& point) : Stream<Result>(point) {}
+  explicit TimedResults(const detail::PlanPoint& point) : TimedResults(point, point) {}
+  /// `judge` is the operator that finds them late.
+  TimedResults(const detail::PlanPoint& point, const detail::PlanPoint& judge)
+      : Stream<Result>(point), late_(judge.output(1)) {}
+
+  detail::PlanPoint late_;
 };
 
 template <class Result, class L, class R>
@@ -81,7 +90,7 @@ class WindowedGroups {
     using K = detail::KeyOf<KeyFn, T>;
     using V = detail::AggregateOf<decltype(merging)>;
     // Only windows of time combine values before they are shuffled.
-    constexpr bool kShufflesValues = !std::same_as<Windows, TimeWindows>;
+    constexpr bool kShufflesValues = !kHasFixedBounds;
     const detail::Own<detail::Accumulators> aggregator(
         new detail::StoredAccumulators<T, decltype(merging), kShufflesValues>(std::move(merging)));
     const detail::KeyedInput input{point_, detail::key_picker<T>(key_of_),
@@ -92,16 +101,44 @@ class WindowedGroups {
       return detail::stream_at<Entry<K, V>>(detail::add_windows(
           input, label, aggregator, windows_, detail::keyed_decoder<Entry<K, V>>()));
     } else if constexpr (kShufflesValues) {
-      return detail::Access::make<WindowResults<Out, T>>(
+      return detail::Access::make<TimedResults<Out, T>>(
           detail::add_windows(input, label, aggregator, windows_, detail::window_decoder<Out>(),
                               detail::value_decoder<T>()));
     } else {
-      return detail::Access::make<WindowResults<Out, T>>(
+      return detail::Access::make<TimedResults<Out, T>>(
           detail::add_windows(input, label, aggregator, windows_, detail::window_decoder<Out>()));
     }
   }
 
+  /// One Windowed for each window, whose value has the `size` keys with the largest aggregates,
+  /// largest first. Of equals, the least key comes first. It adds the state `name`.top.
+  template <class A>
+  auto top_keys(const std::string& name, std::size_t size, A given, detail::Here here = {}) const {
+    static_assert(kHasFixedBounds, "tine: top_keys needs windows that all keys share");
+    detail::require(!windows_.options.updating && !windows_.options.processing_time,
+                    {"top_keys", here, name}, "it ranks only final windows of event time");
+    const auto by_key = aggregate(name, std::move(given), here);
+    using One = typename decltype(by_key)::Value;
+    using Top = detail::TopKeys<decltype(One::key), decltype(One::value)>;
+    using Out = Windowed<std::monostate, typename Top::State>;
+    // Each result has the time of its window's last millisecond.
+    const auto ranked =
+        by_key.group_by([](const One& one) { return std::pair(one.start, one.is_final); })
+            .window(tumbling(Duration(1)))
+            .aggregate(name + ".top", Top{size}, here)
+            .map(
+                [](const auto& top) {
+                  return Out{{}, top.key.first, top.end, top.value, top.key.second && top.is_final};
+                },
+                here);
+    return detail::Access::make<TimedResults<Out, T>>(detail::Access::point(ranked),
+                                                      detail::Access::point(by_key));
+  }
+
  private:
+  static constexpr bool kHasFixedBounds =
+      std::same_as<Windows, TimeWindows> || std::same_as<Windows, CalendarWindows>;
+
   friend detail::Access;
   WindowedGroups(const detail::PlanPoint& point, KeyFn key_of, Windows windows)
       : point_(point), key_of_(std::move(key_of)), windows_(windows) {}
@@ -211,7 +248,7 @@ class Grouped {
         "tine: partition_persist needs a tine::BackingMap of this key and aggregator state");
     detail::refuse_in_function(point_, "partition_persist");
     aggregate_batch({"partition_persist", here, name}, detail::Partial<Bound>{aggregator}, true)
-        .sink(name, detail::PartialFormat<Key, Bound>(aggregator), {}, here);
+        .sink(name, detail::PartialFormat<Key, Bound>(aggregator), detail::NoKey(), here);
     detail::bind_last_sink(*point_.plan, [aggregator, map](const SinkOptions& options) {
       return std::make_unique<detail::MapSink<Key, Bound, M>>(aggregator, map, options);
     });
@@ -219,10 +256,10 @@ class Grouped {
 
   template <class Windows>
   auto window(Windows windows) const {
-    static_assert(
-        std::same_as<Windows, TimeWindows> || std::same_as<Windows, SessionWindows> ||
-            std::same_as<Windows, CountWindows>,
-        "tine: window takes tine::tumbling, sliding, session, tumbling_count or sliding_count");
+    static_assert(std::same_as<Windows, TimeWindows> || std::same_as<Windows, SessionWindows> ||
+                      std::same_as<Windows, CalendarWindows> || std::same_as<Windows, CountWindows>,
+                  "tine: window takes tine::tumbling, sliding, daily, weekly, monthly, session, "
+                  "tumbling_count or sliding_count");
     return detail::Access::make<WindowedGroups<T, KeyFn, Windows>>(point_, key_of_, windows);
   }
 
@@ -237,6 +274,33 @@ class Grouped {
     return detail::Access::make<IntervalResults<Out, T, R>>(detail::add_interval_join(
         input<true>(), right.template input<true>(), {"interval_join", here, name}, kJoin, options,
         detail::keyed_decoder<Out>()));
+  }
+
+  /// A Joined for each value and the last of `versions` that has its key and no later time.
+  template <Join kJoin = Join::inner, class R, class RightKey>
+  auto as_of_join(const std::string& name, const Grouped<R, RightKey>& versions,
+                  WaitOptions options = {}, Here here = {}) const {
+    detail::require_key<RightKey, R, Key>();
+    using V = typename detail::Unwrapped<detail::Owned<R>>::type;
+    return join_versions<kJoin, V>({versions.point_, detail::key_picker<R>(versions.key_of_),
+                                    new detail::OptionalPicker<R, V, std::identity>({})},
+                                   {"as_of_join", here, name}, options);
+  }
+
+  /// The same with the row that the database had at the value's time.
+  template <Join kJoin = Join::inner, class K, class V>
+  auto as_of_join(const std::string& name, const Mirror<K, V>& mirror, WaitOptions options = {},
+                  Here here = {}) const {
+    detail::require_key<KeyFn, T, K>();
+    return join_versions<kJoin, V>(mirror.points_.versions, {"as_of_join", here, name}, options);
+  }
+
+  /// Drops each value that comes less than `within` after one of its key that was kept. It goes by
+  /// event time if the stream has it, and else by the wall clock.
+  auto deduplicate(const std::string& name, Duration within, WaitOptions options = {},
+                   Here here = {}) const {
+    return detail::Access::make<TimedResults<T, T>>(detail::add_deduplication(
+        input<true>(), {"deduplicate", here, name}, within, options, detail::value_decoder<T>()));
   }
 
   /// Keeps a P for each key; see processor.hpp.
@@ -275,6 +339,17 @@ class Grouped {
   template <bool kShufflesValues>
   detail::KeyedInput input() const {
     return {point_, detail::key_picker<T>(key_of_), detail::value_picker_if<kShufflesValues, T>()};
+  }
+
+  template <Join kJoin, class V>
+  auto join_versions(const detail::KeyedInput& versions, const detail::Label& label,
+                     const WaitOptions& options) const {
+    static_assert(!detail::keeps_right(kJoin), "tine: an as-of join is inner or left");
+    using Out = detail::JoinResult<kJoin, Key, detail::Owned<T>, V>;
+    detail::require_owned<Out>();
+    return detail::Access::make<TimedResults<Out, T>>(
+        detail::add_as_of_join(input<true>(), versions, label, kJoin, options,
+                               detail::keyed_decoder<Out>(), detail::value_decoder<T>()));
   }
 
   template <class A>

@@ -55,6 +55,19 @@ constexpr auto require_key() {
                 "tine: the keys of the two sides must have the same type");
 }
 
+/// What `time_of` gives for a value: a Time or a Timestamp, or an optional one.
+template <class F, class T>
+Time event_time_of(F& time_of, const T& value) {
+  using Result = ResultOf<F, T>;
+  constexpr bool kIsTime = std::convertible_to<Result, std::optional<Time>>;
+  static_assert(kIsTime || std::convertible_to<Result, std::optional<Timestamp>>,
+                "tine: event_time's function must return a tine::Time");
+  const std::optional<std::conditional_t<kIsTime, Time, Timestamp>> time =
+      std::invoke(time_of, value);
+  if (!time) throw_error("it has no event time");
+  return std::chrono::floor<Duration>(*time);
+}
+
 }  // namespace detail
 
 /// A stream of values of type T. It is a handle, to be used only while the job is built. Using one
@@ -157,12 +170,8 @@ class Stream {
   template <class F>
   auto event_time(F time_of, EventTimeOptions options = {}, Here here = {}) const {
     detail::require_callable<F, T>();
-    static_assert(std::convertible_to<detail::ResultOf<F, T>, std::optional<Time>>,
-                  "tine: event_time's function must return a tine::Time");
     const auto judge = [time_of](const T& value) mutable {
-      const std::optional<Time> time = std::invoke(time_of, value);
-      if (!time) detail::throw_error("it has no event time");
-      return *time;
+      return detail::event_time_of(time_of, value);
     };
     return detail::stream_at<T>(
         detail::add_event_time(point_, {"event_time", here}, detail::judging<T>(judge), options));
@@ -358,11 +367,22 @@ class Stream {
   /// else as JSON.
   template <class Format, class F = detail::NoKey>
   void sink(const std::string& name, Format format, F key_of = {}, Here here = {}) const {
-    static_assert(SinkFormat<Format, typename detail::Payload<T>::type>,
+    sink(name, std::move(format), std::move(key_of), detail::NoKey(), here);
+  }
+
+  /// The same, to the topic that `topic_of` returns. A Kafka address states a pattern for those.
+  template <class Format, class F, std::invocable<const T&> TopicFn>
+  void sink(const std::string& name, Format format, F key_of, TopicFn topic_of,
+            Here here = {}) const {
+    using Payload = typename detail::Payload<T>::type;
+    using Bound = decltype(detail::format_for<Payload>(format));
+    static_assert(SinkFormat<Bound, Payload>,
                   "tine: this format cannot write this stream's values; try tine::json()");
     detail::require_callable<F, T>();
     detail::add_sink(point_, {"sink", here, name},
-                     new detail::FormatEncoder<T, Format, F>(std::move(format), std::move(key_of)));
+                     new detail::FormatEncoder<T, Bound, F, TopicFn>(
+                         detail::format_for<Payload>(std::move(format)), std::move(key_of),
+                         std::move(topic_of)));
   }
 
  protected:

@@ -215,12 +215,13 @@ class Table {
         std::move(combine));
   }
 
+ protected:
+  explicit Table(const detail::TablePoint& table) : table_(table) {}
+
  private:
   friend detail::Access;
   template <class, class>
   friend class Table;
-
-  explicit Table(const detail::TablePoint& table) : table_(table) {}
 
   detail::TablePoint table_;
 };

@@ -49,6 +49,17 @@ class TestDriver {
     }
   }
 
+  /// The same in a format such as tine::avro(). The driver has a schema registry of its own.
+  template <class T, class Format>
+    requires std::is_class_v<Format>
+  void push(const std::string& source, const T& value, Format format, std::int32_t partition = 0) {
+    auto bound = detail::format_for<T>(std::move(format));
+    detail::connect_format(bound, {.registry = registry(), .topic = source});
+    std::string bytes;
+    bound.encode(value, bytes);
+    append(source, partition, {.value = std::move(bytes)});
+  }
+
   /// Commits all that has been pushed as one batch, and delivers its output. A global table's
   /// records may make a batch of their own before it.
   void commit();
@@ -91,6 +102,18 @@ class TestDriver {
     std::vector<T> values;
     for (const Record<std::string>& record : sink_records(name)) {
       if (record.value) values.push_back(value_of<T>(*record.value));
+    }
+    return values;
+  }
+
+  /// The same, read in a format such as tine::avro<T>().
+  template <SourceFormat Format>
+  auto sink(const std::string& name, Format format) const {
+    SourceOptions options{.registry = registry()};
+    if constexpr (requires { format.configure(options); }) format.configure(options);
+    std::vector<detail::Owned<typename Format::Value>> values;
+    for (const Record<std::string>& record : sink_records(name)) {
+      if (record.value) values.emplace_back(format.decode({.value = *record.value}));
     }
     return values;
   }
@@ -138,6 +161,7 @@ class TestDriver {
     }
   }
 
+  std::shared_ptr<detail::SchemaRegistry> registry() const;
   void append(const std::string& source, std::int32_t partition, Record<std::string> record);
   void read_rows(const std::string& name, const detail::Schema& key, const detail::Schema& value,
                  const std::function<void(std::string_view, std::string_view)>& visit) const;

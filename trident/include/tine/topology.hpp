@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "tine/formats/debezium.hpp"
 #include "tine/formats/text.hpp"
 #include "tine/migration.hpp"
-#include "tine/table.hpp"
+#include "tine/mirror.hpp"
 
 namespace tine {
 
@@ -39,6 +40,8 @@ void parse_param(const std::string& text, bool& value);
 void parse_param(const std::string& text, double& value);
 void parse_param(const std::string& text, Duration& value);
 void parse_param(const std::string& text, Time& value);
+void parse_param(const std::string& text, Date& value);
+void parse_param(const std::string& text, Decimal& value);
 std::int64_t parse_integer(const std::string& text, std::int64_t least, std::uint64_t most);
 
 template <std::integral T>
@@ -64,6 +67,8 @@ Param describe_param(const std::string& name, bool otherwise);
 Param describe_param(const std::string& name, double otherwise);
 Param describe_param(const std::string& name, Duration otherwise);
 Param describe_param(const std::string& name, Time otherwise);
+Param describe_param(const std::string& name, Date otherwise);
+Param describe_param(const std::string& name, const Decimal& otherwise);
 
 Param describe_param(const std::string& name, Span auto otherwise) {
   return describe_param(name, std::chrono::round<Duration>(otherwise));
@@ -115,6 +120,29 @@ class Topology {
     return rows.group_by(std::move(key_of)).to_table(name, {}, {}, here);
   }
 
+  /// A table that follows a database's change events. The source and the state are both called
+  /// `name`.
+  template <class K, class V>
+  Mirror<K, V> mirror(const std::string& name, const detail::DebeziumFormat<K, V>& format,
+                      Here here = {}) {
+    return add_mirror({"mirror", here, name}, format, std::nullopt, nullptr);
+  }
+
+  /// The same with event time. `time_of` is a function of a row, or tine::commit_time.
+  template <class K, class V, class F>
+  Mirror<K, V> mirror(const std::string& name, const detail::DebeziumFormat<K, V>& format,
+                      F time_of, EventTimeOptions options = {}, Here here = {}) {
+    detail::Judging<Time>* row_time = nullptr;
+    if constexpr (!std::same_as<F, CommitTime>) {
+      detail::require_callable<F, V>();
+      row_time =
+          detail::judging<detail::EncodedRow>([time_of](const detail::EncodedRow& row) mutable {
+            return detail::event_time_of(time_of, detail::decoded<V>(row.value));
+          });
+    }
+    return add_mirror({"mirror", here, name}, format, options, row_time);
+  }
+
   /// The arguments of one call of the DRPC function `name`. Each call is a batch of its own that
   /// reads state at one committed txid. The last stream made from this one is the reply.
   Stream<std::string> drpc(const std::string& name);
@@ -123,7 +151,8 @@ class Topology {
   /// records `label`, and the call does nothing and can go.
   Migration migrate(const std::string& state, const std::string& label);
 
-  /// The value of `--param NAME=VALUE`: a string, bool, integer, double, duration or Time.
+  /// The value of `--param NAME=VALUE`: a string, bool, integer, double, Decimal, duration, Date or
+  /// Time.
   template <class T>
   T param(const std::string& name, std::type_identity_t<T> otherwise) {
     read_param(detail::describe_param(name, otherwise),
@@ -158,6 +187,16 @@ class Topology {
     using Decoder = detail::FormatDecoder<Format, kWhole>;
     return detail::stream_at<typename Decoder::Value>(
         detail::add_source(plan_, {"source", here, name}, new Decoder(std::move(format)), kWhole));
+  }
+
+  template <class K, class V>
+  Mirror<K, V> add_mirror(const detail::Label& label, const detail::DebeziumFormat<K, V>& format,
+                          const std::optional<EventTimeOptions>& time,
+                          const detail::Own<detail::Judging<Time>>& row_time) {
+    detail::require_owned<V>();
+    return detail::Access::make<Mirror<K, V>>(
+        detail::add_mirror(plan_, label, format.decoder, detail::schema_of<K>(),
+                           detail::schema_of<V>(), time, row_time));
   }
 
   void read_param(const detail::Param& param, const std::function<void(const std::string&)>& parse);

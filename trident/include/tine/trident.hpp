@@ -1,6 +1,7 @@
 #pragma once
 
 // The whole fluent API, and the formats.
+#include "tine/formats/avro.hpp"
 #include "tine/formats/csv.hpp"
 #include "tine/formats/json.hpp"
 #include "tine/formats/protobuf.hpp"

@@ -26,8 +26,10 @@ inline void put_key_primitive(std::string& out, double number, bool /*last*/) {
 inline void put_key_primitive(std::string& out, std::string_view bytes, bool last) {
   put_key_text(out, bytes, last);
 }
+void put_key_primitive(std::string& out, const Decimal& number, bool last);
 
 // The third argument only picks the function.
+Decimal read_key_primitive(ByteReader& in, bool last, const Decimal&);
 inline bool read_key_primitive(ByteReader& in, bool /*last*/, bool) { return in.byte() != 0; }
 inline std::int64_t read_key_primitive(ByteReader& in, bool /*last*/, std::int64_t) {
   return in.ordered_signed();

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ class Context;
 class MigrationRules;
 class Operator;
 struct OperatorSetup;
+struct SinkBinding;
 
 struct PlanNode {
   /// For messages: "map (job.cpp:12)".
@@ -38,6 +40,14 @@ struct PlanNode {
   std::optional<std::size_t> after;
   /// Its input is not read before the sources of `after` have been.
   bool awaits_table = false;
+  /// Its last input has the versions of a table, every one of which its state must have seen.
+  bool keeps_versions = false;
+  /// That input has no say in its watermark, since those sources are read before the others.
+  bool awaits_versions = false;
+  /// Though it has a `state`, it holds no value back for the watermark.
+  bool gives_at_once = false;
+  /// It is a mirror, whose versions have times even if it has no event time.
+  bool gives_versions = false;
   /// If it can find a record late or leave work unfinished, the index of the state that names it.
   std::optional<std::size_t> state;
   bool drops_late = false;
@@ -82,6 +92,10 @@ struct PlanSource {
   std::optional<EventTimeSpec> event_time;
   /// Read to its end before any other source begins.
   bool preload = false;
+  /// The sources of the tables that its records wait for.
+  std::set<std::size_t> tables;
+  /// An as-of join takes it without waiting for its watermark.
+  bool gives_versions = false;
   /// Used if no flag gives one.
   std::string address;
   /// Both are set for a spout, which needs no address. `open` takes the place of Source::open.
@@ -97,6 +111,9 @@ struct PlanSink {
   std::string address;
   /// The one that encodes its records, if the job's `sink` call made it.
   std::optional<std::size_t> node;
+  /// Tells its format where the output goes. Throws Error if that cannot have it.
+  std::function<void(const SinkBinding&)> connect = [](const SinkBinding& /*binding*/) {};
+  std::vector<SinkField> fields;
 };
 
 struct PlanState {
@@ -161,6 +178,10 @@ struct Plan {
   std::size_t add_sink(PlanSink sink);
   std::size_t add_state(PlanState state);
   std::size_t add_migration(PlanMigration migration);
+
+  /// Whether the records of one source can wait for those of another. A spout cannot tell where it
+  /// ends, and no source can come before itself.
+  bool can_await(std::size_t stream, std::size_t table) const;
 
   /// Throws if `input` is part of a query function, which may not do `what`.
   void refuse_in_function(Outlet input, std::string_view what) const;

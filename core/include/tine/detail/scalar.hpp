@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <variant>
 
+#include "tine/bytes.hpp"
+#include "tine/decimal.hpp"
 #include "tine/detail/bytes.hpp"
 #include "tine/detail/traits.hpp"
 
-// The kinds of value. Codecs, schemas and formats know only primitives and the five kinds that have
+// The kinds of value. Codecs, schemas and formats know only primitives and the six kinds that have
 // parts, so a new kind takes a line in each of the two lists here, and a Scalar.
 namespace tine::detail {
 
@@ -28,6 +30,12 @@ enum class ValueKind {
   map = 12,        ///< a varint count, then key and value of each entry; never a key
   tuple = 13,      ///< the children in order
   structure = 14,  ///< the children in order
+  decimal = 15,
+  binary = 16,
+  timestamp = 17,      ///< epoch microseconds
+  date = 18,           ///< epoch days
+  fine_duration = 19,  ///< microseconds
+  choice = 20,         ///< a varint index, and that child; never a key
 };
 
 /// What a kind is stored as. Each comment gives the bytes as a value, then as a key.
@@ -38,6 +46,7 @@ enum class Primitive {
   unsigned_integer,  ///< put_varint; put_ordered
   real,              ///< a raw double; put_key_real
   bytes,             ///< put_sized; put_key_text
+  decimal,           ///< its scale and units; its size and digits
 };
 
 struct KindFacts {
@@ -48,7 +57,7 @@ struct KindFacts {
 };
 
 /// By ValueKind.
-inline constexpr std::array<KindFacts, 15> kKinds{{{"nothing"},
+inline constexpr std::array<KindFacts, 21> kKinds{{{"nothing"},
                                                    {"bool", Primitive::boolean},
                                                    {"int", Primitive::signed_integer},
                                                    {"unsigned", Primitive::unsigned_integer},
@@ -62,14 +71,20 @@ inline constexpr std::array<KindFacts, 15> kKinds{{{"nothing"},
                                                    {"list<", Primitive::parts, ">"},
                                                    {"map<", Primitive::parts, ">"},
                                                    {"(", Primitive::parts, ")"},
-                                                   {"{", Primitive::parts, "}"}}};
+                                                   {"{", Primitive::parts, "}"},
+                                                   {"decimal", Primitive::decimal},
+                                                   {"bytes", Primitive::bytes},
+                                                   {"timestamp", Primitive::signed_integer},
+                                                   {"date", Primitive::signed_integer},
+                                                   {"microseconds", Primitive::signed_integer},
+                                                   {"variant<", Primitive::parts, ">"}}};
 
 constexpr Primitive primitive_of(ValueKind kind) {
   return kKinds[static_cast<std::size_t>(kind)].primitive;
 }
 
 /// For a type with no parts: its `kind`, and its way `to` and `from` a primitive. That is `Stored`:
-/// bool, std::int64_t, std::uint64_t, double or std::string_view.
+/// bool, std::int64_t, std::uint64_t, double, Decimal or std::string_view.
 template <class T>
 struct Scalar {};
 
@@ -110,21 +125,45 @@ struct Scalar<T> {
 };
 
 template <>
-struct Scalar<Time> {
-  static constexpr ValueKind kind = ValueKind::time;
+struct Scalar<Bytes> {
+  static constexpr ValueKind kind = ValueKind::binary;
+  using Stored = std::string_view;
+
+  static std::string_view to(const Bytes& bytes) { return bytes.data; }
+  static Bytes from(std::string_view bytes) { return {std::string(bytes)}; }
+};
+
+template <>
+struct Scalar<Decimal> : NumberScalar<Decimal, ValueKind::decimal, Decimal> {};
+
+template <class T, ValueKind kKind>
+struct InstantScalar {
+  static constexpr ValueKind kind = kKind;
   using Stored = std::int64_t;
 
-  static std::int64_t to(Time time) { return time.time_since_epoch().count(); }
-  static Time from(std::int64_t count) { return Time(Duration(count)); }
+  static std::int64_t to(T time) { return time.time_since_epoch().count(); }
+  static T from(std::int64_t count) { return T(typename T::duration(count)); }
 };
+
+template <>
+struct Scalar<Time> : InstantScalar<Time, ValueKind::time> {};
+template <>
+struct Scalar<Timestamp> : InstantScalar<Timestamp, ValueKind::timestamp> {};
+template <>
+struct Scalar<Date> : InstantScalar<Date, ValueKind::date> {};
+
+template <class T>
+concept Instant = std::same_as<T, Time> || std::same_as<T, Timestamp> || std::same_as<T, Date>;
 
 template <Span T>
 struct Scalar<T> {
-  static constexpr ValueKind kind = ValueKind::duration;
+  static constexpr bool kIsFine = std::ratio_less_v<typename T::period, std::milli>;
+  static constexpr ValueKind kind = kIsFine ? ValueKind::fine_duration : ValueKind::duration;
   using Stored = std::int64_t;
+  using Unit = std::conditional_t<kIsFine, std::chrono::microseconds, Duration>;
 
-  static std::int64_t to(T span) { return Duration(span).count(); }
-  static T from(std::int64_t count) { return std::chrono::duration_cast<T>(Duration(count)); }
+  static std::int64_t to(T span) { return Unit(span).count(); }
+  static T from(std::int64_t count) { return std::chrono::duration_cast<T>(Unit(count)); }
 };
 
 template <class T>
@@ -168,29 +207,39 @@ void for_each_part(T& whole, Visit visit) {
   }
 }
 
+/// Stands for a struct inside itself.
+struct Recursion {};
+
 /// Whether `kTest` holds for a scalar in T, or for a type in it that is of no known kind.
-template <class T, auto kTest>
+template <class T, auto kTest, class... Outer>
 constexpr bool has_leaf() {
   if constexpr (IsScalar<T>) {
     return kTest(std::type_identity<T>());
   } else if constexpr (std::same_as<T, std::monostate>) {
     return false;
-  } else if constexpr (Tuple<T>) {
+  } else if constexpr ((std::same_as<T, Outer> || ...)) {
+    return kTest(std::type_identity<Recursion>());
+  } else if constexpr (Tuple<T> || Variant<T>) {
     return []<template <class...> class List, class... Part>(std::type_identity<List<Part...>>) {
-      return (has_leaf<std::remove_cvref_t<Part>, kTest>() || ...);
+      return (has_leaf<std::remove_cvref_t<Part>, kTest, Outer...>() || ...);
     }(std::type_identity<T>());
   } else if constexpr (Described<T>) {
     return []<template <class...> class List, class... Member>(List<Member...>) {
-      return (has_leaf<MemberType<T, Member>, kTest>() || ...);
+      return (has_leaf<MemberType<T, Member>, kTest, T, Outer...>() || ...);
     }(Members<T>());
   } else if constexpr (Optional<T> || Collection<T> || Mapping<T>) {
-    return has_leaf<typename T::value_type, kTest>();
+    return has_leaf<typename T::value_type, kTest, Outer...>();
   } else {
     return kTest(std::type_identity<T>());
   }
 }
 
-inline constexpr auto kIsUnknown = []<class T>(std::type_identity<T>) { return !IsScalar<T>; };
+inline constexpr auto kIsRecursion = []<class T>(std::type_identity<T>) {
+  return std::same_as<T, Recursion>;
+};
+inline constexpr auto kIsUnknown = []<class T>(std::type_identity<T>) {
+  return !IsScalar<T> && !std::same_as<T, Recursion>;
+};
 inline constexpr auto kIsView = []<class T>(std::type_identity<T>) {
   return std::same_as<T, std::string_view>;
 };

@@ -51,12 +51,14 @@ template <class T>
       });
     }
   } else if constexpr (std::same_as<T, std::monostate>) {
-  } else if constexpr (Tuple<T>) {
-    schema.kind = ValueKind::tuple;
+  } else if constexpr (Tuple<T> || Variant<T>) {
+    schema.kind = Tuple<T> ? ValueKind::tuple : ValueKind::choice;
     [&]<template <class...> class List, class... Part>(std::type_identity<List<Part...>>) {
       (describe_type<std::remove_cvref_t<Part>>(add_child(schema)), ...);
     }(std::type_identity<T>());
   } else if constexpr (Described<T>) {
+    static_assert(!has_leaf<T, kIsRecursion>(),
+                  "tine: a struct that holds itself needs a tine::Codec to be stored or shuffled");
     schema.kind = ValueKind::structure;
     const T fresh{};
     for_each_member<T>([&](auto member) {

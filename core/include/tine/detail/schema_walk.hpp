@@ -20,6 +20,8 @@ void with_primitive(ValueKind kind, Visit visit) {
       return visit(0.0);
     case Primitive::bytes:
       return visit(std::string_view());
+    case Primitive::decimal:
+      return visit(Decimal());
     case Primitive::parts:
       break;
   }
@@ -49,6 +51,9 @@ inline std::uint64_t read_count(const Schema& schema, ByteReader& in) {
 
 /// Moves past one value, and returns its bytes.
 std::string_view take_value(const Schema& schema, ByteReader& in);
+
+/// Reads one value, and appends it as a key.
+void put_value_as_key(const Schema& schema, ByteReader& in, std::string& out, bool last = true);
 
 /// Moves past a part of a key that is not its last.
 void skip_key(const Schema& schema, ByteReader& in);

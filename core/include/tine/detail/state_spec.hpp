@@ -21,8 +21,13 @@ struct WindowShape {
   Duration slide{0};
   Duration grace{0};
   bool processing_time = false;
+  Duration offset{0};
+  /// Such as "days in Europe/Berlin". The size and slide are then the usual length.
+  std::string calendar;
 
-  BOOST_DESCRIBE_CLASS(WindowShape, (), (kind, size, slide, grace, processing_time), (), ())
+  static constexpr std::size_t kMembersInFormat1 = 5;
+  BOOST_DESCRIBE_CLASS(WindowShape, (),
+                       (kind, size, slide, grace, processing_time, offset, calendar), (), ())
 };
 
 // Parts that follow their owner, and hold nothing that a migration needs.

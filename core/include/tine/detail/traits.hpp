@@ -13,6 +13,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "tine/codec.hpp"
 #include "tine/detail/member_layout.hpp"
@@ -40,6 +41,8 @@ template <class T>
 concept Optional = kIsA<T, std::optional>;
 template <class T>
 concept Tuple = kIsA<T, std::pair> || kIsA<T, std::tuple>;
+template <class T>
+concept Variant = kIsA<T, std::variant>;
 template <class T>
 concept Described = boost::describe::has_describe_members<T>::value;
 /// std::map and its like.

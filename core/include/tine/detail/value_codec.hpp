@@ -19,6 +19,7 @@ inline void put_primitive(std::string& out, std::int64_t number) { put_signed(ou
 inline void put_primitive(std::string& out, std::uint64_t number) { put_varint(out, number); }
 inline void put_primitive(std::string& out, double number) { put_raw(out, number); }
 inline void put_primitive(std::string& out, std::string_view bytes) { put_sized(out, bytes); }
+void put_primitive(std::string& out, const Decimal& number);
 
 inline void read_primitive(ByteReader& in, bool& flag) {
   const std::uint8_t byte = in.byte();
@@ -29,6 +30,14 @@ inline void read_primitive(ByteReader& in, std::int64_t& number) { number = in.s
 inline void read_primitive(ByteReader& in, std::uint64_t& number) { number = in.varint(); }
 inline void read_primitive(ByteReader& in, double& number) { number = in.raw<double>(); }
 inline void read_primitive(ByteReader& in, std::string_view& bytes) { bytes = in.sized(); }
+void read_primitive(ByteReader& in, Decimal& number);
+
+/// Which of so many alternatives follows.
+inline std::size_t read_choice(ByteReader& in, std::size_t count) {
+  const std::uint64_t index = in.varint();
+  if (index >= count) throw_damaged("a variant holds none of its types");
+  return index;
+}
 
 template <class T>
 void encode_value(const T& value, std::string& out) {
@@ -39,6 +48,9 @@ void encode_value(const T& value, std::string& out) {
     if (value) encode_value(*value, out);
   } else if constexpr (Composite<T>) {
     for_each_part(value, [&](const auto& part, bool /*is_last*/) { encode_value(part, out); });
+  } else if constexpr (Variant<T>) {
+    put_varint(out, value.index());
+    std::visit([&](const auto& held) { encode_value(held, out); }, value);
   } else if constexpr (Mapping<T> || Collection<T>) {
     put_varint(out, value.size());
     for (const typename T::value_type& element : value) encode_value(element, out);
@@ -67,6 +79,10 @@ void decode_value(ByteReader& in, T& value) {
     });
   } else if constexpr (Composite<T>) {
     for_each_part(value, [&](auto& part, bool /*is_last*/) { decode_value(in, part); });
+  } else if constexpr (Variant<T>) {
+    constexpr std::size_t kCount = std::variant_size_v<T>;
+    boost::mp11::mp_with_index<kCount>(
+        read_choice(in, kCount), [&](auto at) { decode_value(in, value.template emplace<at>()); });
   } else if constexpr (Mapping<T>) {
     value.clear();
     for (std::uint64_t left = in.varint(); left > 0; --left) {

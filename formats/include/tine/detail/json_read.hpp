@@ -26,6 +26,7 @@ struct JsonField {
   std::string_view member;
   bool required;
   std::optional<TimeUnit> unit;
+  const decltype(Field::aliases)* aliases = nullptr;
 };
 
 // Where a node is not what is asked for, each of these throws an Error that names its path.
@@ -38,6 +39,11 @@ double json_double(const JsonNode& node, double max);
 std::string_view json_string(const JsonNode& node);
 std::string json_base64(const JsonNode& node);
 Time json_time(const JsonNode& node);
+Timestamp json_timestamp(const JsonNode& node);
+Date json_date(const JsonNode& node);
+Decimal json_decimal(const JsonNode& node);
+/// Reads the node with the first of these that takes it.
+void json_any_of(const JsonNode& node, std::span<const JsonRead> choices, void* target);
 /// The index of the node's string among `names`.
 std::size_t json_choice(const JsonNode& node, std::span<const std::string_view> names);
 void json_array(const JsonNode& node, JsonRead item, void* target);
@@ -67,6 +73,11 @@ void read_json_part(const JsonNode& node, void* target) {
   read_json(node, std::get<kIndex>(*static_cast<T*>(target)));
 }
 
+template <class T, std::size_t kIndex>
+void read_json_choice(const JsonNode& node, void* target) {
+  read_json(node, static_cast<T*>(target)->template emplace<kIndex>());
+}
+
 template <class T>
 void read_json_item(const JsonNode& node, void* target) {
   T& all = *static_cast<T*>(target);
@@ -94,9 +105,9 @@ void read_json_item(const JsonNode& node, void* target) {
 template <class T, template <class...> class List, class... Member>
 constexpr auto json_fields(List<Member...> /*members*/) {
   static_assert(sizeof...(Member) <= kMaxJsonFields, "tine: this struct has too many members");
-  return std::array<JsonField, sizeof...(Member)>{
-      JsonField{kFieldName<Member>, read_json_member<T, Member>, Member::name,
-                !Optional<MemberType<T, Member>>, unit_of<T, Member>()}...};
+  return std::array<JsonField, sizeof...(Member)>{JsonField{
+      kFieldName<Member>, read_json_member<T, Member>, Member::name, kIsRequired<T, Member>,
+      unit_of<T, Member>(), &tine::field<Member::pointer>.aliases}...};
 }
 
 template <class T>
@@ -128,6 +139,14 @@ void read_json(const JsonNode& node, T& value) {
     }
   } else if constexpr (std::same_as<T, Time>) {
     value = json_time(node);
+  } else if constexpr (std::same_as<T, Timestamp>) {
+    value = json_timestamp(node);
+  } else if constexpr (std::same_as<T, Date>) {
+    value = json_date(node);
+  } else if constexpr (std::same_as<T, Decimal>) {
+    value = json_decimal(node);
+  } else if constexpr (std::same_as<T, Bytes>) {
+    value.data = json_base64(node);
   } else if constexpr (Span<T>) {
     typename T::rep count{};
     read_json(node, count);
@@ -146,6 +165,11 @@ void read_json(const JsonNode& node, T& value) {
       return std::array<JsonRead, sizeof...(kIndex)>{read_json_part<T, kIndex>...};
     }(std::make_index_sequence<std::tuple_size_v<T>>());
     json_tuple(node, kParts, &value);
+  } else if constexpr (Variant<T>) {
+    static constexpr auto kChoices = []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::array<JsonRead, sizeof...(kIndex)>{read_json_choice<T, kIndex>...};
+    }(std::make_index_sequence<std::variant_size_v<T>>());
+    json_any_of(node, kChoices, &value);
   } else if constexpr (Described<T>) {
     static constexpr auto kFields = json_fields<T>(checked_members<T>());
     json_struct(node, kFields, &value);
@@ -178,9 +202,9 @@ class JsonParser {
     return value;
   }
 
- private:
   void parse(std::string_view text, Writer writer, JsonRead read, void* target);
 
+ private:
   struct Buffers;
   std::unique_ptr<Buffers> buffers_;
 };

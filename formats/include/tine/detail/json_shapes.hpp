@@ -24,7 +24,7 @@ template <class Member>
 inline constexpr std::string_view kFieldName =
     tine::field<Member::pointer>.name.empty() ? Member::name : tine::field<Member::pointer>.name;
 
-/// Whether T is a Time, or an optional, a collection or a map of them.
+/// Whether T is a Time or a Timestamp, or an optional, a collection or a map of them.
 template <class T>
 constexpr bool holds_times() {
   if constexpr (Mapping<T>) {
@@ -32,16 +32,23 @@ constexpr bool holds_times() {
   } else if constexpr (Optional<T> || Collection<T>) {
     return holds_times<typename T::value_type>();
   } else {
-    return std::same_as<T, Time>;
+    return std::same_as<T, Time> || std::same_as<T, Timestamp>;
   }
 }
 
 template <class T, class Member>
 constexpr std::optional<TimeUnit> unit_of() {
   static_assert(!tine::field<Member::pointer>.unit || holds_times<MemberType<T, Member>>(),
-                "tine: only a member of type tine::Time takes a unit");
+                "tine: only a member of type tine::Time or tine::Timestamp takes a unit");
   return tine::field<Member::pointer>.unit;
 }
+
+template <class T, class Member>
+inline constexpr bool kIsRequired =
+    !Optional<MemberType<T, Member>> && !tine::field<Member::pointer>.has_default;
+
+/// Nothing unless it is well formed.
+std::optional<std::string> from_base64(std::string_view text);
 
 /// Whether two names are equal but for letter case, spaces, hyphens and underscores.
 bool same_name(std::string_view left, std::string_view right);

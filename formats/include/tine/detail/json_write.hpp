@@ -26,6 +26,8 @@ void write_json_unsigned(std::uint64_t number, std::string& out);
 
 /// ISO 8601, which no reader can take for another unit.
 void write_json_time(Time time, std::string& out);
+void write_json_timestamp(Timestamp time, std::string& out);
+void write_json_date(Date date, std::string& out);
 
 /// What becomes of a string that is not UTF-8.
 enum class NotUtf8 { refuse, base64 };
@@ -112,6 +114,17 @@ void write_json(const T& value, std::string& out) {
     write_json(static_cast<std::underlying_type_t<T>>(value), out);
   } else if constexpr (std::same_as<T, Time> && kTimeAsText) {
     write_json_time(value, out);
+  } else if constexpr (std::same_as<T, Timestamp>) {
+    write_json_timestamp(value, out);
+  } else if constexpr (std::same_as<T, Date>) {
+    write_json_date(value, out);
+  } else if constexpr (std::same_as<T, Decimal>) {
+    // Most readers would take a number as a double.
+    write_json_string(value.to_string(), out);
+  } else if constexpr (std::same_as<T, Bytes>) {
+    write_json_base64(value.data, out);
+  } else if constexpr (Variant<T>) {
+    std::visit([&](const auto& held) { write_json<kPolicy>(held, out); }, value);
   } else if constexpr (Span<T>) {
     write_json(value.count(), out);
   } else if constexpr (IsScalar<T> && !std::floating_point<T>) {

@@ -10,7 +10,7 @@
 namespace tine::detail {
 
 // These two append what dump_json writes for the type, except that a schema does not tell a float
-// from a double, and has every duration in milliseconds.
+// from a double, and has every duration in milliseconds or, if it is finer, microseconds.
 void key_to_json(const Schema& schema, std::string_view key, std::string& out);
 /// Reads the value at the front of `bytes`.
 void value_to_json(const Schema& schema, std::string_view bytes, std::string& out);
@@ -42,6 +42,8 @@ class ValueOrder {
 };
 
 /// Like ValueOrder, for a JSON list of windows, which ranks as the largest of their values.
-void append_windows_rank(std::string_view json, std::string_view field, std::string& out);
+/// `windows` is the schema of the list.
+void append_windows_rank(const Schema& windows, std::string_view json, std::string_view field,
+                         std::string& out);
 
 }  // namespace tine::detail

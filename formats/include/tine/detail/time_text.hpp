@@ -9,8 +9,12 @@
 #include "tine/field.hpp"
 #include "tine/time.hpp"
 
-// Times as people write them. Each is rounded down to a millisecond, and a failure throws Error.
+// Times as people write them. Each is rounded down to its type's unit, and a failure throws Error.
 namespace tine::detail {
+
+/// The years 1990 and 2100, in epoch seconds. No two units overlap between them.
+inline constexpr std::int64_t kEraBegins = 631'152'000;
+inline constexpr std::int64_t kEraEnds = 4'102'444'800;
 
 /// A number that is a time of our era only in another unit than it was taken to have.
 class WrongUnit : public Error {
@@ -24,9 +28,11 @@ class WrongUnit : public Error {
   std::string_view unit_;
 };
 
-/// A count from the epoch. With no unit it is milliseconds. Throws WrongUnit.
-Time time_from(std::int64_t count, std::optional<TimeUnit> unit);
-Time time_from(double count, std::optional<TimeUnit> unit);
+// T is Time or Timestamp.
+
+/// A count from the epoch. With no unit it is of T's own. Throws WrongUnit.
+template <class T = Time>
+T time_from(std::int64_t count, std::optional<TimeUnit> unit);
 
 struct TimeSpelling {
   std::optional<TimeUnit> unit;
@@ -35,9 +41,14 @@ struct TimeSpelling {
 };
 
 /// Reads such a count, or ISO 8601 with a zone.
-Time parse_time(std::string_view text, const TimeSpelling& spelling = {});
+template <class T = Time>
+T parse_time(std::string_view text, const TimeSpelling& spelling = {});
+/// Reads 2024-01-31.
+Date parse_date(std::string_view text);
 
-/// ISO 8601 in UTC. Outside the years 0 to 9999, the count of milliseconds.
+/// ISO 8601 in UTC. Outside the years 0 to 9999, the count of its unit.
 std::string time_text(Time time);
+std::string timestamp_text(Timestamp time);
+std::string date_text(Date date);
 
 }  // namespace tine::detail

@@ -46,7 +46,12 @@ struct CsvCell {
   double to_double() const;
   float to_float() const;
   std::string to_string() const;
-  Time to_time() const;
+  /// T is Time or Timestamp.
+  template <class T>
+  T to_time() const;
+  Date to_date() const;
+  Decimal to_decimal() const;
+  Bytes to_bytes() const;
   /// The index of the text among `names`.
   std::size_t to_choice(std::span<const std::string_view> names) const;
 };
@@ -72,8 +77,14 @@ T read_csv(const CsvCell& cell) {
     return Enumerators<T>::values[cell.to_choice(Enumerators<T>::names)];
   } else if constexpr (std::is_enum_v<T>) {
     return static_cast<T>(read_csv<std::underlying_type_t<T>>(cell));
-  } else if constexpr (std::same_as<T, Time>) {
-    return cell.to_time();
+  } else if constexpr (std::same_as<T, Time> || std::same_as<T, Timestamp>) {
+    return cell.to_time<T>();
+  } else if constexpr (std::same_as<T, Date>) {
+    return cell.to_date();
+  } else if constexpr (std::same_as<T, Decimal>) {
+    return cell.to_decimal();
+  } else if constexpr (std::same_as<T, Bytes>) {
+    return cell.to_bytes();
   } else if constexpr (Span<T>) {
     return T(read_csv<typename T::rep>(cell));
   } else if constexpr (IsScalar<T> && !HasCodec<T> && !std::floating_point<T> && !Text<T>) {
@@ -93,8 +104,8 @@ void read_csv_member(const CsvCell& cell, void* target) {
 template <class T, template <class...> class List, class... Member>
 constexpr auto csv_columns(List<Member...> /*members*/) {
   return std::array<CsvColumn, sizeof...(Member)>{
-      CsvColumn{kFieldName<Member>, Member::name, !Optional<MemberType<T, Member>>,
-                unit_of<T, Member>(), read_csv_member<T, Member>}...};
+      CsvColumn{kFieldName<Member>, Member::name, kIsRequired<T, Member>, unit_of<T, Member>(),
+                read_csv_member<T, Member>}...};
 }
 
 /// The part of the format that does not depend on the struct. A copy shares nothing.

@@ -8,12 +8,13 @@
 #include <string_view>
 #include <vector>
 
+#include "tine/detail/registration.hpp"
 #include "tine/error.hpp"
 #include "tine/record.hpp"
 
 namespace tine {
 
-/// The framing of Confluent's serializers. Tine does not ask a schema registry.
+/// The framing of Confluent's serializers, with no call to a schema registry.
 struct Confluent {
   /// A sink needs it. A source that has it takes no other; one that lacks it takes any.
   std::optional<std::uint32_t> schema_id;
@@ -36,6 +37,7 @@ concept ProtobufMessage = requires(M message, std::string out) {
 /// The message inside `framed`. Throws Error if the frame is not what `expected` describes.
 std::string_view strip_confluent_frame(std::string_view framed, const Confluent& expected);
 void write_confluent_frame(const Confluent& frame, std::string& out);
+void write_message_index(const std::vector<std::int32_t>& index, std::string& out);
 [[noreturn]] void refuse_protobuf(std::string_view type, std::string_view bytes);
 
 template <class Message>
@@ -73,12 +75,61 @@ class ProtobufFormat {
   std::optional<Confluent> frame_;
 };
 
+/// Of a FileDescriptor, with the files that it imports. A registry has Protobuf's own.
+template <class File>
+SchemaText proto_schema_of(const File& file) {
+  SchemaText schema{SchemaText::Type::protobuf, file.DebugString(), std::string(file.name())};
+  for (int at = 0; at < file.dependency_count(); ++at) {
+    if (std::string_view(file.dependency(at)->name()).starts_with("google/protobuf/")) continue;
+    schema.imports.push_back(proto_schema_of(*file.dependency(at)));
+  }
+  return schema;
+}
+
+template <class Message>
+class RegisteredProtobufFormat {
+ public:
+  static_assert(
+      requires { Message::descriptor(); },
+      "tine: a message with optimize_for = LITE_RUNTIME has no schema to register");
+
+  explicit RegisteredProtobufFormat(const Registered& how) : registration_(schema(), how.subject) {
+    std::vector<std::int32_t> index;
+    for (auto* type = Message::descriptor(); type != nullptr; type = type->containing_type()) {
+      index.insert(index.begin(), type->index());
+    }
+    write_message_index(index, index_);
+  }
+
+  void connect(const SinkBinding& binding) const { registration_.connect(binding); }
+  void encode(const Message& message, std::string& out, std::string_view topic = {}) {
+    registration_.write_frame(topic, out);
+    ProtobufFormat<Message>(std::nullopt).encode(message, out += index_);
+  }
+
+ private:
+  static SchemaText schema() {
+    SchemaText made = proto_schema_of(*Message::descriptor()->file());
+    made.name = Message::descriptor()->full_name();
+    return made;
+  }
+
+  Registration registration_;
+  std::string index_;
+};
+
 }  // namespace detail
 
 /// For a source or a sink: one Protobuf message a record.
 template <detail::ProtobufMessage Message>
 detail::ProtobufFormat<Message> protobuf(std::optional<Confluent> frame = {}) {
   return detail::ProtobufFormat<Message>(std::move(frame));
+}
+
+/// For a Kafka sink. It registers the message's .proto file, and those that it imports.
+template <detail::ProtobufMessage Message, std::same_as<Registered> How>
+detail::RegisteredProtobufFormat<Message> protobuf(const How& how) {
+  return detail::RegisteredProtobufFormat<Message>(how);
 }
 
 }  // namespace tine

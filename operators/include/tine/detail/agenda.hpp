@@ -44,6 +44,8 @@ class Agenda {
         by_clock_(by_clock),
         set_aside_(set_aside),
         timed_(timed) {}
+  /// For one that only holds records.
+  Agenda(const Schema& key, RowCache& rows) : Agenda(key, rows, rows, nullptr, true) {}
 
   /// Later calls are about this key. An event-time timer will not be due before `not_before`, and
   /// is not set if it would be due after `not_after`.

@@ -155,6 +155,8 @@ class Context {
   virtual void closed(std::size_t node, Time start, Time end);
   /// Progress::whole_from for the state of `node`.
   virtual Time whole_from(std::size_t node);
+  /// Whether any partition that the job has read is of this topic.
+  virtual bool reads_topic(std::string_view /*topic*/) const { return false; }
   /// One of this thread's partitions.
   virtual const PartitionProgress& partition(std::uint32_t id);
   /// Its clock, for one chunk of records.

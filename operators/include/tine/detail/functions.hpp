@@ -13,7 +13,10 @@ struct Partition;
 
 namespace tine::detail {
 
+class Context;
 class OutboxWriter;
+struct PlanSink;
+struct SinkBinding;
 
 /// Throws tine::Error, out of line.
 [[noreturn]] void throw_error(const char* what);
@@ -89,8 +92,16 @@ class Decoding : public Functions {
 
 class Encoding : public Functions {
  public:
-  virtual void encode(Walk& walk, OutboxWriter& out) = 0;
+  virtual void encode(Walk& walk, OutboxWriter& out, Context& context) = 0;
+  /// What it learns holds for every copy.
+  virtual void connect(const SinkBinding& binding) const = 0;
+  virtual void list_fields(PlanSink& sink) const = 0;
 };
+
+struct SinkField;
+void add_sink_field(PlanSink& sink, const SinkField& field);
+/// Whether a source of the job has a topic of this name.
+bool reads_topic(Context& context, std::string_view topic);
 
 /// What a routing function is told.
 struct Routing {

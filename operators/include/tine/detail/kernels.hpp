@@ -19,6 +19,7 @@ struct SourceOptions;
 
 namespace tine::detail {
 
+class ChangeDecoder;
 struct Plan;
 struct PlanNode;
 struct PlanState;
@@ -109,7 +110,7 @@ PlanPoint add_filter(const PlanPoint& input, const Label& label, const Own<Judgi
 PlanPoint add_peek(const PlanPoint& input, const Label& label, const Own<Judging<bool>>& observe);
 PlanPoint add_event_time(const PlanPoint& input, const Label& label,
                          const Own<Judging<Time>>& time_of, const EventTimeOptions& options);
-PlanPoint add_merge(std::initializer_list<PlanPoint> inputs);
+PlanPoint add_merge(std::initializer_list<PlanPoint> inputs, const Label& label = {"merge"});
 void check_async(const Label& label, const AsyncOptions& options);
 PlanPoint add_async(const PlanPoint& input, const Label& label, const Own<Calling>& function,
                     const AsyncOptions& options);
@@ -150,11 +151,29 @@ PlanPoint add_scan(const KeyedInput& input, const Label& label, const TablePoint
 TablePoint add_table_join(const TablePoint& left, const TablePoint& right, const Label& label,
                           const Own<Picking>& foreign_key, const Own<Picking>& combine);
 
+/// A table that follows a database's. A row of `inserts` has a new row of it. One of `versions` has
+/// a key and an optional, and the time from which that holds.
+struct MirrorPoint {
+  TablePoint table;
+  PlanPoint inserts;
+  KeyedInput versions;
+};
+
+/// Adds a source and a table of one name. With no `time` it has no event time. `row_time` is given
+/// EncodedRows, and if it is null the time is that of the commit.
+MirrorPoint add_mirror(Plan& plan, const Label& label, const ChangeDecoder& decoder,
+                       const Schema& key, const Schema& row,
+                       const std::optional<EventTimeOptions>& time,
+                       const Own<Judging<Time>>& row_time);
+
 // Windows, joins and processors. Output 1 has the late values, and output 2 those of a right side.
 
 /// A row has a key, WindowFacts and a result.
 PlanPoint add_windows(const KeyedInput& input, const Label& label,
                       const Own<Accumulators>& aggregator, const TimeWindows& windows,
+                      const Own<Transforming>& decode);
+PlanPoint add_windows(const KeyedInput& input, const Label& label,
+                      const Own<Accumulators>& aggregator, const CalendarWindows& windows,
                       const Own<Transforming>& decode);
 /// `decode_late` takes a row whose value is the input's.
 PlanPoint add_windows(const KeyedInput& input, const Label& label,
@@ -169,6 +188,16 @@ PlanPoint add_windows(const KeyedInput& input, const Label& label,
 PlanPoint add_interval_join(const KeyedInput& left, const KeyedInput& right, const Label& label,
                             Join join, const IntervalOptions& options,
                             const Own<Transforming>& decode);
+
+/// The value of `versions` is an optional, which its key has from its time on. A row has a key, the
+/// left value and that version, which only a left join leaves as an optional.
+PlanPoint add_as_of_join(const KeyedInput& left, const KeyedInput& versions, const Label& label,
+                         Join join, const WaitOptions& options, const Own<Transforming>& decode,
+                         const Own<Transforming>& decode_late);
+
+/// A row has the input's value, and so has a late one.
+PlanPoint add_deduplication(const KeyedInput& input, const Label& label, Duration within,
+                            const WaitOptions& options, const Own<Transforming>& decode);
 
 inline constexpr std::size_t kFirstSideOutput = 2;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "tine/detail/bytes.hpp"
@@ -13,12 +14,15 @@ namespace tine::detail {
 struct SinkLimits {
   std::size_t record_bytes = 0;
   bool line_breaks = true;
+  // As in Sink.
+  bool needs_topics = false;
+  std::function<void(const std::string&)> check_topic;
 };
 
 class OutboxWriter {
  public:
   OutboxWriter(std::string sink, std::size_t id, SinkLimits limits)
-      : sink_(std::move(sink)), id_(id), limits_(limits) {}
+      : sink_(std::move(sink)), id_(id), limits_(std::move(limits)) {}
 
   /// Adds `record`, but with the value that `encode` appends to the string that it is given.
   /// Throws if the row is beyond the sink's limits.
@@ -30,6 +34,7 @@ class OutboxWriter {
     end_row(size, start);
   }
   void add_tombstone(const RawRecord& record);
+  bool needs_topics() const { return limits_.needs_topics; }
 
   std::size_t bytes() const { return rows_.size(); }
   /// Ends the batch, and appends its section to `outbox`.
@@ -40,10 +45,12 @@ class OutboxWriter {
   std::size_t begin_row(const RawRecord& record, bool has_value);
   void end_row(std::size_t other_bytes, std::size_t value_start);
   void check_size(std::size_t bytes) const;
+  void check_topic(std::string_view topic);
 
   std::string sink_;
   std::size_t id_;
   SinkLimits limits_;
+  std::set<std::string, std::less<>> checked_topics_;
   std::string rows_;
 };
 

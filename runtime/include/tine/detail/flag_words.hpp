@@ -22,11 +22,15 @@ using GivenFlags = std::vector<GivenFlag>;
 GivenFlags flags_in(const std::vector<std::string>& words);
 std::vector<std::string> words_of(const GivenFlags& flags);
 
-/// The first such flag's value, which is empty if it has none.
+/// Splits the value of a flag that takes [NAME=]VALUE. The name is empty if there is none.
+std::pair<std::string, std::string> split_name(const std::string& value);
+
+/// The first such flag's value, which is empty if it has none. Of a flag that takes [NAME=]VALUE,
+/// only one with no name counts.
 std::optional<std::string> value_of(const GivenFlags& flags, std::string_view name);
 
 /// `kept` and then `added`, less the kept flags that an added one sets anew. As between a config
-/// file and the command line, that goes name by name for --source, --sink and --param, and a
+/// file and the command line, that goes name by name for the flags that take one, and a
 /// repeatable flag adds to the others.
 GivenFlags overlaid(GivenFlags kept, const GivenFlags& added);
 

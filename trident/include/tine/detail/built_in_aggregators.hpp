@@ -11,6 +11,12 @@ template <class Total, class Number>
 void add_checked(Total& total, const Number& number) {
   if constexpr (std::same_as<Total, ExactSum>) {
     total.add(number);
+  } else if constexpr (std::same_as<Total, Decimal>) {
+    if (!total.try_add(number)) throw_overflow();
+  } else if constexpr (Span<Total>) {
+    std::int64_t count = total.count();
+    add_checked(count, number.count());
+    total = Total(count);
   } else {
     Total sum = 0;
     if (__builtin_add_overflow(total, +number, &sum)) throw_overflow();
@@ -22,6 +28,8 @@ template <class Total, class Number>
 void subtract_checked(Total& total, Number number) {
   if constexpr (std::same_as<Total, ExactSum>) {
     total.remove(number);
+  } else if constexpr (!std::integral<Total>) {
+    add_checked(total, -number);
   } else if (__builtin_sub_overflow(total, +number, &total)) {
     throw_overflow();
   }
@@ -66,15 +74,21 @@ bool is_absent(const Picked& picked) {
   return false;
 }
 
+/// Sums that are not can be added in their millions, whatever their scales.
+inline bool is_large_decimal(const Decimal& sum) {
+  constexpr int kDigitsOnEachSide = 15;
+  return sum.scale() > kDigitsOnEachSide || digits_of(sum) - sum.scale() > kDigitsOnEachSide;
+}
+
 template <class T, class F>
 struct Sum {
   using Number = typename Unwrapped<ResultOf<F, T>>::type;
-  static_assert(std::is_arithmetic_v<Number>,
+  static_assert(std::is_arithmetic_v<Number> || std::same_as<Number, Decimal> || Span<Number>,
                 "tine: sum and mean need numbers; pick one, as in tine::sum(&Bid::price)");
-  using State =
-      std::conditional_t<std::floating_point<Number>, ExactSum,
-                         std::conditional_t<std::unsigned_integral<Number> && sizeof(Number) == 8,
-                                            std::uint64_t, std::int64_t>>;
+  using Whole = std::conditional_t<std::unsigned_integral<Number> && sizeof(Number) == 8,
+                                   std::uint64_t, std::int64_t>;
+  using State = std::conditional_t<std::floating_point<Number>, ExactSum,
+                                   std::conditional_t<std::integral<Number>, Whole, Number>>;
   static constexpr std::string_view name = "sum";
   F pick;
 
@@ -91,10 +105,16 @@ struct Sum {
     if_present(std::invoke(pick, value), [&](Number number) { subtract_checked(sum, number); });
   }
   static bool is_large(const State& sum, std::int64_t parts)
-    requires std::integral<Number>
+    requires(!std::floating_point<Number>)
   {
-    State unused = 0;
-    return __builtin_mul_overflow(sum, parts, &unused);
+    Whole unused = 0;
+    if constexpr (std::same_as<Number, Decimal>) {
+      return is_large_decimal(sum);
+    } else if constexpr (Span<Number>) {
+      return __builtin_mul_overflow(sum.count(), parts, &unused);
+    } else {
+      return __builtin_mul_overflow(sum, parts, &unused);
+    }
   }
 };
 
@@ -119,7 +139,7 @@ struct WideSumAndCount {
 
 /// The mean of optionals is itself one, since a group may have no number.
 template <class T, class F>
-struct Mean {
+struct NumberMean {
   using Number = typename Sum<T, F>::Number;
   static constexpr bool kReal = std::floating_point<Number>;
   static constexpr bool kMayLack = Optional<ResultOf<F, T>>;
@@ -162,6 +182,61 @@ struct Mean {
     }
   }
 };
+
+template <class T, class F>
+struct DecimalMean {
+  static constexpr bool kMayLack = Optional<ResultOf<F, T>>;
+  using State = std::pair<Decimal, std::int64_t>;
+  static constexpr std::string_view name = "mean";
+  F pick;
+
+  void add(State& state, const T& value) {
+    if_present(std::invoke(pick, value), [&](const Decimal& one) { merge(state, {one, 1}); });
+  }
+  static void merge(State& state, const State& other) {
+    add_checked(state.first, other.first);
+    state.second += other.second;
+  }
+  void retract(State& state, const T& value) {
+    if_present(std::invoke(pick, value), [&](const Decimal& one) { merge(state, {-one, -1}); });
+  }
+  static bool is_large(const State& state, std::int64_t /*parts*/) {
+    return is_large_decimal(state.first);
+  }
+  static bool is_empty(const State& state) { return !kMayLack && state.second == 0; }
+  static ResultOf<F, T> result(const State& state) {
+    if (state.second == 0) return {};
+    return mean_of(state.first, state.second);
+  }
+};
+
+/// Of times or durations. It is one of them, rounded to the nearest.
+template <class T, class F>
+struct TimeMean : DecimalMean<T, F> {
+  using State = typename DecimalMean<T, F>::State;
+  using Picked = typename Unwrapped<ResultOf<F, T>>::type;
+
+  void add(State& state, const T& value) { count(state, value, 1); }
+  void retract(State& state, const T& value) { count(state, value, -1); }
+  static ResultOf<F, T> result(const State& state) {
+    if (state.second == 0) return {};
+    const Decimal mean = state.first.divided_by(state.second, 0);
+    return Scalar<Picked>::from(static_cast<std::int64_t>(mean.units()));
+  }
+
+  void count(State& state, const T& value, int times) {
+    if_present(std::invoke(this->pick, value), [&](Picked one) {
+      this->merge(state, {Decimal(Scalar<Picked>::to(one)) * times, times});
+    });
+  }
+};
+
+template <class T, class F, class Picked = typename Unwrapped<ResultOf<F, T>>::type>
+using MeanFor = std::conditional_t<
+    std::same_as<Picked, Decimal>, DecimalMean<T, F>,
+    std::conditional_t<Span<Picked> || Instant<Picked>, TimeMean<T, F>, NumberMean<T, F>>>;
+template <class T, class F>
+struct Mean : MeanFor<T, F> {};
 
 /// Like <, but NaN is above every number, so that an extreme does not depend on the order of input.
 template <class Left, class Right>
@@ -288,6 +363,28 @@ template <class T, class F>
 struct Top : Ranking<true, T, F> {};
 template <class T, class F>
 struct Bottom : Ranking<false, T, F> {};
+
+/// Of entries with distinct keys: those with the largest values. Of equals, the least key wins.
+template <class K, class V>
+struct TopKeys {
+  using State = std::vector<Entry<K, V>>;
+  std::size_t size;
+  std::string name = "top " + std::to_string(size) + " keys";
+
+  void add(State& best, const auto& entry) const {
+    const auto place = std::ranges::partition_point(best, [&](const Entry<K, V>& held) {
+      if (beats<true>(held.value, entry.value)) return true;
+      return !beats<true>(entry.value, held.value) &&
+             encoded_key(held.key) < encoded_key(entry.key);
+    });
+    if (static_cast<std::size_t>(place - best.begin()) >= size) return;
+    best.insert(place, {entry.key, entry.value});
+    if (best.size() > size) best.pop_back();
+  }
+  void merge(State& best, const State& other) const {
+    for (const Entry<K, V>& entry : other) add(best, entry);
+  }
+};
 
 void add_to_tally(Tally& tally, std::string value, std::int64_t times);
 void merge_tallies(Tally& tally, const Tally& other);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "tine/detail/builder.hpp"
-#include "tine/detail/json_write.hpp"
 #include "tine/detail/outbox.hpp"
 #include "tine/format.hpp"
+#include "tine/formats/json.hpp"
 #include "tine/source.hpp"
 
 // A job's formats, as the tables that sources and sinks call.
@@ -65,20 +65,69 @@ struct Payload<Record<V>> {
   using type = V;
 };
 
-template <class T, class F, class KeyFn>
-class FormatEncoder final : public Implementing<FormatEncoder<T, F, KeyFn>, Encoding> {
- public:
-  FormatEncoder(F format, KeyFn key_of) : format_(std::move(format)), key_of_(std::move(key_of)) {}
+/// A format that makes a schema learns the type of its values first.
+template <class T, class F>
+auto format_for(F format) {
+  if constexpr (requires { format.template for_values<T>(); }) {
+    return format.template for_values<T>();
+  } else {
+    return format;
+  }
+}
 
-  void encode(Walk& walk, OutboxWriter& outbox) override {
+template <class F>
+void connect_format(const F& format, const SinkBinding& binding) {
+  if constexpr (requires { format.connect(binding); }) format.connect(binding);
+}
+
+template <class T, class F, class KeyFn, class TopicFn>
+class FormatEncoder final : public Implementing<FormatEncoder<T, F, KeyFn, TopicFn>, Encoding> {
+  using Value = typename Payload<T>::type;
+
+ public:
+  FormatEncoder(F format, KeyFn key_of, TopicFn topic_of)
+      : format_(std::move(format)), key_of_(std::move(key_of)), topic_of_(std::move(topic_of)) {}
+
+  void connect(const SinkBinding& binding) const override { connect_format(format_, binding); }
+  void list_fields(PlanSink& sink) const override {
+    if constexpr (std::derived_from<F, JsonSinkFormat>) {
+      F::template list_fields<Value>([&](const SinkField& field) { add_sink_field(sink, field); });
+    }
+  }
+  void encode(Walk& walk, OutboxWriter& outbox, Context& context) override {
     do {
-      write(walk.item<T>().value, outbox);
+      const T& value = walk.item<T>().value;
+      if constexpr (!std::same_as<TopicFn, NoKey>) {
+        write(value, std::invoke(topic_of_, value), outbox);
+      } else if constexpr (kIsA<T, Record>) {
+        write(value, is_chosen(value.topic, outbox, context) ? std::string_view(value.topic) : "",
+              outbox);
+      } else {
+        write(value, {}, outbox);
+      }
     } while (walk.next());
   }
 
  private:
-  void write(const T& value, OutboxWriter& outbox) {
-    RawRecord raw;
+  /// A record that is passed on still has the topic that it came from.
+  bool is_chosen(const std::string& topic, const OutboxWriter& outbox, Context& context) {
+    if (topic.empty() || outbox.needs_topics()) return true;
+    if (topic != source_topic_ && !reads_topic(context, topic)) return true;
+    source_topic_ = topic;
+    return false;
+  }
+
+  void write(const T& value, std::string_view topic, OutboxWriter& outbox) {
+    RawRecord raw{.topic = topic};
+    const auto add = [&](const Value& payload) {
+      outbox.add(raw, [&](std::string& out) {
+        if constexpr (requires { format_.connect(std::declval<SinkBinding>()); }) {
+          format_.encode(payload, out, topic);
+        } else {
+          format_.encode(payload, out);
+        }
+      });
+    };
     if constexpr (!std::same_as<KeyFn, NoKey>) {
       key_.clear();
       if constexpr (Text<ResultOf<KeyFn, T>>) {
@@ -95,15 +144,17 @@ class FormatEncoder final : public Implementing<FormatEncoder<T, F, KeyFn>, Enco
       for (const Header& header : value.headers) headers_.push_back({header.name, header.value});
       raw.headers = headers_;
       if (!value.value) return outbox.add_tombstone(raw);
-      outbox.add(raw, [&](std::string& out) { format_.encode(*value.value, out); });
+      add(*value.value);
     } else {
-      outbox.add(raw, [&](std::string& out) { format_.encode(value, out); });
+      add(value);
     }
   }
 
   F format_;
   KeyFn key_of_;
+  TopicFn topic_of_;
   std::string key_;
+  std::string source_topic_;
   std::conditional_t<kIsA<T, Record>, std::vector<RawHeader>, std::monostate> headers_;
 };
 

@@ -27,19 +27,30 @@ enum class OnError { stop, skip, dead_letter };
 /// The points of a batch's life at which tests inject faults.
 enum class Step { cut, processed, prepared, decided, revealed, checkpointed, published };
 
+/// What a flag says for each source or sink that it names, and under "" for all the others.
+template <class T>
+struct ByName : std::map<std::string, T> {
+  std::optional<T> of(const std::string& name) const {
+    const auto found = this->find(this->contains(name) ? name : "");
+    return found == this->end() ? std::nullopt : std::optional(found->second);
+  }
+};
+
 struct EngineOptions {
   std::filesystem::path data;
   /// By name. Each of the plan's must be bound, and no other.
   std::map<std::string, SourceFactory> sources;
   std::map<std::string, SinkFactory> sinks;
+  /// By source, for those that have one.
+  std::map<std::string, std::shared_ptr<SchemaRegistry>> registries;
 
   std::size_t threads = 1;
   std::size_t memory = std::size_t{1} << 30;
   /// Fixed by the first run. 0 takes what is stored, or the default.
   std::uint32_t shards = 0;
   Duration batch_timeout = std::chrono::seconds(30);
-  /// Empty for the earliest, or whatever the first run had.
-  std::optional<Start> start;
+  /// With none for a source, it is the earliest, or whatever the first run had.
+  ByName<Start> starts;
   bool until_caught_up = false;
   /// Once caught up, fire every window and event-time timer that is still open.
   bool close_windows = false;

@@ -84,7 +84,7 @@ class Publisher {
 
   PublisherOptions options_;
   SinkMeter& meter_;
-  std::unique_ptr<Sink> sink_;
+  std::shared_ptr<Sink> sink_;
   SinkLimits limits_;
 
   mutable std::mutex mutex_;

@@ -26,8 +26,11 @@ void check_kafka_settings(const KafkaSettings& settings);
 std::unique_ptr<Source> make_kafka_source(std::string_view address, const SourceOptions& options,
                                           const KafkaSettings& settings);
 
-/// `address` is kafka://HOST:PORT[,HOST:PORT]/TOPIC. Throws Error if it or the properties are
-/// wrong.
+/// The one topic of a sink's address. Empty for a pattern.
+std::string kafka_sink_topic(std::string_view address);
+
+/// `address` is kafka://HOST:PORT[,HOST:PORT]/TOPIC, or has a ^PATTERN for the topics that records
+/// may choose. Throws Error if it or the properties are wrong.
 std::unique_ptr<Sink> make_kafka_sink(std::string_view address, const SinkOptions& options,
                                       const KafkaSettings& settings);
 

@@ -1,0 +1,210 @@
+#include "tine/detail/registry_client.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/json.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <chrono>
+#include <set>
+
+#include "http_client.hpp"
+#include "tine/detail/in_quotes.hpp"
+#include "tine/error.hpp"
+
+namespace tine::detail {
+namespace {
+
+namespace json = boost::json;
+
+/// By SchemaText::Type.
+constexpr std::array<std::string_view, 3> kTypeNames{"AVRO", "JSON", "PROTOBUF"};
+constexpr std::size_t kMostReferences = 1000;
+constexpr std::size_t kMostCached = 1000;
+constexpr std::chrono::seconds kMissesKept{1};
+
+std::string subject_path(std::string_view subject) {
+  return "/subjects/" + boost::urls::encode(subject, boost::urls::unreserved_chars);
+}
+
+class RegistryClient final : public SchemaRegistry {
+ public:
+  RegistryClient(const std::string& url, const std::filesystem::path& properties)
+      : http_(url, properties) {}
+
+  std::shared_ptr<const SchemaText> find(std::uint32_t id) override {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
+    // A run of bad records must not cost a call each.
+    if (const auto now = std::chrono::steady_clock::now(); now > misses_expire_) {
+      misses_.clear();
+      misses_expire_ = now + kMissesKept;
+    }
+    const auto found =
+        misses_.contains(id) ? std::nullopt : ask(fmt::format("/schemas/ids/{}", id));
+    if (!found) misses_.insert(id);
+    if (!found)
+      throw Error(fmt::format("the schema registry at {} has no schema {}", http_.url(), id));
+    std::vector<std::string> seen;
+    auto schema =
+        std::make_shared<const SchemaText>(understood([&] { return schema_in(*found, seen); }));
+    if (by_id_.size() == kMostCached) by_id_.clear();
+    return by_id_[id] = std::move(schema);
+  }
+
+  std::vector<std::string> subjects() override {
+    return understood(
+        [&] { return json::value_to<std::vector<std::string>>(ask("/subjects").value()); });
+  }
+
+  std::uint32_t add(const std::string& subject, const SchemaText& schema) override {
+    const std::lock_guard lock(mutex_);
+    const std::pair key(subject, schema.text);
+    if (const auto known = added_.find(key); known != added_.end()) return known->second;
+    return added_[key] = understood([&] {
+             return version_of(subject, schema, true)->at("id").to_number<std::uint32_t>();
+           });
+  }
+
+  void check(const std::string& subject, const SchemaText& schema) override {
+    understood([&] { check_compatible(subject, schema); });
+  }
+
+ private:
+  /// A reply that is not the API's, as a proxy's may be, is no record's fault.
+  template <class Read>
+  std::invoke_result_t<Read> understood(Read read) {
+    try {
+      return read();
+    } catch (const Retry&) {
+      throw;
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception&) {
+      throw Retry(
+          fmt::format("{} does not answer as a schema registry does; check the URL", http_.url()));
+    }
+  }
+
+  /// Nothing if the registry says that it has no such thing.
+  std::optional<json::value> ask(const std::string& path,
+                                 const std::optional<json::object>& request = {}) {
+    const auto [status, body] = http_.call(path, request ? json::serialize(*request) : "");
+    json::error_code failure;
+    const json::value reply = json::parse(body, failure);
+    if (status == 200 && !failure) return reply;
+    const json::object* const error = reply.if_object();
+    const json::value* const code = error != nullptr ? error->if_contains("error_code") : nullptr;
+    // A plain 404 is for a path that is not the API's.
+    if (status == 404 && code != nullptr && *code != 404) return std::nullopt;
+    if (status == 401 || status == 403) {
+      throw Retry(
+          fmt::format("the schema registry at {} refuses the job's login for {} (HTTP {}); check "
+                      "--registry-properties",
+                      http_.url(), path, status));
+    }
+    const json::value* const message = code != nullptr ? error->if_contains("message") : nullptr;
+    const std::string said = message != nullptr && message->is_string()
+                                 ? ": " + in_quotes(message->get_string().subview(0, 1000))
+                                 : "";
+    if (request && (status == 409 || status == 422)) {
+      throw Misconfigured(
+          fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}",
+                      http_.url(), status == 409 ? "incompatible" : "invalid", path, said));
+    }
+    throw Retry(fmt::format("the schema registry at {} answers {} with HTTP {}{}", http_.url(),
+                            path, status, said));
+  }
+
+  /// With each schema that it refers to, unless that has been `seen`.
+  SchemaText schema_in(const json::value& reply, std::vector<std::string>& seen) {
+    SchemaText schema{.text = std::string(reply.at("schema").as_string())};
+    const json::object& fields = reply.as_object();
+    if (const json::value* const type = fields.if_contains("schemaType");
+        type != nullptr && type->is_string()) {
+      schema.type = static_cast<SchemaText::Type>(
+          std::ranges::find(kTypeNames, std::string_view(type->get_string())) - kTypeNames.begin());
+    }
+    const json::value* const references = fields.if_contains("references");
+    if (references == nullptr || references->is_null() || schema.type != SchemaText::Type::avro)
+      return schema;
+    for (const json::value& reference : references->as_array()) {
+      const std::string path =
+          fmt::format("{}/versions/{}", subject_path(reference.at("subject").as_string()),
+                      reference.at("version").to_number<std::int64_t>());
+      if (std::ranges::count(seen, path) > 0) continue;
+      if (seen.size() == kMostReferences)
+        throw Error("the record's schema refers to more than 1,000 others");
+      seen.push_back(path);
+      const auto found = ask(path);
+      if (!found)
+        throw Retry(fmt::format("the schema registry at {} lacks {}, which a schema refers to",
+                                http_.url(), path));
+      schema.imports.push_back(schema_in(*found, seen));
+    }
+    return schema;
+  }
+
+  /// Nothing if it has an import that is not registered. With `registers`, each is.
+  std::optional<json::object> request_for(const SchemaText& schema, bool registers) {
+    json::array references;
+    for (const SchemaText& import : schema.imports) {
+      const auto version = version_of(import.name, import, registers);
+      if (!version) {
+        check_compatible(import.name, import);
+        return std::nullopt;
+      }
+      references.push_back(
+          {{"name", import.name}, {"subject", import.name}, {"version", version->at("version")}});
+    }
+    return json::object{{"schemaType", kTypeNames.at(static_cast<std::size_t>(schema.type))},
+                        {"schema", schema.text},
+                        {"references", references}};
+  }
+
+  /// It looks first, so a job needs no right to write once its schema is there.
+  std::optional<json::value> version_of(const std::string& subject, const SchemaText& schema,
+                                        bool registers) {
+    const auto request = request_for(schema, registers);
+    auto version = request ? ask(subject_path(subject), request) : std::nullopt;
+    if (version || !registers) return version;
+    ask(subject_path(subject) + "/versions", request);
+    return ask(subject_path(subject), request).value();
+  }
+
+  void check_compatible(const std::string& subject, const SchemaText& schema) {
+    const auto request = request_for(schema, false);
+    if (!request || ask(subject_path(subject), request)) return;
+    // The first goes by the subject's level, which may be transitive. Older registries lack it.
+    const std::string versions = "/compatibility" + subject_path(subject) + "/versions";
+    const long status = http_.call(versions, json::serialize(*request)).status;
+    const auto verdict = ask(
+        versions + (status == 404 || status == 405 ? "/latest" : "") + "?verbose=true", request);
+    if (!verdict || verdict->at("is_compatible").as_bool()) return;
+    const json::value* const messages = verdict->as_object().if_contains("messages");
+    throw Misconfigured(fmt::format(
+        "the schema registry at {} refuses the sink's schema as incompatible with the subject "
+        "{}{:.1000}",
+        http_.url(), subject, messages != nullptr ? ": " + json::serialize(*messages) : ""));
+  }
+
+  RegistryHttp http_;
+  /// Threads that want one schema make one call.
+  std::mutex mutex_;
+  std::map<std::uint32_t, std::shared_ptr<const SchemaText>> by_id_;
+  std::set<std::uint32_t> misses_;
+  std::chrono::steady_clock::time_point misses_expire_;
+  /// By subject and text.
+  std::map<std::pair<std::string, std::string>, std::uint32_t> added_;
+};
+
+}  // namespace
+
+std::shared_ptr<SchemaRegistry> registry_client(const std::string& url,
+                                                const std::filesystem::path& properties) {
+  return std::make_shared<RegistryClient>(url, properties);
+}
+
+}  // namespace tine::detail
