@@ -319,6 +319,12 @@ void AvroReader::plan_record(Step& step) {
       }
     }
   }
+  for (std::size_t at = 0; step.shape.is_closed && at < written.size(); ++at) {
+    if (step.children[at].step != nullptr) continue;
+    step.op = Step::Op::refuse;
+    step.text = "it also has the field " + written[at].name;
+    return;
+  }
   std::size_t next = 0;
   for (std::size_t target = 0; target < wanted.size(); ++target) {
     if (sources[target]) {
@@ -330,7 +336,8 @@ void AvroReader::plan_record(Step& step) {
     } else {
       step.op = Step::Op::refuse;
       step.text = fmt::format("in the writer's record {}, {}", step.type.name,
-                              missing_text(wanted[target]));
+                              step.type.name.ends_with(".Envelope") ? std::string(kMirrorAdvice)
+                                                                    : missing_text(wanted[target]));
       return;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "connect_json.hpp"
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/registration.hpp"
 #include "tine/detail/schema_walk.hpp"
 #include "tine/formats/debezium.hpp"
 #include "tine/formats/text.hpp"
@@ -66,7 +67,9 @@ struct ChangeDecoder::Layout {
       fields.name = "of the primary key";
       for (const std::size_t at : key_fields)
         fields.parts.emplace_back(row->parts.at(at)).initial.reset();
-      key = &fields;
+      Shape& whole_key = add_shape(all, ValueKind::structure) = fields;
+      whole_key.is_closed = true;
+      key = &whole_key;
       Shape& before = add_shape(all, ValueKind::optional);
       add_part(before, fields);
       Shape& after = add_shape(all, ValueKind::optional);
@@ -137,6 +140,7 @@ std::span<ChangeEvent> ChangeDecoder::decode(const RawRecord& record) {
         "the record lacks the \"op\" and \"source\" of a change event. Read a table's own topic, "
         "without the transform ExtractNewRecordState");
   }
+  if (record.key && *op != "m" && !has_checked_key_) check_key(record);
   // A message in the database's log changes no row.
   if (*op == "m") return {};
   const std::size_t letter =
@@ -158,6 +162,20 @@ std::span<ChangeEvent> ChangeDecoder::decode(const RawRecord& record) {
   }
   if (event.op != Op::erase) events_.push_back(std::move(event));
   return events_;
+}
+
+/// Rows that differ only in another column of the key would overwrite each other.
+void ChangeDecoder::check_key(const RawRecord& record) try {
+  if (!record.key->starts_with('{') && !framed_id(*record.key)) return;
+  // The event is still in `encoded_`.
+  ChangeDecoder other = *this;
+  other.read(*record.key, record, other.avro_keys_, *layout_->key);
+  has_checked_key_ = true;
+} catch (const Error& error) {
+  throw Misconfigured(
+      fmt::format("tine::debezium must be given the columns of the primary key, but the record's "
+                  "key has others: {}",
+                  error.what()));
 }
 
 /// Compaction may have left only this of a delete.

@@ -103,6 +103,10 @@ void read_connect_scalar(const JsonNode& node, const ConnectSchema& schema, cons
     fill_at(node, [&] { fill_decimal(shape, number, out); });
   } else if (shape.kind == ValueKind::boolean) {
     put_primitive(out, json_bool(node));
+  } else if (shape.kind == ValueKind::integer) {
+    put_signed(out, json_signed(node, shape.least, static_cast<std::int64_t>(shape.most)));
+  } else if (shape.kind == ValueKind::unsigned_integer) {
+    put_varint(out, json_unsigned(node, shape.most));
   } else if (shape.kind == ValueKind::real) {
     put_primitive(out, json_double(node, shape.is_float ? std::numeric_limits<float>::max()
                                                         : std::numeric_limits<double>::max()));
@@ -127,6 +131,9 @@ void read_connect(const JsonNode& node, const ConnectSchema& schema, const Shape
 void read_connect_struct(const JsonNode& node, const ConnectSchema& schema, const Shape& shape,
                          std::string& out) {
   if (!node.element.is_object()) mismatch(node, "an object");
+  if (shape.is_closed && simdjson::dom::object(node.element).size() > shape.parts.size()) {
+    refuse(node, fmt::format("it has more fields: {:.200}", simdjson::minify(node.element)));
+  }
   for (const ShapePart& field : shape.parts) {
     std::optional<JsonNode> found = member_of(node, field.name);
     int best = found ? 3 : 0;

@@ -177,10 +177,16 @@ using FieldSet = std::bitset<kMaxJsonFields>;
   }
 }
 
+bool is_change_event(simdjson::dom::element root) {
+  const auto event = root["payload"].is_object() ? root["payload"].value_unsafe() : root;
+  return event["op"].is_string() && event["source"].is_object();
+}
+
 [[gnu::noinline]] void check_missing(const JsonNode& node, std::span<const JsonField> fields,
                                      const FieldSet& seen, bool has_keys) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].required && !seen[i]) {
+      if (node.parent == nullptr && is_change_event(node.element)) refuse(node, kMirrorAdvice);
       refuse({.parent = &node, .key = fields[i].name},
              "it is missing; only a std::optional member may be left out, or one whose tine::field "
              "has_default");
@@ -406,9 +412,8 @@ JsonParser::~JsonParser() = default;
 [[gnu::flatten]] void JsonParser::parse(std::string_view text, Writer writer, JsonRead read,
                                         void* target) {
   if (!buffers_) buffers_ = std::make_unique<Buffers>();
-  if (text.size() > kFrameBytes && text.front() == '\0') {
-    text.remove_prefix(kFrameBytes);
-  }
+  const bool is_framed = text.size() > kFrameBytes && text.front() == '\0';
+  if (is_framed) text.remove_prefix(kFrameBytes);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) malformed(text, simdjson::EMPTY);
   JsonRoot root{{}, writer, text};
@@ -416,6 +421,11 @@ JsonParser::~JsonParser() = default;
   const bool needs_copy = !may_overread(&text.back(), 1 + simdjson::SIMDJSON_PADDING);
   const auto failure = buffers_->parse(text, needs_copy).get(root.element);
   if (failure != simdjson::SUCCESS) {
+    if (is_framed && text.find_first_of("{[") != 0) {
+      throw Error(
+          "the record has a schema registry's frame, but is not JSON; if it is Avro, read it with "
+          "tine::avro<T>()");
+    }
     return read_with_odd_values(*buffers_, text, failure, root, read, target);
   }
   read(root, target);

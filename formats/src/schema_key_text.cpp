@@ -107,7 +107,12 @@ bool primitive_in(const Schema& /*schema*/, Json value, bool) {
 }
 std::int64_t primitive_in(const Schema& schema, Json value, std::int64_t) {
   std::string_view written;
-  if (value.get(written) != simdjson::SUCCESS) return signed_of(value);
+  if (value.get(written) != simdjson::SUCCESS) {
+    // It refuses a count that is plainly of milliseconds.
+    return schema.kind == timestamp
+               ? Scalar<Timestamp>::to(time_from<Timestamp>(signed_of(value), {}))
+               : signed_of(value);
+  }
   if (schema.kind == time) return Scalar<Time>::to(parse_time(written, {TimeUnit::milliseconds}));
   if (schema.kind == timestamp) {
     return Scalar<Timestamp>::to(parse_time<Timestamp>(written, {TimeUnit::microseconds}));

@@ -190,8 +190,10 @@ Decimal decimal_of(std::string_view units, std::int64_t scale) {
     units.remove_prefix(1);
   }
   if (units.size() > sizeof(Decimal::Units)) {
-    throw Error(fmt::format("a decimal of {} bytes overflows the 38 digits of a tine::Decimal",
-                            units.size()));
+    throw Error(
+        fmt::format("a decimal of {} bytes overflows the 38 digits of a tine::Decimal; give its "
+                    "column a scale, or leave it out of the struct",
+                    units.size()));
   }
   Decimal::Units number = sign == 0 ? 0 : -1;
   for (const char byte : units) number = number << 8 | static_cast<unsigned char>(byte);

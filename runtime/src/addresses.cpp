@@ -143,10 +143,8 @@ void check_names(std::string_view flag, const ByName<T>& given, const Flags& fla
   }
   for (const auto& [name, value] : given) {
     if (name.empty() || names.contains(name)) continue;
-    throw Error(
-        fmt::format("{}: no address is called \"{}\"; the names are {}. Begin a file's name with "
-                    "./ if it has a =",
-                    flag, name, fmt::join(names, ", ")));
+    throw Error(fmt::format("{}: no address is called \"{}\"; the names are {}", flag, name,
+                            fmt::join(names, ", ")));
   }
 }
 

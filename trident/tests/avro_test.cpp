@@ -103,6 +103,9 @@ TEST(Avro, NamesWhatDoesNotFit) {
   EXPECT_THAT(job.dead_letters(), ElementsAre(HasSubstr("the field cost is missing"),
                                               HasSubstr("is not Avro"), HasSubstr("no schema 9")));
 
+  const std::string framed = "\0\0\0\0\x01\x02\xff"s;
+  EXPECT_THAT(error_of([&] { json<Names>().decode({.value = framed}); }),
+              HasSubstr("tine::avro<T>()"));
   EXPECT_THAT(build_error(copying<Priced>(avro())), HasSubstr("STRUCT::cost>{.scale = 2}"));
   Plant dear = kRose;
   dear.price = Decimal("1.005");

@@ -107,7 +107,7 @@ TEST(Mirror, TakesATombstoneAloneAChangedKeyAndASecondSnapshot) {
   job.push("articles", Record<std::string>{.key = R"({"schema":{},"payload":{"id":1}})"});
   job.push(
       "articles",
-      R"({"op":"u","before":{"id":2},"after":{"id":4,"stock":2,"text":""},"source":{"ts_ms":10}})");
+      R"({"op":"u","before":{"id":2},"after":{"id":"4","stock":2.0,"text":""},"source":{"ts_ms":10}})");
   job.push("articles", change('u', 11, Article{5, 5, kUnavailable}));
   job.push("articles", R"({"id":6,"stock":1,"text":""})");
   job.commit();
@@ -116,6 +116,22 @@ TEST(Mirror, TakesATombstoneAloneAChangedKeyAndASecondSnapshot) {
   EXPECT_THAT(job.sink<Int>("inserts"), UnorderedElementsAre(1, 2, 3));
   EXPECT_THAT(job.dead_letters(), UnorderedElementsAre(HasSubstr("REPLICA IDENTITY FULL"),
                                                        HasSubstr("ExtractNewRecordState")));
+}
+
+TEST(Mirror, StopsIfItIsNotGivenTheWholePrimaryKey) {
+  for (const char* key : {R"({"id":1,"shop":1})", R"({"code":1})"}) {
+    TestDriver job(mirror_articles, {.dead_letters = true});
+    Record<std::string> event = change('c', 1, Article{1});
+    event.key = key;
+    job.push("articles", event);
+    EXPECT_THAT(error_of([&] { job.commit(); }), HasSubstr("columns of the primary key"));
+  }
+}
+
+TEST(Mirror, IsAdvisedForChangeEvents) {
+  const std::string event = *change('c', 1, Article{1}).value;
+  EXPECT_THAT(error_of([&] { json<Article>().decode({.value = event}); }),
+              HasSubstr("topology.mirror"));
 }
 
 TEST(Mirror, NeverGuessesTheScaleOfADecimal) {

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/endian/conversion.hpp>
 
 #include "file_pass.hpp"
@@ -79,7 +80,12 @@ std::optional<ContainerHeader> read_header(GrowingInput& in) {
     }
   }
   header.marker = in.take(kAvroMarkerBytes);
-  return in.has_ended() ? std::nullopt : std::optional(header);
+  if (in.has_ended()) return std::nullopt;
+  if (std::ranges::count(std::array{"null", "deflate", "snappy", "zstandard"}, header.codec) == 0) {
+    throw Error(fmt::format("its codec is {}, not null, deflate, snappy or zstandard",
+                            excerpt(header.codec)));
+  }
+  return header;
 }
 
 /// `step(room, size)` writes into so much room, returns how much, and leaves some at the end.
@@ -219,11 +225,8 @@ class AvroUnpacker final : public Unpacker {
       inflate_block(packed, block_);
     } else if (header_.codec == "snappy") {
       unsnap_block(packed, block_);
-    } else if (header_.codec == "zstandard") {
-      unzstd_block(packed, block_);
     } else {
-      throw Error(fmt::format("its codec is {}, not null, deflate, snappy or zstandard",
-                              excerpt(header_.codec)));
+      unzstd_block(packed, block_);
     }
     used_ += in.position();
     rest_ = block_;
@@ -257,8 +260,8 @@ std::optional<std::string> avro_schema_in(const OpenFile& file) try {
     if (start.size() < count) return std::nullopt;
   }
 } catch (const Error& error) {
-  throw Error(fmt::format("{} is damaged: {}; restore it, or move it away", file.path().string(),
-                          error.what()));
+  throw Error(fmt::format("cannot read {}: {}; write it anew, or move it away",
+                          file.path().string(), error.what()));
 }
 
 }  // namespace tine::detail

@@ -160,9 +160,9 @@ bool FilePass::fill(const OpenFile& file, std::size_t count) {
     if (!avro_schema_) refuse_other_encodings(head_, file_.path);
   }
   if (holds_end_of_file_ && text_->breaks_off() && options_.until_caught_up) {
-    throw Error(fmt::format(
-        "{} breaks off before the end of its compressed data; let it be written, or restore it",
-        file_.path.string()));
+    throw Error(fmt::format("{} breaks off before the end of {}; let it be written, or restore it",
+                            file_.path.string(),
+                            avro_schema_ ? "an Avro block" : "its compressed data"));
   }
 
   const std::string_view buffer = buffer_;

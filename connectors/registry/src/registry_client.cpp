@@ -114,8 +114,9 @@ class RegistryClient final : public SchemaRegistry {
           fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}",
                       http_.url(), status == 409 ? "incompatible" : "invalid", path, said));
     }
-    throw Retry(fmt::format("the schema registry at {} answers {} with HTTP {}{}", http_.url(),
-                            path, status, said));
+    throw Retry(fmt::format(
+        "the schema registry at {} answers {} with HTTP {}{}", http_.url(), path, status,
+        status == 404 ? "; see that the URL has the path of Confluent's API" : said));
   }
 
   /// With each schema that it refers to, unless that has been `seen`.
@@ -170,6 +171,8 @@ class RegistryClient final : public SchemaRegistry {
     const auto request = request_for(schema, registers);
     auto version = request ? ask(subject_path(subject), request) : std::nullopt;
     if (version || !registers) return version;
+    // This gives the clearer refusal.
+    check_compatible(subject, schema);
     ask(subject_path(subject) + "/versions", request);
     return ask(subject_path(subject), request).value();
   }
@@ -186,8 +189,9 @@ class RegistryClient final : public SchemaRegistry {
     const json::value* const messages = verdict->as_object().if_contains("messages");
     throw Misconfigured(fmt::format(
         "the schema registry at {} refuses the sink's schema as incompatible with the subject "
-        "{}{:.1000}",
-        http_.url(), subject, messages != nullptr ? ": " + json::serialize(*messages) : ""));
+        "{}{:.1000}. Each new field needs a default. The sink's schema is {:.4000}",
+        http_.url(), subject, messages != nullptr ? ": " + json::serialize(*messages) : "",
+        schema.text));
   }
 
   RegistryHttp http_;

@@ -21,8 +21,11 @@ class Decimal {
 
   constexpr Decimal() = default;
   constexpr Decimal(std::integral auto whole) : units_(whole) {}  // NOLINT
-  /// A double has lost the digits already. Write Decimal("0.1").
-  Decimal(std::floating_point auto) = delete;
+  template <std::floating_point Real>
+  Decimal(Real /*number*/) {  // NOLINT(google-explicit-constructor)
+    static_assert(sizeof(Real) == 0,
+                  "tine: a double has lost its digits already; write tine::Decimal(\"0.1\")");
+  }
   /// Such as "-12.50" or "1e-3".
   explicit Decimal(std::string_view text);
   /// `units` / 10^`scale`: from_units(1250, 2) is 12.50.
@@ -51,6 +54,12 @@ class Decimal {
   friend Decimal operator+(Decimal left, const Decimal& right) { return left += right; }
   friend Decimal operator-(Decimal left, const Decimal& right) { return left -= right; }
   friend Decimal operator*(Decimal left, const Decimal& right) { return left *= right; }
+  template <class Divisor>
+  Decimal operator/(const Divisor& /*divisor*/) const {
+    static_assert(sizeof(Divisor) == 0,
+                  "tine: a quotient must be rounded; write divided_by(divisor, places)");
+    return {};
+  }
   friend bool operator==(const Decimal& left, const Decimal& right) {
     return left.compare(right) == 0;
   }

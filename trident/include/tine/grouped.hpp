@@ -295,6 +295,14 @@ class Grouped {
     return join_versions<kJoin, V>(mirror.points_.versions, {"as_of_join", here, name}, options);
   }
 
+  template <Join kJoin = Join::inner, class K, class V>
+  void as_of_join(const std::string& /*name*/, const Table<K, V>& /*table*/,
+                  WaitOptions /*options*/ = {}) const {
+    static_assert(detail::kNever<K>,
+                  "tine: a table keeps no times; give as_of_join a mirror, or the stream of "
+                  "versions with group_by(key)");
+  }
+
   /// Drops each value that comes less than `within` after one of its key that was kept. It goes by
   /// event time if the stream has it, and else by the wall clock.
   auto deduplicate(const std::string& name, Duration within, WaitOptions options = {},

@@ -181,6 +181,9 @@ class Topology {
 
   template <bool kWhole, class Format>
   auto add_source(const std::string& name, Format format, Here here) {
+    static_assert(
+        !detail::kIsA<Format, detail::DebeziumFormat>,
+        "tine: change events make a table; write topology.mirror(name, tine::debezium(...))");
     static_assert(SourceFormat<Format>,
                   "tine: a source needs a format that knows its type, such as tine::json<Bid>() or "
                   "tine::text()");

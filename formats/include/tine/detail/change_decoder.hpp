@@ -46,6 +46,7 @@ class ChangeDecoder {
   /// Nothing if it is null.
   std::optional<std::string_view> read(std::string_view bytes, const RawRecord& record,
                                        AvroDecoder& avro, const Shape& shape);
+  void check_key(const RawRecord& record);
   void add_tombstone(const RawRecord& record);
   void take_row(ByteReader& in, ChangeEvent& event) const;
 
@@ -53,6 +54,7 @@ class ChangeDecoder {
   AvroDecoder avro_values_;
   AvroDecoder avro_keys_;
   JsonParser json_;
+  bool has_checked_key_ = false;
   std::string encoded_;
   std::vector<ChangeEvent> events_;
 };

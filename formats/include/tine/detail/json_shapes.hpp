@@ -11,6 +11,10 @@
 // unit.
 namespace tine::detail {
 
+inline constexpr std::string_view kMirrorAdvice =
+    "the record is a change event of Debezium's; read those with topology.mirror and "
+    "tine::debezium";
+
 template <class T>
 concept NamedEnum = std::is_enum_v<T> && boost::describe::has_describe_enumerators<T>::value;
 

@@ -35,6 +35,8 @@ struct Shape {
   std::int64_t least = std::numeric_limits<std::int64_t>::min();
   std::uint64_t most = std::numeric_limits<std::int64_t>::max();
   bool is_float = false;
+  /// For a struct: a field that it lacks is an error, and is not skipped.
+  bool is_closed = false;
   /// A duration's own unit.
   std::int64_t micros_per_count = 1;
   // Of the member that holds it.
