@@ -94,7 +94,8 @@ T expect(const JsonNode& node, std::string_view expected) {
 
 /// Takes 5.0 and 1e3, as far as a double is sure to hold them exactly, and numbers in quotes.
 template <class Integer>
-[[gnu::cold]] bool get_whole_otherwise(const simdjson::dom::element& element, Integer& number) {
+[[gnu::cold, gnu::noinline]] bool get_whole_otherwise(const simdjson::dom::element& element,
+                                                      Integer& number) {
   double real = 0;
   if (std::string_view text; element.get(text) == simdjson::SUCCESS) {
     if (parse_number(text, number)) return true;
@@ -116,7 +117,8 @@ template <class Integer>
   return element.get(number) == simdjson::SUCCESS || get_whole_otherwise(element, number);
 }
 
-[[noreturn]] void not_whole(const JsonNode& node, std::int64_t min, std::uint64_t max) {
+[[noreturn, gnu::noinline]] void not_whole(const JsonNode& node, std::int64_t min,
+                                           std::uint64_t max) {
   mismatch(node, fmt::format("an integer from {} to {}", min, max));
 }
 
@@ -249,11 +251,12 @@ void json_null(const JsonNode& node) {
 
 bool json_bool(const JsonNode& node) { return expect<bool>(node, "true or false"); }
 
-std::int64_t json_signed(const JsonNode& node, std::int64_t min, std::int64_t max) {
+[[gnu::flatten]] std::int64_t json_signed(const JsonNode& node, std::int64_t min,
+                                          std::int64_t max) {
   return whole(node, min, max);
 }
 
-std::uint64_t json_unsigned(const JsonNode& node, std::uint64_t max) {
+[[gnu::flatten]] std::uint64_t json_unsigned(const JsonNode& node, std::uint64_t max) {
   return whole<std::uint64_t>(node, 0, max);
 }
 
@@ -281,7 +284,7 @@ std::string json_base64(const JsonNode& node) {
   return std::move(*bytes);
 }
 
-Time json_time(const JsonNode& node) {
+[[gnu::flatten]] Time json_time(const JsonNode& node) {
   // Nearly every time is a count of milliseconds between 1990 and 2100.
   if (std::int64_t count = 0; node.field != nullptr && !node.field->unit &&
                               node.element.get(count) == simdjson::SUCCESS &&
