@@ -30,11 +30,12 @@ fuzzed(core conversion decimal in_quotes key_codec local_path progress quantity 
 fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registration schema_* shape*
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)
-fuzzed(state catalog_rows changes database directory files ingestion log_segment savepoint shard_changes
-    snapshot)
-fuzzed(worker inputs outbox shared_batch tables_first)
+fuzzed(state catalog_rows change_index changes database directory files ingestion log_segment long_keys
+    savepoint shard_changes snapshot)
+fuzzed(operators outbox shuffle)
+fuzzed(worker inputs shared_batch tables_first)
 fuzzed(query cluster_view kept_views)
-fuzzed(trident exact_sum shuffle sketch)
+fuzzed(trident exact_sum sketch)
 fuzzed(storm message_buffer multilang tuple)
 fuzzed(connectors/file csv_header file_sink input_progress open_file)
 fuzzed(connectors/kafka address cursor identity)
