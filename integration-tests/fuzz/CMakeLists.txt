@@ -26,16 +26,17 @@ function(fuzzed folder)
   target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/include)
 endfunction()
 
-fuzzed(core conversion decimal in_quotes key_codec local_path progress quantity schema* shard)
+fuzzed(core conversion decimal in_quotes key_codec local_path progress quantity schema* shard
+    state_spec)
 fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registration schema_* shape*
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)
-fuzzed(state catalog_rows change_index changes database directory files ingestion log_segment long_keys
+fuzzed(state catalog* change_index changes database directory files ingestion log_segment long_keys
     savepoint shard_changes snapshot)
-fuzzed(operators outbox shuffle)
+fuzzed(operators aggregates chunk context functions operator outbox panes shuffle)
 fuzzed(worker inputs shared_batch tables_first)
 fuzzed(query cluster_view kept_views)
-fuzzed(trident exact_sum sketch)
+fuzzed(trident exact_sum sketch tally)
 fuzzed(storm message_buffer multilang tuple)
 fuzzed(connectors/file csv_header file_sink input_progress open_file)
 fuzzed(connectors/kafka address cursor identity)
