@@ -30,7 +30,7 @@ struct JsonRoot : JsonNode {
   std::string_view text;
   const OddValues* odd = nullptr;
   /// Made when it is first needed.
-  mutable std::optional<NumberTexts> numbers;
+  mutable std::unique_ptr<NumberTexts> numbers;
 };
 
 const JsonRoot& root_of(const JsonNode& node) {
@@ -208,7 +208,7 @@ std::optional<std::string_view> text_in(const JsonNode& node) {
   }
   if (!node.element.is_number()) return std::nullopt;
   const JsonRoot& root = root_of(node);
-  if (!root.numbers) root.numbers.emplace(root.element, root.text);
+  if (!root.numbers) root.numbers = std::make_unique<NumberTexts>(root.element, root.text);
   return root.numbers->of(node.element);
 }
 
@@ -419,7 +419,9 @@ JsonParser::~JsonParser() = default;
   if (is_framed) text.remove_prefix(kFrameBytes);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) malformed(text, simdjson::EMPTY);
-  JsonRoot root{{}, writer, text};
+  JsonRoot root;
+  root.writer = writer;
+  root.text = text;
   // The parser reads past the end, though what it finds there does not matter.
   const bool needs_copy = !may_overread(&text.back(), 1 + simdjson::SIMDJSON_PADDING);
   const auto failure = buffers_->parse(text, needs_copy).get(root.element);

@@ -23,6 +23,11 @@ struct AggregateLayout {
   Schema hidden;
 };
 
+/// An answer to `give_row` or `fold` is a byte that says whether there is a row, and then that.
+inline std::string_view row_in(std::string_view answer) {
+  return {answer.begin() + 1, answer.end()};
+}
+
 /// Queues steps for a kernel's Accumulators, and has them run a chunk at a time. The bytes that a
 /// step is given must last until it has run.
 class Aggregates {
@@ -41,8 +46,9 @@ class Aggregates {
 
   /// The steps from now on are for this key, and on behalf of that origin.
   void focus(std::string_view key, const Meta& origin = kNoOrigin) {
-    key_ = key;
+    key_data_ = key.data();
     origin_ = &origin;
+    key_size_ = key.size();
   }
 
   std::uint32_t new_slot() { return slots_++; }
@@ -55,7 +61,7 @@ class Aggregates {
     step.slot = slot;
     step.other = other;
     step.bytes = bytes;
-    step.key = key_;
+    step.key = {key_data_, key_size_};
     if (++queued_ == kChunkItems) run();
   }
   /// Makes kTotal the merge of these slots.
@@ -96,8 +102,10 @@ class Aggregates {
   Own<Accumulators> aggregator_;
   AggregatorFacts facts_;
   Schema key_schema_;
-  std::string_view key_;
+  // The key's halves are apart, since reading both at once just after `focus` would stall.
+  const char* key_data_ = nullptr;
   const Meta* origin_ = &kNoOrigin;
+  std::size_t key_size_ = 0;
   std::vector<Item<AggregateStep>> steps_{kChunkItems};
   std::size_t queued_ = 0;
   std::string lists_;

@@ -42,7 +42,7 @@ class AsOfJoin final : public Shuffling {
   }
 
   void finish() override {
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         if (message.port == 1) guarded(message.meta, [&] { check_in_time(message); });
         Agenda& agenda = message.port == 0 ? records_ : versions_;

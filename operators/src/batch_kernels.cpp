@@ -32,7 +32,7 @@ class Repartition final : public Shuffling {
   }
 
   void finish() override {
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         out_.begin_row({}).append(message.payload);
         out_.end_row(message.meta);
@@ -93,7 +93,7 @@ class BatchAggregate final : public Shuffling {
     KeyIndex& groups = combiner_.groups();
     constexpr std::uint32_t kFirst = Aggregates::kPart + 1;
     const bool merges = totals_.facts().merges;
-    receive(!merges || context().singly, [&](std::span<const Message> messages) {
+    receive(arrival_for(merges), [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         const std::size_t known = groups.size();
         const std::uint32_t number = number_of(groups, message.key.key);
@@ -161,7 +161,7 @@ class Cogroup final : public Shuffling {
       sides.resize(groups_.size() * inputs_.size());
       return &sides[number * inputs_.size()];
     };
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         sides_of(message.key.key)[message.port].push_back(message.payload);
       }

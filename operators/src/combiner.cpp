@@ -1,5 +1,6 @@
 #include "combiner.hpp"
 
+#include <array>
 #include <numeric>
 
 namespace tine::detail {
@@ -12,15 +13,6 @@ constexpr std::size_t kGroupBytes = 40;
 constexpr std::size_t kKeptValueBytes = 48;
 
 }  // namespace
-
-Combiner::Combiner(Operator& owner, const Own<Accumulators>& aggregator, Schema key, Send send,
-                   std::size_t tag_bytes)
-    : owner_(owner),
-      aggregator_(aggregator),
-      is_flat_(aggregator->facts().is_flat),
-      key_(std::move(key)),
-      send_(std::move(send)),
-      tag_bytes_(tag_bytes) {}
 
 void Combiner::add(Chunk chunk, std::span<const std::string_view> groups) {
   if (groups.empty()) return;
@@ -36,10 +28,7 @@ void Combiner::add(Chunk chunk, std::span<const std::string_view> groups) {
   std::iota(slots_.begin(), slots_.end(), 0);
   aggregator_->resize(chunk.size);
   add_to_slots(chunk, groups);
-  const Pieces& alone = partials(0, chunk.size);
-  for (std::size_t at = 0; at < chunk.size; ++at) {
-    send_(groups[at], alone[at], singly ? chunk.meta(at) : nullptr);
-  }
+  send_(groups.data(), partials(0, chunk.size), singly ? &chunk : nullptr);
   aggregator_->resize(0);
   partials_.clear();
 }
@@ -89,9 +78,9 @@ void Combiner::send() {
   combined_ = 0;
   for (std::size_t first = 0; first < groups_.size(); first += kChunkItems) {
     const Pieces& some = partials(first, std::min(first + kChunkItems, groups_.size()));
-    for (std::size_t at = 0; at < some.size(); ++at) {
-      send_(groups_.key(first + at), some[at], nullptr);
-    }
+    std::array<std::string_view, kChunkItems> groups;
+    for (std::size_t at = 0; at < some.size(); ++at) groups[at] = groups_.key(first + at);
+    send_(groups.data(), some, nullptr);
   }
   groups_.clear();
   aggregator_->resize(0);

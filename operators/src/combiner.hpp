@@ -9,13 +9,20 @@ namespace tine::detail {
 /// group and batch is sent on.
 class Combiner {
  public:
-  /// `origin` is null unless the batch goes record by record.
-  using Send =
-      std::function<void(std::string_view group, std::string_view partial, const Meta* origin)>;
-
-  /// A group is `tag_bytes` of the caller's own, and then a key of that schema.
+  /// A group is `tag_bytes` of the caller's own, and then a key of that schema. It calls
+  /// `send(group, partial, origin)`, where `origin` is null unless the batch goes record by record.
+  template <class Send>
   Combiner(Operator& owner, const Own<Accumulators>& aggregator, Schema key, Send send,
-           std::size_t tag_bytes = 0);
+           std::size_t tag_bytes = 0)
+      : owner_(owner),
+        aggregator_(aggregator),
+        is_flat_(aggregator->facts().is_flat),
+        key_(std::move(key)),
+        send_([send](const std::string_view* groups, const Pieces& partials, const Chunk* origins) {
+          for (std::size_t at = 0; at < partials.size(); ++at)
+            send(groups[at], partials[at], origins != nullptr ? origins->meta(at) : nullptr);
+        }),
+        tag_bytes_(tag_bytes) {}
 
   /// `groups` has one for each item, or none if the batch is lost.
   void add(Chunk chunk, std::span<const std::string_view> groups);
@@ -36,7 +43,7 @@ class Combiner {
   Own<Accumulators> aggregator_;
   bool is_flat_;
   Schema key_;
-  Send send_;
+  std::function<void(const std::string_view*, const Pieces&, const Chunk*)> send_;
   std::size_t tag_bytes_;
   KeyIndex groups_;
   std::vector<std::uint32_t> slots_;

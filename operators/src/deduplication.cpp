@@ -33,7 +33,7 @@ class Deduplication final : public Shuffling {
  private:
   void go_by_clock() {
     const Time now = context().now;
-    receive_with_rows(true, rows_, [&](std::span<const Message> messages, auto rows) {
+    receive_with_rows(Arrival::by_origin, rows_, [&](std::span<const Message> messages, auto rows) {
       for (std::size_t at = 0; at < rows.size(); ++at) {
         if (is_duplicate(*rows[at], now, now + Duration(1))) continue;
         keep(*rows[at], now, messages[at].payload, messages[at].meta);
@@ -46,7 +46,7 @@ class Deduplication final : public Shuffling {
   /// partition has come that far, since the first may be in another.
   void go_by_event_time() {
     const Lateness lateness(*this, grace_, 1);
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const auto& [key, meta, payload, port] : messages) {
         held_.focus(key_as_prefix(key_, key.key), key.shard);
         held_.hold_record(meta, payload,

@@ -41,7 +41,7 @@ class IntervalJoin final : public Shuffling {
     };
     backlog_.begin();
     backlog_.drain(budget, serve);
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const Message& message : messages) backlog_.offer(message, serve);
     });
     if (!backlog_.is_blocked()) expire();

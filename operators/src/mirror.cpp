@@ -68,9 +68,10 @@ class MirrorKernel final : public Shuffling {
     };
     backlog_.begin();
     backlog_.drain(budget, serve);
-    receive_with_rows(true, rows_, [&](std::span<const Message> messages, auto /*now_cached*/) {
-      for (const Message& message : messages) backlog_.offer(message, serve);
-    });
+    receive_with_rows(Arrival::by_origin, rows_,
+                      [&](std::span<const Message> messages, auto /*now_cached*/) {
+                        for (const Message& message : messages) backlog_.offer(message, serve);
+                      });
     DueRows due = DueRows::by_clock(*this, deleted_, context().now);
     while (Row* const row = due.next()) deleted_.erase(*row);
     due.finish();

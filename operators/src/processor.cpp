@@ -121,10 +121,10 @@ class ProcessorKernel final : public Shuffling {
         }
       }
     };
-    if (options_.event_time_order) return receive(true, take_all);
-    receive_with_rows(true, rows_, [&](std::span<const Message> messages, auto /*now_cached*/) {
-      take_all(messages);
-    });
+    if (options_.event_time_order) return receive(Arrival::by_origin, take_all);
+    receive_with_rows(
+        Arrival::by_origin, rows_,
+        [&](std::span<const Message> messages, auto /*now_cached*/) { take_all(messages); });
   }
 
   void take_record(const Message& message) {

@@ -20,7 +20,7 @@ class Sessions final : public WindowKernel {
  public:
   Sessions(const OperatorSetup& setup, const WindowSetup& window, Duration gap,
            const Own<Transforming>& decode_late)
-      : WindowKernel(setup, window),
+      : WindowKernel(setup, window, gap),
         gap_(gap),
         behind_(spec_.key, context().rows(window.state + 2)),
         late_(*this, decode_late, 1) {}
@@ -29,7 +29,7 @@ class Sessions final : public WindowKernel {
 
   void finish() override {
     const Lateness lateness(*this, options_.grace, 1);
-    receive_all(context().singly, [&](const Message& message, Key& key) {
+    receive_all(arrival_for(true), [&](const Message& message, Key& key) {
       if (options_.processing_time || !lateness.has_missed(message.meta) ||
           is_open(key, message.meta.time, lateness.closed_through(message.meta))) {
         return absorb(key, message.payload, message.meta);
@@ -43,7 +43,7 @@ class Sessions final : public WindowKernel {
     while (Row* const row = due.next()) decide(behind_.take(held, *row), lateness);
     due.finish();
     late_.flush();
-    close_batch(gap_);
+    close_batch();
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/schema_walk.hpp"
@@ -23,8 +24,11 @@ constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 /// Few enough that their rows are still in the processor's cache when they are used.
 constexpr std::size_t kMessagesPerChunk = 128;
 
+constexpr std::size_t kMessagesAhead = 16;
+
+void prefetch_after(const ByteReader& in) { __builtin_prefetch(in.rest().data() + 1024); }
+
 [[gnu::always_inline]] inline void read_message(ByteReader& in, Message& message) {
-  __builtin_prefetch(in.rest().data() + 1024);
   const auto envelope = in.raw<Envelope>();
   message.meta = envelope.has_meta != 0 ? in.raw<Meta>() : kNoOrigin;
   message.key = {in.take(envelope.key_size), envelope.hash, envelope.shard};
@@ -32,14 +36,70 @@ constexpr std::size_t kMessagesPerChunk = 128;
   message.port = envelope.port;
 }
 
-void check_from_peer(std::string_view sent, std::uint32_t shards, std::size_t ports) {
+/// Calls `visit(message, its bytes)`.
+template <class Visit>
+void for_each_message(std::span<const std::string_view> sent, Visit visit) {
   Message message;
-  for (ByteReader in(sent); !in.done();) {
-    read_message(in, message);
+  for (const std::string_view bytes : sent) {
+    for (ByteReader in(bytes); !in.done();) {
+      const char* const start = in.rest().data();
+      prefetch_after(in);
+      read_message(in, message);
+      visit(message, std::string_view(start, in.rest().data()));
+    }
+  }
+}
+
+void check_from_peer(std::string_view sent, std::uint32_t shards, std::size_t ports) {
+  for_each_message({&sent, 1}, [&](const Message& message, std::string_view /*bytes*/) {
     if (message.key.shard >= shards || message.port >= ports) {
       throw_damaged("a peer shuffled a malformed message");
     }
+  });
+}
+
+std::vector<std::string_view> split_by_origin(std::span<const std::string_view> sent) {
+  struct Place {
+    std::pair<std::uint32_t, std::int64_t> origin;
+    std::string_view bytes;
+  };
+  std::vector<Place> places;
+  for_each_message(sent, [&](const Message& message, std::string_view bytes) {
+    const Meta& meta = message.meta;
+    if (meta.early) {
+      places.push_back({{0, -1}, bytes});
+    } else if (meta.recalled || meta.partition == kNoPartition) {
+      places.push_back({{kNoPartition, 0}, bytes});
+    } else {
+      places.push_back({{meta.partition, meta.offset}, bytes});
+    }
+  });
+  if (!std::ranges::is_sorted(places, {}, &Place::origin))
+    std::ranges::stable_sort(places, {}, &Place::origin);
+  // Messages that were sent in this order stay in one piece.
+  std::vector<std::string_view> sorted;
+  for (const auto& [origin, bytes] : places) {
+    if (!sorted.empty() && sorted.back().end() == bytes.begin()) {
+      sorted.back() = {sorted.back().begin(), bytes.end()};
+    } else {
+      sorted.push_back(bytes);
+    }
   }
+  return sorted;
+}
+
+std::vector<std::string_view> split_by_shard(std::span<const std::string_view> sent,
+                                             std::uint32_t shards) {
+  std::vector<std::size_t> starts(shards + 1);
+  for_each_message(sent, [&](const Message& message, std::string_view /*bytes*/) {
+    ++starts[message.key.shard + 1];
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<std::string_view> sorted(starts.back());
+  for_each_message(sent, [&](const Message& message, std::string_view bytes) {
+    sorted[starts[message.key.shard]++] = bytes;
+  });
+  return sorted;
 }
 
 }  // namespace
@@ -82,39 +142,24 @@ void Shuffling::send_by_key(const KeyedInput& input, Chunk chunk, std::size_t po
   });
 }
 
-void Shuffling::receive(bool in_order, const std::function<void(std::span<const Message>)>& visit) {
-  struct Place {
-    std::uint32_t partition;
-    std::int64_t offset;
-    std::string_view bytes;
-  };
-  std::vector<Place> places;
-  Message message;
+void Shuffling::receive(Arrival order, const std::function<void(std::span<const Message>)>& visit) {
+  std::vector<std::string_view> sent;
   for (std::size_t from = 0; from < context().threads; ++from) {
-    const std::string_view sent = context().incoming(node_id(), from);
-    if (!context().is_local(from)) check_from_peer(sent, context().shards, node().inputs.size());
-    if (!in_order) places.push_back({0, 0, sent});
-    for (ByteReader in(sent); in_order && !in.done();) {
-      const std::string_view rest = in.rest();
-      read_message(in, message);
-      const Meta& meta = message.meta;
-      const std::string_view bytes = rest.substr(0, rest.size() - in.rest().size());
-      if (meta.early) {
-        places.push_back({0, -1, bytes});
-      } else if (meta.recalled || meta.partition == kNoPartition) {
-        places.push_back({kNoPartition, 0, bytes});
-      } else {
-        places.push_back({meta.partition, meta.offset, bytes});
-      }
-    }
+    sent.push_back(context().incoming(node_id(), from));
+    if (!context().is_local(from))
+      check_from_peer(sent.back(), context().shards, node().inputs.size());
   }
-  const auto origin = [](const Place& place) { return std::pair(place.partition, place.offset); };
-  if (!std::ranges::is_sorted(places, {}, origin)) std::ranges::stable_sort(places, {}, origin);
+  if (order == Arrival::by_origin) sent = split_by_origin(sent);
+  if (order == Arrival::by_shard) sent = split_by_shard(sent, context().shards);
 
   std::array<Message, kMessagesPerChunk> messages;
   std::size_t count = 0;
-  for (const Place& place : places) {
-    for (ByteReader in(place.bytes); !in.done();) {
+  for (std::size_t at = 0; at < sent.size(); ++at) {
+    const std::string_view ahead = sent[std::min(at + kMessagesAhead, sent.size() - 1)];
+    __builtin_prefetch(ahead.data());
+    __builtin_prefetch(ahead.data() + ahead.size());
+    for (ByteReader in(sent[at]); !in.done();) {
+      if (order != Arrival::by_shard) prefetch_after(in);
       read_message(in, messages[count++]);
       if (count == messages.size()) visit({messages.data(), std::exchange(count, 0)});
     }
@@ -129,13 +174,14 @@ std::span<const RowKey> Shuffling::keys_of(std::span<const Message> messages) {
 }
 
 void Shuffling::receive_with_rows(
-    bool in_order, RowCache& cache,
+    Arrival order, RowCache& cache,
     const std::function<void(std::span<const Message>, std::span<Row* const>)>& visit) {
   if (cache.misses_often()) {
-    receive(false, [&](std::span<const Message> messages) { cache.foresee(keys_of(messages)); });
+    receive(Arrival::as_sent,
+            [&](std::span<const Message> messages) { cache.foresee(keys_of(messages)); });
     cache.read_foreseen([this] { check_wanted(); });
   }
-  receive(in_order, [&](std::span<const Message> messages) {
+  receive(order, [&](std::span<const Message> messages) {
     check_wanted();
     rows_.resize(messages.size());
     cache.load(keys_of(messages), rows_.data());

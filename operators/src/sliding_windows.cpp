@@ -148,8 +148,9 @@ class TimeWindowKernel final : public AssignedWindows {
   TimeWindowKernel(const OperatorSetup& setup, const WindowSetup& window, const Assigner& windows)
       : AssignedWindows(setup, window, windows),
         weighs_(states_.facts().may_overflow && windows->most_overlapping() > 1),
-        combiner_(*this, window.aggregator, spec_.key,
-                  std::bind_front(&TimeWindowKernel::send_pane, this), sizeof(std::uint32_t)) {}
+        combiner_(
+            *this, window.aggregator, spec_.key, [this](auto... parts) { send_pane(parts...); },
+            sizeof(std::uint32_t)) {}
 
   void push(std::size_t /*port*/, Chunk chunk) override {
     for (std::size_t at = 0; at < chunk.size; ++at) times_[at] = time_of(*chunk.meta(at));
@@ -177,16 +178,18 @@ class TimeWindowKernel final : public AssignedWindows {
   }
 
   void finish() override {
-    receive_all(context().singly, [&](const Message& message, Key& key) {
-      ByteReader in(message.payload);
-      const Bounds bounds{Time(Duration(in.raw<std::int64_t>())),
-                          Time(Duration(in.raw<std::int64_t>()))};
-      states_.step(Op::merge_partial, slot_to_change(key, pane_at(key, bounds), in.rest().size()),
-                   in.rest());
-      if (weighs_ && context().singly) check_windows_of(key, bounds);
-      if (weighs_ || options_.updating) key.updated.push_back(bounds);
-    });
-    close_batch(Duration(0));
+    receive_all(context().singly ? Arrival::by_origin : Arrival::by_shard,
+                [&](const Message& message, Key& key) {
+                  ByteReader in(message.payload);
+                  const Bounds bounds{Time(Duration(in.raw<std::int64_t>())),
+                                      Time(Duration(in.raw<std::int64_t>()))};
+                  states_.step(Op::merge_partial,
+                               slot_to_change(key, pane_at(key, bounds), in.rest().size()),
+                               in.rest());
+                  if (weighs_ && context().singly) check_windows_of(key, bounds);
+                  if (weighs_ || options_.updating) key.updated.push_back(bounds);
+                });
+    close_batch();
   }
 
  private:
@@ -288,7 +291,7 @@ class CountWindowKernel final : public AssignedWindows {
   void push(std::size_t /*port*/, Chunk chunk) override { send_by_key(input_, chunk); }
 
   void finish() override {
-    receive_all(true, [&](const Message& message, Key& key) {
+    receive_all(Arrival::by_origin, [&](const Message& message, Key& key) {
       const Time at = key.rest.empty() ? Time() : decoded<Time>(key.rest);
       const Time seen = at + Duration(1);
       key.rest = encoded(seen);

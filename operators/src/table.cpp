@@ -78,7 +78,7 @@ class TableKernel final : public Shuffling {
     const AggregatorFacts& facts = states_.facts();
     // So small a state is cheaper to decode again than to keep. But a row changes once a batch.
     const bool keeps_states = !facts.is_flat || has_readers() || ttl_;
-    receive_with_rows(!facts.merges || context().singly, rows_,
+    receive_with_rows(arrival_for(facts.merges), rows_,
                       [&](std::span<const Message> messages, std::span<Row* const> rows) {
                         if (!keeps_states && facts.merges) return fold(messages, rows);
                         for (std::size_t at = 0; at < rows.size(); ++at)
@@ -147,7 +147,7 @@ class TableKernel final : public Shuffling {
       for (std::size_t at = first; at < end; ++at) {
         const std::string_view answer = states_.answer(at - first);
         rows[at]->note = 0;
-        answer.front() != 0 ? rows_.put(*rows[at], answer.substr(1)) : erase(*rows[at]);
+        answer.front() != 0 ? rows_.put(*rows[at], row_in(answer)) : erase(*rows[at]);
       }
       states_.forget_answers();
     }
@@ -178,7 +178,7 @@ class TableKernel final : public Shuffling {
       row->note = 0;
       const std::string_view answer = slot == kNoSlot ? "" : states_.answer(answered++);
       std::optional<std::string_view> after;
-      if (answer.starts_with('\1')) after = answer.substr(1);
+      if (answer.starts_with('\1')) after = row_in(answer);
       if (has_readers() && (before || after)) give_change(row->key(), before, after);
       after ? rows_.put(*row, *after, due) : erase(*row);
     }

@@ -76,7 +76,7 @@ class Lookup final : public TableReader {
         return true;
       });
     }
-    receive_with_rows(true, rows(),
+    receive_with_rows(Arrival::by_origin, rows(),
                       [&](std::span<const Message> messages, std::span<Row* const> found) {
                         for (std::size_t at = 0; at < found.size(); ++at) {
                           backlog_ && backlog_->is_blocked() ? backlog_->park(messages[at])
@@ -117,7 +117,7 @@ class Scan final : public TableReader {
       if (!is_whole() && table_is_behind()) backlog_->block();
       backlog_->drain(budget, serve);
     }
-    receive(true, [&](std::span<const Message> messages) {
+    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
       for (const Message& message : messages) {
         if (std::string resume; is_whole()) {
           scan_all_shards(message, budget);

@@ -9,7 +9,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kKeysAtOnce = 64;
 /// A key gives so many windows while its row is at hand. The rest wait their turn.
 constexpr std::size_t kWindowsInOneTurn = 32;
 
@@ -25,7 +24,7 @@ Pane spilled_pane(const PaneLayout& layout, std::string_view key, std::string_vi
   return pane;
 }
 
-WindowKernel::WindowKernel(const OperatorSetup& setup, const WindowSetup& window)
+WindowKernel::WindowKernel(const OperatorSetup& setup, const WindowSetup& window, Duration reach)
     : Shuffling(setup),
       input_(window.input),
       options_(window.options),
@@ -34,6 +33,7 @@ WindowKernel::WindowKernel(const OperatorSetup& setup, const WindowSetup& window
       spilled_(setup.context, window.state + 1, spec_.key),
       layout_(spec_.window, spec_.value, spec_.hidden),
       states_(this, window.aggregator, spec_.key),
+      reach_(reach),
       out_(*this, window.decode) {}
 
 WindowKernel::Key& WindowKernel::key_of(Row& row) {
@@ -113,17 +113,18 @@ void WindowKernel::give_results() {
   states_.forget_answers();
 }
 
-void WindowKernel::close_batch(Duration reach) {
-  reach_ = reach;
-  whole_from_ = context().whole_from(node_id());
+Time WindowKernel::time_reached() const {
   const Time watermark = context().watermark(node_id());
   // The input has ended only once the operators upstream have given all that they hold.
   const bool has_ended = context().closing && watermark == Time::max();
-  const Time reached = options_.processing_time && !has_ended ? context().now : watermark;
-  const Time through = shifted(reached, -options_.grace);
-  settle(through, kWindowsInOneTurn);
+  return options_.processing_time && !has_ended ? context().now : watermark;
+}
 
-  DueRows due = options_.processing_time ? DueRows::by_clock(*this, rows_, reached)
+void WindowKernel::close_batch() {
+  const Time through = closed_through();
+  settle(through);
+
+  DueRows due = options_.processing_time ? DueRows::by_clock(*this, rows_, time_reached())
                                          : DueRows::by_watermark(*this, rows_, Duration(0));
   while (true) {
     while (Row* const row = keys_.size() < kKeysAtOnce ? due.next() : nullptr) {
@@ -131,20 +132,21 @@ void WindowKernel::close_batch(Duration reach) {
       rows_.put(*row, row->value());  // It is not due again before it is stored.
     }
     if (keys_.empty()) break;
-    settle(through, kWindowsInOneTurn);
+    settle(through);
   }
   due.finish();
   out_.flush();
 }
 
-void WindowKernel::settle(Time through, std::size_t most_windows) {
+void WindowKernel::settle(Time through) {
+  whole_from_ = context().whole_from(node_id());
   for (std::span rest(keys_); !rest.empty();) {
     const std::span some = rest.first(std::min(rest.size(), kKeysAtOnce));
     rest = rest.subspan(some.size());
     check(some);
     for (Key& key : some) {
       states_.focus(key.row->key());
-      fire(key, through, most_windows);
+      fire(key, through, kWindowsInOneTurn);
       if (options_.updating) update(key, through);
     }
     give_results();
@@ -155,7 +157,7 @@ void WindowKernel::settle(Time through, std::size_t most_windows) {
 }
 
 void WindowKernel::store_all() {
-  settle(Time::min(), 0);
+  settle(Time::min());
   out_.flush();
 }
 
@@ -170,7 +172,7 @@ void WindowKernel::store(std::span<Key> keys) {
   std::size_t answered = 0;
   for (Key& key : keys) {
     for (Pane& pane : key.panes) {
-      if (pane.is_changed) layout_.split(states_.answer(answered++).substr(1), pane);
+      if (pane.is_changed) layout_.split(row_in(states_.answer(answered++)), pane);
     }
     store(key);
   }

@@ -42,7 +42,8 @@ PlanPoint add_window_node(const WindowSetup& setup, const Label& label,
 /// What all windows share: a row of panes for each key, which is due when the first of them closes.
 class WindowKernel : public Shuffling {
  public:
-  WindowKernel(const OperatorSetup& setup, const WindowSetup& window);
+  /// A record up to `reach` before a window's start would join it.
+  WindowKernel(const OperatorSetup& setup, const WindowSetup& window, Duration reach = {});
 
  protected:
   using Op = Aggregates::Op;
@@ -73,17 +74,21 @@ class WindowKernel : public Shuffling {
 
   /// Valid until the next call.
   Key& key_of(Row& row);
-  /// Calls `absorb(message, key)` for each, with the steps focused on it.
+  /// Calls `absorb(message, key)` for each, with the steps focused on it. By shard, keys fire as
+  /// their shards end, so that the working copies stay in the processor's cache.
   template <class Absorb>
-  void receive_all(bool in_order, Absorb absorb) {
-    receive_with_rows(in_order, rows_,
-                      [&](std::span<const Message> messages, std::span<Row* const> rows) {
-                        for (std::size_t at = 0; at < rows.size(); ++at) {
-                          states_.focus(rows[at]->key(), messages[at].meta);
-                          absorb(messages[at], key_of(*rows[at]));
-                        }
-                        give_results();
-                      });
+  void receive_all(Arrival order, Absorb absorb) {
+    receive_with_rows(order, rows_, [&](std::span<const Message> messages, auto rows) {
+      for (std::size_t at = 0; at < rows.size(); ++at) {
+        if (order == Arrival::by_shard && keys_.size() >= kKeysAtOnce &&
+            keys_.back().row->shard() != messages[at].key.shard) {
+          settle(closed_through());
+        }
+        states_.focus(rows[at]->key(), messages[at].meta);
+        absorb(messages[at], key_of(*rows[at]));
+      }
+      give_results();
+    });
   }
 
   std::uint32_t slot_of(Pane& pane) {
@@ -125,8 +130,8 @@ class WindowKernel : public Shuffling {
   /// Runs all steps, and gives what is queued.
   void give_results();
 
-  /// Fires and stores. A record up to `reach` before a window's start would join it.
-  void close_batch(Duration reach);
+  /// Fires and stores.
+  void close_batch();
   /// For windows that only records close.
   void store_all();
 
@@ -151,15 +156,20 @@ class WindowKernel : public Shuffling {
     WindowFacts facts;
   };
 
-  /// Of all working copies, and forgets them.
-  void settle(Time through, std::size_t most_windows);
+  static constexpr std::size_t kKeysAtOnce = 64;
+
+  /// The watermark or the clock, whichever closes these windows.
+  Time time_reached() const;
+  Time closed_through() const { return shifted(time_reached(), -options_.grace); }
+  /// Fires and stores all working copies, and forgets them.
+  void settle(Time through);
   void store(std::span<Key> keys);
   void store(Key& key);
 
   std::vector<Key> keys_;
   std::vector<Queued> queued_;
-  // Of the batch.
-  Duration reach_{0};
+  Duration reach_;
+  /// Of the batch.
   Time whole_from_;
   Buffer value_;
   Results out_;

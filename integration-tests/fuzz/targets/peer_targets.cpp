@@ -90,8 +90,8 @@ class ShufflingWorker final : Context {
     }
 
     void take_all() {
-      for (const bool in_order : {true, false}) {
-        receive(in_order, [&](std::span<const Message> messages) {
+      for (const Arrival order : {Arrival::as_sent, Arrival::by_origin, Arrival::by_shard}) {
+        receive(order, [&](std::span<const Message> messages) {
           for (const Message& message : messages) {
             insist(message.key.shard < context().shards, "a message has a shard");
             insist(message.port < node().inputs.size(), "a message has a port");

@@ -144,10 +144,14 @@ class Output {
   /// T is the output's type. `meta` must last until the flush.
   template <class T, class Value>
   [[gnu::always_inline]] void add(Value&& value, const Meta* meta) {
-    char* const item = end_;
-    new (item) Item<T>{meta, T(static_cast<Value&&>(value))};
-    end_ = item + sizeof(Item<T>);
-    if (item + sizeof(Item<T>) == limit_) flush();
+    new (end_) Item<T>{meta, T(static_cast<Value&&>(value))};
+    advance(sizeof(Item<T>));
+  }
+  /// The same for what `make` returns, which is built in its place.
+  template <class T, class Make>
+  [[gnu::always_inline]] void add_made(Make make, const Meta* meta) {
+    new (end_) Item<T>{meta, T(make())};
+    advance(sizeof(Item<T>));
   }
 
   template <class T, class Value>
@@ -159,6 +163,10 @@ class Output {
   void flush();
 
  private:
+  [[gnu::always_inline]] void advance(std::size_t bytes) {
+    if ((end_ += bytes) == limit_) flush();
+  }
+
   Operator& owner_;
   ItemType type_;
   std::size_t output_;

@@ -49,13 +49,24 @@ class Shuffling : public Operator {
   void send_by_key(const KeyedInput& input, Chunk chunk, std::size_t port = 0,
                    const StateSpec* state = nullptr);
 
-  /// Visits what this thread was sent, in chunks. `in_order` keeps each source partition's records
-  /// in offset order, whichever threads they came through.
-  void receive(bool in_order, const std::function<void(std::span<const Message>)>& visit);
+  enum class Arrival {
+    as_sent,
+    /// Each source partition's records are in offset order, whichever threads they came through.
+    by_origin,
+    /// As sent, but one shard after another.
+    by_shard
+  };
+  /// Partial states merge in any order, unless the batch goes record by record.
+  Arrival arrival_for(bool merges) const {
+    return merges && !context().singly ? Arrival::as_sent : Arrival::by_origin;
+  }
+
+  /// Visits what this thread was sent, in chunks.
+  void receive(Arrival order, const std::function<void(std::span<const Message>)>& visit);
 
   /// The same, with the row of each message's key.
   void receive_with_rows(
-      bool in_order, RowCache& cache,
+      Arrival order, RowCache& cache,
       const std::function<void(std::span<const Message>, std::span<Row* const>)>& visit);
 
   /// Whether a record that was held since an earlier batch is left out. It then counts as rejected.

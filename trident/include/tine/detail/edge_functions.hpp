@@ -32,7 +32,7 @@ class FormatDecoder final : public Implementing<FormatDecoder<F, kWhole>, Source
       if constexpr (kWhole) {
         out.add<Value>(whole(*record, from), meta);
       } else {
-        out.add<Value>(format_.decode(*record), meta);
+        out.add_made<Value>([this, raw = record] { return format_.decode(*raw); }, meta);
       }
     } while (walk.next());
   }
