@@ -6,7 +6,7 @@ set_source_files_properties(src/parse_command.cpp
     PROPERTIES COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
 # `tine node --dev` runs these from ../libexec/tine, in the build directory as in a prefix.
-foreach(server IN ITEMS kafka zookeeper)
+foreach(server IN ITEMS kafka zookeeper server.sh)
   configure_file(${PROJECT_SOURCE_DIR}/scripts/${server} ${PROJECT_BINARY_DIR}/libexec/tine/${server}
       COPYONLY)
 endforeach()

@@ -1,51 +1,6 @@
 # What scripts/registry and scripts/debezium share. The caller sets `dir`, the server's directory.
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/tine
-
-fail() {
-  echo "scripts/${0##*/}: $*" >&2
-  exit 1
-}
-
-# usage: download DIR DEPENDENCIES_XML [MAVEN_OPTION...]
-download() {
-  local into=$1 dependencies=$2
-  shift 2
-  mkdir -p "$into"
-  (
-    flock 9
-    [[ ! -e $into/complete ]] || exit 0
-    command -v mvn >/dev/null || fail "Maven is needed to download it: apt-get install maven"
-    echo "Downloading into $into" >&2
-    cat >"$into/pom.xml" <<POM
-<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>tine</groupId><artifactId>server</artifactId><version>1</version>
-  <dependencies>$dependencies</dependencies>
-</project>
-POM
-    # Their descriptions name other repositories, which are not needed.
-    cat >"$into/settings.xml" <<SETTINGS
-<settings><mirrors><mirror>
-  <id>only-central</id><mirrorOf>*,!central</mirrorOf><url>file://$into/nowhere</url>
-</mirror></mirrors></settings>
-SETTINGS
-    mvn -q -B -gs "$into/settings.xml" -f "$into/pom.xml" dependency:copy-dependencies \
-      -DoutputDirectory="$into" "$@" >&2 || fail "Maven could not download it; its message is above"
-    touch "$into/complete"
-  ) 9>"$into/lock"
-}
-
-listening() {
-  grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6
-}
-
-# Below the ports that the kernel hands to clients, so it stays free while the server is down.
-free_port() {
-  local candidate
-  while candidate=$((20000 + SRANDOM % 12000)); listening $candidate; do :; done
-  echo $candidate
-}
+source "$(dirname "${BASH_SOURCE[0]}")/server.sh"
 
 # Process ids are reused, so the process must also name this directory.
 running() {

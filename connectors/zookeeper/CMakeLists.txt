@@ -7,7 +7,7 @@ if(TINE_TESTS)
       PUBLIC testing ${PROJECT_SOURCE_DIR}/core/tests/support)
   target_link_libraries(tine_zookeeper_testing PUBLIC tine_zookeeper PRIVATE fmt::fmt)
   target_compile_definitions(tine_zookeeper_testing
-      PUBLIC THREADED PRIVATE TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+      PUBLIC THREADED TINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endif()
 
 tine_tests(zookeeper LINK tine_zookeeper_testing LABEL zookeeper)

@@ -10,6 +10,9 @@ target_compile_options(tine-chaos PRIVATE -O0)
 add_dependencies(tine-chaos chaos-job)
 
 add_test(NAME Chaos.EveryKindOfFaultLeavesTheJobExact
-    COMMAND tine-chaos 1 1 ${CMAKE_CURRENT_BINARY_DIR})
+    COMMAND tine-chaos 1 1 1 ${CMAKE_CURRENT_BINARY_DIR})
 set_tests_properties(Chaos.EveryKindOfFaultLeavesTheJobExact
     PROPERTIES LABELS chaos TIMEOUT 900 RUN_SERIAL ON)
+
+add_test(NAME Chaos.replicated CONFIGURATIONS full COMMAND tine-chaos 1 1 3 ${CMAKE_CURRENT_BINARY_DIR})
+set_tests_properties(Chaos.replicated PROPERTIES LABELS chaos TIMEOUT 1800 RUN_SERIAL ON)

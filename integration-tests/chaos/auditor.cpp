@@ -71,7 +71,16 @@ Balances Auditor::record(const detail::QueryReply& reply, TxId floor) {
     throw Error(fmt::format("txid {} has had two sets of balances", reply.txid));
   }
   ++answers_;
+  for (int partition = 0; partition < kPartitions; ++partition)
+    meters_[partition].see(balances[kFirstMeter + partition]);
   return balances;
+}
+
+Clock::duration Auditor::take_longest_pause() {
+  const std::lock_guard lock(mutex_);
+  Clock::duration longest{};
+  for (Stillness& meter : meters_) longest = std::max(longest, meter.take_longest());
+  return longest;
 }
 
 void Auditor::check() const {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "model.hpp"
+#include "stillness.hpp"
 #include "tine/detail/query.hpp"
 
 namespace tine::chaos {
@@ -24,6 +25,8 @@ class Auditor {
   /// Throws the first wrong answer.
   void check() const;
   void stop() { threads_.clear(); }
+  /// The longest that any partition went without a commit, since the last call.
+  Clock::duration take_longest_pause();
 
   // Once it has stopped.
   const std::map<TxId, Balances>& seen() const { return seen_; }
@@ -37,6 +40,7 @@ class Auditor {
   std::map<TxId, Balances> seen_;
   std::int64_t answers_ = 0;
   std::string wrong_;
+  std::array<Stillness, kPartitions> meters_;
   std::vector<std::jthread> threads_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <regex>
 #include <utility>
 
 #include "tine/error.hpp"
@@ -23,7 +24,6 @@ Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
   const auto can_shrink = [=, this] { return !rescale_ && workers() > 1; };
   const auto grow = [=, this] { rescale(workers() + 1, Site::kMachines); };
   const auto shrink = [=, this] { rescale(1, workers() - 1); };
-  const auto no_outage = [this] { return !outage_; };
   kinds_ = {
       {"kill a worker", [this] { kill(worker()); }},
       {"kill the coordinator", [this] { kill(*roles_.coordinator); }},
@@ -33,18 +33,11 @@ Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
        }},
       {"pause", [this] { pause(); }},
       {"wipe disks", [this] { wipe(); }},
-      {"restart Kafka",
-       [this] { stop_server([this] { site_.kafka.stop(); }, [this] { site_.kafka.start(); }); },
-       no_outage},
-      {"restart ZooKeeper",
-       [this] {
-         stop_server([this] { site_.zookeeper.stop(); }, [this] { site_.zookeeper.start(); });
-       },
-       no_outage},
-      {"black-hole a ZooKeeper link", [this] { cut(&Machine::zookeeper_link, Mode::black_hole); }},
-      {"reset a ZooKeeper link", [this] { cut(&Machine::zookeeper_link, Mode::reset); }},
-      {"black-hole a peer port", [this] { cut(&Machine::peer_link, Mode::black_hole); }},
-      {"reset a peer port", [this] { cut(&Machine::peer_link, Mode::reset); }},
+      {"black-hole a ZooKeeper link",
+       [this] { cut(&Machine::set_zookeeper_links, Mode::black_hole); }},
+      {"reset a ZooKeeper link", [this] { cut(&Machine::set_zookeeper_links, Mode::reset); }},
+      {"black-hole a peer port", [this] { cut(&Machine::set_peer_link, Mode::black_hole); }},
+      {"reset a peer port", [this] { cut(&Machine::set_peer_link, Mode::reset); }},
       {"rescale up", grow, can_grow},
       {"rescale down", shrink, can_shrink},
       {"kill in a rescale",
@@ -55,6 +48,24 @@ Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
        },
        [this] { return !rescale_; }},
   };
+  add_server_kinds("a broker", site.kafka);
+  add_server_kinds("a ZooKeeper", site.zookeeper);
+  if (site.kafka.size() > 1) {
+    kinds_.push_back({"restart all brokers in turn", [this] { restart_all_brokers(); },
+                      [this] { return !is_second_; }});
+  }
+}
+
+void Faults::add_server_kinds(const std::string& name, const test::ServerGroup& servers) {
+  for (const auto& [verb, signal] :
+       {std::pair{"restart", SIGTERM}, {"kill", SIGKILL}, {"freeze", SIGSTOP}}) {
+    if (servers.size() == 1 && signal != SIGTERM) continue;
+    kinds_.push_back({fmt::format("{} {}", verb, name),
+                      [this, &servers, number = signal, turn = 0]() mutable {
+                        hit_server(servers, number, turn++);
+                      },
+                      [this] { return !outage_; }});
+  }
 }
 
 int Faults::between(int least, int most) {
@@ -79,7 +90,8 @@ Faults::Kind& Faults::inflict_one() {
     if (kind.possible()) choices.push_back(&kind);
   }
   std::ranges::shuffle(choices, random_);
-  Kind& kind = **std::ranges::min_element(choices, {}, &Kind::count);
+  Kind& kind = **std::ranges::min_element(
+      choices, {}, [](const Kind* one) { return std::pair(!one->pauses.empty(), one->count); });
   ++kind.count;
   Site::say(kind.name);
   kind.inflict();
@@ -89,25 +101,30 @@ Faults::Kind& Faults::inflict_one() {
 void Faults::strike() {
   roles_ = site_.roles();
   site_.watch(milliseconds(0, 1500));
-  std::vector<Kind*> inflicted{&inflict_one()};
-  if (between(0, 1) == 0) {
+  site_.take_pauses();
+  is_second_ = is_exclusive_ = false;
+  Kind& first = inflict_one();
+  // Each kind is timed alone first.
+  is_second_ = !is_exclusive_ && has_done_every_kind() && between(0, 1) == 0;
+  if (is_second_) {
     // Often, this hits the recovery from the first.
     const Clock::duration gap = std::min(length_, milliseconds(0, 3000));
     site_.watch(gap);
     length_ -= gap;
-    inflicted.push_back(&inflict_one());
+    inflict_one();
   }
   site_.watch(std::exchange(length_, {}));
 
   std::ranges::shuffle(mends_, random_);
   for (const auto& mend : std::exchange(mends_, {})) mend();
-  const auto mended = Clock::now();
   Site::say("  mended");
   if (rescale_) finish_rescale();
+  site_.await_replicas();
   site_.await_commits();
-  const Clock::duration recovery = Clock::now() - mended;
-  Site::say(fmt::format("  all show new commits after {:.1f} s", seconds(recovery)));
-  for (Kind* kind : inflicted) kind->longest_recovery = std::max(kind->longest_recovery, recovery);
+  const Site::Pauses pauses = site_.take_pauses();
+  Site::say(fmt::format("  commits paused for {:.1f} s, and output for {:.1f} s",
+                        seconds(pauses.commits), seconds(pauses.output)));
+  if (!is_second_) first.pauses.push_back(pauses);
 }
 
 void Faults::kill(Machine& machine) {
@@ -138,23 +155,59 @@ void Faults::wipe() {
   }
 }
 
-void Faults::cut(Proxy& (Machine::*link)(), Mode mode) {
+void Faults::cut(void (Machine::*set_link)(Mode), Mode mode) {
   Machine& machine = victim();
   Site::say("  of " + machine.name());
-  Proxy& proxy = (machine.*link)();
-  proxy.set(mode);
+  (machine.*set_link)(mode);
   length_ = std::max(length_, milliseconds(500, 5000));
-  mends_.emplace_back([&proxy] { proxy.set(Mode::open); });
+  mends_.emplace_back([&machine, set_link] { (machine.*set_link)(Mode::open); });
 }
 
-void Faults::stop_server(std::function<void()> stop, std::function<void()> start) {
+void Faults::hit_server(const test::ServerGroup& servers, int signal, int turn) {
+  const int server = 1 + turn % servers.size();
+  const bool is_kafka = &servers == &site_.kafka;
+  Site::say(fmt::format("  number {}", server));
   outage_ = true;
-  stop();
+  signal == SIGTERM ? servers.stop(server) : servers.signal(signal, server);
   length_ = std::max(length_, milliseconds(0, 4000));
-  mends_.emplace_back([this, restart = std::move(start)] {
-    restart();
+  // The job must go on without it.
+  if (servers.size() > 1 && !is_second_) {
+    const auto hit = Clock::now();
+    if (is_kafka) site_.await_election(server);
+    const auto elected = Clock::now();
+    site_.await_commits();
+    if (is_kafka && signal != SIGTERM) {
+      after_elections_.push_back(Clock::now() - elected);
+      Site::say(fmt::format("  Kafka elected after {:.1f} s, and the job went on {:.1f} s later",
+                            seconds(elected - hit), seconds(after_elections_.back())));
+    }
+  }
+  mends_.emplace_back([=, this, &servers] {
+    signal == SIGSTOP ? servers.signal(SIGCONT, server) : servers.start(server);
     outage_ = false;
   });
+}
+
+void Faults::restart_all_brokers() {
+  is_exclusive_ = true;
+  std::vector<std::size_t> logged;
+  for (const Machine& machine : site_.machines) logged.push_back(machine.log().size());
+  for (int broker = 1; broker <= site_.kafka.size(); ++broker) {
+    site_.kafka.stop(broker);
+    site_.await_commits();
+    site_.kafka.start(broker);
+    site_.await_replicas();
+  }
+  for (std::size_t at = 0; const Machine& machine : site_.machines) {
+    for (const std::string& line : test::lines_of(machine.log().substr(logged[at++]))) {
+      if (line.find(" info: ") != std::string::npos) continue;
+      // On a busy machine, the job may truly have to wait or try again.
+      Site::say(fmt::format("  {} said: {}", machine.name(), line));
+      if (std::regex_search(line,
+                            std::regex("error:|lost|loss|recreated|truncated|gone|refuse[sd] the")))
+        throw Error(fmt::format("a rolling restart alarmed {}: {}", machine.name(), line));
+    }
+  }
 }
 
 void Faults::rescale(int least, int most) {
@@ -188,14 +241,22 @@ void Faults::finish_rescale() {
 }
 
 bool Faults::has_done_every_kind() const {
-  return std::ranges::count(kinds_, 0, &Kind::count) == 0;
+  return std::ranges::none_of(kinds_, [](const Kind& kind) { return kind.pauses.empty(); });
 }
 
 void Faults::print_counts() const {
-  fmt::print("{:<28} {:>5} {:>17}\n", "fault", "times", "longest recovery");
+  fmt::print("{:<28} {:>5} {:>6}   longest pause alone: commits   output\n", "fault", "times",
+             "alone");
   for (const Kind& kind : kinds_) {
-    fmt::print("{:<28} {:>5} {:>15.1f} s\n", kind.name, kind.count, seconds(kind.longest_recovery));
+    Site::Pauses longest;
+    for (const Site::Pauses& one : kind.pauses)
+      longest = {std::max(longest.commits, one.commits), std::max(longest.output, one.output)};
+    fmt::print("{:<28} {:>5} {:>6} {:>28.1f} s {:>6.1f} s\n", kind.name, kind.count,
+               kind.pauses.size(), seconds(longest.commits), seconds(longest.output));
   }
+  if (after_elections_.empty()) return;
+  fmt::print("After {} of Kafka's elections, commits and output went on within {:.1f} s.\n",
+             after_elections_.size(), seconds(std::ranges::max(after_elections_)));
 }
 
 }  // namespace tine::chaos

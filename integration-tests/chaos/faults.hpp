@@ -22,8 +22,8 @@ class Faults {
     std::function<void()> inflict;
     std::function<bool()> possible = [] { return true; };
     int count = 0;
-    /// From the end of the fault until every process shows a new record.
-    Clock::duration longest_recovery{};
+    /// Of each time that it was the only fault.
+    std::vector<Site::Pauses> pauses;
   };
 
   int between(int least, int most);
@@ -36,8 +36,11 @@ class Faults {
   void kill(Machine& machine);
   void pause();
   void wipe();
-  void cut(Proxy& (Machine::*link)(), Proxy::Mode mode);
-  void stop_server(std::function<void()> stop, std::function<void()> start);
+  void cut(void (Machine::*set_link)(Proxy::Mode), Proxy::Mode mode);
+  void add_server_kinds(const std::string& name, const test::ServerGroup& servers);
+  /// Sends the signal to the one whose turn it is. SIGTERM stops it in good order.
+  void hit_server(const test::ServerGroup& servers, int signal, int turn);
+  void restart_all_brokers();
   void rescale(int least, int most);
   void ask_for_rescale();
   void finish_rescale();
@@ -45,6 +48,8 @@ class Faults {
   Site& site_;
   std::mt19937_64 random_;
   std::vector<Kind> kinds_;
+  /// From each election that a frozen or killed broker caused, until commits and output went on.
+  std::vector<Clock::duration> after_elections_;
 
   // Of the strike that is under way.
   Roles roles_;
@@ -52,6 +57,10 @@ class Faults {
   /// How long it must last yet.
   Clock::duration length_{};
   bool outage_ = false;
+  /// The strike has had a fault already.
+  bool is_second_ = false;
+  /// It takes no second.
+  bool is_exclusive_ = false;
   std::optional<test::Process> rescale_;
   int wanted_workers_ = 0;
 };

@@ -13,19 +13,24 @@ namespace tine::chaos {
 using test::Words;
 using test::operator+;
 
-Machine::Machine(const std::filesystem::path& home, Words command, const std::string& zookeeper)
-    : disk_(home),
-      log_(home.string() + ".log"),
-      command_(std::move(command)),
-      zookeeper_link_(zookeeper) {}
+Machine::Machine(const std::filesystem::path& home, Words command, const Words& zookeepers)
+    : disk_(home), log_(home.string() + ".log"), command_(std::move(command)) {
+  for (const std::string& server : zookeepers) zookeeper_links_.emplace_back(server);
+}
+
+void Machine::set_zookeeper_links(Proxy::Mode mode) {
+  for (Proxy& link : zookeeper_links_) link.set(mode);
+}
 
 void Machine::start(const Words& flags) {
   if (process_) return;
   test::append_file(log_, "--- a new process\n");
   log_start_ = std::filesystem::file_size(log_);
   met_outage_ = false;
+  std::string zookeepers;
+  for (const Proxy& link : zookeeper_links_) zookeepers += "," + link.address();
   const Words own{"--data=" + disk_.string(), "--listen=" + query_address(),
-                  "--cluster=zk://" + zookeeper_link_.address() + "/chaos",
+                  "--cluster=zk://" + zookeepers.substr(1) + "/chaos",
                   "--peer-listen=" + peer_port_.address(), "--advertise=" + peer_link_.address()};
   process_.emplace(command_ + own + flags,
                    [&] { dup2(open(log_.c_str(), O_WRONLY | O_APPEND), STDERR_FILENO); });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "process.hpp"
 #include "proxy.hpp"
 
@@ -9,13 +11,14 @@ namespace tine::chaos {
 class Machine {
  public:
   /// Its disk is `home`, and its log `home`.log. `command` lacks what differs between machines.
-  Machine(const std::filesystem::path& home, test::Words command, const std::string& zookeeper);
+  Machine(const std::filesystem::path& home, test::Words command, const test::Words& zookeepers);
 
   std::string name() const { return disk_.filename(); }
   const std::string& query_address() const { return query_port_.address(); }
-  Proxy& zookeeper_link() { return zookeeper_link_; }
-  /// Its address is the one by which the cluster knows this machine.
-  Proxy& peer_link() { return peer_link_; }
+  /// The address by which the cluster knows this machine.
+  const std::string& peer_address() const { return peer_link_.address(); }
+  void set_zookeeper_links(Proxy::Mode mode);
+  void set_peer_link(Proxy::Mode mode) { peer_link_.set(mode); }
   std::string log() const { return test::read_file(log_); }
 
   /// Unless a process runs.
@@ -39,7 +42,7 @@ class Machine {
   const test::Words command_;
   Port query_port_;
   Port peer_port_;
-  Proxy zookeeper_link_;
+  std::deque<Proxy> zookeeper_links_;
   Proxy peer_link_{peer_port_.address()};
   std::optional<test::Process> process_;
   /// These two are of the latest process.

@@ -16,8 +16,11 @@ constexpr auto kPatience = 90s;
 
 }  // namespace
 
-Site::Site(const std::filesystem::path& home)
-    : feeder_(orders_, kPartitions, 1, [this](std::int64_t id) { return order_json(fed_ = id); }) {
+Site::Site(const std::filesystem::path& home, int servers)
+    // A lone Kafka 4.4 can lose a confirmed commit as it shuts down; see docs/kafka.md.
+    : kafka("kafka", servers, servers == 1 ? "--version 3.8.0" : "", "log.segment.bytes=33554432"),
+      zookeeper("zookeeper", servers),
+      feeder_(orders_, kPartitions, 1, [this](std::int64_t id) { return order_json(fed_ = id); }) {
   const test::Words command{"chaos-job",
                             "run",
                             "--source=orders=" + orders_.address(),
@@ -29,15 +32,57 @@ Site::Site(const std::filesystem::path& home)
                             "--memory=64M",
                             "--threads=2"};
   std::filesystem::create_directories(home / "snapshots");
+  test::Words zookeepers;
+  for (int server = 1; server <= servers; ++server)
+    zookeepers.push_back(zookeeper.address_of(server));
   std::vector<std::string> addresses;
   for (int number = 0; number < kMachines; ++number) {
-    Machine& machine = machines.emplace_back(home / fmt::format("machine-{}", number), command,
-                                             zookeeper.address());
+    Machine& machine =
+        machines.emplace_back(home / fmt::format("machine-{}", number), command, zookeepers);
     addresses.push_back(machine.query_address());
     say(fmt::format("{} answers queries at {} and peers at {}", machine.name(), addresses.back(),
-                    machine.peer_link().address()));
+                    machine.peer_address()));
   }
   auditor_.emplace(addresses);
+  output_watch_ = std::jthread([this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(50ms)) {
+      std::int64_t end = 0;
+      test::error_of([&] { end = lines_.end(); });
+      const std::lock_guard lock(output_mutex_);
+      output_.see(end);
+    }
+  });
+}
+
+test::TopicOptions Site::topic(int partitions) const {
+  return {.partitions = partitions,
+          .broker = kafka.address(),
+          .config = {{"min.insync.replicas", std::to_string(kafka.size() / 2 + 1)}},
+          .replicas = kafka.size()};
+}
+
+std::int64_t Site::output_end() {
+  const std::lock_guard lock(output_mutex_);
+  return output_.highest();
+}
+
+Site::Pauses Site::take_pauses() {
+  const std::lock_guard lock(output_mutex_);
+  return {auditor_->take_longest_pause(), output_.take_longest()};
+}
+
+void Site::await_replicas() {
+  await("all replicas to be in sync", [&] {
+    return std::ranges::all_of(test::topic_facts(kafka.address()), [&](const auto& topic) {
+      return topic.second.in_sync == kafka.size();
+    });
+  });
+}
+
+void Site::await_election(int without) {
+  await("Kafka's election", [&] {
+    return test::brokers_alive(kafka.address_of(without % kafka.size() + 1)) < kafka.size();
+  });
 }
 
 void Site::say(const std::string& text) {
@@ -73,7 +118,11 @@ void Site::await_orders(std::int64_t orders) {
   }
 }
 
-void Site::await_commits() { await_orders(fed_ + 2); }
+void Site::await_commits() {
+  const std::int64_t written = output_end();
+  await_orders(fed_ + 2);
+  await("new output", [&] { return output_end() > written; });
+}
 
 detail::QueryReply Site::ask(
     const std::function<detail::QueryReply(detail::QueryService&)>& query) {
@@ -96,7 +145,7 @@ Roles Site::roles() {
   const boost::json::value cluster = boost::json::parse(reply.rows.at(0)).at("cluster");
   const auto machine_at = [&](const boost::json::value& address) {
     for (Machine& machine : machines) {
-      if (address.as_string() == machine.peer_link().address()) return &machine;
+      if (address.as_string() == machine.peer_address()) return &machine;
     }
     throw Error("the cluster has a stranger: " + reply.rows[0]);
   };
@@ -111,6 +160,7 @@ void Site::finish() {
   const auto memos = ask([](auto& job) { return job.get("memos", numbered_keys(kMemos), {}); });
   const std::vector<Machine*> workers = roles().slots;
   auditor_->stop();
+  output_watch_ = {};
   check();
 
   say("stop all, and run again to close the windows");

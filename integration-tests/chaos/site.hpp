@@ -5,11 +5,8 @@
 #include "auditor.hpp"
 #include "feeder.hpp"
 #include "machine.hpp"
-#include "zookeeper_testing.hpp"
 
 namespace tine::chaos {
-
-using Clock = std::chrono::steady_clock;
 
 /// Who does what, as the job tells it.
 struct Roles {
@@ -23,8 +20,13 @@ class Site {
  public:
   static constexpr int kMachines = 4;
 
-  /// Keeps logs, disks and snapshots in `home`.
-  explicit Site(const std::filesystem::path& home);
+  struct Pauses {
+    Clock::duration commits{};
+    Clock::duration output{};
+  };
+
+  /// Keeps logs, disks and snapshots in `home`. It has so many brokers, and as many ZooKeepers.
+  Site(const std::filesystem::path& home, int servers);
 
   /// Prints a line with the time, as the job's logs have it.
   static void say(const std::string& text);
@@ -33,16 +35,22 @@ class Site {
   void watch(Clock::duration time);
   /// Starts any process that is missing, and polls until `holds`.
   void await(const std::string& what, const std::function<bool()>& holds);
-  /// Returns once every process has answered with a record that was fed after the call.
+  /// Returns once every process has answered with a record that was fed after the call, and the
+  /// output has grown since.
   void await_commits();
+  /// Returns once every replica of every topic is in sync.
+  void await_replicas();
+  /// Returns once Kafka has dropped that broker, which is when it elects its successors.
+  void await_election(int without);
+  /// The longest since the last call.
+  Pauses take_pauses();
   Roles roles();
 
   /// Ends the feed and the job, compares them with the model, and prints what was compared.
   void finish();
 
-  /// Kafka 4.4 can lose a confirmed commit as it shuts down; see docs/kafka.md.
-  test::PrivateBroker kafka{"log.segment.bytes=33554432", "3.8.0"};
-  test::PrivateZooKeeper zookeeper;
+  const test::ServerGroup kafka;
+  const test::ServerGroup zookeeper;
   std::deque<Machine> machines;
 
  private:
@@ -51,11 +59,17 @@ class Site {
   /// Repeats the query while there is an outage.
   detail::QueryReply ask(const std::function<detail::QueryReply(detail::QueryService&)>& query);
 
-  const test::KafkaTopic orders_{{.partitions = kPartitions, .broker = kafka.address()}};
-  const test::KafkaTopic lines_{{.partitions = 3, .broker = kafka.address()}};
+  test::TopicOptions topic(int partitions) const;
+  std::int64_t output_end();
+
+  const test::KafkaTopic orders_{topic(kPartitions)};
+  const test::KafkaTopic lines_{topic(3)};
   std::atomic<std::int64_t> fed_ = 0;
   test::Feeder feeder_;
   std::optional<Auditor> auditor_;
+  std::mutex output_mutex_;
+  Stillness output_;
+  std::jthread output_watch_;
 };
 
 }  // namespace tine::chaos

@@ -64,12 +64,9 @@ void check_sink(const PlanSink& sink, std::uint32_t slot, const StoredJob& store
 StoredJob first_run(const Plan& plan, const EngineOptions& options) {
   if (!options.savepoint.empty()) {
     const Savepoint savepoint = checked_savepoint(plan, options);
-    return {savepoint.new_catalog(), first_entry(savepoint, options)};
+    return {savepoint.new_catalog(options.uuid), first_entry(savepoint, options)};
   }
-  Catalog empty{.job = plan.job,
-                .uuid = "00000000-0000-0000-0000-000000000000",
-                .shards = options.shards != 0 ? options.shards : kDefaultShards};
-  return {std::move(empty)};
+  return {first_catalog(wanted_catalog(plan, options))};
 }
 
 std::vector<std::string> check_fit(BoundJob& job, const StoredJob& stored,
@@ -101,7 +98,8 @@ void check_connections(BoundJob& job, const StoredJob& stored, std::uint32_t wor
   }
 }
 
-Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options) {
+Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options,
+                       const OnIdentity& on_identity) {
   check_options(*plan, options);
   BoundJob job(std::move(plan), std::move(options));
   const std::filesystem::path& data = job.options.data;
@@ -124,11 +122,13 @@ Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options) 
   std::optional<StoredJob> stored =
       running ? inspect_embedded(data, restoring) : inspect_embedded(data, restoring, check_output);
   if (stored) check_origin(stored->catalog, job.options);
-  if (!stored) stored = first_run(*job.plan, job.options);
+  const bool is_new = !stored;
+  if (is_new) stored = first_run(*job.plan, job.options);
   // A cursor that has just moved may not show yet.
   if (running) stored->delivered.clear();
   Checked checked{stored->entry.txid, running,
                   check_fit(job, *stored, "cannot use the data directory " + data.string())};
+  on_identity({stored->catalog.uuid, !is_new || !job.options.uuid.empty(), 1});
   check_connections(job, *stored, 1, [&] {
     return inspect_embedded(data, restoring).value_or(StoredJob{}).entry.txid;
   });

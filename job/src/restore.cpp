@@ -103,8 +103,16 @@ Savepoint checked_savepoint(const Plan& plan, const EngineOptions& options) {
   if (saved.job != plan.job) {
     savepoint.refuse(fmt::format(R"(it was taken of job "{}", not "{}")", saved.job, plan.job));
   }
+  if (options.uuid == saved.uuid ||
+      std::ranges::count(saved.ancestors, options.uuid, &std::pair<std::string, TxId>::first) > 0) {
+    savepoint.refuse(fmt::format(
+        "--uuid {} is that of a job that it descends from, but a restored job needs a new one",
+        options.uuid));
+  }
   try {
-    reconciled(saved, wanted_catalog(plan, options), savepoint.index().progress);
+    Catalog wanted = wanted_catalog(plan, options);
+    wanted.uuid.clear();
+    reconciled(saved, wanted, savepoint.index().progress);
   } catch (const Error& misfit) {
     savepoint.refuse(misfit.what());
   }
@@ -185,9 +193,11 @@ void restore_embedded(const Plan& plan, const EngineOptions& options) {
   log_info(fmt::format("restoring txid {} from the savepoint {}", savepoint.index().txid,
                        options.savepoint.string()));
   savepoint.restore_directory(
-      options.data, first_entry(savepoint, options), [&](const Catalog& restored) {
+      options.data, first_entry(savepoint, options),
+      [&](const Catalog& restored) {
         deliver_saved_output(savepoint, restored, plan, options, [] { return false; });
-      });
+      },
+      options.uuid);
 }
 
 }  // namespace tine::detail

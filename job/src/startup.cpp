@@ -201,7 +201,7 @@ void check_options(const Plan& plan, const EngineOptions& options) {
 }
 
 Catalog wanted_catalog(const Plan& plan, const EngineOptions& options) {
-  Catalog catalog{.job = plan.job, .shards = options.shards};
+  Catalog catalog{.job = plan.job, .uuid = options.uuid, .shards = options.shards};
   for (const PlanState& state : plan.states) {
     catalog.states.emplace_back(state.spec).layouts = {state.layout};
   }

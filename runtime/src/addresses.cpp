@@ -23,14 +23,6 @@ std::string scheme_of(const std::string& address) {
   return colon == std::string::npos ? "" : address.substr(0, colon);
 }
 
-// What flags that take [NAME=] call the addresses that are no source or sink.
-const std::string kDeadLetters = "dead-letter";
-const std::string kDeltaLog = "delta-log";
-
-KafkaSettings kafka_settings(const Flags& flags, const std::string& name) {
-  return {flags.kafka_properties.of(name).value_or("")};
-}
-
 /// For the address of that name.
 Connectors built_in(const Flags& flags, const std::string& name) {
   const KafkaSettings kafka = kafka_settings(flags, name);
@@ -178,6 +170,10 @@ std::map<std::string, std::shared_ptr<SchemaRegistry>> registries_of(const Flags
 }
 
 }  // namespace
+
+KafkaSettings kafka_settings(const Flags& flags, const std::string& name) {
+  return {flags.kafka_properties.of(name).value_or("")};
+}
 
 void connect_formats(const Plan& plan, const Flags& flags, const EngineOptions& options,
                      bool only_checks) {

@@ -7,6 +7,15 @@
 
 namespace tine::detail {
 
+struct KafkaSettings;
+
+// What flags that take [NAME=] call the addresses that are no source or sink.
+inline const std::string kDeadLetters = "dead-letter";
+inline const std::string kDeltaLog = "delta-log";
+
+/// For the address of that name.
+KafkaSettings kafka_settings(const Flags& flags, const std::string& name);
+
 /// `flags.engine`, with a factory for each address. Throws if an address is wrong; it neither
 /// connects nor writes.
 EngineOptions bind_addresses(const Flags& flags, const Connectors& own);

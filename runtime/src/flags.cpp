@@ -6,6 +6,8 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <boost/uuid/string_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
 #include <fstream>
 #include <set>
 
@@ -64,6 +66,12 @@ bool parse_yes_or_no(const std::string& text) {
   if (word == "yes" || word == "true") return true;
   if (word == "no" || word == "false") return false;
   throw Error(fmt::format("\"{}\" is not yes or no", text));
+}
+
+std::string parse_uuid(const std::string& text) try {
+  return to_string(boost::uuids::string_generator()(text));
+} catch (const std::runtime_error&) {
+  throw Error(fmt::format("\"{}\" is not a UUID; `check` prints one to use", text));
 }
 
 std::size_t parse_memory(const std::string& text) {
@@ -155,6 +163,9 @@ class FlagParser {
          [&](const auto& text) { engine.savepoint = local_path(text); });
     once("--republish", "yes|no", "On the first run: may sinks repeat what an earlier job wrote?",
          [&](const auto& text) { engine.republish = parse_yes_or_no(text); });
+    once("--uuid", "UUID",
+         "On the first run: the id in the names of its Kafka topics. Default: a new one.",
+         [&](const auto& text) { engine.uuid = parse_uuid(text); });
     many("--drop-state", "NAME", "Once: delete a stored state that no longer fits the job.",
          [&](const auto& text) { engine.drop_states.push_back(text); });
   }

@@ -4,6 +4,7 @@
 
 #include "addresses.hpp"
 #include "allocator.hpp"
+#include "kafka_needs.hpp"
 #include "reporter.hpp"
 #include "tine/detail/child_process.hpp"
 #include "tine/detail/console.hpp"
@@ -155,9 +156,15 @@ void run_job(const Launch& launch, StopSignals& signals) {
 
 void check_job(const Launch& launch) {
   allow_all_descriptors();
+  std::optional<std::string> obstacle;
+  const OnIdentity tell = [&](const JobIdentity& identity) {
+    obstacle =
+        print_kafka_needs(with_addresses(launch.flags, *launch.plan), launch.plan->job, identity);
+  };
   const Checked checked = launch.cluster
-                              ? check_cluster(launch.plan, launch.options, *launch.cluster)
-                              : check_embedded(launch.plan, launch.options);
+                              ? check_cluster(launch.plan, launch.options, *launch.cluster, tell)
+                              : check_embedded(launch.plan, launch.options, tell);
+  if (obstacle) throw Error(*obstacle);
   if (!checked.running) const Ports free_to_take(launch);
   for (const std::string& change : checked.changes) fmt::print("{}\n", change);
   fmt::print("{} can start from txid {}{}\n", launch.plan->job, checked.txid,

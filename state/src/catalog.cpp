@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
 
 #include "catalog_upgrade.hpp"
 #include "tine/detail/progress.hpp"
@@ -59,6 +61,16 @@ bool is_migrating(const Catalog& catalog, const Progress& progress) {
          });
 }
 
+std::string first_uuid(const std::string& wanted) {
+  return wanted.empty() ? to_string(boost::uuids::random_generator()()) : wanted;
+}
+
+Catalog first_catalog(const Catalog& wanted) {
+  return {.job = wanted.job,
+          .uuid = first_uuid(wanted.uuid),
+          .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards};
+}
+
 Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,
                    std::vector<std::string>* notes) {
   if (stored.job != wanted.job) {
@@ -68,6 +80,10 @@ Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progre
   if (wanted.shards != 0 && wanted.shards != stored.shards) {
     throw Error(fmt::format("its first run fixed the shards at {}; leave out --shards {}",
                             stored.shards, wanted.shards));
+  }
+  if (!wanted.uuid.empty() && wanted.uuid != stored.uuid) {
+    throw Error(fmt::format("its first run fixed the UUID at {}; leave out --uuid {}", stored.uuid,
+                            wanted.uuid));
   }
   for (const std::string& sink : wanted.sinks) {
     if (std::ranges::count(stored.sinks, sink) == 0) stored.sinks.push_back(sink);

@@ -6,8 +6,6 @@
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
 #include <cerrno>
 #include <charconv>
 #include <fstream>
@@ -128,11 +126,7 @@ Database::Database(std::filesystem::path directory, const Catalog& wanted,
     const Progress progress = complete ? EmbeddedLog(*this, 0).decided().progress : Progress();
     std::vector<std::string> notes;
     try {
-      catalog_ = reconciled(
-          stored.value_or(Catalog{.job = wanted.job,
-                                  .uuid = to_string(boost::uuids::random_generator()()),
-                                  .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards}),
-          wanted, progress, &notes);
+      catalog_ = reconciled(stored ? *stored : first_catalog(wanted), wanted, progress, &notes);
     } catch (const Error& misfit) {
       refuse_directory(directory_, misfit.what());
     }

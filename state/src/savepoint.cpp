@@ -198,9 +198,9 @@ std::vector<SavedOutput> Savepoint::output(std::uint32_t slot) const {
   return decoded<std::vector<SavedOutput>>(bytes);
 }
 
-Catalog Savepoint::new_catalog() const {
+Catalog Savepoint::new_catalog(const std::string& uuid) const {
   Catalog catalog = index_.catalog;
-  catalog.ancestors.emplace_back(std::exchange(catalog.uuid, new_uuid()), index_.txid);
+  catalog.ancestors.emplace_back(std::exchange(catalog.uuid, first_uuid(uuid)), index_.txid);
   return catalog;
 }
 
@@ -209,11 +209,11 @@ bool Savepoint::is_origin_of(const Catalog& catalog) const {
          catalog.ancestors.back().second == index_.txid;
 }
 
-void Savepoint::restore_directory(
-    const fs::path& data, const LedgerEntry& entry,
-    const std::function<void(const Catalog&)>& before_complete) const {
+void Savepoint::restore_directory(const fs::path& data, const LedgerEntry& entry,
+                                  const std::function<void(const Catalog&)>& before_complete,
+                                  const std::string& uuid) const {
   const auto lock = std::make_shared<DirectoryLock>(data, false);
-  Catalog catalog = new_catalog();
+  Catalog catalog = new_catalog(uuid);
   catalog.uuid = begin_restore(data, {catalog.ancestors.back(), catalog.uuid});
   Database database(data, lock, Database::Access::create, {});
   load_rows(*this, database, [] { return false; });

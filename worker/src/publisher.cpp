@@ -18,6 +18,15 @@ constexpr Duration kFirstBackOff = 20ms;
 constexpr Duration kMaxBackOff = 2s;
 /// What a waiting batch costs besides its rows, so that tiny ones add up too.
 constexpr std::size_t kBatchOverhead = 256;
+/// Batches leave the outbox only when their write ends, and the job stalls while that is full.
+constexpr Duration kLongWrite = 2s;
+
+/// A sink that is slow whatever it is given still gets a mebibyte at a time.
+std::size_t next_write_limit(std::size_t limit, std::size_t written,
+                             std::chrono::nanoseconds time) {
+  constexpr std::size_t kLeast = std::size_t{1} << 20;
+  return time > kLongWrite ? std::max(written / 2, kLeast) : std::max(limit, 2 * written);
+}
 
 }  // namespace
 
@@ -125,6 +134,7 @@ bool Publisher::drained() const {
 void Publisher::deliver(const std::stop_token& stop) {
   Duration back_off{0};
   bool connected = false;
+  std::size_t most_bytes = SIZE_MAX;
   while (!stop.stop_requested()) {
     try {
       meter_.time.enter(0);
@@ -132,15 +142,21 @@ void Publisher::deliver(const std::stop_token& stop) {
       connected = true;
       meter_.time.leave();
       std::vector<const OutputBatch*> batches;
+      std::size_t bytes = 0;
       {
         std::unique_lock lock(mutex_);
         if (pending_.empty()) meter_.failing = false;
         if (!offered_.wait(lock, stop, [&] { return !pending_.empty(); })) return;
         // A deque's elements stay put while others are added.
-        for (const PendingOutput& output : pending_) batches.push_back(&output);
+        for (const PendingOutput& output : pending_) {
+          batches.push_back(&output);
+          if ((bytes += output.bytes()) >= most_bytes) break;
+        }
       }
       meter_.time.enter(0);
+      const auto begun = std::chrono::steady_clock::now();
       sink_->write(batches);
+      most_bytes = next_write_limit(most_bytes, bytes, std::chrono::steady_clock::now() - begun);
       meter_.failing = false;
       drop_through(batches.back()->txid());
       if (std::exchange(back_off, 0ms) > 0ms) log_info(fmt::format("sink \"{}\" is back", name()));

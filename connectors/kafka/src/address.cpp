@@ -74,6 +74,27 @@ Address parse_address(std::string_view text) {
   return address;
 }
 
+std::string log_brokers(std::string_view address) {
+  const std::string text(address);
+  try {
+    const Address parsed = parse_address(text + (text.ends_with('/') ? "log" : "/log"));
+    if (parsed.pattern.empty()) return parsed.brokers;
+  } catch (const Error&) {
+    if (text.find('@') != std::string::npos) throw;
+  }
+  throw Error(fmt::format(
+      "the log's address '{}' is not kafka://HOST:PORT[,HOST:PORT]; Tine names the topic itself",
+      address));
+}
+
+std::string cursor_topic_prefix(const std::string& job) {
+  return topic_safe(fmt::format("{}{:.60}-", kCursorTopicPrefix, job));
+}
+
+std::string log_topic_prefix(const std::string& job) {
+  return topic_safe(fmt::format("{}{:.60}-", kLogTopicPrefix, job));
+}
+
 bool is_topic_name(std::string_view text) {
   return !text.empty() && text.size() <= kLongestTopic && std::ranges::all_of(text, fits_topic);
 }

@@ -21,6 +21,13 @@ struct Address {
 
 Address parse_address(std::string_view text);
 
+/// Of a delta log's address, kafka://HOST:PORT[,HOST:PORT].
+std::string log_brokers(std::string_view address);
+
+// How the names of one job's own topics begin.
+std::string cursor_topic_prefix(const std::string& job);
+std::string log_topic_prefix(const std::string& job);
+
 bool is_topic_name(std::string_view text);
 
 /// `text` with every character that a topic's name cannot have replaced.

@@ -39,16 +39,34 @@ Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& prop
                DeliveryReport delivered)
     : brokers_(std::move(brokers)),
       delivered_(std::move(delivered)),
-      debugging_(properties.contains("debug")) {
+      roster_(Roster::of(brokers_, properties)) {
+  start(type, properties);
+  roster_->enrol(connections_);
+}
+
+Client::Client(Unlisted /*unused*/, std::string brokers, const Properties& properties)
+    : brokers_(std::move(brokers)) {
+  start(RD_KAFKA_PRODUCER, properties);
+}
+
+void Client::start(rd_kafka_type_t type, const Properties& properties) {
+  debugging_ = properties.contains("debug");
+  tokens_ = TokenKeeper::of(properties);
   const Properties defaults = {
-      {"bootstrap.servers", brokers_},       {"client.id", "tine"},
-      {"socket.nagle.disable", "true"},      {"socket.keepalive.enable", "true"},
-      {"reconnect.backoff.ms", "20"},        {"reconnect.backoff.max.ms", "1000"},
+      {"bootstrap.servers", roster_ ? roster_->seeds() : brokers_},
+      {"client.id", "tine"},
+      {"socket.nagle.disable", "true"},
+      {"socket.keepalive.enable", "true"},
+      {"reconnect.backoff.ms", "20"},
+      {"reconnect.backoff.max.ms", "1000"},
       {"allow.auto.create.topics", "false"},
   };
   Config config(rd_kafka_conf_new());
   ErrorText text{};
   auto all = overlaid(defaults, properties);
+  if (tokens_) {
+    for (const char* name : {kTokenFile, kTokenCommand, kTokenExtensions}) all.erase(name);
+  }
   // See `log`.
   if (type == RD_KAFKA_CONSUMER) all["debug"] += debugging_ ? ",topic" : "topic";
   for (const auto& [name, value] : all) {
@@ -68,6 +86,19 @@ Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& prop
   rd_kafka_conf_set_error_cb(config.get(), [](rd_kafka_t*, int code, const char* why, void* self) {
     static_cast<Client*>(self)->hear(static_cast<ErrorCode>(code), why);
   });
+  rd_kafka_conf_set_throttle_cb(config.get(),
+                                [](rd_kafka_t*, const char*, std::int32_t, int ms, void* self) {
+                                  auto& client = *static_cast<Client*>(self);
+                                  const std::lock_guard lock(client.mutex_);
+                                  if (ms > 0) client.throttled_at_ = Clock::now();
+                                });
+  rd_kafka_conf_set_connect_cb(
+      config.get(), [](int socket, const sockaddr* to, int size, const char* broker, void* self) {
+        return static_cast<Client*>(self)->connections_.open(socket, to, size, broker);
+      });
+  rd_kafka_conf_set_closesocket_cb(config.get(), [](int socket, void* self) {
+    return static_cast<Client*>(self)->connections_.close(socket);
+  });
   if (delivered_) {
     rd_kafka_conf_set_dr_msg_cb(config.get(),
                                 [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
@@ -80,9 +111,12 @@ Client::Client(rd_kafka_type_t type, std::string brokers, const Properties& prop
         fmt::format("cannot set up a Kafka client: {}; check the Kafka properties", text.data()));
   }
   std::ignore = config.release();
+  if (tokens_) tokens_->enrol(handle_);
 }
 
 Client::~Client() {
+  if (tokens_) tokens_->dismiss(handle_);
+  if (roster_) roster_->dismiss(connections_);
   if (rd_kafka_type(handle_) == RD_KAFKA_PRODUCER) {
     rd_kafka_purge(handle_, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     rd_kafka_poll(handle_, 0);
@@ -106,8 +140,17 @@ void Client::log(int level, std::string_view facility, std::string_view text) {
   // librdkafka gets over a fetch that finds the partition gone or its leader changed, and only this
   // debug line tells of it. The next fetch may come from a recreated or truncated log.
   if (facility == "BROKERUA") ++disconnects_;
+  // Nor does any call tell that it now fetches from another topic of the same name.
+  if (const auto end = text.find(" changed id from ");
+      end != std::string_view::npos && !mentions(text, "from AAAAAAAAAAAAAAAAAAAAAA")) {
+    const std::size_t begin = text.rfind(' ', end - 1) + 1;
+    const std::lock_guard lock(recreated_mutex_);
+    recreated_topic_ = text.substr(begin, end - begin);
+    ++disconnects_;
+  }
   // Failures reach their caller as errors, and one properties file serves producers and consumers.
-  for (const auto* muted : {"FAIL", "CONFWARN", "TXNERR", "FATAL", "TERMINATE", "GETPID"}) {
+  for (const auto* muted :
+       {"FAIL", "CONFWARN", "TXNERR", "FATAL", "TERMINATE", "GETPID", "REQTMOUT"}) {
     if (facility == muted) return;
   }
   if (level <= LOG_WARNING) log_warning(fmt::format("librdkafka: {}", text));
@@ -124,11 +167,16 @@ void Client::hear(ErrorCode code, std::string_view reason) {
   last_trouble_ = reason;
   // The code alone cannot tell a refusal from a broker that went away during the handshake.
   const bool cut_off = mentions(reason, "transport failure") || mentions(reason, "Timed out");
-  if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && !cut_off) {
+  // librdkafka's own OIDC keeps the token that it has, and tries again.
+  if (mentions(reason, "Failed to acquire SASL OAUTHBEARER token") &&
+      (!roster_ || roster_->has_answered())) {
+    log_warning(fmt::format("librdkafka: {}; it tries again", reason));
+  } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && !cut_off) {
     refusal_ = fmt::format(
-        "Kafka refused the credentials: {}; check sasl.mechanism, sasl.username and "
-        "sasl.password in the Kafka properties",
-        reason);
+        "Kafka refused the credentials: {}; check sasl.mechanism, {} in the Kafka properties",
+        reason,
+        mentions(reason, "OAUTHBEARER") || tokens_ ? "and the token's source,"
+                                                   : "sasl.username and sasl.password");
     if (mentions(reason, "SCRAM") && rd_kafka_version() < kSoundScramVersion) {
       refusal_ += fmt::format(
           ". Even the right password fails if the broker checks SCRAM's nonce strictly, as Kafka "
@@ -151,8 +199,19 @@ void Client::hear(ErrorCode code, std::string_view reason) {
 
 void Client::poll(int timeout_ms) {
   rd_kafka_poll(handle_, timeout_ms);
+  if (tokens_) tokens_->check();
   const std::lock_guard lock(mutex_);
   if (!refusal_.empty()) throw Error(refusal_);
+}
+
+bool Client::is_throttled() const {
+  const std::lock_guard lock(mutex_);
+  return throttled_at_ && Clock::now() - *throttled_at_ < std::chrono::minutes(2);
+}
+
+std::optional<std::string> Client::recreated_topic() const {
+  const std::lock_guard lock(recreated_mutex_);
+  return recreated_topic_;
 }
 
 int Client::next_wait(const Patience& patience) {
@@ -168,18 +227,20 @@ void Client::give_up() const {
                           last_trouble_.empty() ? "" : " (" + last_trouble_ + ")"));
 }
 
-void Client::fail(ErrorCode code, std::string_view action) const {
-  const auto text = fmt::format("cannot {} at {}: {}", action, brokers_, rd_kafka_err2str(code));
+void Client::fail(ErrorCode code, std::string_view action, std::string_view explanation) const {
+  const auto text = fmt::format("cannot {} at {}: {}", action, brokers_,
+                                explanation.empty() ? rd_kafka_err2str(code) : explanation);
   switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-      throw Error(text + "; grant this client the access");
+      throw Error(text + std::string(kGrantAdvice));
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
       throw Error(text + "; lower transaction.timeout.ms in the Kafka properties");
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+    case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
     case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
     case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
       throw Error(text);
@@ -196,31 +257,36 @@ Metadata Client::metadata(rd_kafka_topic_t* only, const Patience& patience) {
     const rd_kafka_metadata_t* answer = nullptr;
     const auto code = rd_kafka_metadata(handle_, only == nullptr ? 1 : 0, only, &answer, wait_ms);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Metadata(answer);
-    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) stretch = std::min(stretch * 2, 32);
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) {
+      stretch = std::min(stretch * 2, 32);
+      // librdkafka would keep asking the same broker, which may have frozen.
+      if (stretch == 16) connections_.hang_up_on_all_but({});
+    }
     poll(kPauseMs);
   }
 }
 
-int Client::partition_count(const std::string& name, const Patience& patience) {
+Layout Client::layout(const std::string& name, const Patience& patience) {
   for (;; poll(kPauseMs)) {
     const auto answer = metadata(topic(name), patience);
     if (answer->topic_cnt != 1) continue;
     const auto& found = *answer->topics;
-    if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return 0;
-    if (found.err == RD_KAFKA_RESP_ERR_NO_ERROR) return found.partition_cnt;
-    if (found.err != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) {
+    if (found.err == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) continue;
+    if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR &&
+        found.err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       fail(found.err, fmt::format("describe Kafka topic '{}'", name));
     }
+    if (roster_ && found.partition_cnt > 0) roster_->note_topic(name, found.partition_cnt);
+    return Layout(*answer);
   }
 }
 
-std::map<std::string, int> Client::all_partition_counts(const Patience& patience) {
-  const auto answer = metadata(nullptr, patience);
-  std::map<std::string, int> counts;
-  for (const auto& found : elements(answer->topics, answer->topic_cnt)) {
-    counts[found.topic] = found.partition_cnt;
-  }
-  return counts;
+Layout Client::whole_layout(const Patience& patience) {
+  return Layout(*metadata(nullptr, patience));
+}
+
+int Client::partition_count(const std::string& name, const Patience& patience) {
+  return layout(name, patience).partitions(name);
 }
 
 std::string Client::cluster_id() const {
@@ -260,7 +326,8 @@ Event Client::administer(
   send(options.get(), replies.get());
   Event reply;
   while (!reply) reply.reset(rd_kafka_queue_poll(replies.get(), next_wait(patience)));
-  if (const auto code = rd_kafka_event_error(reply.get())) fail(code, action);
+  if (const auto code = rd_kafka_event_error(reply.get()))
+    fail(code, action, rd_kafka_event_error_string(reply.get()));
   return reply;
 }
 

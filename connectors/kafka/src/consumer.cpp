@@ -19,6 +19,9 @@ Properties consumer_properties(const Properties& own, const FetchLimits& limits)
       {"fetch.wait.max.ms", std::to_string(limits.wait_ms)},
       {"fetch.min.bytes", std::to_string(awaited_bytes)},
       {"fetch.error.backoff.ms", "50"},
+      // It also bounds a buffer for zstd that grows threefold, so 100 MB always fit. Any more, and
+      // the first bytes of a TLS alert would pass for the size of a reply.
+      {"receive.message.max.bytes", "300000000"},
       {"topic.metadata.propagation.max.ms", "0"},
   };
   auto properties = overlaid(
@@ -40,11 +43,6 @@ Properties consumer_properties(const Properties& own, const FetchLimits& limits)
       });
   properties.erase("group.id");
   return properties;
-}
-
-std::string value_of(const Properties& properties, const std::string& name) {
-  const auto found = properties.find(name);
-  return found == properties.end() ? "" : found->second;
 }
 
 }  // namespace

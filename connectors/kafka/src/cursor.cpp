@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <cinttypes>
+#include <cstdio>
 #include <utility>
 
 #include "address.hpp"
@@ -12,8 +13,6 @@
 
 namespace tine::detail::kafka {
 namespace {
-
-constexpr std::string_view kFormat = "v1 txid=";
 
 /// `open_at` is where a transaction begins that the broker has yet to end.
 Message next_message(Fetch& fetch, const Partition& partition, std::optional<std::int64_t> open_at,
@@ -30,10 +29,10 @@ Message next_message(Fetch& fetch, const Partition& partition, std::optional<std
   }
 }
 
-/// The last committed cursor at or after `from`.
-Message scan(Consumer& consumer, const Partition& partition, std::int64_t from,
+/// The last committed cursor from `extent.low` on.
+Message scan(Consumer& consumer, const Partition& partition, const Extent& extent,
              const Patience& patience, bool shut_out) {
-  Fetch fetch(consumer, partition, from);
+  Fetch fetch(consumer, partition, extent.low);
   Message last;
   std::optional<std::int64_t> open_at;
   while (true) {
@@ -42,6 +41,8 @@ Message scan(Consumer& consumer, const Partition& partition, std::int64_t from,
       last = std::move(message);
     } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       consumer.fail(message->err, "read " + name_of(partition));
+    } else if (message->offset < extent.end) {
+      continue;  // A new leader has yet to learn how far the log is acknowledged.
     } else if (!shut_out || message->offset >= consumer.high_watermark(partition)) {
       break;
     } else {
@@ -59,7 +60,7 @@ Message last_cursor(Consumer& consumer, const std::string& topic, const Patience
   // Any number of aborted cursors may follow the last committed one.
   for (std::int64_t window = 16;; window *= 16) {
     const auto from = std::max(extent.low, extent.end - window);
-    Message cursor = scan(consumer, partition, from, patience, shut_out);
+    Message cursor = scan(consumer, partition, {from, extent.end}, patience, shut_out);
     if (cursor || from == extent.low) return cursor;
   }
 }
@@ -77,40 +78,61 @@ std::optional<std::string_view> writer_in(const rd_kafka_message_t& cursor) {
 }  // namespace
 
 std::string cursor_topic(const SinkOptions& options) {
-  return topic_safe(fmt::format("{}{:.60}-{:.100}-{}-{}", kCursorTopicPrefix, options.job,
-                                options.name, options.job_uuid, options.slot));
+  return cursor_topic_prefix(options.job) +
+         topic_safe(fmt::format("{:.100}-{}-{}", options.name, options.job_uuid, options.slot));
 }
 
-std::string encode_cursor(TxId txid) { return fmt::format("{}{}", kFormat, txid); }
+std::string encode_cursor(const Cursor& cursor) {
+  if (!cursor.next_row) return fmt::format("v1 txid={}", cursor.txid);
+  return fmt::format("v2 txid={} row={} hash={}", cursor.txid, cursor.next_row->offset,
+                     cursor.next_row->hash);
+}
 
-TxId decode_cursor(std::string_view text, const std::string& topic) {
-  TxId txid = 0;
-  if (text.starts_with(kFormat)) {
-    const char* const end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + kFormat.size(), end, txid);
-    if (parsed.ec == std::errc() && parsed.ptr == end) return txid;
+Cursor decode_cursor(const std::string& text, const std::string& topic) {
+  Cursor cursor;
+  Cursor::Row row;
+  if (std::sscanf(text.c_str(), "v%*d txid=%" SCNu64 " row=%" SCNd64 " hash=%" SCNu64, &cursor.txid,
+                  &row.offset, &row.hash) == 3) {
+    cursor.next_row = row;
   }
+  if (encode_cursor(cursor) == text) return cursor;
   throw Error(fmt::format(
       "the last record of Kafka topic '{}' is not a cursor that this version can read; run the "
       "Tine that wrote it, and let nothing else write there",
       topic));
 }
 
-void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience) {
-  if (client.partition_count(topic, patience) != 0) return;
-  create_topic(client, topic, 1,
-               {{"cleanup.policy", "compact"},
-                {"segment.bytes", std::to_string(16 << 20)},
-                {"unclean.leader.election.enable", "false"}},
-               patience);
-  while (client.partition_count(topic, patience) == 0) client.poll(2);
+std::optional<std::string> inspect_cursor_topic(Client& client, const std::string& topic,
+                                                const Layout& outputs, const Patience& patience) {
+  const Layout own = client.layout(topic, patience);
+  if (own.topics.empty()) throw Retry(fmt::format("Kafka does not know '{}' just now", topic));
+  if (own.partitions(topic) != 1) {
+    throw Error(fmt::format("its cursor's topic, '{}', has {} partitions; create it anew with one",
+                            topic, own.partitions(topic)));
+  }
+  const auto policy = topic_setting(client, topic, "cleanup.policy", patience);
+  if (policy && *policy != "compact") {
+    throw Error(fmt::format(
+        "its cursor's topic, '{}', has cleanup.policy={}, which could delete the cursor; set it to "
+        "compact",
+        topic, *policy));
+  }
+  for (const auto& [output, partitions] : outputs.topics) {
+    if (own.replicas(topic) >= outputs.replicas(output)) continue;
+    return fmt::format(
+        "Kafka topic '{}' has {} replicas, but its cursor's topic, '{}', has {}, so the sink "
+        "stalls "
+        "sooner when brokers are down. Give it as many, as docs/operations/kafka-cluster.md says",
+        output, outputs.replicas(output), topic, own.replicas(topic));
+  }
+  return std::nullopt;
 }
 
-std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
-                                const Patience& patience, bool shut_out) {
+std::optional<Cursor> read_cursor(Consumer& consumer, const std::string& topic,
+                                  const Patience& patience, bool shut_out) {
   const Message last = last_cursor(consumer, topic, patience, shut_out);
   if (!last) return std::nullopt;
-  return decode_cursor(bytes_at(last->payload, last->len).value_or(""), topic);
+  return decode_cursor(std::string(bytes_at(last->payload, last->len).value_or("")), topic);
 }
 
 std::string writer_of(const SinkOptions& options, const std::string& topic) {
@@ -121,13 +143,10 @@ std::optional<std::string> earlier_cursor_topic(Consumer& consumer, const SinkOp
                                                 const std::string& topic,
                                                 const Patience& patience) {
   constexpr std::size_t kUuidBytes = 36;
-  const std::string of_job = topic_safe(fmt::format("{}{:.60}-", kCursorTopicPrefix, options.job));
+  const std::string of_job = cursor_topic_prefix(options.job);
   const std::string of_sink = of_job + topic_safe(fmt::format("{:.100}-", options.name));
-  for (const auto& [name, partitions] : consumer.all_partition_counts(patience)) {
-    if (partitions == 0 || !name.starts_with(of_job) ||
-        name.find(options.job_uuid) != std::string::npos) {
-      continue;
-    }
+  for (const auto& [name, partitions] : consumer.whole_layout(patience).topics) {
+    if (!name.starts_with(of_job) || name.find(options.job_uuid) != std::string::npos) continue;
     const Message last = last_cursor(consumer, name, patience, false);
     if (!last) continue;
     const bool is_of_sink =

@@ -15,14 +15,30 @@ inline constexpr std::string_view kWriterHeader = "writer";
 /// Names the slot's cursor topic, and is its transactional id.
 std::string cursor_topic(const SinkOptions& options);
 
-std::string encode_cursor(TxId txid);
-TxId decode_cursor(std::string_view text, const std::string& topic);
+struct Cursor {
+  /// The first row that is not written, of a batch that took more than one transaction.
+  struct Row {
+    std::int64_t offset = 0;
+    std::uint64_t hash = 0;
+  };
 
-void ensure_cursor_topic(Client& client, const std::string& topic, const Patience& patience);
+  /// All is written through this batch.
+  TxId txid = 0;
+  /// Of the batch after it.
+  std::optional<Row> next_row;
+};
+
+std::string encode_cursor(const Cursor& cursor);
+Cursor decode_cursor(const std::string& text, const std::string& topic);
+
+/// Throws Error if a topic that exists could lose the cursor. Returns a warning if it has fewer
+/// replicas than the `outputs`.
+std::optional<std::string> inspect_cursor_topic(Client& client, const std::string& topic,
+                                                const Layout& outputs, const Patience& patience);
 
 /// If earlier writers are `shut_out`, it waits for the outcome of their last transaction.
-std::optional<TxId> read_cursor(Consumer& consumer, const std::string& topic,
-                                const Patience& patience, bool shut_out = true);
+std::optional<Cursor> read_cursor(Consumer& consumer, const std::string& topic,
+                                  const Patience& patience, bool shut_out = true);
 
 /// The value of a cursor's header kWriterHeader: which job wrote it, and to which topic.
 std::string writer_of(const SinkOptions& options, const std::string& topic);

@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "loss.hpp"
-
 namespace tine::detail::kafka {
+namespace {
+
+/// A broker that was frozen takes itself for the leader until it hears of the election.
+constexpr std::chrono::seconds kDeposedLeaderLasts{3};
+
+}  // namespace
 
 Feed::Feed(Partition partition, std::int64_t offset, Identity identity,
            std::function<bool()> is_compacted, bool with_headers)
@@ -34,6 +38,7 @@ Feed::Verdict Feed::accept(const rd_kafka_message_t& message) {
       throw InputLost(replaced(partition_, offset_));
     }
     verified_ = true;
+    short_since_.reset();
   }
   at_end_ = false;
   if (message.offset < accepted_) return Verdict::go_on;
@@ -55,25 +60,27 @@ const rd_kafka_headers_t* Feed::headers_of(const rd_kafka_message_t& message) co
 Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
   switch (notice.err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
-      // The end is where no more can be fetched, so the job cannot have read a record beyond it.
-      if (!verified_ && identity_.anchor && (notice.offset < offset_ || !is_compacted_())) {
-        throw InputLost(replaced(partition_, offset_));
+      if (!verified_ && identity_.anchor) {
+        if (notice.offset < offset_) return Verdict::suspect;
+        if (!is_compacted_()) throw InputLost(replaced(partition_, offset_));
       }
       verified_ = true;
+      short_since_.reset();
       at_end_ = true;
       accepted_ = std::max(accepted_, notice.offset);
       return Verdict::go_on;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
-      if (verified_ || !identity_.anchor) return Verdict::out_of_range;
-      // The anchor may have expired with nothing after it lost. The next offset will tell.
-      identity_.anchor.reset();
-      return Verdict::fetch_anew;
+      return Verdict::suspect;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      throw Error(
-          fmt::format("this client may not read {}; grant it the access", name_of(partition_)));
-    case RD_KAFKA_RESP_ERR__BAD_MSG:
+      throw Error(fmt::format("cannot read {}{}", name_of(partition_), kGrantAdvice));
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+      throw Error(fmt::format(
+          "{} cannot be unpacked at offset {}: {}. With zstd, a batch may unpack to a third of "
+          "receive.message.max.bytes, which is 100 MB unless the Kafka properties raise it. If it "
+          "is smaller, restore the partition from a sound replica",
+          name_of(partition_), accepted_, rd_kafka_message_errstr(&notice)));
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
     case RD_KAFKA_RESP_ERR_INVALID_MSG:
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
@@ -86,6 +93,21 @@ Feed::Verdict Feed::accept_notice(const rd_kafka_message_t& notice) {
       doubt();
       return Verdict::fetch_anew;
   }
+}
+
+bool Feed::confirm(const Extent& extent) {
+  const auto now = Clock::now();
+  if (offset_ < extent.low) throw InputLost(out_of_range(partition_, offset_, extent));
+  if (offset_ > extent.end) {
+    if (!short_since_) short_since_ = now;
+    if (now - *short_since_ < kDeposedLeaderLasts) return false;
+    throw InputLost(out_of_range(partition_, offset_, extent));
+  }
+  short_since_.reset();
+  if (!identity_.anchor || identity_.anchor->offset >= extent.low) return false;
+  // The anchor has expired, with nothing after it lost.
+  identity_.anchor.reset();
+  return true;
 }
 
 std::span<const RawRecord> Feed::hand_over(std::size_t limit, std::size_t bytes, std::int64_t end) {

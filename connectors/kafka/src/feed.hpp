@@ -4,7 +4,7 @@
 #include <span>
 
 #include "consumer.hpp"
-#include "identity.hpp"
+#include "loss.hpp"
 #include "record_queue.hpp"
 
 namespace tine::detail::kafka {
@@ -27,10 +27,15 @@ class Feed {
   /// Where a new fetch must begin.
   std::int64_t fetch_offset() const;
 
-  enum class Verdict { go_on, fetch_anew, out_of_range };
+  /// `suspect`: the partition seems to lack the offset. A new leader can be wrong about that.
+  enum class Verdict { go_on, fetch_anew, suspect };
   /// Takes in a fetched message or notice. After a verdict other than `go_on`, the rest of that
   /// fetch is void. Throws InputLost or Error.
   Verdict accept(const rd_kafka_message_t& message);
+
+  /// Settles a suspicion by what the leader says the partition holds, which it refuses to do until
+  /// it is sure. Nothing may be waiting. Throws InputLost. Returns whether to fetch again at once.
+  bool confirm(const Extent& extent);
 
   /// Up to `limit` records, before the offset `end`, and no more once they take `bytes`. They last
   /// until the next call.
@@ -61,6 +66,8 @@ class Feed {
   std::int64_t accepted_;
   bool verified_ = false;
   bool at_end_ = false;
+  /// Since when every answer has put the end before `offset_`.
+  std::optional<Clock::time_point> short_since_;
   RecordQueue waiting_;
 };
 

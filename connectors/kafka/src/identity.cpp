@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <boost/endian/buffers.hpp>
 #include <cstring>
 
@@ -11,10 +12,12 @@ namespace tine::detail::kafka {
 namespace {
 
 constexpr char kKind = 'K';
-constexpr char kVersion = 1;
+/// The second has the topic's id. It is written only where that is known.
+constexpr char kVersionWithoutId = 1;
+constexpr char kVersion = 2;
 constexpr std::int64_t kNoAnchor = -1;
 
-/// The start of a token. The cluster id follows.
+/// The start of a token. The topic's id may follow, and then the cluster's does.
 struct Stored {
   char kind;
   char version;
@@ -23,6 +26,7 @@ struct Stored {
   boost::endian::big_uint64_buf_t hash;
 };
 static_assert(sizeof(Stored) == 26);
+using StoredId = std::array<boost::endian::big_int64_buf_t, 2>;
 
 std::uint64_t hash_of(std::string_view key, std::string_view value) {
   return XXH3_64bits_withSeed(value.data(), value.size(), XXH3_64bits(key.data(), key.size()));
@@ -43,14 +47,18 @@ Anchor anchor_of(const RawRecord& record) {
 
 std::string to_token(const Identity& identity) {
   const auto anchor = identity.anchor.value_or(Anchor{.offset = kNoAnchor});
-  Stored stored{.kind = kKind, .version = kVersion};
+  const bool has_id = identity.topic != TopicId();
+  Stored stored{.kind = kKind, .version = has_id ? kVersion : kVersionWithoutId};
   stored.offset = anchor.offset;
   stored.timestamp = anchor.timestamp;
   stored.hash = anchor.hash;
-  std::string token(sizeof stored + identity.cluster.size(), '\0');
-  std::memcpy(token.data(), &stored, sizeof stored);
-  identity.cluster.copy(token.data() + sizeof stored, identity.cluster.size());
-  return token;
+  StoredId id;
+  std::ranges::copy(identity.topic, id.begin());
+  std::string token;
+  token.reserve(sizeof stored + sizeof id + identity.cluster.size());
+  token.append(reinterpret_cast<const char*>(&stored), sizeof stored);
+  if (has_id) token.append(reinterpret_cast<const char*>(&id), sizeof id);
+  return token.append(identity.cluster);
 }
 
 Identity from_token(std::string_view token) {
@@ -60,10 +68,15 @@ Identity from_token(std::string_view token) {
   if (stored.kind == kKind && static_cast<unsigned char>(stored.version) > kVersion) {
     throw Error("a saved Kafka position has a newer format; run the Tine that wrote it");
   }
-  if (stored.kind != kKind || stored.version != kVersion || token.size() < sizeof stored) {
+  StoredId id{};
+  const std::size_t id_size = stored.version == kVersion ? sizeof id : 0;
+  if (stored.kind != kKind || stored.version < kVersionWithoutId ||
+      token.size() < sizeof stored + id_size) {
     throw Error("a saved position is not Kafka's; bind the source to its former address");
   }
-  Identity identity{.cluster = std::string(token.substr(sizeof stored))};
+  std::memcpy(&id, token.data() + sizeof stored, id_size);
+  Identity identity{.cluster = std::string(token.substr(sizeof stored + id_size)),
+                    .topic = {id[0].value(), id[1].value()}};
   if (stored.offset.value() != kNoAnchor) {
     identity.anchor = {stored.offset.value(), stored.timestamp.value(), stored.hash.value()};
   }

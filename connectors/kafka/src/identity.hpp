@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,11 +23,15 @@ struct Anchor {
 Anchor anchor_of(const rd_kafka_message_t& message);
 Anchor anchor_of(const RawRecord& record);
 
+/// All zero if it is not known.
+using TopicId = std::array<std::int64_t, 2>;
+
 /// What a position's token holds.
 struct Identity {
   /// Empty in a position that an operator set by hand, which fits any cluster.
   std::string cluster;
   std::optional<Anchor> anchor;
+  TopicId topic{};
 };
 
 std::string to_token(const Identity& identity);

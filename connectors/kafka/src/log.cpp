@@ -179,29 +179,15 @@ class KafkaLog final : public LogService {
   std::shared_ptr<LogTopic> topic_;
 };
 
-std::string brokers_of(std::string_view address) {
-  const std::string text(address);
-  try {
-    const Address parsed = parse_address(text + (text.ends_with('/') ? "log" : "/log"));
-    if (parsed.pattern.empty()) return parsed.brokers;
-  } catch (const Error&) {
-    if (text.find('@') != std::string::npos) throw;
-  }
-  throw Error(fmt::format(
-      "the log's address '{}' is not kafka://HOST:PORT[,HOST:PORT]; Tine names the topic itself",
-      address));
-}
-
 }  // namespace
 }  // namespace kafka
 
 LogFactory kafka_log(std::string_view address, const KafkaSettings& settings) {
   using namespace kafka;
-  return [brokers = brokers_of(address), properties = read_properties(settings.properties_file),
+  return [brokers = log_brokers(address), properties = read_properties(settings.properties_file),
           timeout = settings.connect_timeout](const std::string& job, const std::string& uuid) {
     return std::make_unique<KafkaLog>(std::make_shared<LogTopic>(
-        brokers, properties, topic_safe(fmt::format("{}{:.60}-{}", kLogTopicPrefix, job, uuid)),
-        timeout));
+        brokers, properties, log_topic_prefix(job) + topic_safe(uuid), timeout));
   };
 }
 

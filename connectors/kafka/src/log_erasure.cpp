@@ -9,11 +9,9 @@ namespace tine::detail {
 void erase_kafka_log(std::string_view address, const KafkaSettings& settings,
                      const std::string& uuid) {
   using namespace kafka;
-  const std::string brokers =
-      parse_address(fmt::format("{}{}log", address, address.ends_with('/') ? "" : "/")).brokers;
-  Client client(RD_KAFKA_PRODUCER, brokers, read_properties(settings.properties_file));
+  Client client(RD_KAFKA_PRODUCER, log_brokers(address), read_properties(settings.properties_file));
   const Patience patience = within(settings.connect_timeout);
-  for (const auto& [name, partitions] : client.all_partition_counts(patience)) {
+  for (const auto& [name, partitions] : client.whole_layout(patience).topics) {
     if (!name.starts_with(kLogTopicPrefix) || !name.ends_with("-" + uuid)) continue;
     const auto action = fmt::format("delete Kafka topic '{}'", name);
     const Owner<rd_kafka_DeleteTopic_t, rd_kafka_DeleteTopic_destroy> topic(

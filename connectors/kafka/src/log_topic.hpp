@@ -27,9 +27,7 @@ class LogTopic {
   [[noreturn]] void refuse(std::string_view why) const;
 
  private:
-  Metadata describe(const Patience& patience);
   void grow(int slots, const Patience& patience);
-  Properties settings(const Patience& patience);
 
   Properties properties_;
   std::string name_;

@@ -39,21 +39,22 @@ std::string gone(const Partition& partition) {
                      name_of(partition));
 }
 
-std::string out_of_range(const Partition& partition, std::int64_t next,
-                         const std::optional<Extent>& extent) {
-  if (!extent) {
-    return fmt::format("{} no longer has offset {}, where the job goes on", name_of(partition),
-                       next);
-  }
-  if (next < extent->low) {
+std::string recreated(const std::string& topic) {
+  return fmt::format(
+      "Kafka topic '{}' was recreated: its id is not that of the topic that the job read, so "
+      "whatever the job had not read of that is lost",
+      topic);
+}
+
+std::string out_of_range(const Partition& partition, std::int64_t next, const Extent& extent) {
+  if (next < extent.low) {
     return fmt::format("{} lost offsets {} to {} to retention or deletion before the job read them",
-                       name_of(partition), next, extent->low - 1);
+                       name_of(partition), next, extent.low - 1);
   }
-  if (next <= extent->end) return replaced(partition, next);
   return fmt::format(
       "{} was recreated or truncated: it ends at offset {}, but the job had read up to offset {}, "
       "so whatever followed is lost",
-      name_of(partition), extent->end, next);
+      name_of(partition), extent.end, next);
 }
 
 }  // namespace tine::detail::kafka

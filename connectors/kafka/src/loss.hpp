@@ -29,8 +29,8 @@ std::string other_cluster(const Partition& partition, std::int64_t next, const s
                           const std::string& is);
 std::string replaced(const Partition& partition, std::int64_t next);
 std::string gone(const Partition& partition);
-/// For a fetch at `next` that Kafka refused. `extent` is absent if Kafka would not tell it.
-std::string out_of_range(const Partition& partition, std::int64_t next,
-                         const std::optional<Extent>& extent);
+std::string recreated(const std::string& topic);
+/// For a `next` that is outside the extent.
+std::string out_of_range(const Partition& partition, std::int64_t next, const Extent& extent);
 
 }  // namespace tine::detail::kafka

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "admin.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail::kafka {
@@ -13,9 +14,11 @@ using namespace std::chrono_literals;
 
 constexpr auto kSurveyInterval = 1s;
 constexpr auto kSurveyPatience = 5s;
-constexpr auto kLastMirrorPatience = 2s;
+constexpr auto kNewPartitionPatience = 2s;
+constexpr auto kMirrorPatience = 2s;
 // A broker that is starting may not know a topic yet.
 constexpr int kSurveysBeforeGone = 5;
+constexpr int kMirrorFailuresBeforeWarning = 5;
 
 }  // namespace
 
@@ -36,24 +39,24 @@ Monitor::~Monitor() {
   thread_.join();
   if (away_ || failure_) return;
   const auto outages = client_.outages();
-  send_mirror({Clock::now() + kLastMirrorPatience, [&] {
+  send_mirror({Clock::now() + kMirrorPatience, [&] {
                  client_.poll();
                  return client_.outages() != outages;
                }});
 }
 
 void Monitor::connect(const Patience& patience) {
-  const auto counts = partition_counts(patience);
-  for (const auto& [topic, count] : counts) {
-    if (count != 0) continue;
+  const Layout found = layout(patience);
+  for (const std::string& topic : address_.topics) {
+    if (found.topics.contains(topic)) continue;
     throw Error(fmt::format("Kafka at {} has no topic '{}'; create it, or correct the address",
                             address_.brokers, topic));
   }
-  if (counts.empty()) {
+  if (found.topics.empty()) {
     log_warning(fmt::format("no topic at {} matches {} yet", address_.brokers, address_.pattern));
   }
   cluster_id_ = client_.cluster_id();
-  add_partitions(counts, true, patience);
+  add_partitions(found, true, patience);
   thread_ = std::thread([this] { watch(); });
 }
 
@@ -79,25 +82,46 @@ void Monitor::mirror(Offsets offsets) {
   committed_ = std::move(offsets);
 }
 
-std::map<std::string, int> Monitor::partition_counts(const Patience& patience) {
-  std::map<std::string, int> counts;
-  for (const auto& topic : address_.topics) {
-    counts[topic] = client_.partition_count(topic, patience);
-  }
-  if (address_.pattern.empty()) return counts;
-  for (const auto& [topic, count] : client_.all_partition_counts(patience)) {
-    if (count != 0 && pattern_.matches(topic)) {
-      counts[topic] = count;
-    }
-  }
-  return counts;
+TopicId Monitor::topic_id(const std::string& topic) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = topic_ids_.find(topic);
+  return found == topic_ids_.end() ? TopicId() : found->second;
 }
 
-void Monitor::add_partitions(const std::map<std::string, int>& counts, bool first,
-                             const Patience& patience) {
+bool Monitor::reaches(const Partition& partition) const {
+  if (!has_outage_) return true;
+  const std::lock_guard lock(mutex_);
+  return !unreachable_.contains(partition);
+}
+
+Layout Monitor::layout(const Patience& patience) {
+  if (!address_.pattern.empty()) return pattern_.select(client_.whole_layout(patience));
+  Layout all;
+  for (const auto& topic : address_.topics) {
+    Layout one = client_.layout(topic, patience);
+    all.brokers = std::move(one.brokers);
+    all.topics.merge(one.topics);
+  }
+  return all;
+}
+
+void Monitor::check_topic_ids(const std::vector<std::string>& topics, const Patience& patience) {
+  const auto ids = topic_ids(client_, topics, patience);
+  const std::lock_guard lock(mutex_);
+  for (const auto& [topic, id] : ids) {
+    if (topic_ids_.try_emplace(topic, id).first->second != id) throw InputLost(recreated(topic));
+  }
+}
+
+void Monitor::add_partitions(const Layout& layout, bool first, const Patience& patience) {
+  std::vector<std::string> topics;
+  topics.reserve(layout.topics.size());
+  for (const auto& [topic, partitions] : layout.topics) topics.push_back(topic);
+  check_topic_ids(topics, patience);
+
   Offsets asked;
-  for (const auto& [topic, count] : counts) {
-    for (int number = 0; number < count; ++number) {
+  for (const auto& [topic, partitions] : layout.topics) {
+    for (int number = 0; number < std::ssize(partitions); ++number) {
       if (!first_extent({topic, number})) asked[{topic, number}] = RD_KAFKA_OFFSET_BEGINNING;
     }
   }
@@ -126,30 +150,48 @@ void Monitor::watch() {
 
 void Monitor::survey() {
   const Patience patience{Clock::now() + kSurveyPatience, [this] { return stopping_.load(); }};
-  std::map<std::string, int> counts;
+  Layout found;
   try {
-    counts = partition_counts(patience);
+    found = layout(patience);
     if (const auto id = client_.cluster_id(); id != cluster_id_) {
       throw InputLost(fmt::format(
           "Kafka at {} is now another cluster, {}, so whatever the job had not read on cluster {} "
           "is lost",
           address_.brokers, id, cluster_id_));
     }
-    add_partitions(counts, false, patience);
+    report(find_outage(client_, found, patience.cancelled));
   } catch (const Retry& trouble) {
-    if (!stopping_ && !std::exchange(away_, true)) {
-      log_warning(fmt::format("{}; waiting for it", trouble.what()));
-    }
+    const std::vector<Partition> all = partitions();
+    // Its text varies from one survey to the next.
+    if (!stopping_ && !std::exchange(away_, true))
+      report({{all.begin(), all.end()}, {trouble.what()}});
     return;
   }
-  if (std::exchange(away_, false)) log_info(fmt::format("Kafka at {} is back", address_.brokers));
+  away_ = false;
+  try {
+    add_partitions(found, false, {Clock::now() + kNewPartitionPatience, patience.cancelled});
+  } catch (const Retry&) {
+    return;  // The next survey finds them again.
+  }
 
   for (const auto& partition : partitions()) {
     auto& missed = surveys_missed_[partition];
-    missed = partition.number < counts[partition.topic] ? 0 : missed + 1;
+    missed = partition.number < found.partitions(partition.topic) ? 0 : missed + 1;
     if (missed == kSurveysBeforeGone) throw InputLost(gone(partition));
   }
-  send_mirror(patience);
+  send_mirror({Clock::now() + kMirrorPatience, patience.cancelled});
+}
+
+void Monitor::report(Outage outage) {
+  for (const std::string& cause : outage.causes) {
+    if (!reported_.contains(cause)) log_warning(cause + "; the job waits, and its lag is unknown");
+  }
+  if (outage.causes.empty() && !reported_.empty())
+    log_info(fmt::format("Kafka at {} is back", address_.brokers));
+  reported_ = std::move(outage.causes);
+  const std::lock_guard lock(mutex_);
+  unreachable_ = std::move(outage.partitions);
+  has_outage_ = !reported_.empty();
 }
 
 /// The mirror is for people and their tools, so its failure stops nothing.
@@ -164,9 +206,10 @@ void Monitor::send_mirror(const Patience& patience) {
     if (!group_) group_.emplace(address_.brokers, properties_, group_name_);
     group_->set_offsets(offsets, patience);
     mirrored_ = std::move(offsets);
-    mirror_failing_ = false;
+    mirror_failures_ = 0;
   } catch (const std::exception& error) {
-    if (stopping_ || std::exchange(mirror_failing_, true)) return;
+    // A group's coordinator moves whenever brokers restart.
+    if (stopping_ || ++mirror_failures_ != kMirrorFailuresBeforeWarning) return;
     log_warning(fmt::format("Kafka's tools will show a stale lag: {}", error.what()));
   }
 }

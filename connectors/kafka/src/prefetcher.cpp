@@ -29,6 +29,8 @@ constexpr auto kLongestEmptyTurn = 1s;
 // A partition that is not being fetched can be replaced without any error to show for it.
 constexpr auto kDoubtAfter = 5s;
 constexpr int kPassesBeforeEviction = 3;
+constexpr auto kSuspectsRest = 250ms;
+constexpr auto kInquiryPatience = 1s;
 
 /// Each fetch costs the broker dearly, so few partitions get few and large slots.
 std::size_t slots_for(std::size_t budget, std::size_t partitions) {
@@ -44,16 +46,6 @@ FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, const Fet
           .partitions = partitions,
           .wait_ms = wait.wait_ms,
           .awaited_bytes = wait.awaited_bytes};
-}
-
-[[noreturn]] void report_out_of_range(Consumer& consumer, const Feed& feed) {
-  std::optional<Extent> extent;
-  try {
-    extent = extent_of(consumer, feed.partition(), within(5s));
-  } catch (const Retry&) {
-    extent.reset();
-  }
-  throw InputLost(out_of_range(feed.partition(), feed.accepted_offset(), extent));
 }
 
 }  // namespace
@@ -91,6 +83,8 @@ Prefetcher::Member& Prefetcher::join(Feed feed) {
 
 void Prefetcher::leave(Member& member) {
   stop(member, State::parked);
+  if (!suspects_.empty() && suspects_.front() == &member) inquiry_ = {};
+  std::erase(suspects_, &member);
   members_.remove_if([&](const Member& other) { return &other == &member; });
   if (!line_.empty()) wake_();
 }
@@ -99,6 +93,7 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit, s
   const auto now = Clock::now();
   auto& feed = member.feed;
   if (now - member.last_vouched > kDoubtAfter && feed.verified()) doubt(member);
+  if (!suspects_.empty()) inquire();
   if (member.state == State::queued) evict_unread(member);
   member.last_read = ++reads_;
   member.times_passed_over = 0;
@@ -121,7 +116,7 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit, s
   if (feed.waiting() != 0 && out.size() < limit) wake_();
 
   end_turn_if_due(member, now);
-  if (member.state == State::parked) {
+  if (member.state == State::parked && now >= member.rests_until) {
     member.state = State::queued;
     line_.push_back(&member);
   }
@@ -210,17 +205,50 @@ bool Prefetcher::obey_verdict(Member& member) {
   if (verdict == Feed::Verdict::go_on) return true;
   stop(member, State::parked);
   // Records that came before the loss are read first. The next fetch finds the loss again.
-  if (verdict == Feed::Verdict::out_of_range && member.feed.waiting() == 0) {
-    report_out_of_range(busy_, member.feed);
+  if (verdict == Feed::Verdict::suspect && member.feed.waiting() == 0) {
+    member.feed.doubt();
+    member.rests_until = Clock::now() + kSuspectsRest;
+    if (std::ranges::count(suspects_, &member) == 0) suspects_.push_back(&member);
   }
   wake_();
   return false;
+}
+
+/// Asks the suspects' leaders in turn, on another thread, since one may not answer for long.
+void Prefetcher::inquire() {
+  if (inquiry_.valid()) {
+    if (inquiry_.wait_for(0s) != std::future_status::ready) return;
+    Member& subject = *suspects_.front();
+    suspects_.pop_front();
+    const std::optional<Extent> extent = inquiry_.get();
+    Feed& feed = subject.feed;
+    const bool is_open = !feed.verified() && feed.offset() == inquired_offset_;
+    if (extent && is_open && feed.confirm(*extent)) {
+      if (subject.state != State::queued) stop(subject, State::parked);
+      subject.rests_until = {};
+      wake_();
+    }
+  }
+  if (suspects_.empty()) return;
+  const Feed& feed = suspects_.front()->feed;
+  inquired_offset_ = feed.offset();
+  inquiry_ = std::async(std::launch::async, [this, partition = feed.partition()] {
+    std::optional<Extent> extent;
+    try {
+      extent = extent_of(busy_, partition, within(kInquiryPatience));
+    } catch (const Retry&) {
+      extent.reset();  // Its next fetch raises the suspicion again, or ends it.
+    }
+    wake_();
+    return extent;
+  });
 }
 
 /// Call between accepting messages and handing them over: they may come from after the reconnect.
 bool Prefetcher::doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected) {
   consumer.poll();
   if (std::exchange(seen, consumer.disconnects()) == consumer.disconnects()) return false;
+  if (const auto topic = consumer.recreated_topic()) throw InputLost(recreated(*topic));
   for (auto& member : members_) {
     const bool fetched_elsewhere =
         member.state != affected && (member.state == State::busy || member.state == State::quiet);

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <future>
 #include <list>
 #include <vector>
 
@@ -45,6 +46,8 @@ class Prefetcher {
     int steady_reads = 0;
     /// When it was last known to be the partition that was read before.
     Clock::time_point last_vouched;
+    /// It stays parked until then.
+    Clock::time_point rests_until;
   };
 
   /// It is laid out for about so many `partitions`, but serves any number.
@@ -72,6 +75,7 @@ class Prefetcher {
   void shed_quiet();
   static void accept(Member& member, const rd_kafka_message_t& message);
   bool obey_verdict(Member& member);
+  void inquire();
   bool doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected);
 
   void end_turn_if_due(Member& member, Clock::time_point now);
@@ -98,6 +102,12 @@ class Prefetcher {
   std::vector<Member*> holders_;
   std::deque<Member*> line_;
   std::uint64_t reads_ = 0;
+
+  /// Those that seem to have lost records. The first may be the subject of `inquiry_`.
+  std::deque<Member*> suspects_;
+  /// The offset that the subject had, and what its leader says, if it does.
+  std::int64_t inquired_offset_ = 0;
+  std::future<std::optional<Extent>> inquiry_;
 };
 
 }  // namespace tine::detail::kafka

@@ -14,10 +14,12 @@ using namespace std::chrono_literals;
 constexpr auto kStepPatience = 60s;
 constexpr std::size_t kStagedRecords = 256;
 constexpr std::size_t kRunBytes = std::size_t{2} << 20;
+constexpr std::size_t kFirstWindow = std::size_t{1} << 20;
 // Enough to keep the brokers busy. More would only push messages out of the processor's cache.
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
+constexpr auto kSlowTransaction = 5s;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
@@ -34,6 +36,11 @@ Properties producer_properties(const Properties& own) {
   // `send` keeps the bound, counting what librdkafka does not.
   return overlaid(overlaid(defaults, own), {{"queue.buffering.max.messages", "10000000"},
                                             {"queue.buffering.max.kbytes", "2097151"}});
+}
+
+Clock::duration transaction_timeout(const Properties& own) {
+  const std::string given = value_of(own, "transaction.timeout.ms");
+  return given.empty() ? 60s : std::chrono::milliseconds(std::stoll(given, nullptr, 0));
 }
 
 bool is_refusal(ErrorCode code) {
@@ -67,14 +74,16 @@ std::size_t header_bytes(const rd_kafka_message_t& message) {
 
 }  // namespace
 
-Producer::Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
-                   std::function<bool()> cancelled)
-    : buffer_bytes_(std::min(buffer_bytes, kLargestBuffer)),
-      cancelled_(std::move(cancelled)),
+Producer::Producer(std::string brokers, const Properties& properties, Options options)
+    : options_(std::move(options)),
+      window_(std::min(kFirstWindow, options_.buffer_bytes)),
+      timeout_(transaction_timeout(properties)),
       client_(RD_KAFKA_PRODUCER, std::move(brokers), producer_properties(properties),
               [this](const rd_kafka_message_t& message) {
-                unacknowledged_bytes_ -=
+                const std::size_t bytes =
                     message.key_len + message.len + header_bytes(message) + kMessageOverhead;
+                unacknowledged_bytes_ -= bytes;
+                window_ = std::min({window_ + bytes, options_.buffer_bytes, kLargestBuffer});
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
                 }
@@ -98,6 +107,7 @@ void Producer::initialize(const Patience& patience) {
 
 void Producer::begin() {
   begun_ = Clock::now();
+  age_ = {};
   sent_bytes_ = 0;
   // A broker may have come and gone since the last transaction.
   client_.poll();
@@ -121,11 +131,11 @@ void Producer::next_run() {
 }
 
 void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag) {
-  while (unacknowledged_bytes_ > buffer_bytes_ && failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
+  while (unacknowledged_bytes_ > window_ && failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
     // Full batches go by themselves, and cost least. The others would linger without a flush.
     const int wait_ms = std::min(next_wait(), kFullBatchWaitMs);
-    if (unacknowledged_bytes_ > buffer_bytes_) client_.poll(wait_ms);
-    if (unacknowledged_bytes_ > buffer_bytes_) rd_kafka_flush(client_.get(), wait_ms);
+    if (unacknowledged_bytes_ > window_) client_.poll(wait_ms);
+    if (unacknowledged_bytes_ > window_) rd_kafka_flush(client_.get(), wait_ms);
   }
   if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   const bool plain = record.headers.empty() && !record.timestamp;
@@ -154,7 +164,7 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
   for (const auto& header : record.headers) {
     unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
   }
-  if (staged_.size() == kStagedRecords || unacknowledged_bytes_ > buffer_bytes_) enqueue_staged();
+  if (staged_.size() == kStagedRecords || unacknowledged_bytes_ > window_) enqueue_staged();
 }
 
 void Producer::enqueue_staged() {
@@ -225,6 +235,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
 void Producer::commit() {
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+  if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);
   // Here and not in `begin`, so that what is committed meanwhile joins the next transaction.
   std::this_thread::sleep_for(gap_.length());
 }
@@ -235,7 +246,9 @@ void Producer::abort() {
 }
 
 int Producer::next_wait() {
-  const int wait_ms = client_.next_wait({Clock::now() + kStepPatience, cancelled_});
+  const int wait_ms = client_.next_wait({Clock::now() + kStepPatience, options_.cancelled});
+  age_ = Clock::now() - begun_;
+  if (age_ > kSlowTransaction && options_.on_delay) options_.on_delay(*this);
   if (client_.outages() != outages_) {
     client_.fail(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN, "write to Kafka");
   }

@@ -20,13 +20,26 @@ class Producer {
     ErrorCode code = RD_KAFKA_RESP_ERR_NO_ERROR;
   };
 
-  Producer(std::string brokers, const Properties& properties, std::size_t buffer_bytes,
-           std::function<bool()> cancelled);
+  struct Options {
+    std::size_t buffer_bytes = 0;
+    std::function<bool()> cancelled;
+    /// Called between waits, once a transaction is slow.
+    std::function<void(const Producer&)> on_delay;
+  };
+
+  Producer(std::string brokers, const Properties& properties, Options options);
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
   ~Producer();
 
   Client& client() { return client_; }
+  const Client& client() const { return client_; }
+  /// transaction.timeout.ms
+  Clock::duration timeout() const { return timeout_; }
+  /// Of the transaction, as of its latest wait.
+  Clock::duration age() const { return age_; }
+  bool is_slow() const { return age_ > timeout_ / 12; }
+  std::size_t sent_bytes() const { return sent_bytes_; }
 
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
@@ -51,8 +64,11 @@ class Producer {
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
 
-  std::size_t buffer_bytes_;
-  std::function<bool()> cancelled_;
+  Options options_;
+  /// How much may be unacknowledged. It grows by what is acknowledged, so that little more is on
+  /// its way than Kafka has shown it can take.
+  std::size_t window_;
+  Clock::duration timeout_;
   std::size_t unacknowledged_bytes_ = 0;
   std::uint64_t outages_ = 0;
   ErrorCode failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -69,6 +85,7 @@ class Producer {
 
   TransactionGap gap_;
   Clock::time_point begun_;
+  Clock::duration age_{};
   std::size_t sent_bytes_ = 0;
   Client client_;
 };

@@ -11,8 +11,13 @@ constexpr std::chrono::seconds kStaleAfter(2);
 
 }  // namespace
 
-Reader::Reader(Prefetcher& prefetcher, EndWatch& ends, Feed feed, std::int64_t end)
-    : prefetcher_(prefetcher), ends_(ends), member_(prefetcher.join(std::move(feed))), end_(end) {
+Reader::Reader(Prefetcher& prefetcher, EndWatch& ends, const Monitor& monitor, Feed feed,
+               std::int64_t end)
+    : prefetcher_(prefetcher),
+      ends_(ends),
+      monitor_(monitor),
+      member_(prefetcher.join(std::move(feed))),
+      end_(end) {
   member_.high_watermark = end;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "end_watch.hpp"
+#include "monitor.hpp"
 #include "prefetcher.hpp"
 #include "tine/source.hpp"
 
@@ -10,12 +11,14 @@ namespace tine::detail::kafka {
 class Reader final : public PartitionReader {
  public:
   /// `end` is the last stable offset when the source was made.
-  Reader(Prefetcher& prefetcher, EndWatch& ends, Feed feed, std::int64_t end);
+  Reader(Prefetcher& prefetcher, EndWatch& ends, const Monitor& monitor, Feed feed,
+         std::int64_t end);
   ~Reader() override;
 
   std::span<const RawRecord> read(std::size_t limit) override;
   Position position() override;
   std::int64_t lag() override;
+  bool knows_lag() override { return monitor_.reaches(member_.feed.partition()); }
   bool caught_up() override;
   Quiet quiet() override;
   void mark() override;
@@ -25,6 +28,7 @@ class Reader final : public PartitionReader {
  private:
   Prefetcher& prefetcher_;
   EndWatch& ends_;
+  const Monitor& monitor_;
   Prefetcher::Member& member_;
   std::int64_t end_;
   bool caught_up_ = false;

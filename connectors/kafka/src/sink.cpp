@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "address.hpp"
-#include "admin.hpp"
 #include "cursor.hpp"
+#include "own_topics.hpp"
 #include "producer.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/kafka.hpp"
+#include "tine/detail/log.hpp"
 #include "topic_pattern.hpp"
+#include "trouble.hpp"
 
 namespace tine::detail {
 namespace kafka {
@@ -24,6 +26,8 @@ constexpr auto kOpenPatience = 30s;
 constexpr auto kLimitPatience = 3s;
 constexpr auto kRefusedPatience = 1s;
 constexpr auto kRecountInterval = 30s;
+constexpr auto kBetweenComplaints = 60s;
+constexpr std::size_t kSmallTransaction = std::size_t{16} << 10;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
 constexpr std::size_t kFramingBytes = 128;
@@ -46,6 +50,7 @@ class KafkaSink final : public Sink {
         topic_(address.pattern.empty() ? address.topics.at(0) : address.pattern),
         options_(std::move(options)),
         cursor_topic_(cursor_topic(options_)),
+        writer_(writer_of(options_, topic_)),
         properties_(read_properties(settings.properties_file)) {
     if (!address.pattern.empty()) pattern_.emplace(address.pattern);
   }
@@ -73,20 +78,31 @@ class KafkaSink final : public Sink {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
-    ensure_cursor_topic(consumer, cursor_topic_, patience);
+    roster_ = consumer.roster();
+    const Layout outputs = topics(consumer, patience);
+    if (consumer.partition_count(cursor_topic_, patience) == 0) {
+      create_own_topic(consumer, wanted_cursor_topic(consumer, cursor_topic_, outputs, patience),
+                       Intent::create, patience);
+      while (consumer.partition_count(cursor_topic_, patience) == 0) consumer.poll(2);
+    }
+    inspect_cursor(consumer, outputs, patience);
     auto producer = new_producer(cursor_topic_, patience);
-    const auto cursor = read_cursor(consumer, cursor_topic_, patience);
+    found_ = read_cursor(consumer, cursor_topic_, patience);
     spread(*producer);
     producer_ = std::move(producer);
-    return cursor;
+    return found_ ? std::optional(found_->txid) : std::nullopt;
   }
 
+  /// A batch that is written in part counts as written, since it must not be repeated.
   std::optional<TxId> peek_cursor() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     topic_limits(consumer, kOpenPatience);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     if (consumer.partition_count(cursor_topic_, patience) == 0) return std::nullopt;
-    return read_cursor(consumer, cursor_topic_, patience, false);
+    inspect_cursor(consumer, topics(consumer, patience), patience);
+    const auto cursor = read_cursor(consumer, cursor_topic_, patience, false);
+    if (!cursor) return std::nullopt;
+    return cursor->txid + (cursor->next_row ? 1 : 0);
   }
 
   std::optional<std::string> find_earlier_job() override {
@@ -94,8 +110,8 @@ class KafkaSink final : public Sink {
     topic_limits(consumer, kOpenPatience);
     const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
     Offsets ends;
-    for (const auto& [topic, partitions] : topics(consumer, patience)) {
-      for (int number = 0; number < partitions; ++number)
+    for (const auto& [topic, partitions] : topics(consumer, patience).topics) {
+      for (int number = 0; number < std::ssize(partitions); ++number)
         ends[{topic, number}] = RD_KAFKA_OFFSET_END;
     }
     if (ends.empty()) return {};
@@ -110,28 +126,21 @@ class KafkaSink final : public Sink {
   void write(Batches batches) override {
     if (batches.empty()) return;
     if (!producer_) throw Retry("the Kafka sink is not open");
-    const std::string cursor = encode_cursor(batches.back()->txid());
-    const std::string writer = writer_of(options_, topic_);
-    const RawHeader header{kWriterHeader, writer};
-    // On any failure the producer is destroyed here, while the bytes it points to still exist.
+    // On any failure the producer is destroyed here, while the records' bytes still exist.
     auto producer = std::move(producer_);
-    auto* const only_topic = pattern_ ? nullptr : producer->client().topic(topic_);
-
     if (pattern_) find_topics(batches, producer->client());
     if (Clock::now() >= next_recount_) spread(*producer);
-    producer->begin();
-    producer->send(producer->client().topic(cursor_topic_),
-                   {.key = kCursorKey, .value = cursor, .headers = {&header, 1}}, kCursorTag);
-    for_each_record(batches, [&](const OutputBatch&, const RawRecord& record, std::size_t tag) {
-      producer->send(
-          only_topic != nullptr ? only_topic : producer->client().topic(topic_of(record)), record,
-          tag);
-    });
-    if (const auto& refused = producer->flush(); !refused.empty()) {
-      producer->abort();
-      blame(batches, refused);
+    try {
+      transact(*producer, batches);
+    } catch (const Retry&) {
+      if (options_.cancelled() || producer->age() < producer->timeout() * 9 / 10) throw;
+      if (producer->sent_bytes() > kSmallTransaction) most_bytes_ = producer->sent_bytes() / 4;
+      throw Retry(fmt::format(
+          "a transaction took longer than transaction.timeout.ms, {} s, so the next will be "
+          "smaller: {}",
+          producer->timeout() / 1s, trouble(*producer)));
     }
-    producer->commit();
+    found_.reset();
     producer_ = std::move(producer);
   }
 
@@ -151,12 +160,91 @@ class KafkaSink final : public Sink {
   }
 
  private:
-  std::unique_ptr<Producer> new_producer(const std::string& id, const Patience& patience) const {
+  /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
+  /// between two batches if it can, and else within one.
+  void transact(Producer& producer, Batches batches) {
+    const RawHeader header{kWriterHeader, writer_};
+    const auto send_cursor = [&](const std::string& text) {
+      producer.send(producer.client().topic(cursor_topic_),
+                    {.key = kCursorKey, .value = text, .headers = {&header, 1}}, kCursorTag);
+    };
+    const auto begin = [&] {
+      producer.begin();
+      // It goes first, so that its partition joins the transaction together with the others.
+      send_cursor(last_cursor_);
+    };
+    const auto commit = [&] {
+      if (const auto& refused = producer.flush(); !refused.empty()) {
+        producer.abort();
+        blame(batches, refused);
+      }
+      producer.commit();
+      if (!producer.is_slow()) most_bytes_ += std::min(most_bytes_, kNoLimit - most_bytes_);
+    };
+    last_cursor_ = encode_cursor({batches.back()->txid()});
+    auto* const only_topic = pattern_ ? nullptr : producer.client().topic(topic_);
+    const OutputBatch* latest = nullptr;
+    begin();
+    for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record,
+                                 std::size_t tag) {
+      if (found_ && is_written(batch, record)) return;
+      const bool is_within = latest == &batch;
+      if (latest != nullptr &&
+          (producer.sent_bytes() >= most_bytes_ ||
+           (is_within ? producer.age() > producer.timeout() / 6 : producer.is_slow()))) {
+        Cursor reached{batch.txid() - 1};
+        if (is_within) reached.next_row = {record.offset, anchor_of(record).hash};
+        send_cursor(early_cursor_ = encode_cursor(reached));
+        commit();
+        begin();
+      }
+      latest = &batch;
+      producer.send(only_topic != nullptr ? only_topic : producer.client().topic(topic_of(record)),
+                    record, tag);
+    });
+    commit();
+  }
+
+  bool is_written(const OutputBatch& batch, const RawRecord& record) const {
+    const auto& row = found_->next_row;
+    if (!row || batch.txid() != found_->txid + 1) return false;
+    if (record.offset == row->offset && anchor_of(record).hash != row->hash) {
+      throw Error(fmt::format(
+          "it has written a part of txid {}, but with other rows, so the data directory is an old "
+          "copy. Use the current one, or bind the sink to a new destination",
+          batch.txid()));
+    }
+    return record.offset < row->offset;
+  }
+
+  void inspect_cursor(Client& client, const Layout& outputs, const Patience& patience) {
+    const auto warning = inspect_cursor_topic(client, cursor_topic_, outputs, patience);
+    if (warning && !std::exchange(has_warned_of_replicas_, true))
+      log_warning(fmt::format("sink \"{}\": {}", options_.name, *warning));
+  }
+
+  std::string trouble(const Producer& producer) const {
+    if (producer.client().is_throttled())
+      return "a quota of Kafka's holds this client back; raise its producer_byte_rate";
+    std::vector<std::string> names(found_topics_.begin(), found_topics_.end());
+    if (!pattern_) names.push_back(topic_);
+    names.push_back(cursor_topic_);
+    return why_writes_wait(brokers_, properties_, names, options_.cancelled);
+  }
+
+  void complain_of_delay(const Producer& producer) {
+    if (Clock::now() < next_complaint_) return;
+    next_complaint_ = Clock::now() + kBetweenComplaints;
+    log_warning(fmt::format("sink \"{}\" is slow: {}", options_.name, trouble(producer)));
+  }
+
+  std::unique_ptr<Producer> new_producer(const std::string& id, const Patience& patience) {
     auto producer = std::make_unique<Producer>(
         brokers_,
         overlaid(overlaid({{"batch.size", std::to_string(batch_bytes_)}}, properties_),
                  {{"transactional.id", id}}),
-        options_.buffer_bytes, options_.cancelled);
+        Producer::Options{options_.buffer_bytes, options_.cancelled,
+                          std::bind_front(&KafkaSink::complain_of_delay, this)});
     // Left to find the leaders by itself, it would take half a second over the first transaction.
     if (!pattern_) producer->client().partition_count(topic_, patience);
     producer->client().partition_count(cursor_topic_, patience);
@@ -168,16 +256,12 @@ class KafkaSink final : public Sink {
     return pattern_ ? std::string(record.topic) : topic_;
   }
 
-  /// Those that exist, each with its count of partitions.
-  std::map<std::string, int> topics(Client& client, const Patience& patience) const {
-    if (pattern_) {
-      auto all = client.all_partition_counts(patience);
-      std::erase_if(
-          all, [&](const auto& one) { return one.second == 0 || !pattern_->matches(one.first); });
-      return all;
-    }
-    if (const int count = client.partition_count(topic_, patience)) return {{topic_, count}};
-    throw Error(no_topic(topic_));
+  /// Those that exist.
+  Layout topics(Client& client, const Patience& patience) const {
+    if (pattern_) return pattern_->select(client.whole_layout(patience));
+    Layout one = client.layout(topic_, patience);
+    if (one.topics.empty()) throw Error(no_topic(topic_));
+    return one;
   }
 
   std::string no_topic(const std::string& topic) const {
@@ -223,7 +307,7 @@ class KafkaSink final : public Sink {
           return options_.cancelled();
         }};
     std::set<std::size_t> limits;
-    for (const auto& [topic, partitions] : topics(client, unless_refused)) {
+    for (const auto& [topic, partitions] : topics(client, unless_refused).topics) {
       const auto setting = topic_setting(client, topic, "max.message.bytes",
                                          {Clock::now() + time, options_.cancelled});
       limits.insert(setting ? std::stoull(*setting) : kNoLimit);
@@ -233,7 +317,7 @@ class KafkaSink final : public Sink {
   }
 
   /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
-  [[noreturn]] void blame(Batches batches, const std::vector<Producer::Refusal>& suspects) const {
+  [[noreturn]] void blame(Batches batches, const std::vector<Producer::Refusal>& suspects) {
     // The refusal left a gap in the first producer's sequence numbers.
     const auto prober =
         new_producer(cursor_topic_ + "-probe", {Clock::now() + kOpenPatience, options_.cancelled});
@@ -275,7 +359,18 @@ class KafkaSink final : public Sink {
   std::set<std::string, std::less<>> found_topics_;
   SinkOptions options_;
   std::string cursor_topic_;
+  std::string writer_;
   Properties properties_;
+  std::shared_ptr<Roster> roster_;
+  /// What `open` found, until the first write has ended.
+  std::optional<Cursor> found_;
+  // The producer does not copy these.
+  std::string last_cursor_;
+  std::string early_cursor_;
+  /// In one transaction. A timeout lowers it, and each quick commit doubles it.
+  std::size_t most_bytes_ = kNoLimit;
+  Clock::time_point next_complaint_;
+  bool has_warned_of_replicas_ = false;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
   std::unique_ptr<Producer> producer_;

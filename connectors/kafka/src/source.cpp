@@ -19,8 +19,7 @@ class KafkaSource final : public Source {
       : options_(std::move(options)),
         timeout_(settings.connect_timeout),
         properties_(read_properties(settings.properties_file)),
-        monitor_(address, properties_,
-                 overlaid({{"group.id", "tine-" + options_.job}}, properties_).at("group.id")),
+        monitor_(address, properties_, mirror_group(options_.job, properties_)),
         ends_(monitor_.client(), options_.wake) {}
 
   std::vector<Partition> partitions() override {
@@ -32,14 +31,14 @@ class KafkaSource final : public Source {
     connect();
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    if (start.kind == Start::Kind::earliest) return fresh(extent->low);
-    if (start.kind == Start::Kind::latest) return fresh(extent->end);
+    if (start.kind == Start::Kind::earliest) return fresh(partition, extent->low);
+    if (start.kind == Start::Kind::latest) return fresh(partition, extent->end);
 
     const bool by_time = start.kind == Start::Kind::time;
     const auto& offsets = looked_up(start);
     const auto found = offsets.find(partition);
-    if (found == offsets.end()) return fresh(extent->low);
-    return fresh(by_time && found->second < 0 ? extent->end : found->second);
+    if (found == offsets.end()) return fresh(partition, extent->low);
+    return fresh(partition, by_time && found->second < 0 ? extent->end : found->second);
   }
 
   std::unique_ptr<PartitionReader> open(const Partition& partition, const Position& position,
@@ -50,10 +49,12 @@ class KafkaSource final : public Source {
       throw InputLost(
           other_cluster(partition, position.offset, identity.cluster, monitor_.cluster_id()));
     }
+    if (is_recreated(partition, identity)) throw InputLost(recreated(partition.topic));
     identity.cluster = monitor_.cluster_id();
+    if (identity.topic == TopicId()) identity.topic = monitor_.topic_id(partition.topic);
     const auto extent = monitor_.first_extent(partition);
     if (!extent) throw InputLost(gone(partition));
-    return std::make_unique<Reader>(*prefetchers_.at(thread), ends_,
+    return std::make_unique<Reader>(*prefetchers_.at(thread), ends_, monitor_,
                                     Feed(partition, position.offset, std::move(identity),
                                          compaction_of(partition), options_.headers),
                                     extent->end);
@@ -65,7 +66,7 @@ class KafkaSource final : public Source {
     return ask([&](const Patience& patience) {
       const auto extent = extent_of(monitor_.client(), partition, patience);
       // What is left of a replaced partition is all new to the job, as is what retention spared.
-      return holds(partition, position, extent, patience) ? position : fresh(extent.low);
+      return holds(partition, position, extent, patience) ? position : fresh(partition, extent.low);
     });
   }
 
@@ -116,6 +117,8 @@ class KafkaSource final : public Source {
       });
     }
     for (auto& prefetcher : connecting) prefetchers_.push_back(prefetcher.get());
+    // From here on, the prefetchers notice a new id themselves.
+    ask([&](const Patience& patience) { monitor_.check_topic_ids(topics, patience); });
   }
 
   /// Asks whether the topic is compacted. If that cannot be learnt, it is taken to be.
@@ -133,8 +136,14 @@ class KafkaSource final : public Source {
     };
   }
 
-  Position fresh(std::int64_t offset) const {
-    return {offset, to_token({.cluster = monitor_.cluster_id()})};
+  Position fresh(const Partition& partition, std::int64_t offset) const {
+    return {offset, to_token({.cluster = monitor_.cluster_id(),
+                              .topic = monitor_.topic_id(partition.topic)})};
+  }
+
+  bool is_recreated(const Partition& partition, const Identity& identity) const {
+    const TopicId id = monitor_.topic_id(partition.topic);
+    return identity.topic != TopicId() && id != TopicId() && identity.topic != id;
   }
 
   bool foreign(const Identity& identity) const {
@@ -167,13 +176,17 @@ class KafkaSource final : public Source {
   bool holds(const Partition& partition, const Position& position, const Extent& extent,
              const Patience& patience) {
     const auto identity = from_token(position.token);
-    if (foreign(identity) || position.offset < extent.low || position.offset > extent.end) {
+    if (foreign(identity) || is_recreated(partition, identity) || position.offset < extent.low ||
+        position.offset > extent.end) {
       return false;
     }
     if (!identity.anchor || identity.anchor->offset < extent.low) return true;
     Fetch fetch(monitor_.client(), partition, identity.anchor->offset);
     const auto first = fetch.await(patience);
-    if (first->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return compaction_of(partition)();
+    if (first->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (first->offset < position.offset) throw Retry(name_of(partition) + " has a new leader");
+      return compaction_of(partition)();
+    }
     if (first->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
       monitor_.client().fail(first->err, "read " + name_of(partition));
     }

@@ -3,6 +3,8 @@
 #include <regex>
 #include <string>
 
+#include "layout.hpp"
+
 namespace tine::detail::kafka {
 
 /// The topics that an address names by a regular expression. Kafka's and Tine's own are never among
@@ -13,9 +15,14 @@ class TopicPattern {
   explicit TopicPattern(const std::string& pattern);
 
   bool matches(const std::string& topic) const;
+  /// With only the topics that match.
+  Layout select(Layout all) const;
 
  private:
   std::regex expression_;
 };
+
+/// Text that begins every name that the pattern matches. It may be less than they all share.
+std::string common_prefix(const std::string& pattern);
 
 }  // namespace tine::detail::kafka

@@ -1,16 +1,15 @@
 #include "kafka_testing.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 
-#include <csignal>
-#include <cstdio>
-#include <fstream>
 #include <random>
 #include <utility>
 
 #include "admin.hpp"
 #include "consumer.hpp"
 #include "group.hpp"
+#include "tine/detail/child_process.hpp"
 
 namespace tine::test {
 namespace {
@@ -65,17 +64,6 @@ KafkaRecord to_record(const rd_kafka_message_t& message) {
   return record;
 }
 
-/// Runs scripts/kafka and returns the line that it prints.
-std::string run_script(const std::string& arguments) {
-  const auto command = fmt::format("'{}/scripts/kafka' {}", TINE_SOURCE_DIR, arguments);
-  FILE* const pipe = popen(command.c_str(), "re");
-  if (pipe == nullptr) throw Error("cannot run " + command);
-  std::string line;
-  for (int c = 0; (c = std::fgetc(pipe)) != EOF && c != '\n';) line += static_cast<char>(c);
-  if (pclose(pipe) != 0) throw Error(command + " failed");
-  return line;
-}
-
 }  // namespace
 
 std::string shared_broker() {
@@ -109,7 +97,11 @@ KafkaTopic::~KafkaTopic() {
 
 void KafkaTopic::create() const {
   insist([&](const auto& limit) {
-    create_topic(*admin_, name(), options_.partitions, options_.config, limit);
+    const kafka::Answer answer =
+        try_to_create(*admin_, {name(), options_.partitions, options_.replicas, options_.config},
+                      kafka::Intent::create, limit);
+    if (answer.code != RD_KAFKA_RESP_ERR_NO_ERROR)
+      admin_->fail(answer.code, "create a topic", answer.explanation);
   });
   await_partitions();
 }
@@ -195,6 +187,14 @@ std::vector<std::string> KafkaTopic::values() const {
     if (record.value) values.push_back(std::move(*record.value));
   }
   return values;
+}
+
+std::int64_t KafkaTopic::end() const {
+  kafka::Offsets ends;
+  for (int i = 0; i < options_.partitions; ++i) ends[{name(), i}] = RD_KAFKA_OFFSET_END;
+  std::int64_t sum = 0;
+  for (const auto& [partition, offset] : admin_->offsets_at(ends, patience())) sum += offset;
+  return sum;
 }
 
 std::optional<std::int64_t> KafkaTopic::group_offset(const std::string& group,
@@ -290,33 +290,43 @@ void KafkaProducer::abort() {
   check(rd_kafka_abort_transaction(state_->client.get(), kTimeoutMs));
 }
 
-PrivateBroker::PrivateBroker(const std::string& properties, std::string version)
-    : version_(std::move(version)) {
-  std::ofstream(home_ / "extra.properties") << properties << '\n';
-  start();
+std::string free_address() {
+  std::random_device random;
+  while (true) {
+    const auto port = static_cast<std::uint16_t>(10'000 + random() % 10'000);
+    const sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const detail::Descriptor trial(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (bind(trial.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+      return fmt::format("127.0.0.1:{}", port);
+  }
 }
 
-PrivateBroker::~PrivateBroker() {
-  error_of([&] { stop(); });
+std::map<std::string, TopicFacts> topic_facts(const std::string& brokers) {
+  kafka::Consumer client(brokers, {});
+  const kafka::Layout layout = client.whole_layout(patience());
+  std::map<std::string, TopicFacts> all;
+  for (const auto& [name, partitions] : layout.topics) {
+    TopicFacts& facts = all[name];
+    facts.in_sync = facts.replicas = layout.replicas(name);
+    for (const auto& partition : partitions) {
+      facts.leaders.push_back(partition.leader);
+      facts.in_sync = std::min(facts.in_sync, partition.in_sync);
+    }
+  }
+  return all;
 }
 
-void PrivateBroker::start() {
-  address_ = run_script(fmt::format("start '{0}' --properties '{0}/extra.properties' {1}",
-                                    home_.path().string(),
-                                    version_.empty() ? "" : "--version " + version_));
+int brokers_alive(const std::string& brokers) {
+  kafka::Consumer client(brokers, {});
+  return static_cast<int>(client.whole_layout(patience()).brokers.size());
 }
 
-void PrivateBroker::stop() { run_script(fmt::format("stop '{}'", home_.path().string())); }
-
-void PrivateBroker::signal(int number) const {
-  pid_t pid = 0;
-  std::ifstream(home_ / "pid") >> pid;
-  if (pid <= 0 || kill(pid, number) != 0) throw std::runtime_error("the broker is not running");
-}
-
-void PrivateBroker::restart() {
-  stop();
-  start();
+std::string setting_of(const std::string& brokers, const std::string& topic,
+                       const std::string& name) {
+  kafka::Consumer client(brokers, {});
+  return insist(
+      [&](const auto& limit) { return topic_setting(client, topic, name, limit).value(); });
 }
 
 }  // namespace tine::test

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scratch.hpp"
+#include "server_group.hpp"
 #include "tine/record.hpp"
 
 // Real Kafka for tests. Every call waits for its effect, and throws if Kafka refuses.
@@ -30,7 +30,21 @@ struct TopicOptions {
   /// Topic settings, such as cleanup.policy.
   KafkaProperties config;
   std::string name = unique_name("topic");
+  int replicas = -1;
 };
+
+/// What a cluster says of a topic, which need not be the test's own.
+struct TopicFacts {
+  /// By partition. -1 is none.
+  std::vector<int> leaders;
+  int replicas = 0;
+  /// The least of any partition.
+  int in_sync = 0;
+};
+std::map<std::string, TopicFacts> topic_facts(const std::string& brokers);
+int brokers_alive(const std::string& brokers);
+std::string setting_of(const std::string& brokers, const std::string& topic,
+                       const std::string& name);
 
 /// A new topic, deleted with this object if it is on the shared broker.
 class KafkaTopic {
@@ -51,6 +65,9 @@ class KafkaTopic {
   std::vector<KafkaRecord> read() const;
   /// The values of `read`, less tombstones.
   std::vector<std::string> values() const;
+
+  /// The sum of the partitions' last stable offsets.
+  std::int64_t end() const;
 
   /// The offset that a consumer group has committed.
   std::optional<std::int64_t> group_offset(const std::string& group, int partition = 0) const;
@@ -102,31 +119,18 @@ class KafkaProducer {
   std::unique_ptr<State> state_;
 };
 
-/// A running broker of the test's own. It takes several seconds to start.
-class PrivateBroker {
+/// A running broker of the test's own.
+class PrivateBroker : public ServerGroup {
  public:
-  /// `properties` are server properties, a NAME=VALUE to a line; see scripts/kafka.
-  /// `version` names a release of Kafka other than the usual one.
-  explicit PrivateBroker(const std::string& properties = {}, std::string version = {});
-  ~PrivateBroker();
-
-  /// HOST:PORT, which never changes.
-  const std::string& address() const { return address_; }
-
-  void stop();
-  /// Starts again with the same topics.
-  void start();
-  void restart();
-  /// As with SIGSTOP and SIGCONT.
-  void signal(int number) const;
+  /// `properties` and `flags` are those of scripts/kafka.
+  explicit PrivateBroker(const std::string& properties = {}, const std::string& flags = {})
+      : ServerGroup("kafka", 1, flags, properties) {}
 
   /// Holds a folder for each partition. Remove it while stopped to start as another cluster.
-  std::filesystem::path data_directory() const { return home_ / "topics"; }
-
- private:
-  Scratch home_;
-  std::string version_;
-  std::string address_;
+  std::filesystem::path data_directory() const { return directory() / "topics"; }
 };
+
+/// A HOST:PORT on loopback that nothing listens on, nor is given by the kernel.
+std::string free_address();
 
 }  // namespace tine::test

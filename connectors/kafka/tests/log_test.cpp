@@ -58,9 +58,10 @@ class KafkaLog : public testing::Test {
   }
 
   /// The log's topic as an operator might make it.
-  test::TopicOptions by_hand(test::KafkaProperties changes = {}) const {
+  test::TopicOptions by_hand(test::KafkaProperties changes = {},
+                             const std::string& broker = test::shared_broker()) const {
     changes.insert({{"retention.ms", "-1"}, {"flush.messages", "1"}});
-    return {.config = changes, .name = "tine-log-a-job-" + uuid};
+    return {.broker = broker, .config = changes, .name = "tine-log-a-job-" + uuid};
   }
 
   std::string uuid = test::unique_name("uuid");
@@ -93,6 +94,7 @@ TEST_F(KafkaLog, ScansAndTrimsByTxidThoughFormerOwnersWriteOlderOnes) {
 TEST_F(KafkaLog, FindsTxidsBehindTrimmedSegmentsAndAfterARestart) {
   test::PrivateBroker broker;
   const auto service = connect(broker.address(), {.connect_timeout = 5s});
+  const test::KafkaTopic topic(by_hand({{"segment.bytes", "33554432"}}, broker.address()));
   service->provide(1);
   std::atomic<bool> cancelled = false;
   const auto log = service->open(0, [&] { return cancelled.load(); });

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
+#include <librdkafka/rdkafka.h>
 
 #include <fstream>
 
+#include "feed.hpp"
 #include "reading.hpp"
 
 namespace tine::test {
@@ -57,7 +59,7 @@ TEST(KafkaLoss, ARecreatedTopicIsNoticedWhateverItsLength) {
     topic.recreate();
     topic.append(numbered("new", 0, length));
     Reading reading(topic.address(), {.from = saved});
-    EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+    EXPECT_THAT(reading.loss(), HasSubstr("was recreated"));
     EXPECT_EQ(reading.count, 0U);
     EXPECT_EQ(after_recovery(topic, saved), numbered("new", 0, length));
   }
@@ -79,7 +81,7 @@ TEST(KafkaLoss, ARecreatedTransactionalTopicDoesNotPassForACompactedOne) {
     SCOPED_TRACE(length);
     topic.append(numbered("new", 9, length));
     Reading reading(topic.address(), {.from = saved});
-    EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+    EXPECT_THAT(reading.loss(), HasSubstr("was recreated"));
     EXPECT_EQ(reading.count, 0U);
     EXPECT_EQ(after_recovery(topic, saved), numbered("new", 0, length));
   }
@@ -92,8 +94,77 @@ TEST(KafkaLoss, ATopicRecreatedUnderARunningJobGivesNoRecord) {
   ASSERT_TRUE(reading.catch_up());
   topic.recreate();
   topic.append(numbered("new", 0, 25));
-  EXPECT_THAT(reading.loss(), HasSubstr("was recreated or truncated"));
+  EXPECT_THAT(reading.loss(), HasSubstr("was recreated"));
   EXPECT_EQ(reading.values(), numbered("old", 0, 10));
+}
+
+#if RD_KAFKA_VERSION >= 0x020300ff
+
+TEST(KafkaLoss, ATopicsIdShowsThatItWasRecreatedWhereNoRecordCan) {
+  for (const std::string_view anchor : {"never read", "expired", "compacted away"}) {
+    SCOPED_TRACE(anchor);
+    const KafkaTopic topic;
+    topic.append(numbered("old", 0, 10));
+    const Positions saved =
+        anchor == "never read"
+            ? Reading(topic.address(), {.start = {Start::Kind::latest}}).positions()
+            : read_through(topic);
+    topic.remove();
+    const bool compacts = anchor == "compacted away";
+    const KafkaTopic twin(
+        {.config = {{"cleanup.policy", compacts ? "compact" : "delete"}}, .name = topic.name()});
+    KafkaProducer producer(twin, {{"transactional.id", unique_name("writer")}});
+    for (const Values& part : {numbered("new", 0, 9), numbered("new", 9, 20)}) {
+      producer.begin();
+      for (const auto& value : part) producer.send({.key = value, .value = value});
+      producer.commit();  // The first marker takes offset 9.
+    }
+    ASSERT_TRUE(eventually([&] { return twin.values().size() == 20; }));
+    if (anchor == "expired") twin.delete_before(10);
+
+    EXPECT_THAT([&] { Reading(twin.address(), {.from = saved}); },
+                testing::ThrowsMessage<InputLost>(HasSubstr("was recreated")));
+    EXPECT_EQ(after_recovery(twin, saved), numbered("new", anchor == "expired" ? 9 : 0, 20));
+  }
+}
+
+TEST(KafkaLoss, ATopicRecreatedWhileItsQueueIsFullGivesNoRecord) {
+  const KafkaTopic topic;
+  const Values large(4000, std::string(4000, 'o'));
+  topic.append(large);
+  Reading reading(topic.address(), {.prefetch_bytes = 4 << 20});
+  ASSERT_TRUE(reading.until_count(1));
+  topic.recreate();
+  topic.append(numbered("new", 0, 5000));
+  EXPECT_THAT(reading.loss(), HasSubstr("was recreated"));
+  EXPECT_THAT(reading.values(), testing::Each(large.front()));
+}
+
+#endif
+
+TEST(KafkaLoss, APositionKeepsItsTopicsIdThroughItsToken) {
+  using namespace detail::kafka;
+  for (const TopicId id : {TopicId(), TopicId{-1, 7}}) {
+    const Identity read = from_token(to_token({"cluster", Anchor{3, 4, 5}, id}));
+    EXPECT_EQ(std::tie(read.cluster, read.anchor, read.topic),
+              std::tuple("cluster", Anchor{3, 4, 5}, id));
+  }
+}
+
+TEST(KafkaLoss, AnEndBeforeTheOffsetIsOnlyASuspicionUntilTheLeaderRepeatsIt) {
+  using namespace detail::kafka;
+  Feed feed(
+      {"t", 0}, 10, {.anchor = Anchor{.offset = 9}}, [] { return false; }, false);
+  EXPECT_EQ(feed.accept({.err = RD_KAFKA_RESP_ERR__PARTITION_EOF, .offset = 6}),
+            Feed::Verdict::suspect);
+  EXPECT_EQ(feed.accept({.err = RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE}), Feed::Verdict::suspect);
+  EXPECT_FALSE(feed.confirm({0, 6}));
+  EXPECT_FALSE(feed.confirm({0, 10}));
+  EXPECT_EQ(feed.fetch_offset(), 9);
+  EXPECT_THAT([&] { std::ignore = eventually([&] {
+                      return feed.confirm({0, 6});
+                    }); },
+              testing::ThrowsMessage<InputLost>(HasSubstr("it ends at offset 6")));
 }
 
 TEST(KafkaLoss, ATopicDeletedUnderARunningJobStopsIt) {
@@ -112,9 +183,10 @@ TEST(KafkaLoss, ABrokerThatIsAwayIsWaitedForButAnotherClusterIsNot) {
   Reading reading(topic.address());
   ASSERT_TRUE(reading.catch_up());
 
+  PartitionReader& reader = *reading.readers.begin()->second;
+  EXPECT_TRUE(reader.knows_lag());
   broker.stop();
-  int rounds = 0;
-  ASSERT_TRUE(reading.until([&] { return ++rounds > 10; }));
+  ASSERT_TRUE(reading.until([&] { return !reader.knows_lag(); }));
   EXPECT_THAT(error_of([&] { Reading(topic.address(), {.settings = {.connect_timeout = 300ms}}); }),
               AllOf(HasSubstr("no answer from Kafka at " + broker.address()),
                     HasSubstr("Connection refused"), HasSubstr("check the address")));
@@ -122,6 +194,7 @@ TEST(KafkaLoss, ABrokerThatIsAwayIsWaitedForButAnotherClusterIsNot) {
   topic.append(numbered("v", 5, 10));
   ASSERT_TRUE(reading.until_count(10));
   EXPECT_EQ(reading.values(), numbered("v", 0, 10));
+  ASSERT_TRUE(reading.until([&] { return reader.knows_lag(); }));
   const auto saved = reading.positions();
 
   broker.stop();

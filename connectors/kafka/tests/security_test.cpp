@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
-#include <netinet/in.h>
-#include <unistd.h>
 
 #include <array>
 #include <fstream>
@@ -17,22 +15,6 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-/// Three distinct free HOST:PORTs on loopback.
-std::array<std::string, 3> free_addresses() {
-  std::array<std::string, 3> addresses;
-  std::vector<int> sockets;
-  for (auto& text : addresses) {
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    sockets.push_back(socket(AF_INET, SOCK_STREAM, 0));
-    EXPECT_EQ(bind(sockets.back(), reinterpret_cast<sockaddr*>(&address), size), 0);
-    getsockname(sockets.back(), reinterpret_cast<sockaddr*>(&address), &size);
-    text = fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
-  }
-  for (const int open_socket : sockets) close(open_socket);
-  return addresses;
-}
-
 /// Writes a self-signed NAME.crt, its NAME.key, and both in NAME.pem.
 void make_certificate(const std::filesystem::path& stem) {
   const auto command = fmt::format(
@@ -44,11 +26,13 @@ void make_certificate(const std::filesystem::path& stem) {
 }
 
 /// Many cases to a broker, because it takes seconds to start.
-void expect_right_credentials_work_and_wrong_ones_fail(const char* version, const char* mechanism) {
+void expect_right_credentials_work_and_wrong_ones_fail(const char* flags, const char* mechanism) {
   const Scratch scratch;
   const std::string home = scratch.path();
   for (const char* name : {"broker", "client", "stranger"}) make_certificate(scratch / name);
-  const auto [tls, mutual, sasl] = free_addresses();
+  const std::string tls = free_address();
+  const std::string mutual = free_address();
+  const std::string sasl = free_address();
   const PrivateBroker broker(fmt::format(R"(
 listeners=TLS://{1},MUTUAL://{2},SASL://{3}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL,MUTUAL:SSL,SASL:SASL_SSL
@@ -62,7 +46,7 @@ listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain
 listener.name.sasl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 scram.user=SCRAM-SHA-256=[name=reader,password=sesame])",
                                          home, tls, mutual, sasl),
-                             version);
+                             flags);
   const KafkaTopic topic({.broker = broker.address()});
 
   const auto settings = [&](const std::string& properties) {
@@ -123,7 +107,7 @@ TEST(KafkaSecurity, TlsAndPlain) { expect_right_credentials_work_and_wrong_ones_
 
 // librdkafka before 2.6.1 repeats its nonce, which this Kafka lets pass and current ones refuse.
 TEST(KafkaSecurity, TlsAndScram) {
-  expect_right_credentials_work_and_wrong_ones_fail("3.8.0", "SCRAM-SHA-256");
+  expect_right_credentials_work_and_wrong_ones_fail("--version 3.8.0", "SCRAM-SHA-256");
 }
 
 }  // namespace

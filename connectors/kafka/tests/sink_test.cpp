@@ -2,7 +2,6 @@
 
 #include <array>
 #include <fstream>
-#include <random>
 #include <thread>
 
 #include "reading.hpp"
@@ -16,13 +15,6 @@ using detail::make_kafka_sink;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-std::string noise(std::size_t size) {
-  std::mt19937 random(3);
-  std::string bytes(size, ' ');
-  for (char& c : bytes) c = static_cast<char>(random());
-  return bytes;
-}
 
 TEST(KafkaSink, WritesBatchesWithTheirCursor) {
   const KafkaTopic topic;
@@ -146,7 +138,7 @@ TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {
 TEST(KafkaSink, ATransactionThatTimesOutLosesNothing) {
   const KafkaTopic topic;
   const Scratch scratch;
-  std::ofstream(scratch / "kafka.properties") << "transaction.timeout.ms=2000\n";
+  std::ofstream(scratch / "kafka.properties") << "transaction.timeout.ms=9000\n";
   auto options = new_sink_options();
   options.buffer_bytes = 1;
   const auto sink = make_kafka_sink(topic.address(), options, {scratch / "kafka.properties"});
@@ -158,7 +150,9 @@ TEST(KafkaSink, ATransactionThatTimesOutLosesNothing) {
     topic.append({"behind"});
     EXPECT_TRUE(eventually([&] { return !topic.values().empty(); }));
   };
-  EXPECT_THROW(write(*sink, slow), Retry);
+  EXPECT_THAT(
+      [&] { write(*sink, slow); },
+      testing::ThrowsMessage<Retry>(HasSubstr("took longer than transaction.timeout.ms, 9 s")));
   EXPECT_EQ(open(*sink), std::nullopt);
   write(*sink, rows(1, {"a", "b"}));
   EXPECT_EQ(open(*sink), 1U);
@@ -207,6 +201,20 @@ TEST(KafkaSink, TakesRecordsOfTheSizeItPromises) {
     write(*sink, rows(1, values));
     EXPECT_EQ(open(*sink), 1U);
     EXPECT_TRUE(topic.values() == values);
+  }
+}
+
+TEST(KafkaSink, RefusesACursorTopicThatCouldLoseItsCursor) {
+  const KafkaTopic topic;
+  const std::vector<std::pair<TopicOptions, std::string>> cases = {
+      {{.partitions = 2, .config = {{"cleanup.policy", "compact"}}}, "has 2 partitions"},
+      {{}, "cleanup.policy=delete"}};
+  for (auto [by_hand, cause] : cases) {
+    const SinkOptions options = new_sink_options();
+    by_hand.name = "tine-cursor-job-out-" + options.job_uuid + "-0";
+    const KafkaTopic cursor(by_hand);
+    EXPECT_THAT(error_of([&] { open(*make_kafka_sink(topic.address(), options, {})); }),
+                HasSubstr(cause));
   }
 }
 

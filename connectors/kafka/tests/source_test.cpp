@@ -79,6 +79,25 @@ TEST(KafkaSource, ReadsRecordsLargerThanItsBudget) {
       testing::ThrowsMessage<Error>(testing::HasSubstr("a reply from Kafka is too large")));
 }
 
+TEST(KafkaSource, ReadsALargeZstdRecordOrNamesTheLimit) {
+  const KafkaTopic topic({.config = {{"max.message.bytes", "100000000"}}});
+  std::string large;
+  for (int number = 0; large.size() < 90'000'000; ++number)
+    large += std::string(90, 'x') + std::to_string(number);
+  KafkaProducer producer(topic, {{"compression.codec", "zstd"}});
+  producer.send({.value = large});
+  producer.flush();
+  Reading reading(topic.address());
+  ASSERT_TRUE(reading.catch_up());
+  EXPECT_TRUE(reading.values() == Values{large});
+
+  const Scratch scratch;
+  std::ofstream(scratch / "small") << "receive.message.max.bytes=80000000";
+  EXPECT_THAT(
+      [&] { return Reading(topic.address(), {.settings = {scratch / "small"}}).catch_up(); },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("receive.message.max.bytes")));
+}
+
 TEST(KafkaSource, PassesMarkersAndAbortedRecordsAndStopsAtAnOpenTransaction) {
   const KafkaTopic topic;
   KafkaProducer producer(topic, {{"transactional.id", unique_name("writer")}});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,14 @@ inline Rows rows(TxId txid, const std::vector<std::string>& values) {
   std::vector<KafkaRecord> records;
   for (const auto& value : values) records.push_back({.key = "key", .value = value});
   return {txid, std::move(records)};
+}
+
+/// Bytes that do not compress.
+inline std::string noise(std::size_t size, unsigned seed = 3) {
+  std::mt19937 random(seed);
+  std::string bytes(size, ' ');
+  for (char& c : bytes) c = static_cast<char>(random());
+  return bytes;
 }
 
 inline SinkOptions new_sink_options() {

@@ -16,18 +16,6 @@
 namespace tine::test {
 namespace {
 
-/// Runs scripts/zookeeper and returns the line that it prints.
-std::string run_script(std::string_view action, const std::filesystem::path& home) {
-  const auto command =
-      fmt::format("'{}/scripts/zookeeper' {} '{}'", TINE_SOURCE_DIR, action, home.string());
-  FILE* const output = popen(command.c_str(), "re");
-  if (output == nullptr) throw Error("cannot run " + command);
-  std::string line;
-  for (int c = 0; (c = std::fgetc(output)) != EOF && c != '\n';) line += static_cast<char>(c);
-  if (pclose(output) != 0) throw Error(command + " failed");
-  return line;
-}
-
 sockaddr_in loopback(int port) {
   return {.sin_family = AF_INET,
           .sin_port = htons(static_cast<std::uint16_t>(port)),
@@ -50,13 +38,6 @@ std::string unique_zookeeper_path() {
   std::random_device random;
   return fmt::format("/tine-tests/{:08x}{:08x}", random(), random());
 }
-
-PrivateZooKeeper::~PrivateZooKeeper() {
-  error_of([&] { stop(); });
-}
-
-void PrivateZooKeeper::start() { address_ = run_script("start", home_.path()); }
-void PrivateZooKeeper::stop() { run_script("stop", home_.path()); }
 
 Relay::Relay(const std::string& server) : listener_(new_socket()) {
   sockaddr_in own = loopback(0);

@@ -4,7 +4,7 @@
 #include <string>
 #include <thread>
 
-#include "scratch.hpp"
+#include "server_group.hpp"
 
 // Real ZooKeeper for tests.
 namespace tine::test {
@@ -16,23 +16,12 @@ std::string shared_zookeeper();
 std::string unique_zookeeper_path();
 
 /// A running server of the test's own.
-class PrivateZooKeeper {
+class PrivateZooKeeper : public ServerGroup {
  public:
-  PrivateZooKeeper() { start(); }
-  ~PrivateZooKeeper();
+  PrivateZooKeeper() : ServerGroup("zookeeper", 1) {}
 
-  /// HOST:PORT, which never changes.
-  const std::string& address() const { return address_; }
-
-  void stop();
-  /// Starts again with the same data.
-  void start();
   /// Remove it while stopped to start as a wiped server.
-  std::filesystem::path data_directory() const { return home_ / "data"; }
-
- private:
-  Scratch home_;
-  std::string address_;
+  std::filesystem::path data_directory() const { return directory() / "data"; }
 };
 
 /// Passes TCP connections on to a port on loopback, and loses their bytes on request.

@@ -111,6 +111,9 @@ class PartitionReader {
   /// that is not known yet.
   virtual std::int64_t lag() = 0;
 
+  /// False while its server is away, so that `lag` may be far too low. It is then shown as unknown.
+  virtual bool knows_lag() { return true; }
+
   /// Whether `read` has returned all that the partition held when the source was made.
   virtual bool caught_up() = 0;
 

@@ -285,13 +285,15 @@ Inputs ledger_seeds() { return {versioned(sample_record()), versioned(sample_cat
 
 void read_position(std::string_view bytes) {
   if (accepts([&] { kafka::from_token(bytes); })) return;
-  if (accepts([&] { kafka::decode_cursor(bytes, "topic"); })) return;
+  if (accepts([&] { kafka::decode_cursor(std::string(bytes), "topic"); })) return;
   insist_on_round_trip(bytes,
                        [](std::string_view it) { return to_token(from_token(std::string(it))); });
 }
 
 Inputs position_seeds() {
-  return {kafka::to_token({"cluster", kafka::Anchor{41, 1000, 7}}), kafka::encode_cursor(8),
+  return {kafka::to_token({"cluster", kafka::Anchor{41, 1000, 7}}),
+          kafka::to_token({"cluster", std::nullopt, {1, 2}}), kafka::encode_cursor({8}),
+          kafka::encode_cursor({8, {{3, 4}}}),
           to_token(InputProgress{{"a b", {10, 2, 3, 12, 5, true}}, {"c", {1, 0, 9, 1, 6}}})};
 }
 

@@ -54,7 +54,7 @@ void check_storage(const BoundJob& job, const ClusterOptions& cluster, const Cat
   if (!running) check_snapshots(record.layout, SnapshotShelf(root));
 }
 
-Checked check(BoundJob& job, const ClusterOptions& cluster) {
+Checked check(BoundJob& job, const ClusterOptions& cluster, const OnIdentity& on_identity) {
   const std::optional<WorkerDisk> disk = inspect_worker(job.options.data);
   check_writable(cluster.snapshots, "--snapshots");
   const std::unique_ptr<Registry> registry = cluster.registry([] {});
@@ -72,6 +72,8 @@ Checked check(BoundJob& job, const ClusterOptions& cluster) {
   const std::uint32_t workers = has_run ? record->layout.workers() : cluster.workers;
   Checked checked{stored.entry.txid, running,
                   check_fit(job, stored, "this plan cannot join the cluster " + cluster.path)};
+  on_identity({stored.catalog.uuid, catalog || !job.options.uuid.empty(),
+               std::max(workers, cluster.workers)});
   cluster.log(stored.catalog.job, stored.catalog.uuid)->check(has_run ? workers : 0);
   check_connections(job, stored, workers, [&] {
     return read_stored<ClusterRecord>(*registry, kLedger).value_or(ClusterRecord{}).entry.txid;
@@ -88,11 +90,11 @@ LedgerEntry last_decided(Registry& registry) {
 }
 
 Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
-                      const ClusterOptions& cluster) {
+                      const ClusterOptions& cluster, const OnIdentity& on_identity) {
   check_options(*plan, options);
   BoundJob job(std::move(plan), std::move(options));
   try {
-    return check(job, cluster);
+    return check(job, cluster, on_identity);
   } catch (const Retry& trouble) {
     throw Error(fmt::format(
         "cannot reach the cluster: {}; check --cluster and --delta-log, and that both servers run",

@@ -25,7 +25,7 @@ void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& 
     throw Error(
         fmt::format("--workers must be at most the number of shards, {}", index.catalog.shards));
   }
-  registry.write(kCatalog, versioned(savepoint.new_catalog()), std::nullopt);
+  registry.write(kCatalog, versioned(savepoint.new_catalog(node.options.uuid)), std::nullopt);
   const std::optional<Catalog> catalog = read_stored<Catalog>(registry, kCatalog);
   if (!catalog) throw Retry("the catalog is not in ZooKeeper yet");
   check_origin(*catalog, node.options);
@@ -36,7 +36,7 @@ void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& 
       SnapshotShelf::home(node.cluster.snapshots, catalog->job, node.cluster.path) / catalog->uuid);
   const Snapshot origin{.txid = index.txid};
   savepoint.restore_snapshot(*catalog, shelf.path(origin), cancelled);
-  node.cluster.log(catalog->job, catalog->uuid)->provide(workers);
+  provide_first_log(*node.cluster.log(catalog->job, catalog->uuid), node, registry);
   deliver_saved_output(savepoint, *catalog, *node.plan, node.options, cancelled);
 
   ClusterRecord first{.entry = first_entry(savepoint, node.options),
@@ -46,6 +46,24 @@ void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& 
 }
 
 }  // namespace
+
+void provide_first_log(LogService& log, const Node& node, Registry& registry) {
+  log.provide(node.cluster.workers);
+  if (node.options.uuid.empty()) return;
+  bool has_frames = false;
+  for (std::uint32_t slot = 0; slot < node.cluster.workers; ++slot) {
+    log.open(slot, [&] { return node.stopping.load(); })->scan(1, [&](std::string_view /*frame*/) {
+      has_frames = true;
+      return false;
+    });
+  }
+  // Another process may have begun the job meanwhile.
+  if (!has_frames || registry.read(kLedger)) return;
+  throw Error(fmt::format(
+      "the delta log of --uuid {} holds the batches of an earlier job, and {} has no ledger for "
+      "them. Restore that job's ZooKeeper data, or give the new job another UUID and path",
+      node.options.uuid, node.cluster.path));
+}
 
 void restore_cluster(const Node& node, const std::optional<WorkerDisk>& disk, Registry& registry,
                      const std::function<MemberId()>& enrol) {

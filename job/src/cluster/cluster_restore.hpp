@@ -14,4 +14,7 @@ void restore_cluster(const Node& node, const std::optional<WorkerDisk>& disk, Re
 void check_never_ran(const Plan& plan, const EngineOptions& options, const ClusterOptions& cluster,
                      const std::optional<WorkerDisk>& disk, const std::string& uuid);
 
+/// Creates the log of a job that has no ledger yet. Throws Error if an earlier job has used it.
+void provide_first_log(LogService& log, const Node& node, Registry& registry);
+
 }  // namespace tine::detail

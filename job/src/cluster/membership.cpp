@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
 #include <thread>
 
 #include "../startup.hpp"
@@ -121,10 +119,7 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
 
   std::optional<Registry::Value> stored = registry_->read(kCatalog);
   if (!stored && !disk && !folder) {
-    const Catalog wanted = wanted_catalog(*node_.plan, node_.options);
-    const Catalog first = fitted({.job = wanted.job,
-                                  .uuid = to_string(boost::uuids::random_generator()()),
-                                  .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards});
+    const Catalog first = fitted(first_catalog(wanted_catalog(*node_.plan, node_.options)));
     if (node_.cluster.workers > first.shards) {
       throw Error(fmt::format("--workers must be at most the number of shards, {}", first.shards));
     }
@@ -154,7 +149,7 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   if (error)
     throw Error(
         fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.message()));
-  log_->provide(node_.cluster.workers);
+  provide_first_log(*log_, node_, *registry_);
   ClusterRecord first;
   first.layout.snapshots.resize(node_.cluster.workers);
   registry_->write(kLedger, versioned(first), std::nullopt);

@@ -24,7 +24,7 @@ struct ClusterOptions {
 /// Throws what would keep a ClusterNode from starting once the present members had stopped, and
 /// writes nothing. It needs no network.
 Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
-                      const ClusterOptions& cluster);
+                      const ClusterOptions& cluster, const OnIdentity& on_identity);
 
 /// One process of a job that runs on several: a worker or a standby, and maybe the coordinator too.
 class ClusterNode final : public Driver {

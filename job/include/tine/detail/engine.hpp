@@ -21,8 +21,18 @@ struct Checked {
   std::vector<std::string> changes;
 };
 
+/// What names a job's own topics. `check` tells it before it asks any source or sink.
+struct JobIdentity {
+  std::string uuid;
+  /// Otherwise a first run would draw another.
+  bool is_fixed = false;
+  std::uint32_t slots = 1;
+};
+using OnIdentity = std::function<void(const JobIdentity&)>;
+
 /// Throws what would keep an Engine from starting once its directory was free, and writes nothing.
-Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options);
+Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options,
+                       const OnIdentity& on_identity);
 
 /// A whole job in one process and one directory.
 class Engine final : public Driver {

@@ -59,8 +59,13 @@ struct Catalog {
                        ())
 };
 
+/// `wanted`, or a random one if that is empty.
+std::string first_uuid(const std::string& wanted);
+/// What a first run stores before it has any state.
+Catalog first_catalog(const Catalog& wanted);
+
 /// `stored`, whose ledger is at `progress`, with what `wanted` changes. Throws, naming each
-/// difference, if they do not fit. `wanted.shards` may be 0 for whatever is stored. `notes` gets a
+/// difference, if they do not fit. `wanted.shards` and `wanted.uuid` may be unset. `notes` gets a
 /// line for each change.
 Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,
                    std::vector<std::string>* notes = nullptr);

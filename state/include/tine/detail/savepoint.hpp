@@ -63,15 +63,16 @@ class Savepoint {
   void verify() const;
   std::vector<SavedOutput> output(std::uint32_t slot) const;
 
-  /// The catalog of a job that starts from it, with a new UUID.
-  Catalog new_catalog() const;
+  /// The catalog of a job that starts from it, with that UUID or a random one.
+  Catalog new_catalog(const std::string& uuid) const;
   /// Whether that is such a job's.
   bool is_origin_of(const Catalog& catalog) const;
 
   /// Makes an embedded job's data directory, which is of no use to a job until `before_complete`
   /// has returned. A restore that was cut short is made again, with the same catalog.
   void restore_directory(const std::filesystem::path& data, const LedgerEntry& entry,
-                         const std::function<void(const Catalog&)>& before_complete) const;
+                         const std::function<void(const Catalog&)>& before_complete,
+                         const std::string& uuid = {}) const;
   /// Makes a snapshot that has every shard, as slot 0 of 1 in layout 0. Throws Retry if
   /// `cancelled`.
   void restore_snapshot(const Catalog& catalog, const std::filesystem::path& to,

@@ -48,6 +48,8 @@ struct EngineOptions {
   std::size_t memory = std::size_t{1} << 30;
   /// Fixed by the first run. 0 takes what is stored, or the default.
   std::uint32_t shards = 0;
+  /// --uuid: fixed by the first run too. Empty takes what is stored, or a random one.
+  std::string uuid;
   Duration batch_timeout = std::chrono::seconds(30);
   /// With none for a source, it is the earliest, or whatever the first run had.
   ByName<Start> starts;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+struct sockaddr;
+
+namespace tine::detail::kafka {
+
+/// The sockets of one client. librdkafka waits a minute for a broker that has frozen, but turns to
+/// the others at once when a connection closes. Thread-safe.
+class Connections {
+ public:
+  /// Begins to connect to `broker`, which is HOST:PORT. Returns 0 or an errno.
+  int open(int socket, const sockaddr* address, int address_size, std::string broker);
+  int close(int socket);
+
+  void hang_up_on_all_but(const std::set<std::string>& brokers);
+
+ private:
+  std::mutex mutex_;
+  std::map<int, std::string> brokers_;
+};
+
+}  // namespace tine::detail::kafka
