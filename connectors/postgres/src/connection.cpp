@@ -4,18 +4,13 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
-#include <boost/algorithm/string/trim_all.hpp>
 
 #include "tine/detail/in_quotes.hpp"
-#include "tine/detail/log.hpp"
 
 namespace tine::detail {
 namespace {
 
 using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
-
-constexpr std::chrono::seconds kConnectPatience{15};
 
 bool is_one_of(std::string_view state, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return state.starts_with(prefix); });
@@ -28,7 +23,10 @@ bool will_pass(std::string_view state) {
          is_one_of(state, {"08", "40", "53", "57", "58", "55P03", "25P03", "25006"});
 }
 
-std::string one_line(const std::string& text) { return boost::trim_fill_copy(text, " "); }
+bool succeeded(const PGresult* result) {
+  const auto status = PQresultStatus(result);
+  return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
+}
 
 std::string field(const PGresult* result, int code) {
   const char* text = PQresultErrorField(result, code);
@@ -55,21 +53,6 @@ SqlRows rows_of(const PGresult* result) {
   return rows;
 }
 
-PGconn* start_connecting(const std::string& uri) {
-  // The address overrides the defaults before it, but not the encoding after it.
-  constexpr std::array kKeywords{"fallback_application_name",
-                                 "keepalives_idle",
-                                 "keepalives_interval",
-                                 "keepalives_count",
-                                 "dbname",
-                                 "client_encoding",
-                                 static_cast<const char*>(nullptr)};
-  const std::array values{"tine", "15", "5", "3", uri.c_str(), "UTF8"};
-  PGconn* connection = PQconnectStartParams(kKeywords.data(), values.data(), 1);
-  if (connection == nullptr) throw std::bad_alloc();
-  return connection;
-}
-
 }  // namespace
 
 bool SqlError::blames_data() const {
@@ -78,65 +61,41 @@ bool SqlError::blames_data() const {
 }
 
 Connection::Connection(const std::string& uri, std::function<bool()> cancelled)
-    : connection_(start_connecting(uri), PQfinish), cancelled_(std::move(cancelled)) {
-  PQsetNoticeProcessor(
-      connection_.get(),
-      [](void*, const char* notice) { log_warning("PostgreSQL: " + one_line(notice)); }, nullptr);
-  finish_connecting();
+    : connection_(log_in(uri, cancelled)), cancelled_(std::move(cancelled)) {
   PQsetnonblocking(connection_.get(), 1);
 }
 
-void Connection::finish_connecting() {
-  PGconn* connection = connection_.get();
-  // libpq shows why a login failed only in the text of a verbose message.
-  PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
-  const auto deadline = Clock::now() + kConnectPatience;
-  for (auto step = PGRES_POLLING_WRITING;
-       step != PGRES_POLLING_OK && PQstatus(connection) != CONNECTION_BAD;
-       step = PQconnectPoll(connection)) {
-    await(step == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline);
-  }
-  PQsetErrorVerbosity(connection, PQERRORS_TERSE);
-  if (PQstatus(connection) == CONNECTION_OK) return;
-
-  std::string message = PQerrorMessage(connection);
-  // A refused login, an unknown database, no right to connect, or a bad setting.
-  const bool for_good =
-      PQconnectionNeedsPassword(connection) != 0 ||
-      std::ranges::any_of(std::array{"28000", "28P01", "3D000", "42501", "22023", "42704"},
-                          [&](const char* state) {
-                            return message.find(fmt::format(" {}: ", state)) != std::string::npos;
-                          });
-  message = one_line(message.substr(0, message.find("\nLOCATION:")));
-  if (!for_good) throw Retry("cannot reach PostgreSQL: " + message);
-  throw Error(fmt::format(
-      "PostgreSQL refused the login: {}; check the address, and the password in PGPASSFILE or "
-      "PGPASSWORD",
-      message));
-}
-
 SqlRows Connection::run(const std::string& sql, std::initializer_list<const char*> parameters) {
-  PGconn* connection = connection_.get();
-  if (PQsendQueryParams(connection, sql.c_str(), static_cast<int>(parameters.size()), nullptr,
-                        parameters.begin(), nullptr, nullptr, 0) == 0) {
+  if (PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(parameters.size()),
+                        nullptr, parameters.begin(), nullptr, nullptr, 0) == 0) {
     lost();
   }
-  Result first(nullptr, PQclear);
+  return await_reply();
+}
+
+void Connection::run_together(const std::string& statements) {
+  if (PQsendQuery(connection_.get(), statements.c_str()) == 0) lost();
+  await_reply();
+}
+
+SqlRows Connection::await_reply() {
+  PGconn* connection = connection_.get();
+  // The first failure, or else the last result.
+  Result kept(nullptr, PQclear);
   while (true) {
     const int unsent = PQflush(connection);
     if (unsent < 0) lost();
     if (PQisBusy(connection) != 0) {
-      await(static_cast<short>(unsent > 0 ? POLLIN | POLLOUT : POLLIN));
+      await_socket(connection, unsent > 0 ? POLLIN | POLLOUT : POLLIN, cancelled_);
       if (PQconsumeInput(connection) == 0) lost();
     } else if (Result next(PQgetResult(connection), PQclear); !next) {
       break;
-    } else if (!first) {
-      first = std::move(next);
+    } else if (!kept || succeeded(kept.get())) {
+      kept = std::move(next);
     }
   }
-  const auto status = PQresultStatus(first.get());
-  if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) throw_failure(first.get());
-  return rows_of(first.get());
+  if (!succeeded(kept.get())) throw_failure(kept.get());
+  return rows_of(kept.get());
 }
 
 std::string Connection::quote_name(std::string_view name) const {
@@ -144,15 +103,6 @@ std::string Connection::quote_name(std::string_view name) const {
       PQescapeIdentifier(connection_.get(), name.data(), name.size()), PQfreemem);
   if (!quoted) throw Error(fmt::format("{} cannot be a name in PostgreSQL", in_quotes(name)));
   return quoted.get();
-}
-
-void Connection::await(short events, Clock::time_point deadline) {
-  constexpr int kStepMillis = 100;
-  pollfd socket{.fd = PQsocket(connection_.get()), .events = events};
-  if (socket.fd < 0) lost();
-  while (::poll(&socket, 1, kStepMillis) <= 0) {
-    if (cancelled_() || Clock::now() > deadline) throw Retry("PostgreSQL has not answered");
-  }
 }
 
 void Connection::lost() const {

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <libpq-fe.h>
-
-#include <chrono>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "login.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -35,16 +32,16 @@ class Connection {
   Connection(const std::string& uri, std::function<bool()> cancelled);
 
   SqlRows run(const std::string& sql, std::initializer_list<const char*> parameters = {});
+  /// Sends several statements in one message, so the server runs them without waiting for this
+  /// process. Outside a transaction they form one.
+  void run_together(const std::string& statements);
   std::string quote_name(std::string_view name) const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  void finish_connecting();
-  void await(short events, Clock::time_point deadline = Clock::time_point::max());
+  SqlRows await_reply();
   [[noreturn]] void lost() const;
 
-  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
+  LibpqConnection connection_;
   std::function<bool()> cancelled_;
 };
 

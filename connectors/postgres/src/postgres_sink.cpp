@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
+#include <random>
+
 #include "address.hpp"
 #include "connection.hpp"
+#include "marked_transactions.hpp"
 #include "row_writer.hpp"
 #include "target_table.hpp"
 #include "tine/detail/in_quotes.hpp"
@@ -12,25 +15,6 @@ namespace tine::detail {
 namespace {
 
 constexpr const char* kCursorVersion = "1";
-
-// Epoch milliseconds mean UTC. A frozen writer must not keep the cursor locked, and a commit that
-// the job hears of must survive the server's crash.
-constexpr const char* kSettings = R"(
-  SELECT set_config('timezone', 'UTC', false),
-         set_config('idle_in_transaction_session_timeout', '60s', false),
-         set_config('default_transaction_isolation', 'read committed', false),
-         set_config('jit', 'off', false),
-         CASE WHEN current_setting('synchronous_commit') = 'off'
-              THEN set_config('synchronous_commit', 'on', false) END)";
-
-// Every session of a slot holds one advisory lock, shared, only so that it can be found. Of two
-// that open at once, the later one therefore sees the earlier.
-constexpr const char* kMarkSession = "SELECT pg_advisory_lock_shared(hashtextextended($1, 0))";
-constexpr const char* kEndOtherSessions = R"(
-  SELECT pg_terminate_backend(pid) FROM pg_locks
-  WHERE locktype = 'advisory' AND objsubid = 1 AND pid <> pg_backend_pid()
-    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-    AND (classid::bigint << 32 | objid::bigint) = hashtextextended($1, 0))";
 
 /// Its cursor is a row of tine_cursors, in the table's schema. Each `open` raises the row's
 /// `writer`, and a write that finds another number there has been shut out.
@@ -45,7 +29,7 @@ class PostgresSink final : public Sink {
   std::optional<TxId> open() override {
     return guarded([&] {
       connect();
-      if (clustered_) end_former_owners();
+      if (clustered_ || !writer_.empty()) end_former_transactions();
       create_cursor_table();
       return claim_cursor();
     });
@@ -84,16 +68,14 @@ class PostgresSink final : public Sink {
     if (batches.empty()) return;
     if (!connection_) throw Retry("not connected to PostgreSQL");
     guarded([&] {
-      connection_->run("BEGIN");
-      // A constraint that waited for the commit could not be traced to its row.
-      connection_->run("SET CONSTRAINTS ALL IMMEDIATE");
+      transactions_->begin();
       move_cursor(batches.back()->txid());
       RowWriter rows(*connection_, table_, address_.upsert, options_.buffer_bytes);
       for (const OutputBatch* batch : batches) {
         batch->for_each([&](const RawRecord& record) { rows.add(batch->txid(), record); });
       }
       rows.flush();
-      connection_->run("COMMIT");
+      transactions_->commit();
     });
   }
 
@@ -118,9 +100,9 @@ class PostgresSink final : public Sink {
 
   void connect() {
     connection_.emplace(address_.server, options_.cancelled);
-    connection_->run(kSettings);
     table_ = TargetTable::load(*connection_, address_, options_.fields);
     cursors_ = table_.quoted_schema + ".tine_cursors";
+    transactions_.emplace(*connection_, transactions_name());
   }
 
   bool has_cursor_table() {
@@ -146,16 +128,21 @@ class PostgresSink final : public Sink {
     return std::stoull(*txid);
   }
 
-  /// A paused process keeps its locks. No timeout ends them if it was sending a statement.
-  void end_former_owners() {
-    const std::string slot =
-        fmt::format("{}/{}/{}/{}", cursors_, options_.job_uuid, slot_, options_.name);
-    connection_->run(kMarkSession, {slot.c_str()});
+  /// In a cluster, any owner of the slot may end another's transaction. Otherwise a sink ends only
+  /// its own, which a broken connection has left open.
+  std::string transactions_name() const {
+    return fmt::format("{}/{}/{}/{}/{}", cursors_, options_.job_uuid, slot_, options_.name,
+                       clustered_ ? 0 : instance_);
+  }
+
+  /// A paused or unreachable process keeps its locks. No timeout ends them if it was sending a
+  /// statement.
+  void end_former_transactions() {
     try {
-      connection_->run(kEndOtherSessions, {slot.c_str()});
+      transactions_->end_others();
     } catch (const SqlError& error) {
       log_warning(
-          fmt::format("sink \"{}\" cannot end the session of its slot's former owner, and may have "
+          fmt::format("sink \"{}\" cannot end the transaction of its former writer, and may have "
                       "to wait for it: {}",
                       options_.name, error.what()));
     }
@@ -164,7 +151,7 @@ class PostgresSink final : public Sink {
   void create_cursor_table() {
     // Asking first lets a user who may not create tables use one that was made for it.
     if (has_cursor_table()) return;
-    connection_->run("BEGIN");
+    transactions_->begin();
     // IF NOT EXISTS alone fails when two sinks start at once.
     connection_->run("SELECT pg_advisory_xact_lock(hashtext($1))", {cursors_.c_str()});
     connection_->run("SET LOCAL client_min_messages = warning");
@@ -181,13 +168,15 @@ class PostgresSink final : public Sink {
           "create the table as the manual shows",
           cursors_, error.what()));
     }
-    connection_->run("COMMIT");
+    transactions_->commit();
   }
 
   /// Waits for an earlier writer's transaction to end, since that holds the row's lock.
   std::optional<TxId> claim_cursor() {
     // An explicit commit keeps an abandoned attempt from landing after a later one.
-    connection_->run("BEGIN");
+    transactions_->begin();
+    // One that has begun since the others were ended is ended by the next attempt.
+    connection_->run("SET LOCAL lock_timeout = '5s'");
     const auto row = connection_->run(
         fmt::format("INSERT INTO {} AS saved (job_uuid, sink, slot, version, writer) VALUES ($1, "
                     "$2, $3, $4, 1) ON CONFLICT (job_uuid, sink, slot) DO UPDATE SET writer = "
@@ -201,7 +190,7 @@ class PostgresSink final : public Sink {
                                    cursors_),
                        {options_.job_uuid.c_str(), note().c_str(), kCursorVersion});
     }
-    connection_->run("COMMIT");
+    transactions_->commit();
     writer_ = *row[1];
     return cursor;
   }
@@ -224,7 +213,10 @@ class PostgresSink final : public Sink {
   SinkOptions options_;
   std::string slot_;
   bool clustered_;
+  std::uint64_t instance_ = std::uint64_t{std::random_device()()} << 32 | std::random_device()();
   std::optional<Connection> connection_;
+  /// Valid while there is a connection.
+  std::optional<MarkedTransactions> transactions_;
   TargetTable table_;
   std::string cursors_;
   std::string writer_;

@@ -132,13 +132,31 @@ std::string TargetTable::delete_sql() const {
 std::string TargetTable::upsert_sql(const ColumnSet& fields) const {
   ColumnSet updated;
   std::ranges::set_difference(fields, key, std::back_inserter(updated));
-  return fmt::format(
-      "INSERT INTO {0} ({1}) SELECT {2} FROM (SELECT DISTINCT ON ({3}) * FROM {4} "
-      "ORDER BY {3}, n DESC) AS latest WHERE NOT gone ON CONFLICT ({5}) DO {6}",
-      quoted, list(*this, fields, "{name}"), list(*this, fields, "{alias}"),
-      list(*this, key, "{alias}"), changes_sql(*this, fields), list(*this, key, "{name}"),
-      updated.empty() ? "NOTHING"
-                      : "UPDATE SET " + list(*this, updated, "{name} = excluded.{name}"));
+  const std::string latest = fmt::format(
+      "SELECT * FROM (SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, n DESC) AS last "
+      "WHERE NOT gone",
+      list(*this, key, "{alias}"), changes_sql(*this, fields));
+  const auto insert = [&](std::string_view rows) {
+    return fmt::format("INSERT INTO {} ({}) SELECT {} FROM {} ON CONFLICT ({}) DO {}", quoted,
+                       list(*this, fields, "{name}"), list(*this, fields, "{alias}"), rows,
+                       list(*this, key, "{name}"),
+                       updated.empty()
+                           ? "NOTHING"
+                           : "UPDATE SET " + list(*this, updated, "{name} = excluded.{name}"));
+  };
+  if (fields.size() == columns.size()) return insert("(" + latest + ") AS latest");
+
+  // An INSERT checks its row before it looks for a conflict, so it would refuse the defaults of the
+  // other columns even where the row exists. NOT IN is hashed, however few rows the planner
+  // expects.
+  const std::string same_key = list(*this, key, "target.{name} = latest.{alias}", " AND ");
+  const std::string existing =
+      updated.empty()
+          ? fmt::format("SELECT latest.n FROM {} AS target, latest WHERE {}", quoted, same_key)
+          : fmt::format("UPDATE {} AS target SET {} FROM latest WHERE {} RETURNING latest.n",
+                        quoted, list(*this, updated, "{name} = latest.{alias}"), same_key);
+  return fmt::format("WITH latest AS ({}), existing AS ({}) {}", latest, existing,
+                     insert("latest WHERE n NOT IN (SELECT n FROM existing)"));
 }
 
 }  // namespace tine::detail

@@ -124,6 +124,25 @@ TEST_F(PostgresSink, RandomUpsertsAndDeletesMatchAModel) {
   }
 }
 
+TEST_F(PostgresSink, AnUpsertOfSomeColumnsNeedsTheOthersOnlyForANewRow) {
+  db.run("CREATE TABLE t (k int PRIMARY KEY, name text NOT NULL, n int, id serial)");
+  const auto sink = opened("upsert");
+  write_rows(*sink, 1, {{R"({"k":1,"name":"a"})"}, {R"({"k":2,"name":"b"})"}});
+  write_rows(*sink, 2,
+             {{R"({"k":1,"n":5})"},
+              {R"({"k":1,"n":6})"},
+              {R"({"k":2})"},
+              {R"({"k":2,"name":"c"})"},
+              {R"({"k":3,"name":"d"})"},
+              {R"({"k":3,"n":7})"}});
+  EXPECT_THAT(db.run("SELECT * FROM t ORDER BY k"),
+              ElementsAre("1|a|6|1", "2|c|null|2", "3|d|7|3"));
+  EXPECT_THAT(refusal("upsert", {{R"({"k":1,"n":8})"}, {R"({"k":4,"n":8})"}}),
+              AllOf(StartsWith("1: "), HasSubstr("not-null")));
+  EXPECT_THAT(refusal("upsert", {{R"({"k":1,"n":8})"}, {.key = "1"}, {R"({"k":1,"n":9})"}}),
+              AllOf(StartsWith("2: "), HasSubstr("not-null")));
+}
+
 TEST_F(PostgresSink, NamesAreQuotedAndKeysMayHaveSeveralColumns) {
   db.run(R"(CREATE TABLE "My ""T"";" ("select" text, "{A b}" timestamptz,
             PRIMARY KEY ("select", "{A b}")))");

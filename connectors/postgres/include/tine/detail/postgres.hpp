@@ -10,8 +10,8 @@ namespace tine::detail {
 /// Writes JSON objects as rows, exactly once. `address` is
 /// postgresql://USER@HOST:PORT/DB?table=NAME[&mode=append|upsert]. It connects only in `open`.
 ///
-/// If `clustered`, the slot moves between processes: `open` ends the session of any former owner,
-/// whose next write throws Retry. Otherwise that write throws Error.
+/// If `clustered`, the slot moves between processes: `open` ends the open transaction of any former
+/// owner, whose next write throws Retry. Otherwise that write throws Error.
 std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options,
                                          bool clustered = false);
 
