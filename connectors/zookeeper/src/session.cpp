@@ -44,6 +44,9 @@ Session::Session(const Target& target) : servers_(target.servers) {
                                 ? "a host name does not resolve"
                                 : std::generic_category().message(errno)));
   }
+  // By default the thread that keeps the session alive resolves every host at each poll, and so
+  // waits for DNS. It still resolves them whenever it has no connection.
+  zoo_set_servers_resolution_delay(handle_.get(), -1);
   await_connection(call_deadline());
   id_ = zoo_client_id(handle_.get())->client_id;
   timeout_ = Duration(zoo_recv_timeout(handle_.get()));
