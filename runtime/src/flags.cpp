@@ -1,15 +1,14 @@
 #include "flags.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <fstream>
 #include <set>
 
 #include "config_file.hpp"
+#include "resources.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
@@ -18,18 +17,6 @@
 
 namespace tine::detail {
 namespace {
-
-/// The cores that this process may run on, or fewer if its container has a CPU quota.
-std::size_t available_cores() {
-  cpu_set_t allowed;
-  long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  long quota = 0;
-  long period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
-  }
-  return static_cast<std::size_t>(std::clamp<long>(cores, 1, kMaxThreads));
-}
 
 /// Splits KIND:DETAIL, and puts the kind in lower case.
 std::pair<std::string, std::string> kind_and_detail(const std::string& text) {
@@ -163,7 +150,8 @@ class FlagParser {
     app_.option_defaults()->group("Resources");
     once("--threads", "N", "Executor threads. Default: the cores available.",
          [&](const auto& text) { engine.threads = parse_count(text, 1, kMaxThreads); });
-    once("--memory", "SIZE", "The budget for caches, buffers and batches. Default: 1G.",
+    once("--memory", "SIZE",
+         "For caches, buffers and batches. Default: 1G, or 2/3 of a lower limit.",
          [&](const auto& text) { engine.memory = parse_memory(text); });
     once("--shards", "N", "How many parts keys fall into, fixed by the first run. Default: 128.",
          [&](const auto& text) { engine.shards = parse_count(text, 1, kMaxShards); });
@@ -308,7 +296,9 @@ void apply_config(const std::string& path, Flags& flags) {
 
 Flags read_flags(const std::vector<std::string>& arguments) {
   Flags flags;
-  flags.engine.threads = available_cores();
+  const Resources resources = available_resources();
+  flags.engine.threads = default_threads(resources);
+  flags.engine.memory = default_memory(resources);
   if (const std::string path = config_path(arguments); !path.empty()) apply_config(path, flags);
   FlagParser(flags).parse(arguments);
   return flags;
