@@ -1,9 +1,19 @@
-# The Debian 12 packages that Tine needs, by purpose. Sourced by the other scripts.
+# The packages of Debian 12 and 13 that Tine needs, by purpose. Sourced by the other scripts.
+
+if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+  # Its default Boost is 1.74.
+  boost_version=1.81 clang_version=16 promtool_package=prometheus
+  pgbouncer_libraries=(libc-ares2 libevent-2.1-7)
+else
+  # Of its Clangs, this one formats as 16 does.
+  boost_version="" clang_version=17 promtool_package=promtool
+  pgbouncer_libraries=(libcares2 libevent-2.1-7t64)
+fi
 
 # To compile and test a job against an installed Tine. The .deb depends on these.
 job_packages=(
   g++ cmake make pkg-config
-  libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcsv-dev libfmt-dev libgtest-dev
+  libboost{,-json,-url}"$boost_version"-dev libcsv-dev libfmt-dev libgtest-dev
   libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
   libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
   libcctz-dev libcurl4-openssl-dev libsnappy-dev tzdata
@@ -14,14 +24,14 @@ build_packages=(
 kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
-  zookeeper kcat liblz4-dev
+  zookeeper kcat liblz4-dev "${pgbouncer_libraries[@]}"
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
   python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard python3-snappy python3-jsonschema
 )
 install_test_packages=(git dpkg-dev file)
-fuzz_packages=(clang-16 libclang-rt-16-dev)
-lint_packages=(git clang-format-16 clang-tidy-16 python3-venv)
+fuzz_packages=(clang-$clang_version libclang-rt-$clang_version-dev)
+lint_packages=(git clang-{format,tidy}-$clang_version python3-venv)
 # From PyPI, into the build directory.
 python_lint_packages=(ruff==0.17.8 mypy==2.5.0)
 
@@ -50,17 +60,24 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Unpacks promtool into the directory, unless there is one there or on PATH. Installing its package
-# would start a Prometheus server.
-unpack_promtool() {
-  PATH=$1:$PATH command -v promtool >/dev/null && return
+# usage: unpack_program PACKAGE PROGRAM DIRECTORY
+# Takes one program out of a package whose installation would start a server, unless the directory or
+# PATH has it.
+unpack_program() {
+  PATH=$3:$PATH command -v "$2" >/dev/null && return
   local work
   work=$(mktemp -d)
-  (cd "$work" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .) >&2 || {
-    echo "The tests need promtool. Put it on PATH, or run apt-get update and try again." >&2
+  (cd "$work" && apt-get download -qq "$1" && dpkg-deb --extract "$1"_*.deb .) >&2 || {
+    echo "The tests need $2. Put it on PATH, or run apt-get update and try again." >&2
     rm -rf "$work"
     return 1
   }
-  mv "$work/usr/bin/promtool" "$1"
+  mv "$work"/usr/*bin/"$2" "$3"
   rm -rf "$work"
+}
+
+# Into the directory of a build's programs.
+unpack_test_programs() {
+  unpack_program $promtool_package promtool "$1"
+  unpack_program pgbouncer pgbouncer "$1"
 }

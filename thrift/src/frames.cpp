@@ -5,6 +5,7 @@
 #include <thrift/protocol/TBinaryProtocol.h>
 
 #include <cstring>
+#include <utility>
 
 #include "quiet.hpp"
 #include "tine/error.hpp"
