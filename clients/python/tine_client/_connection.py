@@ -81,6 +81,8 @@ class Connection:
         self._context = None
         if tls is not None:
             self._context = ssl.create_default_context(cafile=tls.ca)
+            # As the server and `tine` do. Python 3.13 would refuse a CA that states no key usage.
+            self._context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             self._context.load_cert_chain(tls.cert, tls.key)
         self._socket: socket.socket | None = None
 
