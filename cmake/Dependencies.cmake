@@ -10,8 +10,14 @@ find_package(simdjson CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
-# Linking mimalloc makes it the process's allocator. A sanitizer brings its own.
-if(NOT TINE_SANITIZE)
+# Linking mimalloc makes it the process's allocator. A sanitizer brings its own. Debian 13's
+# mimalloc 3.0.1 lets a job grow to several times its --memory, so there jobs keep libc's.
+if(NOT DEFINED TINE_MIMALLOC AND NOT TINE_SANITIZE)
+  find_package(mimalloc CONFIG QUIET)
+  if(mimalloc_FOUND AND mimalloc_VERSION VERSION_LESS 3)
+    set(TINE_MIMALLOC ON)
+  endif()
+elseif(TINE_MIMALLOC)
   find_package(mimalloc CONFIG REQUIRED)
 endif()
 

@@ -10,7 +10,7 @@ tine_public_name(tine_runtime tine)
 set_source_files_properties(src/run.cpp PROPERTIES
     COMPILE_DEFINITIONS TINE_VERSION="${PROJECT_VERSION}")
 
-if(NOT TINE_SANITIZE)
+if(TINE_MIMALLOC)
   target_link_libraries(tine_runtime PRIVATE mimalloc)
   set_source_files_properties(src/allocator.cpp PROPERTIES COMPILE_DEFINITIONS TINE_MIMALLOC)
 endif()

@@ -3,18 +3,18 @@
 if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
   # Its default Boost is 1.74.
   boost_version=1.81 clang_version=16 promtool_package=prometheus
-  pgbouncer_libraries=(libc-ares2 libevent-2.1-7)
+  pgbouncer_libraries=(libc-ares2 libevent-2.1-7) allocator_packages=(libmimalloc-dev)
 else
   # Of its Clangs, this one formats as 16 does.
   boost_version="" clang_version=17 promtool_package=promtool
-  pgbouncer_libraries=(libcares2 libevent-2.1-7t64)
+  pgbouncer_libraries=(libcares2 libevent-2.1-7t64) allocator_packages=()
 fi
 
 # To compile and test a job against an installed Tine. The .deb depends on these.
 job_packages=(
   g++ cmake make pkg-config
   libboost{,-json,-url}"$boost_version"-dev libcsv-dev libfmt-dev libgtest-dev
-  libmimalloc-dev libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
+  "${allocator_packages[@]}" libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
   libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
   libcctz-dev libcurl4-openssl-dev libsnappy-dev tzdata
 )
