@@ -8,6 +8,15 @@
 
 namespace tine::detail {
 
+/// From simdjson 3.7 on, an integer past 64 bits has a code of its own.
+template <class Code>
+bool is_number_error(Code code) {
+  if constexpr (requires { Code::BIGINT_ERROR; }) {
+    if (code == Code::BIGINT_ERROR) return true;
+  }
+  return code == simdjson::NUMBER_ERROR;
+}
+
 /// Parses JSON up to the limit of nesting. Unlike Boost.JSON, it reads each double exactly as it
 /// was written.
 class JsonDocument {

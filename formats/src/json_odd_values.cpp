@@ -31,7 +31,7 @@ bool is_odd(std::string_view token, JsonDocument& parser) {
   const auto failure = parser.parse(token).error();
   if (token.front() == '"') return failure != simdjson::SUCCESS && token.back() == '"';
   double number = 0;
-  return failure == simdjson::NUMBER_ERROR &&
+  return is_number_error(failure) &&
          std::from_chars(token.begin(), token.end(), number).ptr == token.end();
 }
 

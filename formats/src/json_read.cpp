@@ -135,7 +135,7 @@ Integer whole(const JsonNode& node, Integer min, Integer max) {
     throw Error(fmt::format("the JSON is nested more than {} levels deep", kMaxJsonDepth));
   }
   std::string cause =
-      failure == simdjson::NUMBER_ERROR ? "a number is misspelt" : simdjson::error_message(failure);
+      is_number_error(failure) ? "a number is misspelt" : simdjson::error_message(failure);
   const std::string_view start = text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
   if (start.starts_with('[') && !start.ends_with(']')) {
     cause = fmt::format("an array does not end in this record; {}", kArrayAdvice);

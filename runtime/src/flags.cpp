@@ -264,8 +264,13 @@ class FlagParser {
   }
 
   void toggle(const std::string& name, const char* help, bool& value) {
-    app_.add_flag_function(
-        name, [&value](std::int64_t count) { value = count > 0; }, help);
+    const auto set = [&value](std::int64_t count) { value = count > 0; };
+    app_.add_flag_function(name, set, help)->each([](const std::string& text) {
+      // Where CLI11 2.1 throws, 2.4 only sets errno, and goes on with false.
+      errno = 0;
+      CLI::detail::to_flag_value(text);
+      if (errno != 0) throw std::invalid_argument(text);
+    });
   }
 
   CLI::App app_;

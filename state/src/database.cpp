@@ -80,6 +80,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   // Each checkpoint spans all keys, so levels would rewrite the old rows for every few of them.
   // But only levels keep a restore's files, which do not overlap, as one sorted run.
   if (!is_loaded) tables.compaction_style = rocksdb::kCompactionStyleUniversal;
+  // The default from RocksDB 8.4 on would rewrite a restored snapshot's files as they are opened.
+  tables.level_compaction_dynamic_level_bytes = false;
   tables.compaction_options_universal.min_merge_width = 4;
   tables.level0_file_num_compaction_trigger = kCompactedCheckpoints;
   // Checkpoints pace themselves, and these would hold up only the small writes of `meta`.

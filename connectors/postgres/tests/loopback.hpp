@@ -1,6 +1,5 @@
 #pragma once
 
-#include <linux/filter.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -36,10 +35,10 @@ inline detail::Descriptor tcp_socket() {
 
 /// From now on the kernel neither acknowledges nor refuses what is sent to the socket.
 inline void drop_packets(const detail::Descriptor& socket) {
-  sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-  const sock_fprog program{1, &drop};
-  if (setsockopt(socket.number(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) != 0) {
-    throw Error("cannot filter a socket");
+  // More hops to live than any packet starts with. Unlike a filter, this needs no privilege.
+  const int hops = 255;
+  if (setsockopt(socket.number(), IPPROTO_IP, IP_MINTTL, &hops, sizeof hops) != 0) {
+    throw Error("cannot make a socket drop packets");
   }
 }
 
