@@ -1,17 +1,16 @@
 #include "flags.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <boost/uuid/string_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
-#include <fstream>
 #include <set>
 
 #include "config_file.hpp"
+#include "resources.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
@@ -20,18 +19,6 @@
 
 namespace tine::detail {
 namespace {
-
-/// The cores that this process may run on, or fewer if its container has a CPU quota.
-std::size_t available_cores() {
-  cpu_set_t allowed;
-  long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  long quota = 0;
-  long period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
-  }
-  return static_cast<std::size_t>(std::clamp<long>(cores, 1, kMaxThreads));
-}
 
 /// Splits KIND:DETAIL, and puts the kind in lower case.
 std::pair<std::string, std::string> kind_and_detail(const std::string& text) {
@@ -174,7 +161,8 @@ class FlagParser {
     app_.option_defaults()->group("Resources");
     once("--threads", "N", "Executor threads. Default: the cores available.",
          [&](const auto& text) { engine.threads = parse_count(text, 1, kMaxThreads); });
-    once("--memory", "SIZE", "The budget for caches, buffers and batches. Default: 1G.",
+    once("--memory", "SIZE",
+         "For caches, buffers and batches. Default: 1G, or 2/3 of a lower limit.",
          [&](const auto& text) { engine.memory = parse_memory(text); });
     once("--shards", "N", "How many parts keys fall into, fixed by the first run. Default: 128.",
          [&](const auto& text) { engine.shards = parse_count(text, 1, kMaxShards); });
@@ -287,8 +275,13 @@ class FlagParser {
   }
 
   void toggle(const std::string& name, const char* help, bool& value) {
-    app_.add_flag_function(
-        name, [&value](std::int64_t count) { value = count > 0; }, help);
+    const auto set = [&value](std::int64_t count) { value = count > 0; };
+    app_.add_flag_function(name, set, help)->each([](const std::string& text) {
+      // Where CLI11 2.1 throws, 2.4 only sets errno, and goes on with false.
+      errno = 0;
+      CLI::detail::to_flag_value(text);
+      if (errno != 0) throw std::invalid_argument(text);
+    });
   }
 
   CLI::App app_;
@@ -319,7 +312,9 @@ void apply_config(const std::string& path, Flags& flags) {
 
 Flags read_flags(const std::vector<std::string>& arguments) {
   Flags flags;
-  flags.engine.threads = available_cores();
+  const Resources resources = available_resources();
+  flags.engine.threads = default_threads(resources);
+  flags.engine.memory = default_memory(resources);
   if (const std::string path = config_path(arguments); !path.empty()) apply_config(path, flags);
   FlagParser(flags).parse(arguments);
   return flags;
