@@ -38,8 +38,9 @@ add_executable(every-operator jobs/every_operator.cpp)
 target_link_libraries(every-operator PRIVATE Tine::tine)
 target_compile_options(every-operator PRIVATE -O0)
 tine_tests(cluster DIRECTORY cluster LABEL cluster
-    LINK tine_process_testing tine_postgres_testing tine_zookeeper_testing Boost::json)
-add_dependencies(cluster-tests every-operator ohlc-bars fraud-velocity ad-attribution cdc-revenue)
+    LINK tine_process_testing tine_postgres_testing tine_zookeeper_testing tine_traffic_testing
+         Boost::json)
+add_dependencies(cluster-tests every-operator hot-items ohlc-bars fraud-velocity ad-attribution cdc-revenue)
 
 # These run the engine inside the test.
 tine_tests(engine DIRECTORY engine LINK tine_trident RocksDB::rocksdb-shared)

@@ -18,7 +18,6 @@ constexpr Duration kSlowBatch = 1s;
 /// Adds what a report has of the members that it shares with `to`, a report or a Progress.
 void add_totals(const BatchReport& report, auto& to) {
   for (const auto& [name, count] : report.counters) to.counters[name] += count;
-  for (const auto& [where, count] : report.late_drops) to.late_drops[where] += count;
   for (const auto& [source, spans] : report.closed_ahead) {
     for (const auto& [start, end] : spans) add_span(to.closed_ahead[source], start, end);
   }
@@ -42,6 +41,7 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
     }
     all.unfinished.backlogs.merge(report.unfinished.backlogs);
     add_totals(report, all);
+    for (const auto& [where, count] : report.late_drops) all.late_drops[where] += count;
     for (const auto& [stage, time] : report.waited)
       all.waited[stage] = std::max(all.waited[stage], time);
     all.wrote |= report.wrote;
@@ -55,7 +55,8 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
 
 void apply_report(const BatchReport& report, Progress& progress) {
   progress.unfinished = report.unfinished;
-  for (const auto& [id, moved] : report.partitions) progress.partitions.at(id) = moved;
+  for (const auto& [id, moved] : report.partitions) progress.partitions.set(id, moved);
+  add_late_drops(progress, report.late_drops);
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
   add_totals(report, progress);
   for (auto& [source, spans] : progress.closed_ahead) {
@@ -105,8 +106,8 @@ void Coordinator::on_epoch_raised(LedgerEntry decided) {
   if (phase_ != Phase::raising) return;
   commands_.emplace_back(Broadcast{Reset{decided}});
   // Partitions found since the last decision keep their ids, which diversions may name.
-  const std::vector<PartitionProgress>& known = head_.progress.partitions;
-  for (std::size_t id = decided.progress.partitions.size(); id < known.size(); ++id) {
+  const std::size_t known = head_.progress.partitions.size();
+  for (std::size_t id = decided.progress.partitions.size(); id < known; ++id) {
     decided.progress.partitions.push_back(found_.at(id));
   }
   head_ = std::move(decided);

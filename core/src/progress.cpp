@@ -54,15 +54,29 @@ std::string unspent(const Progress& progress, const std::string& flag) {
   return fresh;
 }
 
+void add_late_drops(Progress& progress, const LateDrops& drops) {
+  for (const auto& [where, records] : drops) {
+    const auto& [id, state] = where;
+    if (id >= progress.partitions.size()) {
+      progress.late_drops[state] += records;
+      continue;
+    }
+    PartitionProgress known = progress.partitions[id];
+    known.late_drops[state] += records;
+    progress.partitions.set(id, std::move(known));
+  }
+}
+
 std::vector<LateDrop> late_drops_of(const Progress& progress) {
   std::vector<LateDrop> drops;
-  for (const auto& [where, records] : progress.late_drops) {
-    LateDrop& drop = drops.emplace_back(LateDrop{.state = where.second, .records = records});
-    if (where.first >= progress.partitions.size()) continue;
-    const PartitionProgress& known = progress.partitions[where.first];
-    drop.source = known.source;
-    drop.topic = known.partition.topic;
-    drop.partition = known.partition.number;
+  for (const PartitionProgress& known : progress.partitions) {
+    for (const auto& [state, records] : known.late_drops) {
+      drops.push_back(
+          {state, known.source, known.partition.topic, known.partition.number, records});
+    }
+  }
+  for (const auto& [state, records] : progress.late_drops) {
+    drops.push_back({.state = state, .records = records});
   }
   return drops;
 }

@@ -13,7 +13,7 @@ import model
 import zstandard
 from harness import FixtureTest, releases
 from servers import as_bytes
-from stored import Reader, frame_bodies, seal, type_of, unsealed, xxh3
+from stored import Reader, frame_bodies, partitions_after, seal, type_of, unsealed, xxh3
 from write_fixtures import write_release
 
 COUNTS = dict(model.tables(model.COMMITTED)["count"])
@@ -153,7 +153,7 @@ class Layout(FixtureTest):
             index = unsealed((saved.path / "savepoint/SAVEPOINT").read_bytes(), "SavepointIndex")
             self.assert_deltas(index["catalog"], deltas)
 
-            (partition,) = frame["entry"]["progress"]["partitions"]
+            (partition,) = partitions_after(frames)
             self.assertEqual(partition["offset"], model.COMMITTED)
             read = (site.path / "events.jsonl").read_bytes()
             file = file_in(partition["token"])
@@ -182,8 +182,7 @@ class Layout(FixtureTest):
     def test_a_position_in_kafka_and_the_cursors_on_servers(self) -> None:
         for site in self.sites("served"):
             frames = max(site.path.glob("data/log/*")).read_bytes()
-            entry = Reader(frame_bodies(frames)[-1], frames[0]).value("Entry")
-            (partition,) = entry["progress"]["partitions"]
+            (partition,) = partitions_after(frames)
             topics = site.served["topics"]
             _, value, _, timestamp = topics[site.name + "-events"]["partitions"][0][-1]
             anchor = struct.pack(">qqQ", model.COMMITTED - 1, timestamp, xxh3(value, xxh3(b"")))

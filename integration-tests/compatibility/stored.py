@@ -165,6 +165,18 @@ def frame_bodies(log: bytes) -> list[bytes]:
     return bodies
 
 
+def partitions_after(log: bytes) -> list[dict[str, Any]]:
+    """Of the last entry in a file of the embedded log."""
+    known: dict[int, dict[str, Any]] = {}
+    for body in frame_bodies(log):
+        frame = Reader(body, log[0]).whole("FrameBody")
+        listed = frame["entry"]["progress"]["partitions"]
+        whole = {"size": len(listed), "indexes": range(len(listed))}
+        places = frame["abridgement"]["partitions"] if frame["abridgement"] else whole
+        known |= zip(places["indexes"], listed, strict=True)
+    return [known[index] for index in range(places["size"])]
+
+
 def framed(bodies: list[bytes], version: int) -> bytes:
     return b"".join(
         seal(struct.pack("<BQQ", version, len(body), xxh3(body))) + body for body in bodies

@@ -26,8 +26,8 @@ function(fuzzed folder)
   target_include_directories(tine-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/include)
 endfunction()
 
-fuzzed(core conversion decimal in_quotes key_codec local_path progress quantity schema* shard
-    state_spec)
+fuzzed(core abridgement conversion decimal in_quotes key_codec local_path progress quantity schema*
+    shard state_spec)
 fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registration schema_* shape*
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)

@@ -35,6 +35,7 @@ class Process {
   explicit Process(Words command, const std::function<void()>& prepare = {});
   ~Process();
 
+  pid_t pid() const { return pid_; }
   bool running();
   void signal(int number);
   /// Throws if it does not end in good time.

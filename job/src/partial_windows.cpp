@@ -38,7 +38,7 @@ void note_partial_windows(const BoundJob& job, Progress& progress) {
     const StateSpec& is = catalog.states[id];
     if (id < catalog.before->size() || is.window.kind == WindowShape::Kind::none) continue;
 
-    Time latest = latest_time(plan, node, progress, true);
+    Time latest = latest_time(plan, node, progress.partitions.to_vector(), true);
     Time watermark = input_watermark(plan, node, [&](std::size_t source) {
       const auto known = progress.watermarks.find(plan.sources[source].name);
       return known == progress.watermarks.end() ? Time::max() : known->second;

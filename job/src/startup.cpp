@@ -276,7 +276,8 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
     Source& source = *job.sources[index];
     ask_source(name, [&] {
       const std::vector<Partition> listed = source.partitions();
-      for (PartitionProgress& known : progress.partitions) {
+      for (std::size_t id = 0; id < progress.partitions.size(); ++id) {
+        PartitionProgress known = progress.partitions[id];
         if (known.source != name || known.retired) continue;
         if (must_reload(job.catalog, job.plan->sources[index], progress) &&
             std::ranges::count(listed, known.partition) > 0) {
@@ -289,16 +290,19 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
               "such partition; it was deleted, or the address has changed",
               known.partition.topic, known.partition.number, known.position.offset));
         }
+        progress.partitions.set(id, std::move(known));
       }
     });
     std::ranges::move(new_partitions(job, index, progress),
                       std::back_inserter(progress.partitions));
     progress.watermarks.try_emplace(name, first_watermark(*job.plan, index, before));
   }
-  for (PartitionProgress& known : progress.partitions) {
+  for (std::size_t id = 0; id < progress.partitions.size(); ++id) {
+    PartitionProgress known = progress.partitions[id];
     const auto least = job.options.watermarks.find(known.source);
-    if (least != job.options.watermarks.end())
-      known.watermark = std::max(known.watermark, least->second);
+    if (least == job.options.watermarks.end()) continue;
+    known.watermark = std::max(known.watermark, least->second);
+    progress.partitions.set(id, std::move(known));
   }
 } catch (const ErrorWithRemedy&) {
   throw_failure(with_unspent_flag(current_fatal_failure(), entry.progress));

@@ -13,8 +13,10 @@ using testing::IsEmpty;
 class SilenceWatchTest : public testing::Test {
  protected:
   void append(std::size_t partition) {
-    ++progress.partitions[partition].position.offset;
-    progress.partitions[partition].watermark = Time(++event_time);
+    PartitionProgress moved = progress.partitions[partition];
+    ++moved.position.offset;
+    moved.watermark = Time(++event_time);
+    progress.partitions.set(partition, moved);
   }
   std::vector<std::string> after(Duration time) { return watch.warnings(plan, progress, time); }
 
@@ -51,7 +53,7 @@ TEST_F(SilenceWatchTest, WarnsAtTheEndOfTheInput) {
 }
 
 TEST_F(SilenceWatchTest, PartitionsThatAreLevelHoldNothingBack) {
-  for (PartitionProgress& partition : progress.partitions) partition.watermark = Time(1h);
+  progress.partitions = {{"bids", {"t", 0}, {}, Time(1h)}, {"bids", {"t", 1}, {}, Time(1h)}};
   EXPECT_THAT(after(1s), IsEmpty());
   EXPECT_THAT(after(1h), IsEmpty());
 }

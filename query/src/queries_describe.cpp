@@ -52,7 +52,7 @@ QueryReply Queries::describe(const ReadOptions& options) {
                      .sinks = catalog.sinks,
                      .counters = progress->counters,
                      .late_drops = late_drops_of(*progress),
-                     .interventions = progress->interventions};
+                     .interventions = progress->interventions.to_vector()};
   for (const StateSpec& state : catalog.states) {
     if (state.internal) continue;
     summary.states.push_back(

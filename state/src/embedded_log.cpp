@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view kTrimmedKey = "trimmed";
 constexpr std::string_view kDecidedKey = "decided";
 constexpr TxId kNoDeltas = ~TxId{0};
+/// A file grows to this many times its first frame, which has every partition.
+constexpr std::size_t kLeastFill = 4;
 
 /// The end of a frame that was synced, so a log that ends before it was cut, and not torn by a
 /// crash. It is not synced itself.
@@ -87,7 +89,7 @@ LedgerEntry EmbeddedLog::raise_epoch() {
   ++decided_.epoch;
   appended_.clear();
   if (file_) {
-    file_bytes_ += write_frame(database_, *file_, decided_, {});
+    file_bytes_ += write_frame(database_, *file_, decided_, decided_.progress, {}).all;
     return decided_;
   }
 
@@ -119,7 +121,7 @@ void EmbeddedLog::begin_segment() {
   options.use_mmap_writes = false;
   database_.check(
       database_.env().NewWritableFile(segment_path(database_, segment_), &file_, options));
-  file_bytes_ = write_frame(database_, *file_, decided_, {});
+  file_bytes_ = opening_bytes_ = write_frame(database_, *file_, decided_, {}, {}).all;
   database_.sync_directory(log_directory(database_));
   const std::lock_guard lock(mutex_);
   segments_.push_back(segment_);
@@ -146,12 +148,14 @@ void EmbeddedLog::decide(const LedgerEntry& entry) {
         fmt::format("cannot decide txid {} of epoch {}: the ledger is at txid {} of epoch {}",
                     entry.txid, entry.epoch, decided_.txid, decided_.epoch));
   }
-  if (file_bytes_ >= segment_bytes_ && decided_.txid >= segments_.back().first) begin_segment();
+  const bool is_full = file_bytes_ >= std::max(segment_bytes_, kLeastFill * opening_bytes_);
+  if (is_full && decided_.txid >= segments_.back().first) begin_segment();
   const std::span deltas(appended_.data(), entry.txid - decided_.txid);
-  file_bytes_ += write_frame(database_, *file_, entry, deltas);
+  const FrameSize written = write_frame(database_, *file_, entry, decided_.progress, deltas);
+  file_bytes_ += written.all;
   appended_.erase(appended_.begin(), appended_.begin() + std::ssize(deltas));
   decided_ = entry;
-  entry_bytes_ = encoded(entry).size();
+  entry_bytes_ = written.of_entry;
   database_.write_meta(kDecidedKey,
                        SyncedEnd{entry.txid, segment_.first, segment_.epoch, file_bytes_}, false);
 }

@@ -27,12 +27,12 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
 
   const LedgerEntry& decided() const { return decided_; }
   TxId trimmed() const;
-  /// The size of the latest entry, which grows with the partitions. Safe on any thread.
+  /// The size of the latest entry, as it was logged. Safe on any thread.
   std::size_t entry_bytes() const { return entry_bytes_; }
 
  private:
   void check_against_database() const;
-  /// Begins a file with the ledger's entry, so that every earlier one can be trimmed.
+  /// Begins a file with the ledger's whole entry, so that every earlier one can be trimmed.
   void begin_segment();
   void remove_segment(std::size_t index);
 
@@ -44,6 +44,7 @@ class EmbeddedLog final : public Ledger, public DeltaLog {
   std::unique_ptr<rocksdb::WritableFile> file_;
   SegmentName segment_;
   std::size_t file_bytes_ = 0;
+  std::size_t opening_bytes_ = 0;
   std::atomic<std::size_t> entry_bytes_ = 0;
 
   /// Guards the list, and keeps its files in place.

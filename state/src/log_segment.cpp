@@ -7,6 +7,8 @@
 
 #include <charconv>
 
+#include "tine/detail/abridgement.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -67,9 +69,11 @@ std::optional<SegmentName> parse_segment_name(const std::string& file) {
   return file_name(name) == file ? std::optional(name) : std::nullopt;
 }
 
-std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
-                        const LedgerEntry& entry, std::span<const Delta> deltas) {
+FrameSize write_frame(const Database& database, rocksdb::WritableFile& file, LedgerEntry entry,
+                      const Progress& before, std::span<const Delta> deltas) {
+  const std::optional<Abridgement> abridgement = abridge(entry.progress, before);
   std::string index = encoded(entry);
+  encode_value(abridgement, index);
   DeltaSizes sizes;
   for (const Delta& delta : deltas) sizes.emplace_back(delta.changes->size(), delta.outbox->size());
   encode_value(sizes, index);
@@ -104,7 +108,7 @@ std::size_t write_frame(const Database& database, rocksdb::WritableFile& file,
   database.check(file.Sync());
   // Only a restart reads it, and the next frame is written faster into pages that were just in use.
   if (size >= 16 * kLargePart) file.InvalidateCache(0, 0).PermitUncheckedError();
-  return kHeaderBytes + size;
+  return {kHeaderBytes + size, index.size()};
 }
 
 std::optional<LedgerEntry> read_segment(const Database& database, SegmentName name, TxId after,
@@ -134,7 +138,12 @@ std::optional<LedgerEntry> read_segment(const Database& database, SegmentName na
     if (!is_sound(body, body, fields.raw<std::uint64_t>())) break;
 
     ByteReader in(body, static_cast<std::uint8_t>(checked.front()));
-    last = read_value<LedgerEntry>(in);
+    auto entry = read_value<LedgerEntry>(in);
+    if (in.format() > 1) {
+      complete(entry.progress, read_value<std::optional<Abridgement>>(in),
+               last ? last->progress : Progress());
+    }
+    last = std::move(entry);
     const auto sizes = read_value<DeltaSizes>(in);
     TxId txid = last->txid - sizes.size();
     for (const auto& [changes_size, outbox_size] : sizes) {

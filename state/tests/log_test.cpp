@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <random>
 #include <set>
 
 #include "scratch.hpp"
@@ -65,6 +66,59 @@ class LogTest : public testing::Test {
   std::optional<Store> store;
   Epoch epoch = 0;
 };
+
+/// A job with so many partitions, and a model of their offsets.
+class ManyPartitionsLog : public LogTest {
+ protected:
+  void grow_to(std::size_t count) {
+    while (offsets.size() < count) {
+      entry.progress.partitions.push_back(
+          {"in", {"topic", static_cast<std::int32_t>(offsets.size())}, {0, std::string(48, 't')}});
+      offsets.push_back(0);
+    }
+  }
+  void commit_a_record_of(std::size_t id) {
+    PartitionProgress moved = entry.progress.partitions[id];
+    moved.position.offset = ++offsets[id];
+    entry.progress.partitions.set(id, moved);
+    entry.epoch = epoch;
+    append(++entry.txid, outbox);
+    store->ledger().decide(entry);
+  }
+
+  LedgerEntry entry;
+  std::vector<std::int64_t> offsets;
+  std::string outbox;
+};
+
+TEST_F(ManyPartitionsLog, ACommitGrowsWithThePartitionsThatMoved) {
+  const auto bytes_with = [&](std::size_t partitions) {
+    grow_to(partitions);
+    commit_a_record_of(0);
+    const std::uintmax_t before = log_bytes();
+    for (std::size_t batch = 0; batch < 3000; ++batch) commit_a_record_of(batch % 3);
+    return log_bytes() - before;
+  };
+  const std::uintmax_t few = bytes_with(4);
+  EXPECT_LT(bytes_with(2000), 2 * few);
+}
+
+TEST_F(ManyPartitionsLog, EveryPositionOutlastsTrimsEpochsAndRestarts) {
+  std::mt19937 random(1);
+  outbox.assign(5000, 'x');
+  for (int round = 0; round < 12; ++round) {
+    grow_to(offsets.size() + 25);
+    for (int batch = 0; batch < 50; ++batch) {
+      commit_a_record_of(random() % offsets.size());
+      if (random() % 20 == 0) raise();
+    }
+    store->log().trim(entry.txid);
+    entry = reopen();
+    std::vector<std::int64_t> stored;
+    for (const auto& one : entry.progress.partitions) stored.push_back(one.position.offset);
+    ASSERT_EQ(stored, offsets);
+  }
+}
 
 TEST_F(LogTest, KeepsWhatWasDecidedAndNothingElse) {
   append(1, "one");

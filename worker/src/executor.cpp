@@ -43,7 +43,8 @@ Executor::Executor(const BoundJob& job, SharedBatch& batch, std::size_t index)
       batch_(batch),
       sent_(batch.shuffled[index]),
       writers_(plan_.states.size()),
-      outboxes_(job.outboxes) {
+      outboxes_(job.outboxes),
+      rota_(job, index) {
   if (job.options.meters) meter = &job.meter->thread(index);
   thread = job.first_thread() + index;
   threads = job.all_threads();
@@ -152,7 +153,7 @@ void Executor::begin() {
 }
 
 void Executor::open_readers() {
-  for (; known_partitions_ < batch_.progress.partitions.size(); ++known_partitions_) {
+  for (; known_partitions_ < batch_.inputs.progress.size(); ++known_partitions_) {
     const auto id = static_cast<std::uint32_t>(known_partitions_);
     const std::optional<std::size_t> index = batch_.inputs.partitions[id].source;
     if (!index) continue;
@@ -165,14 +166,24 @@ void Executor::open_readers() {
                                                             partition(id).position,
                                                             thread - job_.first_thread());
                         })});
+    rota_.add(*index, partition(id).partition);
   }
-  for (Reader& reader : readers_) {
+}
+
+std::vector<Executor::Reader*> Executor::due_readers() {
+  rota_.begin(batch_.started, batch_.inputs.needs_all_readers());
+  std::vector<Reader*> due;
+  for (const std::size_t index : rota_.due()) {
+    Reader& reader = *due.emplace_back(&readers_[index]);
     reader.diversions.clear();
     for (const Diversion& diversion : batch_.cut.diversions) {
       if (diversion.partition != reader.partition) continue;
       reader.diversions.emplace(diversion.offset, &diversion);
     }
   }
+  const auto first = std::ranges::lower_bound(due, next_partition_, {}, &Reader::partition);
+  std::ranges::rotate(due, first);
+  return due;
 }
 
 void Executor::end() {
@@ -190,9 +201,10 @@ void Executor::read_sources() {
     return ask_source(reader.source->name, [&] { return reader.records->lag(); });
   };
   const auto may_read = [&](const Reader& reader) {
-    return !status(reader).held && !status(reader).waits;
+    return !batch_.inputs.holds(reader.partition) && !status(reader).waits;
   };
-  const auto is_behind = [&](const Reader& reader) {
+  const auto is_behind = [&](const Reader* due) {
+    const Reader& reader = *due;
     if (!may_read(reader) || lag_of(reader) == 0) return false;
     return !status(reader).stops_at_mark || ask_source(reader.source->name, [&] {
       return reader.records->mark_state() != Mark::reached;
@@ -201,7 +213,9 @@ void Executor::read_sources() {
 
   std::int64_t backlog = 0;
   bool is_known = true;
-  for (const Reader& reader : readers_) {
+  const std::vector<Reader*> due = due_readers();
+  for (const Reader* one : due) {
+    const Reader& reader = *one;
     if (status(reader).sets_mark) ask_source(reader.source->name, [&] { reader.records->mark(); });
     if (!status(reader).waits) backlog += lag_of(reader);
     is_known &= !reader.source->open;  // A spout cannot tell.
@@ -214,9 +228,10 @@ void Executor::read_sources() {
 
   auto last_read = Clock::now();
   std::uint64_t signals = job_.input.count();
-  for (std::size_t empty_reads = 0; !readers_.empty() && max_records > 0 && !migrator_;) {
+  for (std::size_t turn = 0, empty_reads = 0; !due.empty() && max_records > 0 && !migrator_;) {
     if (interrupted) throw Abandoned();
-    Reader& reader = readers_[next_reader_++ % readers_.size()];
+    Reader& reader = *due[turn++ % due.size()];
+    next_partition_ = reader.partition + 1;
     const std::size_t limit = std::min<std::size_t>(kChunkItems, max_records - result_.records);
     if (may_read(reader) && read_chunk(reader, limit) > 0) {
       status(reader).active_at = now;
@@ -225,23 +240,27 @@ void Executor::read_sources() {
       result_.full = result_.records >= max_records;
       result_.more = result_.full || (!whole && has_read_enough(last_read));
       if (result_.more) break;
-    } else if (++empty_reads >= readers_.size()) {
+    } else if (++empty_reads >= due.size()) {
       const auto patience = std::min(deadline, last_read + kFetchWait);
-      if (Clock::now() >= patience || std::ranges::none_of(readers_, is_behind)) break;
+      if (Clock::now() >= patience || std::ranges::none_of(due, is_behind)) break;
       job_.input.wait(signals, patience);
       signals = job_.input.count();
       empty_reads = 0;
     }
   }
 
-  for (const Reader& reader : readers_)
-    ask_source(reader.source->name, [&] { take_stock(reader); });
+  // A partition that has had records meanwhile must not be taken for idle.
+  rota_.update();
+  for (const std::size_t index : rota_.due())
+    ask_source(readers_[index].source->name, [&] { take_stock(readers_[index]); });
 }
 
-void Executor::take_stock(const Reader& reader) {
+void Executor::take_stock(Reader& reader) {
   PartitionReader& records = *reader.records;
   PartitionStatus& status = batch_.inputs.partitions[reader.partition];
-  batch_.progress.partitions[reader.partition].position = records.position();
+  const ReaderStatus before = status;
+  PartitionProgress& progress = batch_.inputs.progress[reader.partition];
+  progress.position = records.position();
   status.caught_up = records.caught_up();
   status.lag = records.lag();
   if (meter != nullptr) meter->set_lag(reader.partition, status.lag);
@@ -250,12 +269,16 @@ void Executor::take_stock(const Reader& reader) {
     status.quiet_since = shifted(now, -since);
     status.quiet_until = shifted(now, -until);
   }
-  const Mark before = status.mark;
-  if (status.sets_mark || before == Mark::sought || before == Mark::ahead) {
+  if (status.sets_mark || before.mark == Mark::sought || before.mark == Mark::ahead) {
     status.mark = records.mark_state();
   }
-  const bool is_polled = status.stops_at_mark && !status.waits && before == Mark::reached;
-  result_.more |= status.mark != before || ((status.held || is_polled) && status.lag > 0);
+  const bool is_polled = status.stops_at_mark && !status.waits && before.mark == Mark::reached;
+  result_.more |= status.mark != before.mark ||
+                  (status.lag > 0 && (is_polled || batch_.inputs.holds(reader.partition)));
+  if (!std::exchange(reader.is_known, true) || before != status || status.active_at == now ||
+      progress != batch_.cut.from.partitions[reader.partition]) {
+    result_.changed.push_back(reader.partition);
+  }
 }
 
 std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
@@ -300,7 +323,7 @@ bool Executor::reads_topic(std::string_view topic) const {
 }
 
 bool Executor::has_new_stamp(const Meta& origin) const {
-  const std::vector<PartitionProgress>& before = batch_.cut.from.partitions;
+  const auto& before = batch_.cut.from.partitions;
   // Once a loss has been accepted, offsets may have gone back.
   return batch_.cut.from.interventions.empty() && origin.rank == 0 && !origin.early &&
          origin.partition < before.size() &&

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 
+#include "reader_rota.hpp"
 #include "shared_batch.hpp"
 #include "tine/detail/pipeline.hpp"
 #include "tine/detail/status.hpp"
@@ -23,6 +24,8 @@ struct Blame {
 struct ExecutorResult {
   std::string changes;
   std::string outbox;
+  /// As in SharedBatch.
+  std::vector<std::uint32_t> changed;
   std::uint64_t records = 0;
   std::uint64_t rejected = 0;
   /// The first few of those.
@@ -89,7 +92,7 @@ class Executor final : public Context {
   void closed(std::size_t node, Time start, Time end) override;
   Time whole_from(std::size_t node) override;
   const PartitionProgress& partition(std::uint32_t id) override {
-    return batch_.progress.partitions[id];
+    return batch_.inputs.progress[id];
   }
   bool reads_topic(std::string_view topic) const override;
   PartitionClock clock(std::uint32_t partition) override;
@@ -100,15 +103,19 @@ class Executor final : public Context {
     const PlanSource* source;
     std::unique_ptr<PartitionReader> records;
     std::multimap<std::int64_t, const Diversion*> diversions;
+    /// The other workers have heard of it in this epoch.
+    bool is_known = false;
   };
 
   template <class Action>
   void attempt(Action action);
   void begin();
   void open_readers();
+  /// Those that this batch asks, in the order of their turns, each with its diversions.
+  std::vector<Reader*> due_readers();
   void read_sources();
   /// Notes what the reader says of its partition.
-  void take_stock(const Reader& reader);
+  void take_stock(Reader& reader);
   /// Returns how many records it took.
   std::size_t read_chunk(Reader& reader, std::size_t limit);
   const Diversion* held_diversion(const Meta& origin) const;
@@ -131,8 +138,10 @@ class Executor final : public Context {
   std::vector<std::optional<std::size_t>> writers_;
   std::vector<OutboxWriter> outboxes_;
   std::vector<Reader> readers_;
+  ReaderRota rota_;
   std::size_t known_partitions_ = 0;
-  std::size_t next_reader_ = 0;
+  /// The first to be read is this one, or the next after it.
+  std::uint32_t next_partition_ = 0;
   std::optional<Pipeline> pipeline_;
   /// While batches migrate rows.
   std::optional<Migrator> migrator_;

@@ -107,12 +107,11 @@ void ExecutorPool::reset() {
 
 void ExecutorPool::process(Cut cut, std::shared_ptr<const View> view) {
   batch_.cut = std::move(cut);
-  batch_.progress = batch_.cut.from;
   batch_.view = std::move(view);
   batch_.unfinished = {};
 
   batch_.started = std::chrono::steady_clock::now();
-  batch_.inputs.begin(batch_.progress, batch_.cut.now, job_.options.whole_batches);
+  batch_.inputs.begin(batch_.cut.from, batch_.cut.now, job_.options.whole_batches);
   {
     const std::lock_guard lock(mutex_);
     ++batches_;
@@ -168,6 +167,11 @@ void ExecutorPool::share_step() {
   if (step_ == 0) {
     batch_.has_input =
         std::ranges::any_of(executors_, [](const auto& one) { return one->result().records > 0; });
+    batch_.changed.clear();
+    for (const auto& executor : executors_) {
+      std::ranges::copy(executor->result().changed, std::back_inserter(batch_.changed));
+    }
+    for (const std::uint32_t id : batch_.changed) batch_.inputs.note(id);
   }
   for (const auto& executor : executors_) batch_.unfinished.add(executor->result().unfinished);
   if (exchange_ != nullptr && batch_.has_parcels(step_)) {
@@ -178,7 +182,7 @@ void ExecutorPool::share_step() {
   }
   if (step_ > 0) return;
   for (const auto& executor : executors_) executor->has_input = batch_.has_input;
-  batch_.watermarks = batch_.inputs.watermarks(batch_.progress);
+  batch_.watermarks = batch_.inputs.watermarks(batch_.cut.from);
   if (batch_.cut.from.unfinished.empty()) return;
   // Partitions that are not read may look idle, so time stands still until the firing is done.
   for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
@@ -240,10 +244,10 @@ std::optional<Failure> ExecutorPool::failure() {
       place += executor->place(record->partition, record->offset);
     }
     // Another worker may have read it.
-    if (place.empty()) place = record_address(batch_.progress, record->partition, record->offset);
+    if (place.empty()) place = record_address(batch_.cut.from, record->partition, record->offset);
     failure.cause = fmt::format("{} failed on {}: {}", record->thrower, place, record->cause);
     failure.remedy = "To skip this record (--on-error sets a policy for all such records)";
-    failure.flag = "--skip " + record_address(batch_.progress, record->partition, record->offset);
+    failure.flag = "--skip " + record_address(batch_.cut.from, record->partition, record->offset);
     if (record->check != 0) failure.flag += fmt::format("#{}", record->check);
   }
   return std::move(failure);
@@ -311,15 +315,11 @@ BatchOutcome ExecutorPool::outcome() {
   outcome.more |= !report.unfinished.empty() || !batch_.cut.from.unfinished.empty();
   // Those who wait for the work to end must see that commit.
   report.wrote |= report.unfinished.operators != batch_.cut.from.unfinished.operators;
-  report.caught_up = true;
-  for (std::uint32_t id = 0; id < batch_.progress.partitions.size(); ++id) {
-    const PartitionStatus& status = batch_.inputs.partitions[id];
-    if (!status.source) continue;
-    report.caught_up &= status.caught_up;
-    outcome.lag += status.lag;
-    const PartitionProgress& after = batch_.progress.partitions[id];
-    if (batch_.reads(id) && after != batch_.cut.from.partitions[id])
-      report.partitions.emplace(id, after);
+  report.caught_up = batch_.inputs.caught_up();
+  outcome.lag = batch_.inputs.lag();
+  for (const std::uint32_t id : batch_.changed) {
+    const PartitionProgress& after = batch_.inputs.progress[id];
+    if (after != batch_.cut.from.partitions[id]) report.partitions.emplace(id, after);
   }
   report_upgrade(job_.catalog, batch_.cut, executors_.front()->result().migrated, report);
   return outcome;

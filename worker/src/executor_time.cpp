@@ -58,14 +58,14 @@ void Executor::leave_backlog(std::size_t node, std::size_t state) {
 }
 
 Time Executor::latest_time(std::size_t node) {
-  const Time believed = detail::latest_time(plan_, node, batch_.progress, false);
+  const Time believed = detail::latest_time(plan_, node, batch_.inputs.progress, false);
   return believed != Time::min() ? believed
-                                 : detail::latest_time(plan_, node, batch_.progress, true);
+                                 : detail::latest_time(plan_, node, batch_.inputs.progress, true);
 }
 
 void Executor::closed(std::size_t node, Time start, Time end) {
   const auto [believed, is_new] = believed_.try_emplace(node);
-  if (is_new) believed->second = detail::latest_time(plan_, node, batch_.progress, false);
+  if (is_new) believed->second = detail::latest_time(plan_, node, batch_.inputs.progress, false);
   for (const auto& [source, trails] : plan_.nodes[node].sources) {
     if (start > believed->second) {
       add_span(result_.closed_ahead[source], start, shifted(end, trails));
@@ -90,7 +90,7 @@ PartitionClock Executor::clock(std::uint32_t id) {
   const auto spans = before.closed_ahead.find(source.name);
   const bool has_spans = spans != before.closed_ahead.end() && !spans->second.empty();
   return {id,
-          batch_.progress.partitions[id],
+          batch_.inputs.progress[id],
           {*source.event_time, before.watermarks.at(source.name),
            has_spans ? &spans->second : nullptr, now, moves_}};
 }

@@ -36,77 +36,109 @@ Inputs::Inputs(const Plan& plan) : plan_(plan), groups_(plan.sources.size()), ta
 }
 
 void Inputs::reset() {
-  known_ = 0;
+  known_.clear();
   for (PartitionStatus& status : partitions) status = {{.active_at = status.active_at}};
 }
 
-void Inputs::begin(const Progress& progress, Time now, bool whole) {
-  partitions.resize(progress.partitions.size(), {{.active_at = now}});
-  if (known_ < partitions.size()) tables_first_.reset();
-  for (; known_ < partitions.size(); ++known_) {
-    const PartitionProgress& known = progress.partitions[known_];
+void Inputs::begin(const Progress& from, Time now, bool whole) {
+  const std::size_t count = from.partitions.size();
+  partitions.resize(count, {{.active_at = now}});
+  progress.resize(count);
+  blocks_.resize((count + kBlockSize - 1) / kBlockSize);
+  if (known_.size() < count) tables_first_.reset();
+  for (const std::uint32_t id : from.partitions.changed_since(known_)) {
+    const PartitionProgress& known = progress[id] = from.partitions[id];
     const auto source = std::ranges::find(plan_.sources, known.source, &PlanSource::name);
     if (source != plan_.sources.end() && !known.retired) {
-      partitions[known_].source = source - plan_.sources.begin();
+      partitions[id].source = source - plan_.sources.begin();
     }
+    note(id);
   }
+  known_ = from.partitions;
 
-  bool loading = false;
-  for (PartitionStatus& status : partitions) {
-    status.waits = status.stops_at_mark = status.sets_mark = false;
-    loading |= status.source && plan_.sources[*status.source].preload && !status.caught_up;
+  std::vector<Summary> sources = summaries();
+  whole_ = whole;
+  loading_ = false;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    loading_ |= plan_.sources[source].preload && !sources[source].caught_up;
   }
-  if (!loading && !whole) tables_first_.begin(partitions, now);
-
-  std::vector<Time> slowest(groups_.size(), Time::max());
-  for (std::size_t id = 0; id < partitions.size(); ++id) {
-    const PartitionStatus& status = partitions[id];
-    if (!status.source) continue;
-    const PlanSource& source = plan_.sources[*status.source];
-    if (source.event_time && status.lag > 0 && !status.waits) {
-      Time& floor = slowest[groups_[*status.source]];
-      floor = std::min(floor, progress.partitions[id].watermark);
+  if (tables_first_.has_rounds()) {
+    for (PartitionStatus& status : partitions) {
+      status.waits = status.stops_at_mark = status.sets_mark = false;
     }
+    if (!loading_ && !whole) tables_first_.begin(partitions, now);
+    for (std::vector<Summary>& block : blocks_) block.clear();
+    sources = summaries();
   }
-  for (std::size_t id = 0; id < partitions.size(); ++id) {
-    PartitionStatus& status = partitions[id];
-    if (!status.source) continue;
-    const PlanSource& source = plan_.sources[*status.source];
-    if (loading) {
-      status.held = !source.preload;
-    } else {
-      status.held = !whole && !status.waits && source.event_time &&
-                    progress.partitions[id].watermark >
-                        shifted(slowest[groups_[*status.source]], source.event_time->max_drift);
-    }
+  slowest_.assign(groups_.size(), Time::max());
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    slowest_[groups_[source]] = std::min(slowest_[groups_[source]], sources[source].slowest);
   }
 }
 
-std::vector<Time> Inputs::watermarks(const Progress& progress) const {
-  struct Summary {
-    std::optional<Time> least_active;
-    Time most = Time::min();
-    Time least_unconfirmed = Time::max();
-    Time active_at = Time::min();
-    Time quiet_until = Time::max();
-  };
-  std::vector<Summary> summaries(plan_.sources.size());
-  for (std::size_t id = 0; id < partitions.size(); ++id) {
-    const PartitionStatus& status = partitions[id];
-    if (!status.source || !plan_.sources[*status.source].event_time) continue;
-    const EventTimeSpec& spec = *plan_.sources[*status.source].event_time;
-    const PartitionProgress& known = progress.partitions[id];
-    Summary& summary = summaries[*status.source];
-    if (!is_idle(status, spec.idle)) {
-      summary.least_active = std::min(summary.least_active.value_or(Time::max()), known.watermark);
-    }
-    summary.most = std::max(summary.most, known.watermark);
-    summary.least_unconfirmed =
-        std::min(summary.least_unconfirmed, unconfirmed_watermark(known, status, spec.lag));
-    summary.quiet_until = std::min(summary.quiet_until, status.quiet_until);
-    summary.active_at = std::max(summary.active_at, status.active_at);
-  }
+bool Inputs::holds(std::uint32_t id) const {
+  const PartitionStatus& status = partitions[id];
+  const PlanSource& source = plan_.sources[*status.source];
+  if (loading_) return !source.preload;
+  return !whole_ && !status.waits && source.event_time &&
+         known_[id].watermark >
+             shifted(slowest_[groups_[*status.source]], source.event_time->max_drift);
+}
 
+void Inputs::Summary::add(const Summary& other) {
+  caught_up &= other.caught_up;
+  lag += other.lag;
+  slowest = std::min(slowest, other.slowest);
+  if (other.least_active) {
+    least_active = std::min(least_active.value_or(Time::max()), *other.least_active);
+  }
+  most = std::max(most, other.most);
+  least_unconfirmed = std::min(least_unconfirmed, other.least_unconfirmed);
+  active_at = std::max(active_at, other.active_at);
+  quiet_until = std::min(quiet_until, other.quiet_until);
+}
+
+Inputs::Summary Inputs::summary_of(std::size_t id) const {
+  const PartitionStatus& status = partitions[id];
+  Summary summary{status.caught_up, status.lag};
+  const std::optional<EventTimeSpec>& spec = plan_.sources[*status.source].event_time;
+  if (!spec) return summary;
+  const PartitionProgress& known = progress[id];
+  if (status.lag > 0 && !status.waits) summary.slowest = known.watermark;
+  if (!is_idle(status, spec->idle)) summary.least_active = known.watermark;
+  summary.most = known.watermark;
+  summary.least_unconfirmed = unconfirmed_watermark(known, status, spec->lag);
+  summary.active_at = status.active_at;
+  summary.quiet_until = status.quiet_until;
+  return summary;
+}
+
+std::vector<Inputs::Summary> Inputs::summaries() {
+  std::vector<Summary> all(plan_.sources.size());
+  for (std::size_t index = 0; index < blocks_.size(); ++index) {
+    std::vector<Summary>& block = blocks_[index];
+    if (block.empty()) {
+      block.resize(all.size());
+      const std::size_t end = std::min((index + 1) * kBlockSize, partitions.size());
+      for (std::size_t id = index * kBlockSize; id < end; ++id) {
+        if (const auto source = partitions[id].source) block[*source].add(summary_of(id));
+      }
+    }
+    for (std::size_t source = 0; source < all.size(); ++source) all[source].add(block[source]);
+  }
+  return all;
+}
+
+bool Inputs::caught_up() { return std::ranges::all_of(summaries(), &Summary::caught_up); }
+
+std::int64_t Inputs::lag() {
+  std::int64_t all = 0;
+  for (const Summary& summary : summaries()) all += summary.lag;
+  return all;
+}
+
+std::vector<Time> Inputs::watermarks(const Progress& before) {
+  const std::vector<Summary> summaries = this->summaries();
   std::vector<Time> watermarks;
   for (std::size_t source = 0; source < summaries.size(); ++source) {
     const Summary& summary = summaries[source];
@@ -126,7 +158,7 @@ std::vector<Time> Inputs::watermarks(const Progress& progress) const {
       const Time from = goes_by_first ? summary.least_unconfirmed : summary.most;
       watermark = others.value_or(shifted(from, summary.quiet_until - summary.active_at));
     }
-    watermarks.push_back(std::max(watermark, progress.watermarks.at(plan_.sources[source].name)));
+    watermarks.push_back(std::max(watermark, before.watermarks.at(plan_.sources[source].name)));
   }
   return watermarks;
 }

@@ -8,7 +8,7 @@ namespace tine::detail {
 
 using Mark = PartitionReader::Mark;
 
-/// What a partition's reader says after each batch. Every worker learns it.
+/// What a partition's reader said when a batch last asked it. Every worker learns it.
 struct ReaderStatus {
   std::int64_t lag = 1;
   bool caught_up = false;
@@ -19,6 +19,7 @@ struct ReaderStatus {
   Time quiet_until;
   Mark mark = Mark::unset;
 
+  bool operator==(const ReaderStatus&) const = default;
   BOOST_DESCRIBE_CLASS(ReaderStatus, (),
                        (lag, caught_up, active_at, quiet_since, quiet_until, mark), (), ())
 };
@@ -29,8 +30,6 @@ struct PartitionStatus : ReaderStatus {
   std::optional<std::size_t> source;
 
   // What this batch does with it.
-  /// It is not read, since it is ahead of others or they must be loaded first.
-  bool held = false;
   /// It is not read, since it waits for a table.
   bool waits = false;
   bool stops_at_mark = false;

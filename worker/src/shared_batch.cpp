@@ -73,9 +73,9 @@ void SharedBatch::for_each_route(std::size_t step, Visit visit) const {
 
 Parcels SharedBatch::pack(std::size_t step) const {
   ReadingNews news{has_input};
-  for (std::uint32_t id = 0; step == 0 && id < inputs.partitions.size(); ++id) {
-    if (!reads(id)) continue;
-    const PartitionProgress& known = progress.partitions[id];
+  for (std::size_t at = 0; step == 0 && at < changed.size(); ++at) {
+    const std::uint32_t id = changed[at];
+    const PartitionProgress& known = inputs.progress[id];
     news.partitions.push_back({id, known.watermark, known.jumps, inputs.partitions[id]});
   }
 
@@ -106,9 +106,10 @@ void SharedBatch::unpack(std::size_t step, Parcels parcels) {
     has_input |= news.has_input;
     unfinished.add(read_value<FiredThrough>(in));
     for (const PartitionNews& partition : news.partitions) {
-      progress.partitions.at(partition.id).watermark = partition.watermark;
-      progress.partitions[partition.id].jumps = partition.jumps;
+      inputs.progress.at(partition.id).watermark = partition.watermark;
+      inputs.progress[partition.id].jumps = partition.jumps;
       static_cast<ReaderStatus&>(inputs.partitions[partition.id]) = partition.status;
+      inputs.note(partition.id);
     }
     for_each_route(step, [&](std::size_t node, std::size_t from, std::size_t to) {
       received_[received_at(node, slot * job_.options.threads + from, to)] = in.sized();

@@ -25,8 +25,8 @@ class SharedBatch {
 
   /// Whether workers have anything for each other after this step.
   bool has_parcels(std::size_t step) const;
-  /// After step 0, how far its partitions have come. After a later one, what it has shuffled and
-  /// left unfinished.
+  /// After step 0, how far its `changed` partitions have come. After a later one, what it has
+  /// shuffled and left unfinished.
   Parcels pack(std::size_t step) const;
   void unpack(std::size_t step, Parcels parcels);
 
@@ -45,9 +45,9 @@ class SharedBatch {
   std::chrono::steady_clock::time_point started;
   std::shared_ptr<const View> view;
   Inputs inputs;
-  /// The cut's progress, moved on by what has been read.
-  Progress progress;
-  // Both are known once the sources have been read.
+  // These three are known once the sources have been read.
+  /// This worker's partitions that have moved, or whose readers say something new.
+  std::vector<std::uint32_t> changed;
   bool has_input = false;
   /// By source.
   std::vector<Time> watermarks;

@@ -23,6 +23,7 @@ class TablesFirst {
   void begin(std::span<PartitionStatus> partitions, Time now);
   /// For when partitions are added, or their readers are gone.
   void reset();
+  bool has_rounds() const { return !rounds_.empty(); }
 
  private:
   /// Of sources that look-ups connect.

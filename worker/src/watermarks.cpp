@@ -20,11 +20,12 @@ Time latest_time(const PartitionProgress& partition, const EventTimeSpec& spec, 
   return std::max(believed, std::ranges::max(partition.jumps, {}, &Jump::time).time);
 }
 
-Time latest_time(const Plan& plan, std::size_t node, const Progress& progress, bool jumps) {
+Time latest_time(const Plan& plan, std::size_t node, std::span<const PartitionProgress> partitions,
+                 bool jumps) {
   Time latest = Time::min();
   for (const auto& [index, trails] : plan.nodes[node].sources) {
     const PlanSource& source = plan.sources[index];
-    for (const PartitionProgress& known : progress.partitions) {
+    for (const PartitionProgress& known : partitions) {
       if (!source.event_time || known.retired || known.source != source.name) continue;
       latest = std::max(latest, latest_time(known, *source.event_time, jumps));
     }

@@ -133,8 +133,7 @@ void Worker::process(Cut cut) {
 }
 
 void Worker::begin_batch() {
-  const std::span partitions(waiting_->from.partitions);
-  const auto unseen = partitions.subspan(std::min(listed_partitions_, partitions.size()));
+  const auto unseen = waiting_->from.partitions.to_vector(listed_partitions_);
   if (!sources_list(job_, unseen) && Clock::now() < wait_until_) return;
   listed_partitions_ = waiting_->from.partitions.size();
   if (diverting_) waiting_->max_records = 0;

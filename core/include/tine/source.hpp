@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -148,8 +149,8 @@ class PartitionReader {
 };
 
 /// Replayable input. Readers are opened and used on the executor threads, and are destroyed before
-/// the source. Everything else is called from one other thread. Any exception stops the job, so a
-/// source waits out a server that is away by returning no records.
+/// the source. All but `open` and `with_news` is called from one other thread. Any exception stops
+/// the job, so a source waits out a server that is away by returning no records.
 class Source {
  public:
   virtual ~Source() = default;
@@ -173,6 +174,14 @@ class Source {
 
   /// Hears of committed positions, at most a few times a second and once more at the end.
   virtual void committed(const std::map<Partition, Position>& /*positions*/) {}
+
+  /// For a source with many silent partitions. On an executor's thread, it names those opened there
+  /// whose readers may have records, or may have moved, since they were last read. A batch then
+  /// asks only these, though all are still polled a few times a second. By default every batch asks
+  /// all.
+  virtual std::optional<std::vector<Partition>> with_news(std::size_t /*thread*/) {
+    return std::nullopt;
+  }
 };
 
 namespace detail {

@@ -1,5 +1,5 @@
 // What the processes of a cluster send each other.
-#include "job/src/cluster/peer_message.hpp"
+#include "job/src/cluster/progress_link.hpp"
 #include "samples.hpp"
 #include "storm/src/tuple_bytes.hpp"
 #include "tine/detail/cluster_view.hpp"
@@ -16,6 +16,9 @@ void read_peer_letter(std::string_view bytes) {
   PeerMessage letter = read_peer_message(bytes);
   insist_on_round_trip(
       bytes, [](std::string_view it) { return peer_message_bytes(read_peer_message(it)); });
+  if (Progress* const progress = progress_in(letter)) {
+    complete(*progress, letter.abridgement, sample_entry(1).progress);
+  }
   if (auto* const message = std::get_if<ToMember>(&letter.message)) {
     Member member(2);
     member.on_message(sample_record());
@@ -28,13 +31,14 @@ Inputs letter_seeds() {
   ++next.serial;
   const Progress progress = next.entry.progress;
   const std::vector<Diversion> diversions{{0, 3, "map", "it threw"}};
-  const BatchReport report{.partitions = {{0, progress.partitions.front()}},
+  const BatchReport report{.partitions = {{0, progress.partitions[0]}},
                            .counters = progress.counters,
                            .catalog = CatalogMark{1}};
   Inputs seeds;
   for (const ToMember& message : std::vector<ToMember>{
            next, Cut{.from = progress, .diversions = diversions}, Prepare{1, 2}}) {
     seeds.push_back(peer_message_bytes({1, message}));
+    seeds.push_back(peer_message_bytes({1, message, 2, Abridgement{{2, {1}}, {1, {0}}}}));
   }
   for (const ToLeader& message :
        std::vector<ToLeader>{Ready{1, 2}, Processed{1, 2, report}, Prepared{1, 9},
@@ -51,8 +55,8 @@ class ShufflingWorker final : Context {
   explicit ShufflingWorker(WorkerId slot) {
     job_.placement = {1, slot, 2};
     batch_.emplace(job_);
-    batch_->progress = sample_entry(1).progress;
-    batch_->inputs.begin(batch_->progress, {}, false);
+    batch_->inputs.begin(sample_entry(1).progress, {}, false);
+    if (slot == 0) batch_->changed = {0};
     thread = first_local_thread = slot;
     threads = 2;
   }

@@ -180,8 +180,9 @@ Inputs log_segment_seeds() {
   const std::string path = segment_path(database(), kSegment);
   std::unique_ptr<rocksdb::WritableFile> file;
   database().check(database().env().NewWritableFile(path, &file, {}));
-  write_frame(database(), *file, sample_entry(0), {});
-  write_frame(database(), *file, sample_entry(2), std::array{sample_delta(1), sample_delta(2)});
+  write_frame(database(), *file, sample_entry(0), {}, {});
+  write_frame(database(), *file, sample_entry(2), sample_entry(0).progress,
+              std::array{sample_delta(1), sample_delta(2)});
   database().check(file->Close());
   return {(std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str()};
 }
@@ -272,7 +273,9 @@ Inputs table_row_seeds() {
 void read_ledger(std::string_view bytes) {
   const std::string stored(bytes);
   if (accepts([&] { unversioned<Catalog>(kCatalog, stored); })) return;
-  const auto record = unversioned<ClusterRecord>(kLedger, stored);
+  auto head = unversioned<LedgerHead>(kLedger, stored);
+  ClusterRecord& record = head.record;
+  complete(record.entry.progress, head.abridgement, sample_entry(1).progress);
   for (WorkerId slot = 0; slot < record.seats.size(); ++slot) {
     for (const RestorePoint& point : restore_points(record.layout, slot)) {
       for (const Snapshot& snapshot : point.snapshots) is_obsolete(record.layout, snapshot);
@@ -281,7 +284,10 @@ void read_ledger(std::string_view bytes) {
   }
 }
 
-Inputs ledger_seeds() { return {versioned(sample_record()), versioned(sample_catalog())}; }
+Inputs ledger_seeds() {
+  return {versioned(LedgerHead{sample_record(), {{0, 7}}, Abridgement{{2, {1}}, {1, {0}}}}),
+          versioned(sample_catalog())};
+}
 
 void read_position(std::string_view bytes) {
   if (accepts([&] { kafka::from_token(bytes); })) return;

@@ -164,7 +164,7 @@ TEST(Findings, EachSeatHasASlot) {
   ClusterRecord record = sample_record();
   ++record.serial;
   record.layout.snapshots.pop_back();
-  EXPECT_THAT(refusal("ledger", versioned(record)), HasSubstr("seats"));
+  EXPECT_THAT(refusal("ledger", versioned(LedgerHead{record})), HasSubstr("seats"));
   EXPECT_THAT(refusal("letters", peer_message_bytes({1, ToMember(record)})), HasSubstr("seats"));
 }
 

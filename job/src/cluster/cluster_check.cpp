@@ -5,6 +5,7 @@
 #include "cluster_restore.hpp"
 #include "registry_values.hpp"
 #include "snapshot_shelf.hpp"
+#include "stored_ledger.hpp"
 #include "tine/detail/cluster_ledger.hpp"
 
 namespace tine::detail {
@@ -59,7 +60,7 @@ Checked check(BoundJob& job, const ClusterOptions& cluster) {
   check_writable(cluster.snapshots, "--snapshots");
   const std::unique_ptr<Registry> registry = cluster.registry([] {});
   const bool running = !registry->members().empty();
-  const auto record = read_stored<ClusterRecord>(*registry, kLedger);
+  const auto record = StoredLedger(*registry).read();
   const auto catalog = read_stored<Catalog>(*registry, kCatalog);
   if (catalog && catalog->job != job.plan->job)
     refuse_other_job(cluster.path, catalog->job, job.plan->job);
@@ -74,7 +75,7 @@ Checked check(BoundJob& job, const ClusterOptions& cluster) {
                   check_fit(job, stored, "this plan cannot join the cluster " + cluster.path)};
   cluster.log(stored.catalog.job, stored.catalog.uuid)->check(has_run ? workers : 0);
   check_connections(job, stored, workers, [&] {
-    return read_stored<ClusterRecord>(*registry, kLedger).value_or(ClusterRecord{}).entry.txid;
+    return StoredLedger(*registry).read_head().value_or(ClusterRecord{}).entry.txid;
   });
   return checked;
 }
@@ -82,7 +83,7 @@ Checked check(BoundJob& job, const ClusterOptions& cluster) {
 }  // namespace
 
 LedgerEntry last_decided(Registry& registry) {
-  const auto record = read_stored<ClusterRecord>(registry, kLedger);
+  const auto record = StoredLedger(registry).read();
   if (!record) throw Error("the job has no ledger in ZooKeeper");
   return record->entry;
 }

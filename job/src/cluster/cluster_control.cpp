@@ -28,7 +28,7 @@ QueryReply ClusterQueries::set_active(bool active, const ReadOptions& options) {
                    const MemberId self = membership.self().id;
                    if (enrolled != self) enrolled = membership.enrol();
                    if (node_.inactive() != request) throw Error("another request has undone it");
-                   const ClusterRecord record = membership.read_ledger().first;
+                   const ClusterRecord record = membership.read_head();
                    const auto paused = record.paused_for.find(self);
                    // Nothing commits while a slot is empty.
                    if (active || (paused != record.paused_for.end() && paused->second == request) ||

@@ -84,7 +84,7 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
     const auto deadline = Clock::now() + left;
     if (!retried) {
       // This process may have been cut off, or paused, while the others went on.
-      const TxId decided = joined()->read_ledger().first.entry.txid;
+      const TxId decided = joined()->read_head().entry.txid;
       if (const auto view = node_.latest.get().view; !view || view->txid() < decided) {
         const auto is_current = [&](const Committed& latest) {
           return latest.view && latest.view->txid() >= decided;
@@ -144,7 +144,7 @@ QueryReply ClusterQueries::describe(const ReadOptions& options) {
       options, [](Queries& one, const ReadOptions& now) { return one.describe(now); },
       Purpose::description);
   return persist("query", options.timeout, [&](Membership& membership, Duration /*left*/) {
-    const std::string cluster = summary_of(membership.read_ledger().first, membership);
+    const std::string cluster = summary_of(membership.read_head(), membership);
     std::string& job = reply.rows.front();
     job.insert(job.size() - 1, R"(,"cluster":)" + cluster);
     return reply;
@@ -159,7 +159,7 @@ QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& opt
             workers == 0 || workers > shards) {
           throw Error(fmt::format("--workers must be from 1 to the job's {} shards", shards));
         }
-        const ClusterRecord record = membership.read_ledger().first;
+        const ClusterRecord record = membership.read_head();
         const std::vector<Candidate> members = membership.candidates();
         std::uint32_t threads = ~std::uint32_t{0};
         for (const Candidate& member : members) {

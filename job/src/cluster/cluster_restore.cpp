@@ -5,6 +5,7 @@
 #include "../restore.hpp"
 #include "registry_values.hpp"
 #include "snapshot_shelf.hpp"
+#include "stored_ledger.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -42,7 +43,7 @@ void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& 
   ClusterRecord first{.entry = first_entry(savepoint, node.options),
                       .layout = {.since = index.txid, .origin = {origin}}};
   first.layout.snapshots.resize(workers);
-  registry.write(kLedger, versioned(first), std::nullopt);
+  StoredLedger(registry).create(first);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ ProcessReport report_of(const Node& node, const Membership& membership, const Se
 }
 
 QueryReply whole_status(const Node& node, const Membership& membership) {
-  const ClusterRecord record = membership.read_ledger().first;
+  const ClusterRecord record = membership.read_ledger();
   const std::vector<Candidate> members = membership.candidates();
   std::vector<Seat> seats = record.seats;
   for (const Candidate& member : members) {

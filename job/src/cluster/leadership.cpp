@@ -17,6 +17,7 @@ Leadership::Leadership(Membership& membership, BoundJob& job, TaskQueue& control
       control_(control),
       registry_(registry),
       send_(std::move(send)),
+      ledger_(membership.ledger()),
       leader_(coordinator_options(job.options), {membership.self().id, membership.self().address}),
       sources_(job) {
   log_info("this process is the coordinator");
@@ -44,7 +45,8 @@ void Leadership::obey(const Leader::Warn& warning) { log_warning(warning.text); 
 
 void Leadership::obey(Leader::Read /*read*/) {
   ask_ledger([this]() -> TaskQueue::Task {
-    return [this, found = membership_.read_ledger()] { on_read(found.first, found.second); };
+    const ClusterRecord record = membership_.found(ledger_.read());
+    return [this, record, version = ledger_.version()] { on_read(record, version); };
   });
 }
 
@@ -53,9 +55,8 @@ void Leadership::obey(Leader::Write& write) {
       std::exchange(layout_, write.record.layout.number) != write.record.layout.number;
   ask_ledger([this, rescales, wanted = std::move(write)]() -> TaskQueue::Task {
     if (rescales) check_origin(wanted.record.layout);
-    const auto version = membership_.write_ledger(wanted.record, wanted.version);
-    if (!version) throw Retry("another write came first");
-    return [this, version] { leader_.on_written(*version); };
+    if (!ledger_.write(wanted.record, wanted.version)) throw Retry("another write came first");
+    return [this, version = ledger_.version()] { leader_.on_written(version); };
   });
 }
 
@@ -89,7 +90,8 @@ void Leadership::on_read(ClusterRecord record, Registry::Version version) {
   if (!amended_ && !record.ends(membership_.self().id)) {
     try {
       // The coordinator before may have found a partition that this process has yet to see.
-      if (!sources_list(job_, record.entry.progress.partitions) && Clock::now() < patience_ends_) {
+      if (!sources_list(job_, record.entry.progress.partitions.to_vector()) &&
+          Clock::now() < patience_ends_) {
         return leader_.on_ledger_failed(Clock::now());
       }
       LedgerEntry entry = record.entry;

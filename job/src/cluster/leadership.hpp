@@ -39,6 +39,8 @@ class Leadership {
   TaskQueue& control_;
   TaskThread& registry_;
   Send send_;
+  /// Only for the registry's thread.
+  StoredLedger ledger_;
   Leader leader_;
   SourceWatch sources_;
   /// This process's --start and --accept-loss have committed.

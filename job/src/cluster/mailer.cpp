@@ -6,6 +6,7 @@
 #include <deque>
 #include <thread>
 
+#include "progress_link.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -32,7 +33,7 @@ class Mailer::Link {
         thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
   /// False if the link has closed, for lack of use.
-  bool send(std::string& message) {
+  bool send(PeerMessage& message) {
     {
       const std::lock_guard lock(mutex_);
       if (closed_) return false;
@@ -51,7 +52,7 @@ class Mailer::Link {
 
  private:
   struct Waiting {
-    std::string message;
+    PeerMessage message;
     Clock::time_point expires;
   };
 
@@ -73,12 +74,13 @@ class Mailer::Link {
     closed_ = true;
   }
 
-  bool deliver(const std::string& message) {
+  bool deliver(const PeerMessage& message) {
     try {
-      peer_->deliver(message);
+      peer_->deliver(peer_message_bytes(progress_.abridged(message)));
       warn_at_.reset();
       return true;
     } catch (const std::exception& trouble) {
+      progress_.start_over();
       if (!warn_at_) warn_at_ = Clock::now() + kLongMailTrouble;
       if (Clock::now() < *warn_at_) return false;
       warn_at_.reset();
@@ -92,6 +94,7 @@ class Mailer::Link {
 
   const std::string address_;
   const std::unique_ptr<Peer> peer_;
+  ProgressSender progress_;
   std::optional<Clock::time_point> warn_at_ = Clock::now() + kFirstTrouble;
   mutable std::mutex mutex_;
   std::condition_variable_any posted_;
@@ -106,7 +109,7 @@ Mailer::~Mailer() {
   for (const auto& [address, link] : links_) link->close();
 }
 
-void Mailer::send(const std::string& address, std::string message) {
+void Mailer::send(const std::string& address, PeerMessage message) {
   if (const auto found = links_.find(address);
       found != links_.end() && found->second->send(message))
     return;

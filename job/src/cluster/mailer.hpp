@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "peer_message.hpp"
 #include "tine/detail/cluster_services.hpp"
 
 namespace tine::detail {
@@ -14,7 +15,7 @@ class Mailer {
   /// Tries once more to deliver what is waiting.
   ~Mailer();
 
-  void send(const std::string& address, std::string message);
+  void send(const std::string& address, PeerMessage message);
 
  private:
   class Link;

@@ -84,7 +84,7 @@ Membership::Membership(Node& node, std::function<void()> changed)
   restore_cluster(node, disk, *registry_, [this] { return enrol(); });
   open_job(disk);
 
-  const ClusterRecord record = read_ledger().first;
+  const ClusterRecord record = read_head();
   can_reuse(record, 0, self_.disk);
   log_->check(record.layout.workers());
   if (node.cluster.workers > 1 && node.cluster.workers != record.layout.workers() &&
@@ -157,7 +157,7 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   log_->provide(node_.cluster.workers);
   ClusterRecord first;
   first.layout.snapshots.resize(node_.cluster.workers);
-  registry_->write(kLedger, versioned(first), std::nullopt);
+  ledger().create(first);
 }
 
 void Membership::check_elders() const {
@@ -203,8 +203,7 @@ void Membership::update_catalog() {
 Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* notes) const {
   if (stored.job != node_.plan->job)
     refuse_other_job(node_.cluster.path, stored.job, node_.plan->job);
-  const Progress progress =
-      registry_->read(kLedger) ? read_ledger().first.entry.progress : Progress();
+  const Progress progress = ledger().read().value_or(ClusterRecord{}).entry.progress;
   try {
     return reconciled(stored, wanted_catalog(*node_.plan, node_.options), progress, notes);
   } catch (const Error& misfit) {
@@ -233,17 +232,10 @@ std::map<std::string, std::string> Membership::query_addresses() const {
   return all;
 }
 
-std::pair<ClusterRecord, Registry::Version> Membership::read_ledger() const {
-  const std::optional<Registry::Value> stored = registry_->read(kLedger);
-  if (!stored)
-    throw Error(fmt::format("the job's ledger has gone from ZooKeeper at {}; restore it",
-                            node_.cluster.path));
-  return {unversioned<ClusterRecord>(kLedger, stored->bytes), stored->version};
-}
-
-std::optional<Registry::Version> Membership::write_ledger(const ClusterRecord& record,
-                                                          Registry::Version version) const {
-  return registry_->write(kLedger, versioned(record), version);
+ClusterRecord Membership::found(std::optional<ClusterRecord> record) const {
+  if (record) return std::move(*record);
+  throw Error(fmt::format("the job's ledger has gone from ZooKeeper at {}; restore it",
+                          node_.cluster.path));
 }
 
 }  // namespace tine::detail

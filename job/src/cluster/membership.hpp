@@ -2,6 +2,7 @@
 
 #include "node.hpp"
 #include "snapshot_shelf.hpp"
+#include "stored_ledger.hpp"
 #include "tine/detail/cluster_messages.hpp"
 
 namespace tine::detail {
@@ -28,10 +29,13 @@ class Membership {
   /// Of those of them who take queries, by their address for peers.
   std::map<std::string, std::string> query_addresses() const;
 
-  std::pair<ClusterRecord, Registry::Version> read_ledger() const;
-  /// Nothing if the ledger is no longer at `version`.
-  std::optional<Registry::Version> write_ledger(const ClusterRecord& record,
-                                                Registry::Version version) const;
+  /// It must not outlive this.
+  StoredLedger ledger() const { return StoredLedger(*registry_); }
+  /// What was read from a ledger. Throws Error if there was none.
+  ClusterRecord found(std::optional<ClusterRecord> record) const;
+  ClusterRecord read_ledger() const { return found(ledger().read()); }
+  /// Without the entry's progress.
+  ClusterRecord read_head() const { return found(ledger().read_head()); }
 
  private:
   /// By what it is called in a message, what all members must agree on.

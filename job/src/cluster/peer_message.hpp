@@ -3,15 +3,21 @@
 #include <boost/mp11/algorithm.hpp>
 
 #include "record_check.hpp"
+#include "tine/detail/abridgement.hpp"
 #include "tine/detail/cluster_messages.hpp"
 #include "tine/detail/value_codec.hpp"
 
 namespace tine::detail {
 
-/// A message between processes. Its bytes are the sender, each variant's index, and the value.
+/// A message between processes. Its bytes are those of its members, with each variant's index
+/// before its value.
 struct PeerMessage {
   MemberId from = 0;
   std::variant<ToMember, ToLeader> message;
+  /// Counts the messages with progress that the sender has sent to this peer.
+  std::uint64_t number = 0;
+  /// Of that progress, against the message with the number before.
+  std::optional<Abridgement> abridgement;
 };
 
 template <class T>
@@ -40,6 +46,8 @@ void decode_choice(ByteReader& in, T& value) {
 inline std::string peer_message_bytes(const PeerMessage& mail) {
   std::string bytes = encoded(mail.from);
   encode_choice(mail.message, bytes);
+  encode_value(mail.number, bytes);
+  encode_value(mail.abridgement, bytes);
   return bytes;
 }
 
@@ -47,6 +55,8 @@ inline PeerMessage read_peer_message(std::string_view bytes) {
   ByteReader in(bytes);
   PeerMessage mail{read_value<MemberId>(in)};
   decode_choice(in, mail.message);
+  decode_value(in, mail.number);
+  decode_value(in, mail.abridgement);
   return mail;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "record_check.hpp"
+#include "tine/detail/abridgement.hpp"
 #include "tine/detail/catalog_check.hpp"
 #include "tine/detail/cluster_services.hpp"
 #include "tine/detail/value_codec.hpp"
@@ -15,6 +16,31 @@ namespace tine::detail {
 inline constexpr char kFormat = 2;
 inline const std::string kCatalog = "catalog";
 inline const std::string kLedger = "ledger";
+
+// The values of a StoredLedger.
+struct LayerName {
+  std::uint32_t number = 0;
+  std::uint64_t hash = 0;
+
+  BOOST_DESCRIBE_CLASS(LayerName, (), (number, hash), (), ())
+};
+
+struct LedgerHead {
+  ClusterRecord record;
+  /// From the bottom up.
+  std::vector<LayerName> layers;
+  std::optional<Abridgement> abridgement;
+
+  static constexpr std::size_t kMembersInFormat1 = 1;
+  BOOST_DESCRIBE_CLASS(LedgerHead, (), (record, layers, abridgement), (), ())
+};
+
+struct ProgressLayer {
+  Progress progress;
+  std::optional<Abridgement> abridgement;
+
+  BOOST_DESCRIBE_CLASS(ProgressLayer, (), (progress, abridgement), (), ())
+};
 
 template <class T>
 std::string versioned(const T& value) {
@@ -30,7 +56,7 @@ T unversioned(const std::string& name, std::string_view bytes) {
   try {
     if (bytes.empty() || bytes.front() < 1) throw_damaged("it names no format");
     T value = decoded<T>(bytes.substr(1), static_cast<std::uint8_t>(bytes.front()));
-    if constexpr (std::same_as<T, ClusterRecord>) check_record(value);
+    if constexpr (std::same_as<T, LedgerHead>) check_record(value.record);
     if constexpr (std::same_as<T, Catalog>) check_catalog(value);
     return value;
   } catch (const Error& error) {

@@ -138,8 +138,9 @@ void Session::lead() {
 }
 
 void Session::deliver(std::string message) {
-  control_->post(
-      [this, mail = read_peer_message(message)]() mutable { on_peer_message(std::move(mail)); });
+  control_->post([this, mail = progress_.completed(read_peer_message(message))]() mutable {
+    on_peer_message(std::move(mail));
+  });
 }
 
 void Session::on_peer_message(PeerMessage mail) {
@@ -157,11 +158,8 @@ void Session::on_peer_message(PeerMessage mail) {
 }
 
 void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
-  std::string bytes;
   for (const Seat& seat : to) {
-    if (seat.member == membership_->self().id) continue;
-    if (bytes.empty()) bytes = peer_message_bytes(mail);
-    mailer_.send(seat.address, bytes);
+    if (seat.member != membership_->self().id) mailer_.send(seat.address, mail);
   }
   if (std::ranges::count(to, membership_->self().id, &Seat::member) == 0) return;
   control_->post([this, own = std::move(mail)]() mutable { on_peer_message(std::move(own)); });

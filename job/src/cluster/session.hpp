@@ -3,7 +3,7 @@
 #include "cluster_status.hpp"
 #include "leadership.hpp"
 #include "mailer.hpp"
-#include "peer_message.hpp"
+#include "progress_link.hpp"
 #include "shuffle_exchange.hpp"
 #include "slot_worker.hpp"
 #include "tine/detail/cluster_view.hpp"
@@ -76,6 +76,7 @@ class Session final : private Joining, private SessionLogic, private Peer {
   Clock::time_point next_tick_;
   Clock::time_point next_reminder_;
   bool listing_ = false;
+  ProgressReceiver progress_;
 
   ShuffleExchange exchange_;
   Mailer mailer_;

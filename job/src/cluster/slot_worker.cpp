@@ -99,7 +99,7 @@ void SlotWorker::checkpointed(TxId txid) {
 
 bool SlotWorker::holds(const Membership& membership, WorkerId slot, Epoch since) {
   try {
-    const ClusterRecord record = membership.read_ledger().first;
+    const ClusterRecord record = membership.read_head();
     return record.slot_of(membership.self().id) == slot && record.seats[slot].since == since;
   } catch (const Retry&) {
     return false;

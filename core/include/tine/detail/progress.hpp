@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tine/detail/shared_list.hpp"
 #include "tine/source.hpp"
 #include "tine/txid.hpp"
 
@@ -31,11 +32,15 @@ struct PartitionProgress {
   std::int64_t moved_by = -1;
   /// Those since the last record that was near the watermark.
   std::vector<Jump> jumps;
+  /// By the name of an operator's state, the late records that were dropped or rejected.
+  std::map<std::string, std::uint64_t> late_drops;
 
   static constexpr std::size_t kMembersInFormat1 = 5;
   bool operator==(const PartitionProgress&) const = default;
   BOOST_DESCRIBE_CLASS(PartitionProgress, (),
-                       (source, partition, position, watermark, retired, moved_by, jumps), (), ())
+                       (source, partition, position, watermark, retired, moved_by, jumps,
+                        late_drops),
+                       (), ())
 };
 
 /// By start, the ends of half-open spans of event time that do not touch.
@@ -85,10 +90,11 @@ struct Unfinished {
   BOOST_DESCRIBE_CLASS(Unfinished, (), (operators, backlogs, now), (), ())
 };
 
-/// How far a job has come. The ledger holds it with each txid.
+/// How far a job has come. The ledger holds it with each txid. Each batch copies it, so whatever
+/// grows with the partitions belongs in a SharedList, and in `abridge`.
 struct Progress {
   /// Only ever appended to, so an index is a partition's id for the life of the job.
-  std::vector<PartitionProgress> partitions;
+  SharedList<PartitionProgress> partitions;
   /// Every source that has started, with its watermark.
   std::map<std::string, Time> watermarks;
   /// Totals for the life of the job: "records", "late", "rejected" and "tombstones".
@@ -96,10 +102,10 @@ struct Progress {
   /// Rows that an operator told the job never to deliver.
   std::vector<RowAddress> diverted_rows;
   /// Each skip, diversion and accepted loss that an operator ordered, in words.
-  std::vector<std::string> interventions;
+  SharedList<std::string> interventions;
   CatalogMark catalog;
-  /// Late records that were dropped or rejected.
-  LateDrops late_drops;
+  /// As in PartitionProgress, for the results of other operators.
+  std::map<std::string, std::uint64_t> late_drops;
   /// By source, what --close-windows has closed beyond the watermark, for records far ahead.
   std::map<std::string, TimeSpans> closed_ahead;
   /// By state id. Its windows that start earlier may lack records from before an upgrade.
@@ -131,7 +137,7 @@ inline std::string name_in(const std::string& value) { return value.substr(0, va
 /// `flag`, or if that has had its turn, one that has not.
 std::string unspent(const Progress& progress, const std::string& flag);
 
-/// One entry of Progress::late_drops, as queries show it.
+/// One entry of any `late_drops`, as queries show it.
 struct LateDrop {
   /// The operator's state.
   std::string state;
@@ -144,6 +150,7 @@ struct LateDrop {
   BOOST_DESCRIBE_CLASS(LateDrop, (), (state, source, topic, partition, records), (), ())
 };
 
+void add_late_drops(Progress& progress, const LateDrops& drops);
 std::vector<LateDrop> late_drops_of(const Progress& progress);
 
 /// A record as people name it: SOURCE:PARTITION@OFFSET, or SOURCE/TOPIC:PARTITION@OFFSET where

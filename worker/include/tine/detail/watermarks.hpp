@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "tine/detail/plan.hpp"
 #include "tine/detail/progress.hpp"
@@ -15,6 +16,7 @@ Time input_watermark(const Plan& plan, std::size_t node,
 /// The latest event time that a partition has given. With `jumps`, those count too.
 Time latest_time(const PartitionProgress& partition, const EventTimeSpec& spec, bool jumps);
 /// The same over the sources of a node.
-Time latest_time(const Plan& plan, std::size_t node, const Progress& progress, bool jumps);
+Time latest_time(const Plan& plan, std::size_t node, std::span<const PartitionProgress> partitions,
+                 bool jumps);
 
 }  // namespace tine::detail
