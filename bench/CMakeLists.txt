@@ -37,7 +37,7 @@ file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
 add_executable(tine-bench ${driver})
 target_include_directories(tine-bench PRIVATE nexmark)
 pkg_check_modules(lz4frame REQUIRED IMPORTED_TARGET liblz4)
-target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing PkgConfig::lz4frame)
+target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing tine_traffic_testing PkgConfig::lz4frame)
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench

@@ -86,4 +86,7 @@ Figures two_workers(Session& session);
 Figures failover(Session& session);
 Figures cluster_restart(Session& session);
 
+// Both.
+Figures many_partitions(Session& session);
+
 }  // namespace tine::bench

@@ -42,6 +42,7 @@ class Child {
   std::filesystem::path stdout_path() const { return files_ / "out"; }
 
   // So far, while it runs.
+  pid_t pid() const { return pid_; }
   double cpu_seconds() const;
   double bytes_written_to_disk() const;
 

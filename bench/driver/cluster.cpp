@@ -2,10 +2,10 @@
 
 #include "bare_consumer.hpp"
 #include "benchmarks.hpp"
+#include "cluster.hpp"
 #include "inputs.hpp"
 #include "tine/detail/query_client.hpp"
 #include "tine/formats/json.hpp"
-#include "zookeeper_testing.hpp"
 
 namespace tine::bench {
 namespace {
@@ -13,29 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 using test::KafkaTopic;
 
-constexpr auto kSessionTimeout = 2s;
 constexpr auto kClusterWarmUp = 5s;
 constexpr auto kClusterPatience = 2min;
-
-/// What the processes of one job share.
-class Cluster {
- public:
-  Cluster(const test::PrivateZooKeeper& zookeeper, int workers)
-      : flags_{"--cluster=zk://" + zookeeper.address() + test::unique_zookeeper_path(),
-               "--delta-log=kafka://" + test::shared_broker(),
-               "--snapshots=file:" + snapshots_.path().string(),
-               fmt::format("--workers={}", workers),
-               fmt::format("--session-timeout={}s", kSessionTimeout.count())} {}
-
-  Words command(const Job& job, Words flags) const {
-    flags.insert(flags.end(), flags_.begin(), flags_.end());
-    return job.command(flags);
-  }
-
- private:
-  test::Scratch snapshots_;
-  Words flags_;
-};
 
 /// A process of `words` with its own disk, which listens.
 struct Member {

@@ -81,6 +81,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"two-workers", two_workers},
     {"failover", failover},
     {"cluster-restart", cluster_restart},
+    {"partitions", many_partitions},
     {"ten-times", ten_times},
     {"beyond-memory", beyond_memory},
     {"surges", surges},
