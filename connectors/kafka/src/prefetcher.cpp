@@ -82,6 +82,7 @@ void Prefetcher::connect(const std::vector<std::string>& topics, const Patience&
 
 Prefetcher::Member& Prefetcher::join(Feed feed) {
   auto& member = members_.emplace_back(std::move(feed));
+  with_news_.insert(&member);
   member.last_vouched = Clock::now();
   member.state = State::queued;
   line_.push_back(&member);
@@ -91,6 +92,7 @@ Prefetcher::Member& Prefetcher::join(Feed feed) {
 
 void Prefetcher::leave(Member& member) {
   stop(member, State::parked);
+  with_news_.erase(&member);
   members_.remove_if([&](const Member& other) { return &other == &member; });
   if (!line_.empty()) wake_();
 }
@@ -104,7 +106,7 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit, s
   member.times_passed_over = 0;
 
   if (member.state == State::busy) fill_busy(member, limit);
-  if (member.state == State::quiet) fill_quiet(member);
+  if (member.state == State::quiet) fill_quiet(&member);
   // Every reader may be left holding its last chunk, so together they get one share.
   const auto out = feed.hand_over(limit, slot_bytes_ / members_.size(), end);
 
@@ -126,7 +128,17 @@ std::span<const RawRecord> Prefetcher::read(Member& member, std::size_t limit, s
     line_.push_back(&member);
   }
   grant_slots();
+  if (member.state == State::quiet && feed.at_end() && feed.waiting() == 0)
+    with_news_.erase(&member);
   return out;
+}
+
+std::vector<Partition> Prefetcher::with_news() {
+  if (!quiet_members_.empty()) fill_quiet(nullptr);
+  std::vector<Partition> partitions;
+  partitions.reserve(with_news_.size());
+  for (const Member* member : with_news_) partitions.push_back(member->feed.partition());
+  return partitions;
 }
 
 std::int64_t Prefetcher::lag(Member& member) {
@@ -158,14 +170,14 @@ void Prefetcher::fill_busy(Member& member, std::size_t limit) {
   if (took && line_.empty()) busy_.rouse();
 }
 
-void Prefetcher::fill_quiet(const Member& asking) {
+void Prefetcher::fill_quiet(const Member* asking) {
   bool news = false;
   std::vector<Member*> halted;
   const bool took = Consumer::drain(quiet_queue_.get(), [&](const rd_kafka_message_t& message) {
     const auto found = quiet_members_.find({message.rkt, message.partition});
     if (found == quiet_members_.end() || found->second->verdict != Feed::Verdict::go_on) return;
     Member& member = *found->second;
-    news = news || &member != &asking;
+    news = news || (asking != nullptr && &member != asking);
     accept(member, message);
     if (member.verdict != Feed::Verdict::go_on) halted.push_back(&member);
   });
@@ -182,7 +194,8 @@ void Prefetcher::shed_quiet() {
   while (true) {
     std::size_t total = 0;
     Member* largest = nullptr;
-    for (const auto& [key, member] : quiet_members_) {
+    for (Member* member : with_news_) {
+      if (member->state != State::quiet) continue;
       total += member->feed.waiting_bytes();
       if (largest == nullptr || member->feed.waiting_bytes() > largest->feed.waiting_bytes()) {
         largest = member;
@@ -201,6 +214,7 @@ void Prefetcher::shed_quiet() {
 }
 
 void Prefetcher::accept(Member& member, const rd_kafka_message_t& message) {
+  if (member.feed.at_end()) with_news_.insert(&member);
   if (member.verdict == Feed::Verdict::go_on) member.verdict = member.feed.accept(message);
 }
 
@@ -308,6 +322,7 @@ void Prefetcher::stop(Member& member, State next) {
     std::erase(line_, &member);
   }
   if (next != State::draining) std::erase(holders_, &member);
+  with_news_.insert(&member);
   member.state = next;
   member.verdict = Feed::Verdict::go_on;
 }

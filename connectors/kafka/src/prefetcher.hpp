@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <set>
 #include <vector>
 
 #include "consumer.hpp"
@@ -63,14 +64,17 @@ class Prefetcher {
   std::span<const RawRecord> read(Member& member, std::size_t limit, std::int64_t end = INT64_MAX);
   /// About how many offsets are unread, as of the latest fetch.
   std::int64_t lag(Member& member);
+  /// All but the quiet partitions that have had nothing since they were read to their end.
+  std::vector<Partition> with_news();
 
  private:
   using State = Member::State;
 
   void fill_busy(Member& member, std::size_t limit);
-  void fill_quiet(const Member& asking);
+  /// `asking` is null if the caller will read whichever has news.
+  void fill_quiet(const Member* asking);
   void shed_quiet();
-  static void accept(Member& member, const rd_kafka_message_t& message);
+  void accept(Member& member, const rd_kafka_message_t& message);
   bool obey_verdict(Member& member);
   bool doubt_after_disconnect(Consumer& consumer, std::uint64_t& seen, State affected);
 
@@ -95,6 +99,7 @@ class Prefetcher {
 
   std::list<Member> members_;
   std::map<std::pair<const rd_kafka_topic_t*, std::int32_t>, Member*> quiet_members_;
+  std::set<Member*> with_news_;
   std::vector<Member*> holders_;
   std::deque<Member*> line_;
   std::uint64_t reads_ = 0;

@@ -75,6 +75,10 @@ class KafkaSource final : public Source {
     monitor_.mirror(std::move(offsets));
   }
 
+  std::optional<std::vector<Partition>> with_news(std::size_t thread) override {
+    return prefetchers_.at(thread)->with_news();
+  }
+
  private:
   /// Runs requests that the job cannot start without.
   template <class Requests>

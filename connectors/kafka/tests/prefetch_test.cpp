@@ -47,6 +47,20 @@ struct Audit {
   std::size_t peak = 0;
 };
 
+TEST(KafkaNews, SilentPartitionsAreLeftOutUntilTheyHaveRecords) {
+  const KafkaTopic topic(40);
+  Reading reading(topic.address());
+  const auto with_news = [&] { return reading.source->with_news(0).value(); };
+  reading.wanted = [&](const Partition& one) { return std::ranges::count(with_news(), one) > 0; };
+  Values sent;
+  for (const int number : {7, 31, 7}) {
+    ASSERT_TRUE(reading.until([&] { return with_news().empty(); }));
+    topic.append({sent.emplace_back(std::to_string(sent.size()))}, number);
+    ASSERT_TRUE(reading.until_count(sent.size()));
+  }
+  EXPECT_EQ(reading.values(), sent);
+}
+
 struct Shape {
   int partitions;
   int each;
