@@ -73,7 +73,7 @@ void print_text(const Description& job) {
 
 void print_text(const detail::Status& status, const std::string& state) {
   const auto known = [](std::optional<std::int64_t> lag) {
-    return lag ? std::to_string(*lag) : "";
+    return lag ? std::to_string(*lag) : "unknown";
   };
   const auto rate = [](double per_second) { return fmt::format("{:.0f}", per_second); };
   const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };

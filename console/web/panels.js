@@ -18,6 +18,7 @@ function verdictOf({ problem, bottleneck, operators, sinks, lag, records_per_sec
   const failing = sinks.find((sink) => sink.failing);
   if (failing) return ["warn", `Sink "${failing.name}" is failing.`, "Its output is kept, and tried again."];
   if (state !== "running") return ["warn", `The job is ${state}.`, ""];
+  if (lag == null) return ["warn", "The lag is unknown.", "A source's server has not answered."];
   if (rate === 0 && lag > 0) return ["warn", "Nothing is being read,", "though there is input."];
   if (rate === 0) return ["good", "Idle.", "The job is waiting for input."];
   const busiest = operators.reduce((a, b) => (b.load.capacity > a.load.capacity ? b : a));

@@ -35,10 +35,16 @@ TEST_F(KafkaInput, FromABrokerThatGoesAwayIsWaitedForButNotAtStart) {
                    scratch / "late", "--source", "sentences=" + topic.address()};
   expect_failure(run(late), {broker.address(), "check the address"});
   EXPECT_THAT(job.client().get("counts", {"a"}, {}).rows, ElementsAre("1"));
+  job.await("lag unknown");
+  const auto status_has = [&](const char* text) {
+    return job.tine("status", {"--json"}).out.find(text) != std::string::npos;
+  };
+  EXPECT_TRUE(eventually([&] { return status_has(R"("next_offset":1,"lag":null)"); }));
 
   broker.start();
   topic.append({"a"});
   job.await_commit("sentences:0@1");
+  EXPECT_TRUE(eventually([&] { return status_has(R"("next_offset":2,"lag":0)"); }));
   EXPECT_EQ(job.end(SIGTERM).code, 0);
   EXPECT_EQ(dump("counts"), (Totals{{"a", 2}, {"b", 1}}));
 }

@@ -7,6 +7,7 @@
 
 #include "process_reports.hpp"
 #include "tine/detail/json_write.hpp"
+#include "tine/detail/lag.hpp"
 #include "tine/detail/recent_log.hpp"
 
 namespace tine::detail {
@@ -73,7 +74,7 @@ std::vector<SourceStatus> sources_of(const Plan& plan, const Progress& progress,
     for (std::uint32_t id = 0; id < progress.partitions.size(); ++id) {
       const PartitionProgress& known = progress.partitions[id];
       if (known.source != planned.name || known.retired) continue;
-      const auto lag = lags.contains(id) ? std::optional(lags[id]) : std::nullopt;
+      const auto lag = lags.contains(id) ? if_known(lags[id]) : std::nullopt;
       source.lag = plus(source.lag, lag);
       source.partitions.push_back({shown(known.partition.topic), known.partition.number,
                                    known.position.offset, lag, if_set(known.watermark)});
@@ -136,7 +137,7 @@ std::vector<Moment> history_of(const Reports& reports) {
       if (age == newest_first.size()) newest_first.push_back({part.at});
       Moment& all = newest_first[age];
       all.records_per_second += part.records_per_second;
-      all.lag += part.lag;
+      all.lag = plus(all.lag, part.lag);
       all.commit_seconds = std::max(all.commit_seconds, part.commit_seconds);
     }
   }

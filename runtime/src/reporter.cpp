@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 
+#include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -42,8 +43,8 @@ std::uint64_t Reporter::Reading::count(const std::string& counter) const {
 std::string Reporter::Reading::since(const Reading& before) const {
   const auto records = static_cast<double>(count("records") - before.count("records"));
   const double rate = records / std::max(Seconds(at - before.at).count(), 1e-6);
-  std::string line =
-      fmt::format("{:.{}f} records/s, lag {}, txid {}", rate, rate < 10 ? 1 : 0, lag, txid);
+  std::string line = fmt::format("{:.{}f} records/s, lag {}, txid {}", rate, rate < 10 ? 1 : 0,
+                                 lag == kUnknownLag ? "unknown" : std::to_string(lag), txid);
   for (const auto& [name, total] : counters) {
     if (name != "records" && total != 0) line += fmt::format(", {} {}", total, name);
   }

@@ -7,6 +7,7 @@
 
 #include "dead_letter.hpp"
 #include "tine/detail/exceptions.hpp"
+#include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/storage_failure.hpp"
 #include "tine/detail/worker_meter.hpp"
@@ -110,7 +111,9 @@ void Executor::seal() {
 void Executor::measure_lag() {
   if (meter == nullptr) return;
   try {
-    for (const Reader& reader : readers_) meter->set_lag(reader.partition, reader.records->lag());
+    for (const Reader& reader : readers_)
+      meter->set_lag(reader.partition,
+                     reader.records->knows_lag() ? reader.records->lag() : kUnknownLag);
   } catch (...) {
     // The next batch asks too, and fails with the cause.
   }
@@ -263,7 +266,9 @@ void Executor::take_stock(Reader& reader) {
   progress.position = records.position();
   status.caught_up = records.caught_up();
   status.lag = records.lag();
-  if (meter != nullptr) meter->set_lag(reader.partition, status.lag);
+  status.knows_lag = records.knows_lag();
+  if (meter != nullptr)
+    meter->set_lag(reader.partition, status.knows_lag ? status.lag : kUnknownLag);
   if (reader.source->event_time && reader.source->event_time->idle) {
     const auto [since, until] = records.quiet();
     status.quiet_since = shifted(now, -since);

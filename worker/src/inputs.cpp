@@ -1,5 +1,7 @@
 #include "inputs.hpp"
 
+#include "tine/detail/lag.hpp"
+
 #include <algorithm>
 #include <numeric>
 
@@ -87,7 +89,7 @@ bool Inputs::holds(std::uint32_t id) const {
 
 void Inputs::Summary::add(const Summary& other) {
   caught_up &= other.caught_up;
-  lag += other.lag;
+  lag = total_lag(lag, other.lag);
   slowest = std::min(slowest, other.slowest);
   if (other.least_active) {
     least_active = std::min(least_active.value_or(Time::max()), *other.least_active);
@@ -100,7 +102,7 @@ void Inputs::Summary::add(const Summary& other) {
 
 Inputs::Summary Inputs::summary_of(std::size_t id) const {
   const PartitionStatus& status = partitions[id];
-  Summary summary{status.caught_up, status.lag};
+  Summary summary{status.caught_up, status.knows_lag ? status.lag : kUnknownLag};
   const std::optional<EventTimeSpec>& spec = plan_.sources[*status.source].event_time;
   if (!spec) return summary;
   const PartitionProgress& known = progress[id];
@@ -133,7 +135,7 @@ bool Inputs::caught_up() { return std::ranges::all_of(summaries(), &Summary::cau
 
 std::int64_t Inputs::lag() {
   std::int64_t all = 0;
-  for (const Summary& summary : summaries()) all += summary.lag;
+  for (const Summary& summary : summaries()) all = total_lag(all, summary.lag);
   return all;
 }
 

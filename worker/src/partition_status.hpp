@@ -11,6 +11,7 @@ using Mark = PartitionReader::Mark;
 /// What a partition's reader said when a batch last asked it. Every worker learns it.
 struct ReaderStatus {
   std::int64_t lag = 1;
+  bool knows_lag = true;
   bool caught_up = false;
   /// By the wall clock, when it last had records.
   Time active_at;
@@ -21,7 +22,8 @@ struct ReaderStatus {
 
   bool operator==(const ReaderStatus&) const = default;
   BOOST_DESCRIBE_CLASS(ReaderStatus, (),
-                       (lag, caught_up, active_at, quiet_since, quiet_until, mark), (), ())
+                       (lag, knows_lag, caught_up, active_at, quiet_since, quiet_until, mark), (),
+                       ())
 };
 
 /// What is known of a partition beyond what the ledger keeps.

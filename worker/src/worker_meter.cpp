@@ -6,6 +6,8 @@
 
 #include "tine/formats/text.hpp"
 
+#include "tine/detail/lag.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -73,7 +75,9 @@ void WorkerMeter::tick(std::optional<Stall> stall) {
   next_sample_ += kSampleInterval;
   if (next_sample_ < now.at + kSampleInterval / 2) next_sample_ = now.at + kSampleInterval;
   Moment moment{.at = wall_clock(), .commit_seconds = std::exchange(slowest_commit_, std::nullopt)};
-  for (const auto& [partition, lag] : lags()) moment.lag += lag;
+  std::int64_t unread = 0;
+  for (const auto& [partition, lag] : lags()) unread = total_lag(unread, lag);
+  moment.lag = if_known(unread);
 
   const std::lock_guard lock(mutex_);
   moment.records_per_second = records_per_second(samples_.back(), now);

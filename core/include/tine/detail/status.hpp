@@ -139,7 +139,7 @@ struct WorkerStatus {
 struct Moment {
   Time at;
   double records_per_second = 0;
-  std::int64_t lag = 0;
+  std::optional<std::int64_t> lag = 0;
   /// The slowest commit's, if there was one.
   std::optional<double> commit_seconds;
 

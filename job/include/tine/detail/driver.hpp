@@ -19,7 +19,7 @@ class Driver {
 
   /// Of the whole job. Its view is null until a cluster has formed.
   virtual const LatestCommit& latest() const = 0;
-  /// About how many records were unread after this process's latest batch.
+  /// About how many records were unread after this process's latest batch, or kUnknownLag.
   virtual std::int64_t lag() const = 0;
   /// False while the job is told to cut no batch.
   virtual bool active() const = 0;
