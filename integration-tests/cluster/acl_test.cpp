@@ -56,6 +56,7 @@ super.users=User:ANONYMOUS)",
 TEST_F(ClusterWithAcls, RunsOnWhatCheckPrintsWhetherOrNotItMayCreateTopics) {
   const Words rows{row(1, "a"), row(2, "b"), row(3, "c")};
   in.append(rows);
+  EXPECT_EQ(in.group_offset("tine-test-job"), std::nullopt);
   const Outcome denied = check();
   expect_failure(denied, {"grant this client the access"});
   obey(denied.out, "If Kafka has ACLs");

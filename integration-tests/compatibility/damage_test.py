@@ -176,7 +176,7 @@ class Embedded(DamageTest):
         frames = log.read_bytes()
         bodies = stored.frame_bodies(frames)
         start = b"K\1" + struct.pack(">q", model.COMMITTED - 1)
-        for version in (2, 200):
+        for version in (3, 200):
             token = bytes([start[0], version]) + start[2:]
             log.write_bytes(
                 stored.framed([body.replace(start, token) for body in bodies], frames[0])

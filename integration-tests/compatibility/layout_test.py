@@ -187,7 +187,9 @@ class Layout(FixtureTest):
             _, value, _, timestamp = topics[site.name + "-events"]["partitions"][0][-1]
             anchor = struct.pack(">qqQ", model.COMMITTED - 1, timestamp, xxh3(value, xxh3(b"")))
             cluster = site.served["kafka_cluster"].encode()
-            self.assertEqual(as_bytes(partition["token"]), b"K\1" + anchor + cluster)
+            token = as_bytes(partition["token"])
+            topic_id = token[26:42] if token[1] == 2 else b""
+            self.assertEqual(token, (b"K\2" if topic_id else b"K\1") + anchor + topic_id + cluster)
 
             *notes, row = sorted(site.served["tables"]["tine_cursors"], key=lambda it: it["slot"])
             self.assertEqual(len(notes), frames[0] - 1)

@@ -216,6 +216,16 @@ TEST_F(EngineTest, ACursorAheadOfTheLedgerStopsTheJob) {
   EXPECT_EQ(lottery.delivered_records(), delivered);
 }
 
+TEST_F(EngineTest, APartOfABatchThatTheLedgerLacksStopsTheJob) {
+  lottery.length = 10;
+  lottery.start().settle();
+  lottery.sink_begun = lottery.engine->latest().get().view->txid() + 1;
+  lottery.engine.reset();
+  lottery.length = 30;
+  EXPECT_THAT(error_of([&] { lottery.start().run(); }), HasSubstr("ahead of the ledger"));
+  EXPECT_EQ(lottery.delivered_records(), 30);
+}
+
 TEST_F(EngineTest, AnOldCopyDoesNotOvertakeTheCursorOfASinkThatIsSlowToOpen) {
   restore_an_old_copy();
   lottery.length = 300;

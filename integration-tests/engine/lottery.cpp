@@ -115,6 +115,8 @@ class TicketSink final : public Sink {
     return held_.empty() ? std::nullopt : std::optional(held_.rbegin()->first);
   }
 
+  std::optional<TxId> begun() const override { return lottery_.sink_begun; }
+
   void write(std::span<const OutputBatch* const> batches) override {
     require_presence();
     for (const OutputBatch* batch : batches) {

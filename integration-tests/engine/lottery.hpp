@@ -41,6 +41,8 @@ class Lottery {
   /// How often the source was asked for its partitions.
   std::atomic<std::int64_t> polls = 0;
   std::atomic<bool> sink_away = false;
+  /// What the sink says it has written in part.
+  std::optional<TxId> sink_begun;
   /// How often the sink has asked for a retry.
   std::atomic<std::int64_t> sink_failures = 0;
   /// Bytes added to each row of output.

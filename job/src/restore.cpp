@@ -72,7 +72,7 @@ void deliver(const PlanSink& planned, const SinkOptions& identity,
   for (std::string warned;; std::this_thread::sleep_for(200ms)) {
     try {
       const std::optional<TxId> cursor = sink->open();
-      check_cursor(cursor);
+      check_cursor(std::max(cursor, sink->begun()));
       std::vector<const OutputBatch*> missing;
       for (const PendingOutput& batch : batches) {
         if (batch.txid() > cursor) missing.push_back(&batch);

@@ -182,13 +182,14 @@ void Publisher::connect() {
     options_.guards_first_run = false;
   }
   const std::optional<TxId> cursor = sink_->open();
+  const std::optional<TxId> reached = std::max(cursor, sink_->begun());
   std::unique_lock lock(mutex_);
-  if (cursor > decided_) {
+  if (reached > decided_) {
     throw Error(
         fmt::format("its cursor is at txid {}, ahead of the ledger at {}, so the data directory is "
                     "an old copy. "
                     "Use the current one, or bind the sink to a new destination",
-                    *cursor, decided_));
+                    *reached, decided_));
   }
   if (cursor && *cursor < delivered_) {
     const std::string loss = fmt::format(

@@ -83,17 +83,17 @@ std::string cursor_topic(const SinkOptions& options) {
 }
 
 std::string encode_cursor(const Cursor& cursor) {
-  if (!cursor.next_row) return fmt::format("v1 txid={}", cursor.txid);
-  return fmt::format("v2 txid={} row={} hash={}", cursor.txid, cursor.next_row->offset,
-                     cursor.next_row->hash);
+  if (!cursor.part) return fmt::format("v1 txid={}", cursor.txid);
+  return fmt::format("v2 txid={} rows={} hash={}", cursor.txid, cursor.part->rows,
+                     cursor.part->last_hash);
 }
 
 Cursor decode_cursor(const std::string& text, const std::string& topic) {
   Cursor cursor;
-  Cursor::Row row;
-  if (std::sscanf(text.c_str(), "v%*d txid=%" SCNu64 " row=%" SCNd64 " hash=%" SCNu64, &cursor.txid,
-                  &row.offset, &row.hash) == 3) {
-    cursor.next_row = row;
+  Cursor::Part part;
+  if (std::sscanf(text.c_str(), "v%*d txid=%" SCNu64 " rows=%" SCNu64 " hash=%" SCNu64,
+                  &cursor.txid, &part.rows, &part.last_hash) == 3) {
+    cursor.part = part;
   }
   if (encode_cursor(cursor) == text) return cursor;
   throw Error(fmt::format(

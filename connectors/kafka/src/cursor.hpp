@@ -16,16 +16,16 @@ inline constexpr std::string_view kWriterHeader = "writer";
 std::string cursor_topic(const SinkOptions& options);
 
 struct Cursor {
-  /// The first row that is not written, of a batch that took more than one transaction.
-  struct Row {
-    std::int64_t offset = 0;
-    std::uint64_t hash = 0;
+  /// What is written of a batch that takes more than one transaction.
+  struct Part {
+    std::uint64_t rows = 0;
+    std::uint64_t last_hash = 0;
   };
 
   /// All is written through this batch.
   TxId txid = 0;
   /// Of the batch after it.
-  std::optional<Row> next_row;
+  std::optional<Part> part;
 };
 
 std::string encode_cursor(const Cursor& cursor);

@@ -16,6 +16,7 @@ constexpr auto kSurveyInterval = 1s;
 constexpr auto kSurveyPatience = 5s;
 constexpr auto kNewPartitionPatience = 2s;
 constexpr auto kMirrorPatience = 2s;
+constexpr auto kWholeMirrorInterval = 10min;
 // A broker that is starting may not know a topic yet.
 constexpr int kSurveysBeforeGone = 5;
 constexpr int kMirrorFailuresBeforeWarning = 5;
@@ -201,11 +202,20 @@ void Monitor::send_mirror(const Patience& patience) {
     const std::lock_guard lock(mutex_);
     offsets = committed_;
   }
-  if (offsets == mirrored_) return;
+  // Kafka lets an offset expire that is not committed again.
+  if (Clock::now() > next_whole_mirror_ && offsets != mirrored_) {
+    mirrored_.clear();
+    next_whole_mirror_ = Clock::now() + kWholeMirrorInterval;
+  }
+  std::erase_if(offsets, [&](const auto& own) {
+    const auto sent = mirrored_.find(own.first);
+    return sent != mirrored_.end() && sent->second == own.second;
+  });
+  if (offsets.empty()) return;
   try {
     if (!group_) group_.emplace(address_.brokers, properties_, group_name_);
     group_->set_offsets(offsets, patience);
-    mirrored_ = std::move(offsets);
+    for (const auto& [partition, offset] : offsets) mirrored_[partition] = offset;
     mirror_failures_ = 0;
   } catch (const std::exception& error) {
     // A group's coordinator moves whenever brokers restart.

@@ -62,6 +62,7 @@ class Monitor {
   std::map<Partition, int> surveys_missed_;
   std::optional<Group> group_;
   Offsets mirrored_;
+  Clock::time_point next_whole_mirror_;
   bool away_ = false;
   std::set<std::string> reported_;
   int mirror_failures_ = 0;

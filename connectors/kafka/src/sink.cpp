@@ -93,6 +93,10 @@ class KafkaSink final : public Sink {
     return found_ ? std::optional(found_->txid) : std::nullopt;
   }
 
+  std::optional<TxId> begun() const override {
+    return found_ && found_->part ? std::optional(found_->txid + 1) : std::nullopt;
+  }
+
   /// A batch that is written in part counts as written, since it must not be repeated.
   std::optional<TxId> peek_cursor() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
@@ -102,7 +106,7 @@ class KafkaSink final : public Sink {
     inspect_cursor(consumer, topics(consumer, patience), patience);
     const auto cursor = read_cursor(consumer, cursor_topic_, patience, false);
     if (!cursor) return std::nullopt;
-    return cursor->txid + (cursor->next_row ? 1 : 0);
+    return cursor->txid + (cursor->part ? 1 : 0);
   }
 
   std::optional<std::string> find_earlier_job() override {
@@ -161,7 +165,7 @@ class KafkaSink final : public Sink {
 
  private:
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
-  /// between two batches if it can, and else within one.
+  /// between two batches, and within one only under a quota or after a timeout.
   void transact(Producer& producer, Batches batches) {
     const RawHeader header{kWriterHeader, writer_};
     const auto send_cursor = [&](const std::string& text) {
@@ -183,38 +187,51 @@ class KafkaSink final : public Sink {
     };
     last_cursor_ = encode_cursor({batches.back()->txid()});
     auto* const only_topic = pattern_ ? nullptr : producer.client().topic(topic_);
-    const OutputBatch* latest = nullptr;
+    const OutputBatch* current = nullptr;
+    // Of the current batch: how many rows came before, and the last of those.
+    std::uint64_t rows = 0;
+    RawRecord previous;
+    bool has_sent = false;
     begin();
     for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record,
                                  std::size_t tag) {
-      if (found_ && is_written(batch, record)) return;
-      const bool is_within = latest == &batch;
-      if (latest != nullptr &&
-          (producer.sent_bytes() >= most_bytes_ ||
-           (is_within ? producer.age() > producer.timeout() / 6 : producer.is_slow()))) {
+      if (std::exchange(current, &batch) != &batch) rows = 0;
+      if (found_ && is_written(batch, rows, record)) return void(++rows);
+      if (has_sent && should_end(producer, rows > 0)) {
         Cursor reached{batch.txid() - 1};
-        if (is_within) reached.next_row = {record.offset, anchor_of(record).hash};
+        if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
         send_cursor(early_cursor_ = encode_cursor(reached));
         commit();
         begin();
       }
-      latest = &batch;
       producer.send(only_topic != nullptr ? only_topic : producer.client().topic(topic_of(record)),
                     record, tag);
+      has_sent = true;
+      ++rows;
+      previous.key = record.key;
+      previous.value = record.value;
     });
     commit();
   }
 
-  bool is_written(const OutputBatch& batch, const RawRecord& record) const {
-    const auto& row = found_->next_row;
-    if (!row || batch.txid() != found_->txid + 1) return false;
-    if (record.offset == row->offset && anchor_of(record).hash != row->hash) {
+  bool should_end(const Producer& producer, bool is_within_batch) const {
+    if (producer.sent_bytes() >= most_bytes_) return true;
+    if (!producer.is_slow()) return false;
+    return !is_within_batch ||
+           (producer.age() > producer.timeout() / 6 && producer.client().is_throttled());
+  }
+
+  /// Rows are counted, since a savepoint gives them other offsets if one was diverted.
+  bool is_written(const OutputBatch& batch, std::uint64_t index, const RawRecord& record) const {
+    const auto& part = found_->part;
+    if (!part || batch.txid() != found_->txid + 1) return false;
+    if (index + 1 == part->rows && anchor_of(record).hash != part->last_hash) {
       throw Error(fmt::format(
-          "it has written a part of txid {}, but with other rows, so the data directory is an old "
-          "copy. Use the current one, or bind the sink to a new destination",
-          batch.txid()));
+          "it has written the first {} rows of txid {}, but not these. Divert none of those rows; "
+          "if the data directory is an old copy, use the current one",
+          part->rows, batch.txid()));
     }
-    return record.offset < row->offset;
+    return index < part->rows;
   }
 
   void inspect_cursor(Client& client, const Layout& outputs, const Patience& patience) {

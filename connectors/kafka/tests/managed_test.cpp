@@ -106,13 +106,17 @@ TEST(ManagedKafka, UnderAQuotaABatchTakesSeveralTransactionsAndArrivesOnce) {
   is_part_written = false;
   const auto heir = make_kafka_sink(topic.address(), options, {scratch / "slow"});
   EXPECT_EQ(open(*heir), 6U);
+  EXPECT_EQ(heir->begun(), 7U);
   EXPECT_EQ(heir->peek_cursor(), 7U);
 
   Rows other = batch;
   for (KafkaRecord& record : other.records) record.value = "of an old copy of the job";
   EXPECT_THAT([&] { deliver(*heir, other); }, testing::ThrowsMessage<Error>(HasSubstr("old copy")));
 
-  deliver(*heir, batch);
+  // As after a savepoint that left out a diverted row.
+  Rows renumbered = batch;
+  renumbered.first_offset = 1000;
+  deliver(*heir, renumbered);
   EXPECT_EQ(open(*heir), 7U);
   EXPECT_TRUE(topic.values() == values);
   EXPECT_THAT(failures, testing::Not(HasSubstr("newer instance")));

@@ -16,7 +16,7 @@ struct Rows final : OutputBatch {
   TxId txid() const override { return id; }
 
   void for_each(const std::function<void(const RawRecord&)>& visit) const override {
-    std::int64_t row = 0;
+    std::int64_t row = first_offset;
     for (const auto& record : records) {
       std::vector<RawHeader> headers;
       for (const auto& [name, value] : record.headers) headers.push_back({name, value});
@@ -26,6 +26,7 @@ struct Rows final : OutputBatch {
   }
 
   TxId id;
+  std::int64_t first_offset = 0;
   std::vector<KafkaRecord> records;
   /// Runs in the middle of the sink's transaction.
   std::function<void()> after_last = [] {};

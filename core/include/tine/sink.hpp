@@ -78,6 +78,10 @@ class Sink {
   /// With no cursor, output resumes after what the job itself noted as delivered.
   virtual std::optional<TxId> open() = 0;
 
+  /// For a sink that may write a batch in parts: the one after the cursor, if `open` found a part
+  /// of it written. It is offered whole again.
+  virtual std::optional<TxId> begun() const { return std::nullopt; }
+
   /// Returns the cursor as `open` would, but changes nothing and shuts out nobody. Throws if `open`
   /// would. It serves `JOB check`, and tells a restored job how far the former one had written.
   virtual std::optional<TxId> peek_cursor() { return std::nullopt; }
@@ -88,7 +92,7 @@ class Sink {
   virtual std::optional<std::string> find_earlier_job() { return std::nullopt; }
 
   /// Writes the batches, which are in txid order, atomically with the last one's txid as the
-  /// cursor. A batch may have no records.
+  /// cursor. It may take several such steps. A batch may have no records.
   virtual void write(std::span<const OutputBatch* const> batches) = 0;
 
   /// The most bytes of key, value and headers in a record. A larger one is a bad record, found
