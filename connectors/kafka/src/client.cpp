@@ -260,7 +260,7 @@ Metadata Client::metadata(rd_kafka_topic_t* only, const Patience& patience) {
     if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) {
       stretch = std::min(stretch * 2, 32);
       // librdkafka would keep asking the same broker, which may have frozen.
-      if (stretch == 16) connections_.hang_up_on_all_but({});
+      if (stretch == 16) connections_.hang_up([](const std::string& /*broker*/) { return true; });
     }
     poll(kPauseMs);
   }

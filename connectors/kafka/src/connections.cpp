@@ -21,10 +21,10 @@ int Connections::close(int socket) {
   return ::close(socket);
 }
 
-void Connections::hang_up_on_all_but(const std::set<std::string>& brokers) {
+void Connections::hang_up(const std::function<bool(const std::string&)>& on) {
   const std::lock_guard lock(mutex_);
   for (const auto& [socket, broker] : brokers_) {
-    if (!brokers.contains(broker)) shutdown(socket, SHUT_RDWR);
+    if (on(broker)) shutdown(socket, SHUT_RDWR);
   }
 }
 

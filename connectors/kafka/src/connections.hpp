@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 
 struct sockaddr;
@@ -17,7 +17,7 @@ class Connections {
   int open(int socket, const sockaddr* address, int address_size, std::string broker);
   int close(int socket);
 
-  void hang_up_on_all_but(const std::set<std::string>& brokers);
+  void hang_up(const std::function<bool(const std::string& broker)>& on);
 
  private:
   std::mutex mutex_;

@@ -9,6 +9,9 @@ namespace {
 
 /// After this long with no delivery, it asks whether the topic still exists.
 constexpr auto kSuspicion = std::chrono::seconds(1);
+/// It waits out an election, in units of the topic's timeout. A new writer would need a producer
+/// id, for which a broker may wait half a minute on a controller that has frozen.
+constexpr double kDeliveryPatience = 2.5;
 
 Properties writer_properties(Properties own) {
   // Other names of what is set below.
@@ -77,13 +80,21 @@ std::int64_t LogWriter::append(TxId txid, std::span<const std::string> frames) {
   client_.fail(failure_, fmt::format("append to Kafka topic '{}'", topic_.name()));
 }
 
+void LogWriter::check_topic() try {
+  topic_.require(slot_ + 1, {Clock::now() + 2 * kSuspicion, cancelled_});
+} catch (const Retry&) {
+  return;  // The frames may arrive all the same.
+}
+
 void LogWriter::await_deliveries() {
   while (waiting_ > 0 && failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
     const std::size_t before = waiting_;
-    const Patience patience{Clock::now() + topic_.timeout(), cancelled_};
+    const Patience patience{
+        Clock::now() + duration_cast<Clock::duration>(topic_.timeout() * kDeliveryPatience),
+        cancelled_};
     for (auto ask_at = Clock::now() + kSuspicion; waiting_ == before;) {
       if (Clock::now() > ask_at) {
-        topic_.require(slot_ + 1, patience);
+        check_topic();
         ask_at = Clock::now() + kSuspicion;
       }
       const int wait_ms = client_.next_wait(patience);

@@ -25,6 +25,8 @@ class LogWriter {
   std::int64_t append(TxId txid, std::span<const std::string> frames);
 
  private:
+  /// Throws Error if it is gone.
+  void check_topic();
   void await_deliveries();
 
   LogTopic& topic_;

@@ -73,10 +73,14 @@ void Roster::watch(const std::stop_token& stop) {
     }
     lock.lock();
     if (alive.empty()) continue;
-    // A connection to an address of the bootstrap list may lead to that broker too.
-    if (!std::ranges::includes(alive, alive_)) {
-      for (Connections* const connections : clients_) connections->hang_up_on_all_but(alive);
-    }
+    const bool has_shrunk = !std::ranges::includes(alive, alive_);
+    ever_alive_.insert(alive.begin(), alive.end());
+    // An address of the bootstrap list may lead to that broker too. A client that has not heard of
+    // the election dials it again, and asks anew only when that connection ends.
+    const auto is_suspect = [&](const std::string& broker) {
+      return !alive.contains(broker) && (has_shrunk || ever_alive_.contains(broker));
+    };
+    for (Connections* const connections : clients_) connections->hang_up(is_suspect);
     alive_ = std::move(alive);
   }
   lock.unlock();

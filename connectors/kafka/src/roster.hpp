@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <set>
 #include <thread>
 
 #include "connections.hpp"
@@ -38,6 +39,7 @@ class Roster {
   mutable std::mutex mutex_;
   std::set<Connections*> clients_;
   std::set<std::string> alive_;
+  std::set<std::string> ever_alive_;
   std::string smallest_topic_;
   std::size_t fewest_partitions_ = SIZE_MAX;
   std::jthread thread_;

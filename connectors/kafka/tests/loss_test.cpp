@@ -24,6 +24,16 @@ Values after_recovery(const KafkaTopic& topic, Positions positions) {
   return reading.values();
 }
 
+/// As 0.1 or an old librdkafka saves them, so that only the last record can show a change.
+Positions without_topic_ids(Positions positions) {
+  for (auto& [partition, position] : positions) {
+    auto identity = detail::kafka::from_token(position.token);
+    identity.topic = {};
+    position.token = to_token(identity);
+  }
+  return positions;
+}
+
 TEST(KafkaLoss, RetentionPastTheOffsetNamesTheRange) {
   const KafkaTopic topic;
   topic.append(numbered("v", 0, 10));
@@ -53,7 +63,7 @@ TEST(KafkaLoss, RetentionOfOnlyWhatWasReadIsNoLoss) {
 TEST(KafkaLoss, ARecreatedTopicIsNoticedWhateverItsLength) {
   const KafkaTopic topic;
   topic.append(numbered("old", 0, 10));
-  const auto saved = read_through(topic);
+  const auto saved = without_topic_ids(read_through(topic));
   for (const int length : {0, 4, 9, 10, 25}) {
     SCOPED_TRACE(length);
     topic.recreate();
@@ -69,7 +79,7 @@ TEST(KafkaLoss, ARecreatedTopicIsNoticedWhateverItsLength) {
 TEST(KafkaLoss, ARecreatedTransactionalTopicDoesNotPassForACompactedOne) {
   const KafkaTopic topic;
   topic.append(numbered("old", 0, 10));
-  const auto saved = read_through(topic);
+  const auto saved = without_topic_ids(read_through(topic));
   topic.recreate();
   KafkaProducer producer(topic, {{"transactional.id", unique_name("writer")}});
   producer.begin();
