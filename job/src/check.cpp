@@ -45,7 +45,8 @@ void check_sink(const PlanSink& sink, std::uint32_t slot, const StoredJob& store
   if (*cursor > stored.entry.txid && *cursor > latest_txid()) {
     throw Error(fmt::format(
         "sink \"{}\": its cursor is at txid {}, ahead of the ledger at {}, so the job's state is "
-        "an old copy. Use the current one, or bind the sink to a new destination",
+        "an old copy, or its --uuid is another job's. Use the current one, or bind the sink to a "
+        "new destination",
         sink.name, *cursor, stored.entry.txid));
   }
   const auto delivered = stored.delivered.find(sink.name);

@@ -138,6 +138,8 @@ void run_job(const Launch& launch, StopSignals& signals) {
   EngineOptions options = launch.options;
   options.meters = make_meters();
 
+  log_info(
+      fmt::format("using --threads {} and --memory {}M", options.threads, options.memory >> 20));
   const std::string runs = launch.plan->job + " runs in " + options.data.string();
   if (launch.cluster) {
     ClusterOptions cluster = *launch.cluster;

@@ -82,8 +82,11 @@ Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progre
                             stored.shards, wanted.shards));
   }
   if (!wanted.uuid.empty() && wanted.uuid != stored.uuid) {
-    throw Error(fmt::format("its first run fixed the UUID at {}; leave out --uuid {}", stored.uuid,
-                            wanted.uuid));
+    throw Error(
+        fmt::format("its first run fixed the UUID at {}. To keep that job, leave out --uuid; "
+                    "`check` then prints its topics. To use {}, start over with an empty --data, "
+                    "and in a cluster a new path and --snapshots",
+                    stored.uuid, wanted.uuid));
   }
   for (const std::string& sink : wanted.sinks) {
     if (std::ranges::count(stored.sinks, sink) == 0) stored.sinks.push_back(sink);

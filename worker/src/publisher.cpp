@@ -187,7 +187,7 @@ void Publisher::connect() {
   if (reached > decided_) {
     throw Error(
         fmt::format("its cursor is at txid {}, ahead of the ledger at {}, so the data directory is "
-                    "an old copy. "
+                    "an old copy, or its --uuid is another job's. "
                     "Use the current one, or bind the sink to a new destination",
                     *reached, decided_));
   }

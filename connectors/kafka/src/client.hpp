@@ -51,7 +51,7 @@ class Client {
   rd_kafka_t* get() const { return handle_; }
   const std::string& brokers() const { return brokers_; }
   /// While it is held, new clients can find the cluster through any of its brokers.
-  std::shared_ptr<Roster> roster() const { return roster_; }
+  const std::shared_ptr<Roster>& roster() const { return roster_; }
   /// A handle that lasts as long as the client.
   rd_kafka_topic_t* topic(const std::string& name);
 

@@ -220,7 +220,10 @@ void Monitor::send_mirror(const Patience& patience) {
   } catch (const std::exception& error) {
     // A group's coordinator moves whenever brokers restart.
     if (stopping_ || ++mirror_failures_ != kMirrorFailuresBeforeWarning) return;
-    log_warning(fmt::format("Kafka's tools will show a stale lag: {}", error.what()));
+    log_warning(
+        fmt::format("Kafka's tools will show a stale lag: {}. If its brokers are up, see that this "
+                    "client may Read that group",
+                    error.what()));
   }
 }
 

@@ -20,6 +20,7 @@ constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
 constexpr auto kSlowTransaction = 5s;
+constexpr auto kWaitAfterDeparture = 1500ms;
 
 Properties producer_properties(const Properties& own) {
   Properties defaults = {
@@ -107,7 +108,8 @@ void Producer::initialize(const Patience& patience) {
 
 void Producer::begin() {
   begun_ = Clock::now();
-  age_ = {};
+  age_ = undisturbed_age_ = {};
+  departures_ = client_.roster()->departures();
   sent_bytes_ = 0;
   // A broker may have come and gone since the last transaction.
   client_.poll();
@@ -248,6 +250,13 @@ void Producer::abort() {
 int Producer::next_wait() {
   const int wait_ms = client_.next_wait({Clock::now() + kStepPatience, options_.cancelled});
   age_ = Clock::now() - begun_;
+  // A live broker may itself wait half a minute for one that has frozen, to check a write with it.
+  if (client_.roster()->departures() == departures_) {
+    undisturbed_age_ = age_;
+  } else if (age_ - undisturbed_age_ > kWaitAfterDeparture) {
+    throw Retry(
+        "a broker has left Kafka's cluster, and the transaction that was open did not go on");
+  }
   if (age_ > kSlowTransaction && options_.on_delay) options_.on_delay(*this);
   if (client_.outages() != outages_) {
     client_.fail(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN, "write to Kafka");

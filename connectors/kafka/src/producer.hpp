@@ -71,6 +71,9 @@ class Producer {
   Clock::duration timeout_;
   std::size_t unacknowledged_bytes_ = 0;
   std::uint64_t outages_ = 0;
+  std::uint64_t departures_ = 0;
+  /// The transaction's age when it last knew of no later departure.
+  Clock::duration undisturbed_age_{};
   ErrorCode failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   std::vector<Refusal> refusals_;
   /// Records with only a key and a value, which librdkafka takes faster many at a time.

@@ -116,6 +116,8 @@ std::string objection(const std::string& name, const std::string& value) {
             "token with {} instead",
             name, rd_kafka_version_str(), kTokenCommand);
       }
+      if (value.starts_with('"') || value.starts_with('\''))
+        return fmt::format("quotes are part of the value of {}; remove them", name);
       return fmt::format("librdkafka does not take this value for {}; see its CONFIGURATION.md",
                          name);
     default:
@@ -134,8 +136,8 @@ void check_token_source(const Properties& properties, const std::filesystem::pat
       (boost::iequals(value_of(properties, "sasl.oauthbearer.method"), "oidc") ? 1 : 0) +
       properties.count("enable.sasl.oauthbearer.unsecure.jwt");
   if (is_bearer && sources != 1) {
-    throw wrong(fmt::format("OAUTHBEARER needs one source of tokens, such as {} or {}", kTokenFile,
-                            kTokenCommand));
+    throw wrong(fmt::format("OAUTHBEARER needs one source of tokens, such as {} or {}, but has {}",
+                            kTokenFile, kTokenCommand, sources));
   }
   if (has_token_source(properties) &&
       (!is_bearer || !boost::istarts_with(value_of(properties, "security.protocol"), "sasl_"))) {

@@ -74,6 +74,7 @@ void Roster::watch(const std::stop_token& stop) {
     lock.lock();
     if (alive.empty()) continue;
     const bool has_shrunk = !std::ranges::includes(alive, alive_);
+    if (has_shrunk) ++departures_;
     ever_alive_.insert(alive.begin(), alive.end());
     // An address of the bootstrap list may lead to that broker too. A client that has not heard of
     // the election dials it again, and asks anew only when that connection ends.

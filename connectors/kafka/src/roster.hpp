@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <set>
 #include <thread>
@@ -27,6 +28,9 @@ class Roster {
   /// Whether the cluster has ever answered one of the clients.
   bool has_answered() const;
 
+  /// How often it has seen brokers drop out.
+  std::uint64_t departures() const { return departures_; }
+
   /// Where a new client may begin: the brokers of the address, and all that are alive.
   std::string seeds() const;
 
@@ -36,6 +40,7 @@ class Roster {
   const std::string brokers_;
   const Properties properties_;
 
+  std::atomic<std::uint64_t> departures_ = 0;
   mutable std::mutex mutex_;
   std::set<Connections*> clients_;
   std::set<std::string> alive_;

@@ -76,7 +76,7 @@ void TokenKeeper::keep(const std::stop_token& stop) {
       fresh = parse_token(text, time_of_day());
     } catch (const std::exception& error) {
       failure = fmt::format("cannot get a token for Kafka from {}: {}",
-                            file_.empty() ? kTokenCommand : file_, error.what());
+                            file_.empty() ? kTokenCommand : kTokenFile, error.what());
     }
 
     std::unique_lock lock(mutex_);

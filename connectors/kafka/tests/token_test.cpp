@@ -110,7 +110,8 @@ listener.name.sasl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security
         << "sasl.oauthbearer.token." << source;
     std::filesystem::remove(token);
     EXPECT_THAT([&] { Reading(address, {.settings = settings}); },
-                testing::ThrowsMessage<Error>(HasSubstr("cannot get a token for Kafka")));
+                testing::ThrowsMessage<Error>(
+                    AllOf(HasSubstr("cannot get a token for Kafka"), Not(HasSubstr(token)))));
     issue("not-a-web-token");
     EXPECT_THAT([&] { Reading(address, {.settings = settings}); },
                 testing::ThrowsMessage<Error>(AllOf(HasSubstr("refused the credentials"),

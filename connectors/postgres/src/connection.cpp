@@ -33,9 +33,18 @@ std::string field(const PGresult* result, int code) {
   return text == nullptr ? "" : text;
 }
 
+/// PgBouncer has one code for all that it refuses, and then hangs up.
+[[noreturn]] void retry_unless_pooled_wrongly(const std::string& lead, const std::string& message) {
+  if (message.find("not allowed in statement pooling mode") != std::string::npos)
+    throw Error(
+        "PgBouncer pools by statement, which allows no transaction; set its pool_mode to "
+        "transaction");
+  throw Retry(lead + one_line(message));
+}
+
 [[noreturn]] void throw_failure(const PGresult* result) {
   const std::string state = field(result, PG_DIAG_SQLSTATE);
-  if (will_pass(state)) throw Retry("PostgreSQL: " + one_line(PQresultErrorMessage(result)));
+  if (will_pass(state)) retry_unless_pooled_wrongly("PostgreSQL: ", PQresultErrorMessage(result));
   const std::string detail = field(result, PG_DIAG_MESSAGE_DETAIL);
   throw SqlError(state, fmt::format("PostgreSQL says: {}{}", field(result, PG_DIAG_MESSAGE_PRIMARY),
                                     detail.empty() ? "" : " (" + one_line(detail) + ")"));
@@ -106,7 +115,8 @@ std::string Connection::quote_name(std::string_view name) const {
 }
 
 void Connection::lost() const {
-  throw Retry("lost the connection to PostgreSQL: " + one_line(PQerrorMessage(connection_.get())));
+  retry_unless_pooled_wrongly("lost the connection to PostgreSQL: ",
+                              PQerrorMessage(connection_.get()));
 }
 
 }  // namespace tine::detail

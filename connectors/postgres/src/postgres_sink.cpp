@@ -38,6 +38,9 @@ class PostgresSink final : public Sink {
   std::optional<TxId> peek_cursor() override {
     return guarded([&]() -> std::optional<TxId> {
       connect();
+      // A pooler may refuse transactions.
+      connection_->run("BEGIN");
+      connection_->run("ROLLBACK");
       if (!has_cursor_table()) return std::nullopt;
       const SqlRows rows = connection_->run(
           fmt::format("SELECT version, txid FROM {} WHERE (job_uuid, sink, slot) = ($1, $2, $3)",

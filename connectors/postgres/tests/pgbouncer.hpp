@@ -15,16 +15,17 @@
 
 namespace tine::test {
 
-/// A real PgBouncer before the shared server, which pools by transaction.
+/// A real PgBouncer before the shared server.
 class PgBouncer {
  public:
-  explicit PgBouncer(int sessions) : port_(Listener().port()) {
+  explicit PgBouncer(int sessions, const std::string& mode = "transaction")
+      : port_(Listener().port()) {
     std::ofstream(home_ / "users") << "\"tine\" \"\"\n";
     std::ofstream(home_ / "pgbouncer.ini") << fmt::format(
         "[databases]\npostgres = host=127.0.0.1 port={}\n"
         "[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\n"
-        "auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = {}\n",
-        shared_postgres_port(), port_, sessions);
+        "auth_type = trust\nauth_file = users\npool_mode = {}\ndefault_pool_size = {}\n",
+        shared_postgres_port(), port_, mode, sessions);
     std::filesystem::permissions(home_.path(), std::filesystem::perms(0755));
 
     const detail::Descriptor log(open((home_ / "log").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));

@@ -29,6 +29,13 @@ class PostgresPooler : public testing::Test {
   Postgres db;
 };
 
+TEST_F(PostgresPooler, PoolingByStatementIsRefused) {
+  const PgBouncer pooler(1, "statement");
+  const auto refused = testing::ThrowsMessage<Error>(testing::HasSubstr("pool_mode"));
+  EXPECT_THAT([&] { owner_through(pooler.port())->peek_cursor(); }, refused);
+  EXPECT_THAT([&] { owner_through(pooler.port())->open(); }, refused);
+}
+
 TEST_F(PostgresPooler, NothingIsLeftInASession) {
   const PgBouncer pooler(1);
   auto other = client_of(pooler);
