@@ -258,7 +258,8 @@ int Producer::next_wait() {
         "a broker has left Kafka's cluster, and the transaction that was open did not go on");
   }
   if (age_ > kSlowTransaction && options_.on_delay) options_.on_delay(*this);
-  if (client_.outages() != outages_) {
+  // librdkafka counts a broker as down until it next needs it, so a rolling restart downs them all.
+  if (client_.outages() != outages_ && client_.roster()->is_silent()) {
     client_.fail(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN, "write to Kafka");
   }
   return wait_ms;

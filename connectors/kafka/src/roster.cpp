@@ -44,6 +44,11 @@ bool Roster::has_answered() const {
   return !smallest_topic_.empty();
 }
 
+bool Roster::is_silent() const {
+  const std::lock_guard lock(mutex_);
+  return Clock::now() - answered_at_ > 3 * kRollCallInterval;
+}
+
 std::string Roster::seeds() const {
   const std::lock_guard lock(mutex_);
   std::string all = brokers_;
@@ -73,6 +78,7 @@ void Roster::watch(const std::stop_token& stop) {
     }
     lock.lock();
     if (alive.empty()) continue;
+    answered_at_ = Clock::now();
     const bool has_shrunk = !std::ranges::includes(alive, alive_);
     if (has_shrunk) ++departures_;
     ever_alive_.insert(alive.begin(), alive.end());

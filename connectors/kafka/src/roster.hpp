@@ -28,6 +28,8 @@ class Roster {
   /// Whether the cluster has ever answered one of the clients.
   bool has_answered() const;
 
+  /// Whether no broker has answered it for a few seconds.
+  bool is_silent() const;
   /// How often it has seen brokers drop out.
   std::uint64_t departures() const { return departures_; }
 
@@ -45,6 +47,7 @@ class Roster {
   std::set<Connections*> clients_;
   std::set<std::string> alive_;
   std::set<std::string> ever_alive_;
+  std::chrono::steady_clock::time_point answered_at_ = std::chrono::steady_clock::now();
   std::string smallest_topic_;
   std::size_t fewest_partitions_ = SIZE_MAX;
   std::jthread thread_;

@@ -66,7 +66,7 @@ std::optional<ClusterRecord> StoredLedger::read() {
 
     Layers layers;
     for (const auto& [number, hash] : head.layers) {
-      const std::string& bytes = values.rbegin()[std::ssize(layers)];
+      const std::string& bytes = values[values.size() - 1 - layers.size()];
       auto layer = unversioned<ProgressLayer>(layer_name(number), bytes);
       complete(layer.progress, layer.abridgement, top_of(layers));
       layers.push_back({number, hash, bytes.size(), std::move(layer.progress)});
