@@ -20,6 +20,7 @@ constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
 constexpr auto kSlowTransaction = 5s;
+constexpr auto kStuckTransaction = 4s;
 constexpr auto kWaitAfterDeparture = 1500ms;
 
 Properties producer_properties(const Properties& own) {
@@ -253,7 +254,7 @@ int Producer::next_wait() {
   // A live broker may itself wait half a minute for one that has frozen, to check a write with it.
   if (client_.roster()->departures() == departures_) {
     undisturbed_age_ = age_;
-  } else if (age_ - undisturbed_age_ > kWaitAfterDeparture) {
+  } else if (age_ > kStuckTransaction && age_ - undisturbed_age_ > kWaitAfterDeparture) {
     throw Retry(
         "a broker has left Kafka's cluster, and the transaction that was open did not go on");
   }
