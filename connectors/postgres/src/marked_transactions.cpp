@@ -10,7 +10,7 @@ namespace {
 // not be traced to its row.
 constexpr std::string_view kBegin = R"(
   BEGIN ISOLATION LEVEL READ COMMITTED;
-  SELECT pg_advisory_xact_lock_shared({}),
+  SELECT txid_current(), pg_advisory_xact_lock_shared({}),
          set_config('timezone', 'UTC', true),
          set_config('idle_in_transaction_session_timeout', '60s', true),
          set_config('jit', 'off', true),
@@ -20,12 +20,19 @@ constexpr std::string_view kBegin = R"(
 
 // These two are one message each, so a client that is paused never holds the gate.
 constexpr std::string_view kCommit = "SELECT pg_advisory_xact_lock_shared({}); COMMIT";
+// A commit frees its locks one by one, so a mark may outlast the gate. Only a transaction that is
+// still running once the gate is shut is ended. The first reading of the activity is the one kept.
 constexpr std::string_view kEndOthers = R"(
   SELECT pg_advisory_xact_lock({});
-  SELECT pg_terminate_backend(pid) FROM pg_locks
-  WHERE locktype = 'advisory' AND objsubid = 1
-    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-    AND (classid::bigint << 32 | objid::bigint) = {})";
+  SELECT count(*) FROM pg_stat_activity;
+  WITH locks AS (SELECT * FROM pg_locks)
+  SELECT pg_terminate_backend(mark.pid) FROM locks mark
+  JOIN locks own ON own.pid = mark.pid AND own.locktype = 'transactionid'
+  JOIN pg_stat_activity running
+    ON running.pid = own.pid AND running.backend_xid = own.transactionid
+  WHERE mark.locktype = 'advisory' AND mark.objsubid = 1
+    AND mark.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    AND (mark.classid::bigint << 32 | mark.objid::bigint) = {})";
 
 }  // namespace
 
