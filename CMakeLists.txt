@@ -11,7 +11,7 @@ include(cmake/Targets.cmake)
 
 # A folder depends only on the folders before it.
 set(folders
-    core formats coordinator state operators worker query job trident storm
+    core formats coordinator state operators worker query job trident sql storm
     connectors/kafka connectors/file connectors/postgres connectors/zookeeper connectors/registry
     thrift console runtime node cli)
 foreach(folder IN LISTS folders)

@@ -28,9 +28,10 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(libz REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Not every system describes these to CMake or pkg-config.
-foreach(library IN ITEMS cctz csv snappy zookeeper_mt)
+foreach(library IN ITEMS cctz csv pg_query snappy zookeeper_mt)
   find_library(TINE_LIBRARY_${library} ${library} REQUIRED)
   if(NOT TARGET System::${library})
     add_library(System::${library} UNKNOWN IMPORTED)

@@ -7,9 +7,10 @@ if(TINE_TESTS)
 endif()
 
 # tine_library(NAME PUBLIC targets... PRIVATE targets... HEADER_ONLY targets...) builds src/ into
-# tine_NAME. A job needs no HEADER_ONLY target, so those are not exported.
+# tine_NAME. A job needs no HEADER_ONLY target, so those are not exported, and nor is a library
+# that is NOT_INSTALLED.
 function(tine_library name)
-  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE;HEADER_ONLY" ${ARGN})
+  cmake_parse_arguments(arg "NOT_INSTALLED" "" "PUBLIC;PRIVATE;HEADER_ONLY" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tine_${name} STATIC ${sources})
   target_include_directories(tine_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
@@ -20,7 +21,9 @@ function(tine_library name)
   add_custom_command(TARGET tine_${name} POST_BUILD
       COMMAND ${CMAKE_COMMAND} -DARCHIVE=$<TARGET_FILE:tine_${name}> -DNM=${CMAKE_NM}
               -DOBJCOPY=${CMAKE_OBJCOPY} -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/make_private.cmake)
-  set_property(GLOBAL APPEND PROPERTY TINE_LIBRARIES tine_${name})
+  if(NOT arg_NOT_INSTALLED)
+    set_property(GLOBAL APPEND PROPERTY TINE_LIBRARIES tine_${name})
+  endif()
 endfunction()
 
 # tine_public_name(TARGET NAME) lets users link the library as Tine::NAME, however they got it.

@@ -16,14 +16,15 @@ job_packages=(
   libboost{,-json,-url}"$boost_version"-dev libcsv-dev libfmt-dev libgtest-dev
   "${allocator_packages[@]}" libpq-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev
   libthrift-dev libxxhash-dev libyaml-cpp-dev libzookeeper-mt-dev libzstd-dev zlib1g-dev
-  libcctz-dev libcurl4-openssl-dev libsnappy-dev tzdata
+  libcctz-dev libcurl4-openssl-dev libpg-query-dev libre2-dev libsnappy-dev tzdata
 )
 build_packages=(
   "${job_packages[@]}" ninja-build ccache mold libcli11-dev libhowardhinnant-date-dev thrift-compiler
+  libedit-dev libprotoc-dev
 )
 kafka_packages=(default-jre-headless maven)
 test_packages=(
-  libgmock-dev libbenchmark-dev libprotobuf-dev protobuf-compiler openssl postgresql
+  libgmock-dev libbenchmark-dev protobuf-compiler openssl postgresql
   zookeeper kcat liblz4-dev "${pgbouncer_libraries[@]}"
   curl chromium chromium-driver python3-selenium
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel

@@ -44,6 +44,8 @@ struct Reply {
   2: list<string> rows
   /** Empty, unless a scan has more rows. */
   3: binary next_page
+  /** Of a SELECT, in order. */
+  4: list<string> columns
 }
 
 /** Later releases may add reasons. Treat one that you do not know as OTHER. */
@@ -79,6 +81,9 @@ service Job {
   /** Runs a DRPC function. It is refused if any step gives more than row_limit rows. */
   Reply call(1: string name, 2: binary arguments, 3: i32 row_limit = 100000, 4: Options options)
       throws (1: Refused refused)
+
+  /** Answers one SELECT over the job's states. Each row is an object by column name. */
+  Reply sql(1: string query, 2: Options options) throws (1: Refused refused)
 
   /** One row: the job's name, states, functions, offsets, counters and interventions. */
   Reply describe(1: Options options) throws (1: Refused refused)

@@ -34,6 +34,7 @@ struct Command {
     dump,
     query,
     call,
+    sql,
     describe,
     status,
     savepoint,
@@ -66,11 +67,13 @@ struct Command {
   bool yes = false;
   bool insecure = false;
 
-  /// The state, the function, or the directory of a savepoint or a project. A dump with none
-  /// describes the data.
+  /// The state, the function, a file of SQL, or the directory of a savepoint or a project. A dump
+  /// with none describes the data.
   std::string name;
-  /// Keys, or the words of a call's arguments.
+  /// Keys, the words of a call's arguments, or the flags of a job that is tried out.
   std::vector<std::string> words;
+  /// The SQL to answer, in place of a prompt.
+  std::optional<std::string> query;
   std::optional<detail::ScanRange> range;
   /// 0 unless the largest values are wanted.
   std::uint32_t top = 0;

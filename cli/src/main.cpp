@@ -2,6 +2,7 @@
 #include <exception>
 
 #include "command.hpp"
+#include "job_files.hpp"
 #include "tine/detail/run_file.hpp"
 
 int main(int argc, char** argv) {
@@ -11,7 +12,7 @@ int main(int argc, char** argv) {
   try {
     const std::string_view verb = argc > 1 ? argv[1] : "";
     if (verb == "run" || verb == "check" || verb == "plan") {
-      return tine::detail::run_topology_file({argv, argv + argc});
+      return tine::detail::run_job_file({argv, argv + argc}, tine::cli::read_job_file);
     }
     command = tine::cli::parse_command({argv + 1, argv + argc});
     if (command) tine::cli::perform(*command);

@@ -4,6 +4,7 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "command.hpp"
+#include "job_files.hpp"
 #include "tine/detail/credentials.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
@@ -54,6 +55,10 @@ class Parser {
     }
     if (is({delete_job}))
       add("--yes", "", "Do not ask first.", [this](Text) { command_.yes = true; });
+    if (is({sql})) {
+      add("--command,-c", "SQL", "Answer this, and give no prompt.",
+          [this](Text text) { command_.query = text; });
+    }
     if (is({query})) add_range();
     if (is({query, dump})) add_top();
     if (is({call})) {
@@ -85,8 +90,9 @@ class Parser {
 
   /// False if help was asked for.
   bool parse(const Words& arguments) {
-    const std::optional<node::Operands> operands =
-        node::parse_flags(flags_, arguments, where_others_go());
+    const bool has_file = is({sql}) && !arguments.empty() && is_sql(arguments.front());
+    const std::optional<node::Operands> operands = node::parse_flags(
+        flags_, has_file ? without_job_flags(arguments) : arguments, where_others_go());
     if (!operands) return false;
     Words words = operands->before_dashes;
     if (is({submit, upgrade})) {
@@ -108,6 +114,19 @@ class Parser {
  private:
   bool is(std::initializer_list<Command::Verb> verbs) const {
     return std::ranges::count(verbs, command_.verb) != 0;
+  }
+
+  /// Takes the file and the flags of a job that is tried out, and returns the others.
+  Words without_job_flags(const Words& arguments) {
+    command_.name = local_path(arguments.front());
+    Words own;
+    for (auto word = arguments.begin() + 1; word != arguments.end(); ++word) {
+      const bool follows_own = word[-1] == "-c" || word[-1] == "--command";
+      const bool is_own = follows_own || *word == "-c" || word->starts_with("--command") ||
+                          *word == "--json" || *word == "--help" || *word == "-h";
+      (is_own ? own : command_.words).push_back(*word);
+    }
+    return own;
   }
 
   const char* where_others_go() const {
@@ -153,7 +172,7 @@ class Parser {
     add("--timeout", "DURATION",
         fmt::format("For the whole command. Default: {}.", detail::duration_text(timeout)),
         [&timeout](Text text) { timeout = detail::parse_duration(text); });
-    if (!is({query, call, describe, status, savepoint})) return;
+    if (!is({query, call, sql, describe, status, savepoint})) return;
     add("--after", "SOURCE:PARTITION@OFFSET", "Wait until this record has committed. Repeatable.",
         [this](Text text) {
           detail::parse_record_address(text);
@@ -221,7 +240,8 @@ class Parser {
       command_.name = std::filesystem::absolute(local_path(directory));
     } else if (is({submit, upgrade})) {
       if (!words.empty()) command_.bundle.executable = local_path(next());
-      require(is({upgrade}) || !command_.bundle.executable.empty(), "name the job's executable");
+      require(is({upgrade}) || !command_.bundle.executable.empty(),
+              "name the job's executable or file");
       if (is({submit}) && command_.job.empty()) command_.job = default_name(command_.bundle);
     }
     if (words.empty()) return;
@@ -242,6 +262,11 @@ class Parser {
       require(!command.data.empty(), "say where the job's state is, with --data DIR");
       require(command.words.empty(), "dump takes one state, and no keys");
       require(command.top == 0 || !command.name.empty(), "--top needs the name of a state");
+    } else if (is({sql})) {
+      require(
+          command.connect.has_value() == command.name.empty() &&
+              (command.connect || command.job.empty()),
+          "give either FILE.sql and then its flags, or --connect HOST:PORT; a query goes after -c");
     } else if (is({describe})) {
       require(command.connect.has_value() == command.data.empty(),
               "give either --connect HOST:PORT or --data DIR");

@@ -6,6 +6,7 @@
 #include "command.hpp"
 #include "new_project.hpp"
 #include "output.hpp"
+#include "prompt.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_client.hpp"
@@ -96,6 +97,8 @@ void perform(const Command& command) {
     node::run_node(command.node);
   } else if (command.verb == Verb::new_project) {
     write_project(command.name);
+  } else if (command.verb == Verb::sql) {
+    run_prompt(command);
   } else if (needs_node(command)) {
     manage(command);
   } else if (command.connect) {

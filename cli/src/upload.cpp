@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <map>
 #include <utility>
 
+#include "job_files.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
-#include "tine/detail/topology_file.hpp"
 #include "tine/node/bundle_store.hpp"
 #include "tine/node/crypto.hpp"
 
@@ -48,10 +47,8 @@ bool is_executable(const fs::path& file) {
   return (fs::status(file).permissions() & fs::perms::owner_exec) != fs::perms::none;
 }
 
-bool is_topology(const fs::path& file) {
-  const std::string extension = boost::to_lower_copy(file.extension().string());
-  return extension == ".yaml" || extension == ".yml";
-}
+/// Whether `tine` itself runs it.
+bool is_job_file(const fs::path& file) { return is_sql(file) || is_topology(file); }
 
 /// Leaves out what is hidden, Python's caches and environments, and the data of jobs and nodes.
 void add_scripts(Contents& contents, const fs::path& place, const fs::path& folder) {
@@ -73,10 +70,13 @@ Contents contents_of(const LocalBundle& local) {
     throw Error(local.executable.string() + " is a directory; name the job's executable");
   }
   add(contents, name_of(local.executable), local.executable);
-  if (is_topology(local.executable)) {
-    detail::read_topology_file(local.executable);
-    contents = {{detail::kTopologyRunner, "/proc/self/exe"}};
-    add_scripts(contents, "", fs::absolute(local.executable).parent_path());
+  if (is_job_file(local.executable)) {
+    read_job_file(local.executable);
+    if (is_topology(local.executable)) {
+      contents.clear();
+      add_scripts(contents, "", fs::absolute(local.executable).parent_path());
+    }
+    contents[detail::kTopologyRunner] = "/proc/self/exe";
   } else if (!is_executable(local.executable)) {
     throw Error(local.executable.string() + " is not executable");
   }
@@ -148,7 +148,7 @@ detail::Bundle without_files(const LocalBundle& local, const std::vector<std::st
 detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Duration timeout) {
   const Contents contents = contents_of(local);
   detail::Bundle bundle{.entry = name_of(local.executable), .memory_limit = local.memory_limit};
-  if (is_topology(local.executable))
+  if (is_job_file(local.executable))
     bundle.operands = {std::exchange(bundle.entry, detail::kTopologyRunner)};
   if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
   for (const auto& [place, source] : contents) {

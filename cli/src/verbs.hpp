@@ -12,12 +12,17 @@ inline constexpr std::string_view kOverview = R"(Usage: tine COMMAND ...
 
 Starts projects, runs Tine jobs on nodes, and reads their state.
 
-A job of your own:
+A job in SQL, or a topology of spouts and bolts in YAML, here:
+  tine run FILE --data DIR --source NAME=ADDRESS   runs it; also check and plan, as for any job
+  tine sql FILE.sql --source NAME=ADDRESS          a prompt that tries out queries on its sources
+
+A job in C++:
   tine new DIR                                     a project with a job and its unit test
 
 A node, at --connect HOST:PORT with --token-file FILE:
   tine node --dev --data DIR --listen HOST:PORT    a local cluster; its token is DIR/token
   tine submit --name JOB EXECUTABLE -- FLAGS...    starts a job
+  tine submit --name JOB FILE.sql -- FLAGS...      starts a job in SQL
   tine submit --name JOB FILE.yaml -- FLAGS...     starts a topology, with its folder
   tine list                                        the jobs and nodes
   tine describe JOB                                a job's processes, and why they last failed
@@ -32,6 +37,7 @@ A running job, at a node with --job JOB, or at its own --listen address:
   tine query --connect HOST:PORT STATE KEY...      the values of keys
   tine query --connect HOST:PORT STATE --prefix P  rows in key order; also --from and --to
   tine query --connect HOST:PORT STATE --top N     the rows with the largest values
+  tine sql --connect HOST:PORT                     a prompt for SELECTs over its states
   tine call --connect HOST:PORT FUNCTION ARGS      the result of a DRPC function
   tine describe --connect HOST:PORT                its states, functions, offsets and counters
   tine status --connect HOST:PORT                  its plan, metrics and recent batches
@@ -39,9 +45,6 @@ A running job, at a node with --job JOB, or at its own --listen address:
   tine deactivate --connect HOST:PORT              stops reading
   tine activate --connect HOST:PORT                reads again
   tine rescale --connect HOST:PORT --workers N     spreads a cluster over N workers
-
-A topology of spouts and bolts, here:
-  tine run FILE.yaml --data DIR                    runs it; also check and plan, as for any job
 
 A job that has stopped:
   tine dump --data DIR STATE [--top N]             a line for each key
@@ -70,6 +73,11 @@ inline constexpr auto kVerbs = [] {
        "other\nas JSON. Put keys that start with '-' after --."},
       {"call", call, "--connect HOST:PORT [--job JOB] FUNCTION [ARGS]",
        "Runs a DRPC function at one commit."},
+      {"sql", sql, "--connect HOST:PORT [JOB] | FILE.sql [FLAGS...]",
+       "A prompt for SELECTs. With --connect, each reads a running job's states at one commit. "
+       "With a\nfile, each "
+       "reads its sources and views, and shows rows as they come until Ctrl-C. FLAGS are a\njob's, "
+       "such as --source and --param."},
       {"describe", describe, "--connect HOST:PORT [JOB] | --data DIR",
        "Prints a job's states, offsets and counters, and at a node its processes."},
       {"status", status, "--connect HOST:PORT [JOB]",
@@ -85,7 +93,8 @@ inline constexpr auto kVerbs = [] {
        "Runs submitted jobs on this machine, until SIGTERM."},
       {"submit", submit, "--connect HOST:PORT [--name JOB] EXECUTABLE [-- FLAGS...]",
        "Uploads a job, and waits until it runs. FLAGS are its own, such as --source.\n"
-       "In place of EXECUTABLE, a topology's YAML file is sent with its folder."},
+       "EXECUTABLE may be a file of SQL, or a topology's YAML file, which is sent with its "
+       "folder."},
       {"upgrade", upgrade, "--connect HOST:PORT JOB [EXECUTABLE] [-- FLAGS...]",
        "Checks a new bundle against a job's state, and swaps it in. If it does not start, the old "
        "one\nruns again. Without --, the job keeps its flags, and without EXECUTABLE its bundle."},

@@ -173,6 +173,11 @@ HttpReply ask_job(const std::function<QueryService&()>& job, std::span<const std
                              given.read_options()),
                   "rows");
   }
+  if (path.size() == 1 && path[0] == "sql") {
+    require_method(request, "POST");
+    const QueryReply reply = job().sql(request.body, Parameters(request, {}).read_options());
+    return listed(reply, "rows", ",\"columns\":" + json_of(reply.columns));
+  }
   require_method(request, "GET");
   if (path.size() == 2 && path[0] == "states") return read_state(job(), path[1], request);
   if (path.empty()) {
@@ -182,7 +187,8 @@ HttpReply ask_job(const std::function<QueryService&()>& job, std::span<const std
       std::ranges::count(Names{"status", "plan", "metrics", "errors"}, path[0]) > 0) {
     return part_of_status(job().status(Parameters(request, {}).read_options()), path[0]);
   }
-  throw HttpError(404, "a job has status, plan, metrics, errors, states/NAME and functions/NAME");
+  throw HttpError(404,
+                  "a job has status, plan, metrics, errors, sql, states/NAME and functions/NAME");
 }
 
 HttpReply scrape(ConsoleJobs& jobs) {

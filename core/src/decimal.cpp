@@ -11,6 +11,7 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/parse_number.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 
 namespace tine {
@@ -45,7 +46,8 @@ std::optional<Decimal> narrowed(Wide units, int scale) {
 }
 
 [[noreturn]] void overflow(std::string_view what) {
-  throw Error(fmt::format("{} overflows the 38 digits of a tine::Decimal", what));
+  throw Error(fmt::format("{} overflows the 38 digits of a {}", what,
+                          detail::worded("tine::Decimal", "numeric")));
 }
 
 template <class Integer>

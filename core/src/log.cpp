@@ -45,6 +45,8 @@ void log_problem(spdlog::level::level_enum level, std::string_view message) {
 
 }  // namespace
 
+void log_only_problems() { logger().set_level(spdlog::level::warn); }
+
 void log_info(std::string_view message) { logger().log(spdlog::level::info, message); }
 void log_warning(std::string_view message) { log_problem(spdlog::level::warn, message); }
 void log_error(std::string_view message) { log_problem(spdlog::level::err, message); }

@@ -112,6 +112,7 @@ std::size_t Plan::add_state(PlanState state) {
   const std::string& name = state.spec.name;
   const bool taken =
       std::ranges::any_of(states, [&](const PlanState& other) { return other.spec.name == name; });
+  state.spec.internal |= names_parts && name != state.spec.owner();
   // An operator names its further states NAME/PART, which no user's name can clash with.
   check_name("state", state.spec.internal ? name.substr(0, name.find('/')) : name, taken);
   StateSpec& spec = state.spec;

@@ -45,6 +45,9 @@ std::string to_string(const Schema& schema) {
   }
   const KindFacts& facts = kKinds.at(static_cast<std::size_t>(schema.kind));
   if (schema.kind == opaque) inner = schema.codec;
+  if (schema.children.empty() && schema.kind != opaque && schema.kind != integer &&
+      !schema.codec.empty())
+    inner = " (" + schema.codec + ")";
   return std::string(facts.name).append(inner).append(facts.closing);
 }
 

@@ -336,7 +336,7 @@ void AvroReader::plan_record(Step& step) {
     } else {
       step.op = Step::Op::refuse;
       step.text = fmt::format("in the writer's record {}, {}", step.type.name,
-                              step.type.name.ends_with(".Envelope") ? std::string(kMirrorAdvice)
+                              step.type.name.ends_with(".Envelope") ? std::string(mirror_advice())
                                                                     : missing_text(wanted[target]));
       return;
     }

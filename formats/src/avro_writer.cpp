@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tine/detail/avro_codec.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
@@ -166,8 +167,11 @@ class AvroSchemaWriter {
     if (shape.scale && *shape.scale >= 0 && *shape.scale <= Decimal::kMaxDigits)
       return *shape.scale;
     throw Error(fmt::format(
-        "an Avro decimal has a fixed scale, from 0 to 38; say which after the struct: template <> "
-        "inline constexpr tine::Field tine::field<&STRUCT::{}>{{.scale = 2}};",
+        fmt::runtime(worded("an Avro decimal has a fixed scale, from 0 to 38; say which after the "
+                            "struct: template <> "
+                            "inline constexpr tine::Field tine::field<&STRUCT::{}>{{.scale = 2}};",
+                            "an Avro decimal has a fixed scale; cast {} to a type that has one, "
+                            "such as numeric(18, 2)")),
         shape.member));
   }
 

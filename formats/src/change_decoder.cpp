@@ -8,6 +8,7 @@
 #include "tine/detail/buffer.hpp"
 #include "tine/detail/registration.hpp"
 #include "tine/detail/schema_walk.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/formats/debezium.hpp"
 #include "tine/formats/text.hpp"
 
@@ -172,10 +173,10 @@ void ChangeDecoder::check_key(const RawRecord& record) try {
   other.read(*record.key, record, other.avro_keys_, *layout_->key);
   has_checked_key_ = true;
 } catch (const Error& error) {
-  throw Misconfigured(
-      fmt::format("tine::debezium must be given the columns of the primary key, but the record's "
-                  "key has others: {}",
-                  error.what()));
+  throw Misconfigured(fmt::format(
+      "{} the columns of the primary key, but the record's "
+      "key has others: {}",
+      worded("tine::debezium must be given", "the source's PRIMARY KEY must have"), error.what()));
 }
 
 /// Compaction may have left only this of a delete.
@@ -188,8 +189,9 @@ void ChangeDecoder::add_tombstone(const RawRecord& record) try {
 } catch (const Misconfigured&) {
   throw;
 } catch (const Error& error) {
-  throw Error(fmt::format(
-      "a tombstone's key must have the columns that tine::debezium was given: {}", error.what()));
+  throw Error(fmt::format("a tombstone's key must have the columns {}: {}",
+                          worded("that tine::debezium was given", "of the PRIMARY KEY"),
+                          error.what()));
 }
 
 void ChangeDecoder::take_row(ByteReader& in, ChangeEvent& event) const {

@@ -5,6 +5,7 @@
 #include "json_node.hpp"
 #include "shape_fill.hpp"
 #include "tine/detail/parse_number.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -53,7 +54,7 @@ void fill_at(const JsonNode& node, Fill fill) {
   try {
     fill();
   } catch (const Error& error) {
-    refuse(node, error.what());
+    json_refuse(node, error.what());
   }
 }
 
@@ -78,17 +79,21 @@ Decimal connect_decimal(const JsonNode& node, const ConnectSchema& schema, const
   } else if (const std::string_view written = json_string(node);
              written.size() % 4 != 0 || !from_base64(written)) {
     mismatch(node,
-             "a decimal in base64; for decimal.handling.mode=string, write "
-             "tine::debezium(...).with_text_decimals()");
+             fmt::format("a decimal in base64; for decimal.handling.mode=string, write {}",
+                         worded("tine::debezium(...).with_text_decimals()", "decimals = 'text'")));
   } else if (parse_number(schema["parameters"]["scale"].text(), scale) || shape.scale) {
     units = json_base64(node);
   } else {
-    refuse(node,
-           fmt::format(
-               "a decimal in base64 does not say its scale; state the column's after the struct: "
-               "template <> inline constexpr tine::Field tine::field<&STRUCT::{}>{{.scale = 2}}; "
-               "or if it is plain digits, write tine::debezium(...).with_text_decimals()",
-               shape.member));
+    json_refuse(
+        node,
+        fmt::format(
+            fmt::runtime(worded(
+                "a decimal in base64 does not say its scale; state the column's after the struct: "
+                "template <> inline constexpr tine::Field tine::field<&STRUCT::{}>{{.scale = 2}}; "
+                "or if it is plain digits, write tine::debezium(...).with_text_decimals()",
+                "a decimal in base64 does not say its scale; declare {} with the column's, as in "
+                "numeric(10, 2), or if it is plain digits, give the source decimals = 'text'")),
+            shape.member));
   }
   Decimal number;
   fill_at(node, [&] { number = decimal_of(units, scale); });
@@ -132,7 +137,7 @@ void read_connect_struct(const JsonNode& node, const ConnectSchema& schema, cons
                          std::string& out) {
   if (!node.element.is_object()) mismatch(node, "an object");
   if (shape.is_closed && simdjson::dom::object(node.element).size() > shape.parts.size()) {
-    refuse(node, fmt::format("it has more fields: {:.200}", simdjson::minify(node.element)));
+    json_refuse(node, fmt::format("it has more fields: {:.200}", simdjson::minify(node.element)));
   }
   for (const ShapePart& field : shape.parts) {
     std::optional<JsonNode> found = member_of(node, field.name);
@@ -148,7 +153,7 @@ void read_connect_struct(const JsonNode& node, const ConnectSchema& schema, cons
     } else if (field.initial) {
       out += *field.initial;
     } else {
-      refuse(node, missing_text(field));
+      json_refuse(node, missing_text(field));
     }
   }
 }
@@ -192,7 +197,7 @@ void read_connect(const JsonNode& node, const ConnectSchema& schema, const Shape
     put_primitive(out, !is_null);
     if (!is_null) read_connect(node, schema, *shape.parts.front().shape, out);
   } else if (is_null) {
-    refuse(node, "it is null; make the member a std::optional");
+    json_refuse(node, "it is null; make the member a std::optional");
   } else if (shape.kind == structure) {
     read_connect_struct(node, schema, shape, out);
   } else if (shape.kind == list || shape.kind == map) {

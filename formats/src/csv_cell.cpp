@@ -7,6 +7,7 @@
 
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/formats/csv.hpp"
 #include "tine/formats/text.hpp"
 
@@ -55,10 +56,10 @@ char decimal_mark(const CsvCell& cell, std::string_view digits, bool whole) {
   if (digits.find(mark) != last) return other_mark(mark);
   // Semicolons are the sign of a spreadsheet that may group thousands with points.
   if (mark == '.' && !whole && cell.separator != ';') return mark;
-  throw Error(
-      fmt::format("{} is ambiguous, as '{}' may mark decimals or thousands; say which with "
-                  "tine::csv<T>({{.decimal_mark = '.'}}) or ','",
-                  excerpt(cell.text), mark));
+  throw Error(fmt::format(
+      "{} is ambiguous, as '{}' may mark decimals or thousands; say which with {} or ','",
+      excerpt(cell.text), mark,
+      worded("tine::csv<T>({.decimal_mark = '.'})", "decimal_mark = '.'")));
 }
 
 /// The number as C++ spells it. What is not a number stays not a number.
@@ -173,7 +174,7 @@ T CsvCell::to_time() const {
     throw Error(wrong.with_remedy(column.member));
   } catch (const Error& error) {
     parse_time<T>(plain, {column.unit, std::chrono::minutes(0)});  // If more than a zone is wrong.
-    throw Error(fmt::format("{}, or set utc_offset in tine::csv", error.what()));
+    throw Error(fmt::format("{}{}", error.what(), worded(", or set utc_offset in tine::csv", "")));
   }
 }
 template Time CsvCell::to_time() const;

@@ -16,8 +16,7 @@ struct JsonNode {
   const JsonField* field = nullptr;
 };
 
-// Each throws an Error that names the node's path.
-[[noreturn]] void refuse(const JsonNode& node, std::string_view cause);
+/// Throws an Error that names the node's path.
 [[noreturn]] void mismatch(const JsonNode& node, std::string_view expected);
 
 }  // namespace tine::detail

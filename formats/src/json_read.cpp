@@ -16,6 +16,7 @@
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/registration.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 #include "tine/formats/text.hpp"
 
@@ -78,11 +79,11 @@ std::string_view sound_text(const JsonNode& node, std::string_view text) {
   try {
     require_utf8(odd->substr(1));
   } catch (const Error& error) {
-    refuse(node, error.what());
+    json_refuse(node, error.what());
   }
-  refuse(node, fmt::format("the string {} is malformed: it has half of a surrogate pair, an "
-                           "unknown escape or a bare control character",
-                           excerpt(odd->substr(1, odd->size() - 2))));
+  json_refuse(node, fmt::format("the string {} is malformed: it has half of a surrogate pair, an "
+                                "unknown escape or a bare control character",
+                                excerpt(odd->substr(1, odd->size() - 2))));
 }
 
 template <class T>
@@ -188,17 +189,20 @@ bool is_change_event(simdjson::dom::element root) {
                                      const FieldSet& seen, bool has_keys) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].required && !seen[i]) {
-      if (node.parent == nullptr && is_change_event(node.element)) refuse(node, kMirrorAdvice);
-      refuse({.parent = &node, .key = fields[i].name},
-             "it is missing; only a std::optional member may be left out, or one whose tine::field "
-             "has_default");
+      if (node.parent == nullptr && is_change_event(node.element))
+        json_refuse(node, mirror_advice());
+      json_refuse(
+          {.parent = &node, .key = fields[i].name},
+          "it is missing; only a std::optional member may be left out, or one whose tine::field "
+          "has_default");
     }
   }
   if (seen.any() || (!has_keys && node.parent != nullptr)) return;
+  if (node.parent == nullptr && is_change_event(node.element)) json_refuse(node, mirror_advice());
   std::vector<std::string_view> names;
   for (const JsonField& field : fields) names.push_back(field.name);
-  refuse(node, fmt::format("the object has none of the fields that the job reads: {}",
-                           fmt::join(names, ", ")));
+  json_refuse(node, fmt::format("the object has none of the fields that the job reads: {}",
+                                fmt::join(names, ", ")));
 }
 
 /// A number's digits as they were written, or a string.
@@ -210,6 +214,11 @@ std::optional<std::string_view> text_in(const JsonNode& node) {
   const JsonRoot& root = root_of(node);
   if (!root.numbers) root.numbers = std::make_unique<NumberTexts>(root.element, root.text);
   return root.numbers->of(node.element);
+}
+
+/// Nearly every time is a count of milliseconds between 1990 and 2100.
+bool is_in_era(std::int64_t millis) {
+  return millis >= kEraBegins * 1000 && millis < kEraEnds * 1000;
 }
 
 template <class T>
@@ -225,22 +234,43 @@ template <class T>
     }
     if (const auto text = text_in(node)) return parse_time<T>(*text, {unit});
   } catch (const WrongUnit& wrong) {
-    refuse(node, wrong.with_remedy(member->field != nullptr ? member->field->member : "MEMBER"));
+    json_refuse(node,
+                wrong.with_remedy(member->field != nullptr ? member->field->member : "MEMBER"));
   } catch (const Error& error) {
-    refuse(node, error.what());
+    json_refuse(node, error.what());
   }
   mismatch(node, "a number since the epoch or an ISO 8601 time");
 }
 
 }  // namespace
 
-[[gnu::noinline]] void refuse(const JsonNode& node, std::string_view cause) {
+[[gnu::noinline]] void json_refuse(const JsonNode& node, std::string_view cause) {
   if (node.parent == nullptr) throw Error(fmt::format("JSON value: {}", cause));
   throw Error(fmt::format("JSON field {}: {}", in_quotes(path_of(node)), cause));
 }
 
 [[gnu::noinline]] void mismatch(const JsonNode& node, std::string_view expected) {
-  refuse(node, fmt::format("expected {}, found {}", expected, describe(node)));
+  json_refuse(node, fmt::format("expected {}, found {}", expected, describe(node)));
+}
+
+JsonKind json_kind(const JsonNode& node) {
+  const simdjson::dom::element element = node.element;
+  if (std::string_view text; element.get(text) == simdjson::SUCCESS)
+    return odd_value(node, text).value_or("\"").starts_with('"') ? JsonKind::string
+                                                                 : JsonKind::number;
+  if (element.is_number()) return JsonKind::number;
+  return element.is_null()    ? JsonKind::null
+         : element.is_bool()  ? JsonKind::boolean
+         : element.is_array() ? JsonKind::array
+                              : JsonKind::object;
+}
+
+const JsonField& json_field(const JsonNode& node) { return *node.field; }
+
+std::string_view json_number_text(const JsonNode& node) {
+  const auto text = text_in(node);
+  if (!text) mismatch(node, "a number");
+  return *text;
 }
 
 bool json_is_null(const JsonNode& node) { return node.element.is_null(); }
@@ -285,16 +315,18 @@ std::string json_base64(const JsonNode& node) {
 }
 
 [[gnu::flatten]] Time json_time(const JsonNode& node) {
-  // Nearly every time is a count of milliseconds between 1990 and 2100.
   if (std::int64_t count = 0; node.field != nullptr && !node.field->unit &&
-                              node.element.get(count) == simdjson::SUCCESS &&
-                              count >= kEraBegins * 1000 && count < kEraEnds * 1000) {
+                              node.element.get(count) == simdjson::SUCCESS && is_in_era(count)) {
     return Time(Duration(count));
   }
   return time_in<Time>(node, TimeUnit::milliseconds);
 }
 
-Timestamp json_timestamp(const JsonNode& node) {
+[[gnu::flatten]] Timestamp json_timestamp(const JsonNode& node) {
+  if (std::int64_t count = 0; node.field != nullptr && node.field->unit == TimeUnit::milliseconds &&
+                              node.element.get(count) == simdjson::SUCCESS && is_in_era(count)) {
+    return Time(Duration(count));
+  }
   return time_in<Timestamp>(node, TimeUnit::microseconds);
 }
 
@@ -303,7 +335,7 @@ Date json_date(const JsonNode& node) {
   try {
     return parse_date(text);
   } catch (const Error& error) {
-    refuse(node, error.what());
+    json_refuse(node, error.what());
   }
 }
 
@@ -314,7 +346,7 @@ Decimal json_decimal(const JsonNode& node) {
   try {
     return Decimal(*text);
   } catch (const Error& error) {
-    refuse(node, error.what());
+    json_refuse(node, error.what());
   }
 }
 
@@ -397,13 +429,13 @@ void json_number_key(const JsonNode& entry, JsonRead read, void* target) {
   thread_local simdjson::dom::parser parser;
   JsonNode key = entry;
   if (parser.parse(entry.key.data(), entry.key.size()).get(key.element) != simdjson::SUCCESS) {
-    refuse(entry, "expected an integer as the key");
+    json_refuse(entry, "expected an integer as the key");
   }
   read(key, target);
 }
 
 void json_repeated_key(const JsonNode& entry) {
-  refuse(entry, "the key appears twice, so its value is ambiguous");
+  json_refuse(entry, "the key appears twice, so its value is ambiguous");
 }
 
 struct JsonParser::Buffers : JsonDocument {};
@@ -428,8 +460,9 @@ JsonParser::~JsonParser() = default;
   if (failure != simdjson::SUCCESS) {
     if (is_framed && text.find_first_of("{[") != 0) {
       throw Error(
-          "the record has a schema registry's frame, but is not JSON; if it is Avro, read it with "
-          "tine::avro<T>()");
+          fmt::format("the record has a schema registry's frame, but is not JSON; if it is Avro, "
+                      "read it with {}",
+                      worded("tine::avro<T>()", "format = 'avro'")));
     }
     return read_with_odd_values(*buffers_, text, failure, root, read, target);
   }

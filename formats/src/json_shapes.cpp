@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
 #include <ranges>
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
+
+std::string mirror_advice() {
+  return "the record is a change event of Debezium's; read those with " +
+         std::string(worded("topology.mirror and tine::debezium", "format = 'debezium'"));
+}
 
 std::optional<std::string> from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');

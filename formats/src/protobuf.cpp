@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
+#include "tine/detail/wording.hpp"
 #include "tine/formats/text.hpp"
 
 // A frame is a zero byte, a big-endian schema id, and the message's index as a count and that many
@@ -57,8 +58,9 @@ std::string_view strip_confluent_frame(std::string_view framed, const Confluent&
   if (!std::ranges::equal(index, expected.message_index)) {
     throw Error(fmt::format(
         "the record holds message {{{}}} of its schema, not {{{}}}; if that is the job's type, set "
-        "tine::Confluent::message_index to it",
-        fmt::join(index, ", "), fmt::join(expected.message_index, ", ")));
+        "{} to it",
+        fmt::join(index, ", "), fmt::join(expected.message_index, ", "),
+        worded("tine::Confluent::message_index", "the option message")));
   }
   return framed;
 }

@@ -6,6 +6,7 @@
 
 #include "tine/detail/bytes.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -41,9 +42,10 @@ Registration::Registration(SchemaText schema, Subject subject)
 
 void Registration::connect(const SinkBinding& binding) const {
   if (!binding.takes_bytes) {
-    throw Error(
+    throw Error(fmt::format(
         "its format frames records for a schema registry, which only Kafka can hold; bind it to "
-        "kafka://HOST:PORT/TOPIC, or write tine::json()");
+        "kafka://HOST:PORT/TOPIC, or write {}",
+        worded("tine::json()", "format = 'json'")));
   }
   if (!binding.registry) throw Error("its format registers a schema; add --schema-registry URL");
   shared_->binding = binding;

@@ -5,6 +5,7 @@
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/schema_walk.hpp"
+#include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
 namespace {
@@ -39,14 +40,22 @@ class Printer {
   }
 
  private:
-  void print_scalar(const Schema& /*schema*/, std::floating_point auto number) {
-    dump_json(number, out_);
+  void print_scalar(const Schema& schema, std::floating_point auto number) {
+    schema.codec == kFloatNote ? dump_json(static_cast<float>(number), out_)
+                               : dump_json(number, out_);
   }
 
-  void print_scalar(const Schema& /*schema*/, const Decimal& number) { dump_json(number, out_); }
+  void print_scalar(const Schema& schema, const Decimal& number) {
+    if (!schema.codec.ends_with(" 0")) return dump_json(number, out_);
+    out_ += number.to_string();
+  }
 
   void print_scalar(const Schema& schema, std::integral auto number) {
     const auto count = static_cast<std::int64_t>(number);
+    if (schema.codec == kLocalNote)
+      return dump_json(local_timestamp_text(Scalar<Timestamp>::from(count)), out_);
+    if (schema.codec == kTimeOfDayNote)
+      return dump_json(clock_text(std::chrono::microseconds(count)), out_);
     if (schema.kind == timestamp) return dump_json(Scalar<Timestamp>::from(count), out_);
     if (schema.kind == date) return dump_json(Scalar<Date>::from(count), out_);
     for (const auto& [name, value] : schema.enumerators) {
@@ -57,7 +66,8 @@ class Printer {
 
   void print_scalar(const Schema& schema, std::string_view bytes) {
     if (schema.kind != text) return write_json_base64(bytes, out_);
-    dump_json(bytes, out_);
+    if (schema.codec != kJsonNote) return dump_json(bytes, out_);
+    out_ += bytes;
   }
 
   void print_list(const Schema& schema) {

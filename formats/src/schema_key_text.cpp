@@ -115,8 +115,12 @@ std::int64_t primitive_in(const Schema& schema, Json value, std::int64_t) {
   }
   if (schema.kind == time) return Scalar<Time>::to(parse_time(written, {TimeUnit::milliseconds}));
   if (schema.kind == timestamp) {
-    return Scalar<Timestamp>::to(parse_time<Timestamp>(written, {TimeUnit::microseconds}));
+    const auto offset =
+        schema.codec == kLocalNote ? std::optional(std::chrono::minutes(0)) : std::nullopt;
+    return Scalar<Timestamp>::to(parse_time<Timestamp>(written, {TimeUnit::microseconds, offset}));
   }
+  if (schema.codec == kTimeOfDayNote)
+    return Scalar<Timestamp>::to(parse_time<Timestamp>(fmt::format("1970-01-01T{}Z", written)));
   return schema.kind == date ? Scalar<Date>::to(parse_date(written)) : enumerator_of(schema, value);
 }
 Decimal primitive_in(const Schema& /*schema*/, Json value, const Decimal&) {
@@ -173,6 +177,8 @@ Json parsed(std::string_view written, JsonDocument& document) {
 
 /// Text, base64 and decimals need no quotes, even where they look like JSON.
 Json parsed_as(const Schema& schema, std::string_view written, JsonDocument& document) {
+  if (schema.kind == optional && written != "null")
+    return parsed_as(schema.children.front(), written, document);
   const bool is_string = primitive_of(schema.kind) == Primitive::bytes || schema.kind == decimal;
   return is_string && !written.starts_with('"') ? as_string(written, document)
                                                 : parsed(written, document);
@@ -183,10 +189,10 @@ std::string encoded_text(const Schema& schema, std::string_view written, bool wh
   try {
     JsonDocument document;
     std::string out;
-    if (whole || !has_fields(schema) || schema.children.empty()) {
+    if (!has_fields(schema) || schema.children.empty() || (whole && schema.children.size() > 1)) {
       put_key(schema, parsed_as(schema, written, document), true, out);
     } else if (written.find_first_of("[{") == 0) {
-      put_fields(schema, parsed(written, document), false, true, out);
+      put_fields(schema, parsed(written, document), whole, true, out);
     } else {
       const Schema& first = schema.children.front();
       put_key(first, parsed_as(first, written, document), schema.children.size() == 1, out);

@@ -8,6 +8,7 @@
 
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
@@ -132,7 +133,8 @@ void fill_decimal(const Shape& shape, const Decimal& number, std::string& out) {
   if (shape.kind == ValueKind::text) return put_sized(out, number.to_string());
   std::int64_t whole = 0;
   if (shape.kind == ValueKind::real || !parse_number(number.trimmed().to_string(), whole)) {
-    misfit(shape, fmt::format("the decimal {}; read it into a tine::Decimal", number.to_string()));
+    misfit(shape, fmt::format("the decimal {}; read it into a {}", number.to_string(),
+                              worded("tine::Decimal", "numeric")));
   }
   fill_whole(shape, whole, {}, out);
 }
@@ -169,7 +171,8 @@ void fill_text(const Shape& shape, std::string_view written, std::string& out) {
 void fill_bytes(const Shape& shape, std::string_view bytes, std::string& out) {
   if (primitive_of(shape.kind) != Primitive::bytes) misfit(shape, "bytes");
   if (shape.kind == ValueKind::text && !is_utf8(bytes)) {
-    misfit(shape, "bytes that are not UTF-8; read them into a tine::Bytes");
+    misfit(shape, fmt::format("bytes that are not UTF-8; read them into a {}",
+                              worded("tine::Bytes", "bytea")));
   }
   put_sized(out, bytes);
 }
@@ -191,9 +194,9 @@ Decimal decimal_of(std::string_view units, std::int64_t scale) {
   }
   if (units.size() > sizeof(Decimal::Units)) {
     throw Error(
-        fmt::format("a decimal of {} bytes overflows the 38 digits of a tine::Decimal; give its "
-                    "column a scale, or leave it out of the struct",
-                    units.size()));
+        fmt::format("a decimal of {} bytes overflows the 38 digits of a {}; give its "
+                    "column a scale, or leave it out of the {}",
+                    units.size(), worded("tine::Decimal", "numeric"), worded("struct", "source")));
   }
   Decimal::Units number = sign == 0 ? 0 : -1;
   for (const char byte : units) number = number << 8 | static_cast<unsigned char>(byte);
@@ -218,7 +221,7 @@ std::string type_text(const Shape& shape) {
     case ValueKind::unsigned_integer:
       return fmt::format("an integer from {} to {}", shape.least, shape.most);
     case ValueKind::structure:
-      return "the struct " + shape.name;
+      return std::string(worded("the struct ", "the record ")) + shape.name;
     case ValueKind::tuple:
       return fmt::format("a tuple of {}", shape.parts.size());
     case ValueKind::nothing:
@@ -236,10 +239,10 @@ std::string type_text(const Shape& shape) {
 }
 
 std::string missing_text(const ShapePart& field) {
-  return fmt::format(
-      "the field {} is missing; only a std::optional member may be, or one whose tine::field "
-      "has_default",
-      field.name);
+  return fmt::format("the field {} is missing{}", field.name,
+                     worded("; only a std::optional member may be, or one whose tine::field "
+                            "has_default",
+                            ""));
 }
 
 }  // namespace tine::detail

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "tine/detail/parse_number.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
@@ -133,8 +134,10 @@ std::string_view without_zone_name(std::string_view zone) {
 
 std::string WrongUnit::with_remedy(std::string_view member) const {
   return fmt::format(
-      "{}; if that is its unit, say so after the struct: template <> inline constexpr tine::Field "
-      "tine::field<&STRUCT::{}>{{.unit = tine::TimeUnit::{}}};",
+      fmt::runtime(worded("{0}; if that is its unit, say so after the struct: template <> inline "
+                          "constexpr tine::Field "
+                          "tine::field<&STRUCT::{1}>{{.unit = tine::TimeUnit::{2}}};",
+                          "{0}; if that is its unit, give the source time_unit = '{2}'")),
       what(), member, unit_);
 }
 
@@ -156,6 +159,24 @@ template Timestamp time_from(std::int64_t, std::optional<TimeUnit>);
 
 std::string time_text(Time time) { return iso_text(time, 3); }
 std::string timestamp_text(Timestamp time) { return iso_text(time, 6); }
+
+std::string local_timestamp_text(Timestamp time) {
+  std::string text = timestamp_text(time);
+  if (text.ends_with('Z')) text.pop_back();
+  return text;
+}
+
+std::string clock_text(std::chrono::microseconds span) {
+  const auto count = static_cast<std::uint64_t>(span.count());
+  const std::uint64_t micros = span.count() < 0 ? 0 - count : count;
+  const std::uint64_t seconds = micros / 1'000'000;
+  std::string text =
+      fmt::format("{}{:02}:{:02}:{:02}.{:06}", span.count() < 0 ? "-" : "", seconds / 3600,
+                  seconds / 60 % 60, seconds % 60, micros % 1'000'000);
+  text.resize(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
 
 std::string date_text(Date day) {
   using std::chrono::year;

@@ -8,6 +8,7 @@
 
 #include "tine/detail/time_text.hpp"
 #include "tine/detail/watermarks.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
@@ -96,11 +97,12 @@ std::vector<std::string> SilenceWatch::warn_of(const Plan& plan, const Progress&
     }
     found.push_back(fmt::format(
         "event time {}, so no later window closes and no later timer fires, since no {} has come "
-        "from {}. If partitions can be silent, set .idle in event_time; if the input has ended, "
+        "from {}. If partitions can be silent, {}; if the input has ended, "
         "add --close-windows to --until-caught-up",
         watermark == Time::min() ? "has not begun" : "stands still at " + time_text(watermark),
         length > Duration(0) ? "record for a minute" : "later record",
-        fmt::join(names, ", nor from ")));
+        fmt::join(names, ", nor from "),
+        worded("set .idle in event_time", "give the source idle = '1 minute'")));
   }
   return found;
 }

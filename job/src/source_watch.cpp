@@ -73,7 +73,8 @@ void SourceWatch::report(const Committed& committed) {
     for (const PartitionProgress& known : committed.progress->partitions) {
       if (known.source == name && !known.retired) positions[known.partition] = known.position;
     }
-    ask_source(name, [&] { job_.sources[source]->committed(positions); });
+    if (job_.options.shares_offsets)
+      ask_source(name, [&] { job_.sources[source]->committed(positions); });
   }
 }
 

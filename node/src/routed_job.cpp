@@ -53,6 +53,10 @@ class RoutedJob final : public detail::QueryService {
     });
   }
 
+  QueryReply sql(const std::string& select, const ReadOptions& options) override {
+    return route(options, [&](auto& job, auto& now) { return job.sql(select, now); });
+  }
+
   QueryReply describe(const ReadOptions& options) override {
     return route(options, [](auto& job, auto& now) { return job.describe(now); });
   }

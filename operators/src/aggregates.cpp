@@ -4,6 +4,7 @@
 
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/schema_walk.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 
@@ -14,9 +15,9 @@ void throw_overflow(const Schema& schema, std::string_view key) {
   std::string shown;
   key_to_json(schema, key, shown);
   throw Overflow(
-      fmt::format("the sum for the key {:.200} overflows: integers have 64 bits, a tine::Decimal "
+      fmt::format("the sum for the key {:.200} overflows: integers have 64 bits, a {} "
                   "has 38 digits, and doubles go beyond that",
-                  shown));
+                  shown, worded("tine::Decimal", "numeric")));
 }
 
 std::string_view AggregateLayout::result_in(std::string_view row) const {

@@ -7,6 +7,7 @@
 #include "tine/detail/schema_walk.hpp"
 #include "tine/detail/shuffle.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
@@ -80,11 +81,14 @@ class AsOfJoin final : public Shuffling {
     const auto [in_force, version] = read(rows_.load(message.key.key, message.key.shard));
     if (message.meta.time > in_force.answered || message.payload == version) return;
     if (!node().drops_late) {
-      throw Error(fmt::format(
-          "this version is late: its key has already been joined as of {}, without it. Give the "
-          "join more .grace, so that records wait longer for the table. To go on, set .drop_late = "
-          "true on it, which applies a late version to the records that are still to come",
-          time_text(in_force.answered)));
+      throw Error(
+          fmt::format("this version is late: its key has already been joined as of {}, without it. "
+                      "{}, which applies a late version to the records that are still to come",
+                      time_text(in_force.answered),
+                      worded("Give the join more .grace, so that records wait longer for the "
+                             "table. To go on, set .drop_late = true on it",
+                             "Give its WATERMARK a longer interval, so that records wait longer "
+                             "for it. To go on, give the source late = 'drop'")));
     }
     ++context().late_records;
     ++context().late_drops[{message.meta.partition, spec_.name}];

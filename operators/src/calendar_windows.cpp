@@ -1,5 +1,6 @@
 #include <cctz/civil_time.h>
 
+#include "tine/detail/change_kernels.hpp"
 #include "window_assigner.hpp"
 
 namespace tine::detail {
@@ -54,6 +55,12 @@ class Calendar final : public WindowAssigner {
 };
 
 }  // namespace
+
+std::pair<Time, Time> window_at(const CalendarWindows& windows, Time time) {
+  WindowAssigner::Bounds bounds;
+  Calendar(windows).assign({&time, 1}, &bounds);
+  return bounds;
+}
 
 std::shared_ptr<const WindowAssigner> calendar_assigner(const CalendarWindows& windows) {
   return std::make_shared<Calendar>(windows);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backlog.hpp"
+#include "bad_rows.hpp"
 #include "lateness.hpp"
 #include "results.hpp"
 #include "stamped_row.hpp"
@@ -16,7 +17,8 @@ namespace {
 class IntervalJoin final : public Shuffling {
  public:
   IntervalJoin(const OperatorSetup& setup, std::vector<KeyedInput> sides, std::size_t state,
-               Join join, const IntervalOptions& options, const Own<Transforming>& decode)
+               Join join, const IntervalOptions& options, const Own<Transforming>& decode,
+               const Own<Matching>& matching)
       : Shuffling(setup),
         sides_(std::move(sides)),
         key_(setup.plan.states[state].spec.key),
@@ -24,6 +26,7 @@ class IntervalJoin final : public Shuffling {
         backlog_(*this, state + 1, sides_),
         join_(join),
         options_(options),
+        matching_(matching),
         out_(*this, decode) {
     rows_.set_family_tail(kStampedBytes);
   }
@@ -69,20 +72,23 @@ class IntervalJoin final : public Shuffling {
     const bool has_begun = !resume.empty();
     std::size_t matches = 0;
     const auto pair_with = [&](Row& other) {
+      const std::string_view stored = other.value().substr(1);
+      const auto [left, right] =
+          is_left ? std::pair(message.payload, stored) : std::pair(stored, message.payload);
+      // It stops only after a match, so that having begun says that it has one.
       if (matches > 0 && (matches < kMatchesInAnyTime ? budget.is_full() : budget.is_spent())) {
         resume = other.key();
         return false;
       }
+      if (!pair_matches(*this, matching_, left, right, true)) return true;
       ++matches;
-      const std::string_view stored = other.value().substr(1);
-      budget.spend(stored.size() + message.payload.size());
+      budget.spend(left.size() + right.size());
       Meta meta = message.meta;
       meta.time = std::max(time, decoded_key<Time>(other.key().substr(others.size())));
       meta.watermark = Time::min();
       meta.early = false;
       meta.rank = (rank_of(own.key()) + rank_of(other.key())) | 1;
-      give(message.key.key, is_left ? message.payload : stored, is_left ? stored : message.payload,
-           meta);
+      give(message.key.key, left, right, meta);
       if (join_ != Join::inner && other.value().front() == 0) {
         rows_.put(other, '\1' + std::string(stored), other.due());
       }
@@ -138,6 +144,7 @@ class IntervalJoin final : public Shuffling {
   Backlog backlog_;
   Join join_;
   IntervalOptions options_;
+  Own<Matching> matching_;
   Results out_;
 };
 
@@ -145,7 +152,7 @@ class IntervalJoin final : public Shuffling {
 
 PlanPoint add_interval_join(const KeyedInput& left, const KeyedInput& right, const Label& label,
                             Join join, const IntervalOptions& options,
-                            const Own<Transforming>& decode) {
+                            const Own<Transforming>& decode, const Own<Matching>& matching) {
   left.point.require_event_time(label);
   right.point.require_event_time(label);
   require(options.from <= options.to, label, "`from` must not be after `to`");
@@ -176,7 +183,7 @@ PlanPoint add_interval_join(const KeyedInput& left, const KeyedInput& right, con
   add_backlog_state(label.name, sides);
   return left.point.then(
       label, {.inputs = {right.point.outlet},
-              .make = maker<IntervalJoin>(sides, state, join, options, decode),
+              .make = maker<IntervalJoin>(sides, state, join, options, decode, matching),
               .shuffles = true,
               .order = PlanNode::Order::passes_on,
               .state = state,

@@ -7,6 +7,7 @@
 
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
@@ -75,9 +76,10 @@ void PartitionClock::refuse(Time time) const {
   if (time < now_) throw Error(fmt::format("its event time, {}, is too far back", time_text(time)));
   throw Error(fmt::format(
       "its event time, {}, is more than max_ahead ({}) past the clock's {}{}; if such times are "
-      "right, raise .max_ahead in event_time",
+      "right, raise {}",
       time_text(time), duration_text(spec_.max_ahead.value_or(kMaxAhead)), time_text(now_),
-      time > latest_allowed_ ? "" : ", as are those of the records before it"));
+      time > latest_allowed_ ? "" : ", as are those of the records before it",
+      worded(".max_ahead in event_time", "the source's max_ahead")));
 }
 
 }  // namespace tine::detail

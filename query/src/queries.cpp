@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <tuple>
 
+#include "lone_context.hpp"
 #include "tine/detail/function_call.hpp"
 #include "tine/detail/refusal.hpp"
 #include "tine/detail/schema_json.hpp"
+#include "tine/detail/state_reader.hpp"
 #include "tine/detail/whole_rows.hpp"
 
 namespace tine::detail {
@@ -269,6 +271,28 @@ QueryReply Queries::call(const std::string& function, const std::string& argumen
   const Deadline deadline = Clock::now() + options.timeout;
   const auto view = await(options, deadline).view;
   return {view->txid(), call_function(*plan_, function, arguments, view, {deadline, row_limit})};
+}
+
+QueryReply Queries::sql(const std::string& select, const ReadOptions& options) {
+  if (!plan_ || !plan_->answer_sql) return QueryService::sql(select, options);
+  const Deadline deadline = Clock::now() + options.timeout;
+  const auto view = await(options, deadline).view;
+  const auto scan = [&](const std::string& name, std::string_view prefix, const auto& visit) {
+    const ShownState state(*view, plan_.get(), name);
+    const std::string end = prefix_end(prefix);
+    const auto cursor = scan_all(*view, state.id(), prefix, end);
+    std::string json;
+    for (std::size_t seen = 1; const StoredRow* row = cursor->next(); ++seen) {
+      json.clear();
+      state.append_row(*row, json);
+      visit(json);
+      if (seen % kRowsBetweenClockChecks == 0) check_time(deadline);
+    }
+  };
+  QueryReply reply = plan_->answer_sql(
+      select, {view->catalog().states, scan, [&](const Plan& plan) { run_alone(plan, deadline); }});
+  reply.txid = view->txid();
+  return reply;
 }
 
 void Queries::dump(const std::string& name,

@@ -211,10 +211,12 @@ void connect_formats(const Plan& plan, const Flags& flags, const EngineOptions& 
         return false;
       }
     };
+    const bool takes_bytes =
+        is_kafka || !built_in(flags, sink.name).sinks.contains(scheme_of(address));
     for_flag("--sink " + sink.name, [&] {
-      sink.connect({registry_of(sink.name),
-                    is_kafka || !built_in(flags, sink.name).sinks.contains(scheme_of(address)),
-                    is_kafka ? kafka_sink_topic(address) : sink.name, takes_topic, only_checks});
+      sink.connect({registry_of(sink.name), takes_bytes,
+                    is_kafka ? kafka_sink_topic(address) : sink.name, takes_topic, only_checks,
+                    takes_bytes || (address.starts_with("postgres") && postgres_upserts(address))});
     });
   }
 }

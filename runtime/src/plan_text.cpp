@@ -68,6 +68,7 @@ std::string plan_text(const Plan& plan) {
     text += fmt::format("  {}: {}{}{}, {} -> {}{}\n", spec.name, spec.kind,
                         spec.definition.empty() ? "" : " ", spec.definition, to_string(spec.key),
                         to_string(spec.value), spec.internal ? " (internal)" : "");
+    if (!state.growth.empty()) text += fmt::format("    grows without bound: {}\n", state.growth);
   }
   return text + "\n<- takes input on the same thread, and <= through a shuffle\n";
 }

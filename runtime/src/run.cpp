@@ -15,7 +15,7 @@
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/run_file.hpp"
-#include "tine/detail/topology_file.hpp"
+#include "tine/sql/one_off.hpp"
 #include "tine/topology.hpp"
 
 namespace tine {
@@ -95,7 +95,11 @@ int run_command(const std::string& name, const Build& build, const Words& comman
   try {
     if (answer_from_code(name, build, command)) return 0;
     const Flags flags = parse_flags({command.begin() + 2, command.end()});
-    launch = prepare_launch(flags, build_plan(name, build, flags.params), own, !signals);
+    const auto answering_sql = [&](Topology& topology) {
+      build(topology);
+      Access::plan(topology).answer_sql = sql::answer_select;
+    };
+    launch = prepare_launch(flags, build_plan(name, answering_sql, flags.params), own, !signals);
     signals ? run_job(*launch, *signals) : check_job(*launch);
     return 0;
   } catch (const ErrorWithRemedy& error) {
@@ -115,12 +119,13 @@ int run_command(const std::string& name, const Build& build, const Words& comman
 
 }  // namespace
 
-int run_topology_file(Words command) {
+int run_job_file(Words command,
+                 const std::function<TopologyFile(const std::filesystem::path&)>& read) {
   if (command.size() < 3 || command[2].starts_with('-')) {
     const std::string usage = fmt::format(
-        "Usage: tine {0} FILE.yaml FLAGS...\nFor the flags, run: tine {0} FILE.yaml --help",
+        "Usage: tine {0} FILE.sql|FILE.yaml FLAGS...\nFor the flags, run: tine {0} FILE --help",
         command.at(1));
-    if (!wants_help(command)) throw Error("the topology's file comes first\n" + usage);
+    if (!wants_help(command)) throw Error("the job's file comes first\n" + usage);
     fmt::print("{}\n", usage);
     return 0;
   }
@@ -131,7 +136,7 @@ int run_topology_file(Words command) {
     throw Error(fmt::format("{} is a program, not a topology's file; run: {}", path,
                             shell_command({path, command[1]})));
   }
-  const TopologyFile file = read_topology_file(path);
+  const TopologyFile file = read(path);
   return run_command(file.name, file.build, command, {}, {path});
 }
 

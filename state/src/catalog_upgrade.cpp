@@ -7,6 +7,7 @@
 
 #include "tine/detail/conversion.hpp"
 #include "tine/detail/progress.hpp"
+#include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -216,7 +217,8 @@ class Upgrader {
     throw Error(fmt::format(
         "the job no longer fits the stored state:{}\nUndo the change{}. Or, to delete those rows, "
         "add{}",
-        misfits, changed ? ", or carry the rows over with topology.migrate" : "", flags));
+        misfits, changed ? worded(", or carry the rows over with topology.migrate", "") : "",
+        flags));
   }
 
   /// With the job's schemas, and a new version of its rows if their fields have changed.

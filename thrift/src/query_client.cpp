@@ -121,7 +121,8 @@ class QueryClient::Impl {
                    send(job, reply, sent);
                  });
     seen_ = std::max(seen_, static_cast<TxId>(reply.txid));
-    return {static_cast<TxId>(reply.txid), std::move(reply.rows), std::move(reply.next_page)};
+    return {static_cast<TxId>(reply.txid), std::move(reply.rows), std::move(reply.next_page),
+            std::move(reply.columns)};
   }
 
  private:
@@ -167,6 +168,12 @@ QueryReply QueryClient::call(const std::string& function, const std::string& arg
                              std::uint32_t row_limit, const ReadOptions& options) {
   return impl_->ask(options, [&](auto& client, auto& reply, const auto& sent) {
     client.call(reply, function, arguments, to_wire(row_limit), sent);
+  });
+}
+
+QueryReply QueryClient::sql(const std::string& select, const ReadOptions& options) {
+  return impl_->ask(options, [&](auto& client, auto& reply, const auto& sent) {
+    client.sql(reply, select, sent);
   });
 }
 

@@ -63,6 +63,11 @@ class JobHandler : public virtual wire::JobIf {
     });
   }
 
+  void sql(wire::Reply& reply, const std::string& select, const Options& options) override {
+    answer(reply, options, Permission::read,
+           [&](auto& job, const auto& read) { return job.sql(select, read); });
+  }
+
   void describe(wire::Reply& reply, const Options& options) override {
     answer(reply, options, Permission::read,
            [](auto& job, const auto& read) { return job.describe(read); });
@@ -132,6 +137,7 @@ class JobHandler : public virtual wire::JobIf {
       out.txid = static_cast<std::int64_t>(reply.txid);
       out.rows = std::move(reply.rows);
       out.next_page = std::move(reply.next_page);
+      out.columns = std::move(reply.columns);
     });
   }
 

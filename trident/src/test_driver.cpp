@@ -7,6 +7,7 @@
 #include "memory_connectors.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/function_call.hpp"
+#include "tine/detail/queries.hpp"
 #include "tine/detail/whole_rows.hpp"
 
 namespace tine {
@@ -198,6 +199,10 @@ std::vector<std::string> TestDriver::call_rows(const std::string& function,
                                                const std::string& arguments) const {
   return call_function(*impl_->plan, function, arguments, impl_->running().latest().get().view,
                        {std::chrono::steady_clock::time_point::max(), ~std::size_t{0}});
+}
+
+std::vector<std::string> TestDriver::select_rows(const std::string& query) const {
+  return detail::Queries(impl_->running().latest(), impl_->plan).sql(query, {}).rows;
 }
 
 std::vector<std::string> TestDriver::dead_letters() const {

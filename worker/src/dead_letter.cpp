@@ -31,12 +31,12 @@ void add_dead_letter(OutboxWriter& outbox, const DeadLetterOrigin& origin, const
                     .key = record.key,
                     .value = record.value,
                     .cause = cause};
-  if (origin.sink.empty()) {
+  if (!origin.source.empty()) {
     letter.source = origin.source;
     letter.topic = origin.topic;
     letter.partition = origin.partition;
   } else {
-    letter.sink = origin.sink;
+    if (!origin.sink.empty()) letter.sink = origin.sink;
     if (!record.topic.empty()) letter.topic = record.topic;
     letter.txid = origin.txid;
   }

@@ -7,7 +7,8 @@
 
 namespace tine::detail {
 
-/// Where a rejected record was found: in a source, or among the rows for a sink.
+/// Where a rejected record was found: in a source, among the rows for a sink, or else among
+/// those that a batch computed.
 struct DeadLetterOrigin {
   std::string_view source;
   std::string_view topic;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dead_letter.hpp"
+#include "tine/detail/bad_row.hpp"
 #include "tine/detail/exceptions.hpp"
 #include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
@@ -362,7 +363,8 @@ void Executor::obey(const Diversion& diversion, const RawRecord& record) {
 }
 
 void Executor::divert(std::uint32_t id, const RawRecord& record, const std::string& cause) {
-  const auto where = [&] {
+  const auto where = [&]() -> std::string {
+    if (id == kNoPartition) return "a computed row";
     const std::string own = place(id, record.offset);
     return own.empty() ? record_address(batch_.cut.from, id, record.offset) : own;
   };
@@ -379,10 +381,13 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, const std::stri
         {txid, now, shown(where()), text(record.key), text(record.value), shown(cause)});
   }
   if (outboxes_.size() == plan_.sinks.size()) return;
-  const PartitionProgress& from = partition(id);
+  DeadLetterOrigin origin{.txid = txid};
+  if (id != kNoPartition) {
+    const PartitionProgress& from = partition(id);
+    origin = {from.source, from.partition.topic, from.partition.number};
+  }
   try {
-    add_dead_letter(outboxes_.back(), {from.source, from.partition.topic, from.partition.number},
-                    record, cause);
+    add_dead_letter(outboxes_.back(), origin, record, cause);
   } catch (const Error& error) {
     abandon(
         {{.kind = Kind::fatal,
@@ -453,6 +458,15 @@ void Executor::threw(std::size_t node, const Meta& origin) {
     abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
   } catch (const Misconfigured& error) {
     abandon({{.kind = Kind::fatal, .cause = fmt::format("{}: {}", name, error.what())}});
+  } catch (const BadRow& row) {
+    const std::string cause = name + ": " + current_cause();
+    if (job_.options.on_error != OnError::stop)
+      return divert(kNoPartition, {.value = row.json()}, cause);
+    abandon({{.kind = Kind::fatal,
+              .cause = fmt::format("{}. No single record is to blame; the row is {}", cause,
+                                   shown(row.json())),
+              .remedy = "To leave out such rows, and any bad record",
+              .flag = "--on-error skip"}});
   } catch (const Overflow&) {
     if (!singly) abandon({{.kind = Kind::divert, .cause = current_cause(), .singly = true}});
   } catch (...) {

@@ -5,6 +5,7 @@
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/detail/watermarks.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
@@ -105,12 +106,15 @@ void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at)
          .offset = origin.offset,
          .thrower = plan_.nodes[node].name,
          .cause = fmt::format(
-             "it is late. Its event time, {}, is {} behind the watermark, {}. {}. Give event_time "
-             "more .lag, or migrate the operator to more .grace{}; or take its late() stream, set "
-             ".drop_late = true on it, or choose a policy with --on-error",
+             "it is late. Its event time, {}, is {} behind the watermark, {}. {}. {}{}; or {}, or "
+             "choose a policy with --on-error",
              time_text(origin.time), roughly(watermark - origin.time), time_text(watermark),
              watermark_story(node, origin),
-             has_committed ? ", for the records after it, since that watermark has committed" : ""),
+             worded("Give event_time more .lag, or migrate the operator to more .grace",
+                    "Give the source's WATERMARK a longer interval"),
+             has_committed ? ", for the records after it, since that watermark has committed" : "",
+             worded("take its late() stream, set .drop_late = true on it",
+                    "give the source late = 'drop'")),
          .late_for = plan_.states[*plan_.nodes[node].state].spec.name});
 }
 

@@ -118,6 +118,12 @@ class Job:
             raise TypeError(f"a function's arguments are one string, not {arguments!r}")
         return self._ask("call", function, _key(arguments), limit, after=after, timeout=timeout)
 
+    def sql(
+        self, query: str, *, after: Sequence[str] = (), timeout: float = _QUERY_SECONDS
+    ) -> Reply:
+        """Answers one SELECT over its states. Each row is a dict by column name."""
+        return self._ask("sql", query, after=after, timeout=timeout)
+
     def describe(self, *, timeout: float = _QUERY_SECONDS) -> dict[str, Any]:
         """Its states, functions, offsets and counters."""
         return dict(self._ask("describe", timeout=timeout).rows[0])

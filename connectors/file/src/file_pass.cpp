@@ -9,6 +9,7 @@
 #include "tine/detail/avro_schema.hpp"
 #include "tine/detail/bytes.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
@@ -212,8 +213,8 @@ bool FilePass::load_avro_schema(const OpenFile& file) {
   const std::string magic = file.read(0, kAvroMagic.size());
   const bool is_container = magic == kAvroMagic;
   if (is_container && options_.avro_files == AvroFiles::refused) {
-    throw Error(fmt::format("{} is an Avro container file; read it with tine::avro<T>()",
-                            file_.path.string()));
+    throw Error(fmt::format("{} is an Avro container file; read it with {}", file_.path.string(),
+                            worded("tine::avro<T>()", "format = 'avro'")));
   }
   const bool may_become_one =
       options_.avro_files != AvroFiles::refused && kAvroMagic.starts_with(magic);

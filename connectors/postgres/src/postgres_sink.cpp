@@ -227,6 +227,8 @@ class PostgresSink final : public Sink {
 
 }  // namespace
 
+bool postgres_upserts(std::string_view address) { return parse_postgres_address(address).upsert; }
+
 std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options,
                                          bool clustered) {
   return std::make_unique<PostgresSink>(address, options, clustered);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace tine::detail {
 namespace {
@@ -35,7 +36,7 @@ std::string converted(const Column& column, std::string_view text) {
         "ELSE {0}::timestamptz::{1} END",
         text, column.type);
   }
-  const bool is_duration = column.field && !column.field->is_bytes;
+  const bool is_duration = column.field && column.field->micros_per_count > 0;
   if (column.kind == "interval" ||
       (is_duration && (kind == "interval" || kind == "time without time zone"))) {
     return fmt::format(
@@ -112,6 +113,17 @@ TargetTable TargetTable::load(Connection& connection, const PostgresAddress& add
   if (address.upsert && table.key.empty()) {
     throw Error(fmt::format(
         "the table {} has no primary key to upsert by; add one, or use mode=append", table.quoted));
+  }
+  std::set<std::string_view> wanted;
+  std::set<std::string_view> primary;
+  for (const SinkField& field : fields) {
+    if (field.is_key) wanted.insert(field.name);
+  }
+  for (const std::size_t index : table.key) primary.insert(table.columns[index].name);
+  if (!wanted.empty() && wanted != primary) {
+    throw Error(fmt::format(
+        "the primary key of the table {} is ({}), but the sink's key is ({}); make them the same",
+        table.quoted, fmt::join(primary, ", "), fmt::join(wanted, ", ")));
   }
   return table;
 }

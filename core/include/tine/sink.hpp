@@ -42,12 +42,16 @@ class RowRefused : public Error {
 
 namespace detail {
 
-/// A field of a sink's JSON objects that does not show its type, or a list of such.
+/// A field of a sink's JSON objects that does not show its type, a list of such, or a part of their
+/// key.
 struct SinkField {
   std::string_view name;
-  /// It is base64, or else a duration.
+  /// It is base64.
   bool is_bytes = false;
+  /// If it is a duration.
   double micros_per_count = 0;
+  /// The job updates and deletes its rows by the fields that have this.
+  bool is_key = false;
 };
 
 }  // namespace detail

@@ -139,6 +139,11 @@ QueryReply ClusterQueries::call(const std::string& function, const std::string& 
   });
 }
 
+QueryReply ClusterQueries::sql(const std::string& select, const ReadOptions& options) {
+  return answer(options,
+                [&](Queries& one, const ReadOptions& now) { return one.sql(select, now); });
+}
+
 QueryReply ClusterQueries::describe(const ReadOptions& options) {
   QueryReply reply = answer(
       options, [](Queries& one, const ReadOptions& now) { return one.describe(now); },

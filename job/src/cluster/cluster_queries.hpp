@@ -19,6 +19,7 @@ class ClusterQueries final : public QueryService {
                  const ReadOptions& options) override;
   QueryReply call(const std::string& function, const std::string& arguments,
                   std::uint32_t row_limit, const ReadOptions& options) override;
+  QueryReply sql(const std::string& select, const ReadOptions& options) override;
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
   QueryReply status(const ReadOptions& options) override {

@@ -167,6 +167,8 @@ class TestDriver {
                  const std::function<void(std::string_view, std::string_view)>& visit) const;
   std::vector<std::string> call_rows(const std::string& function,
                                      const std::string& arguments) const;
+  /// For a plan that answers SQL.
+  std::vector<std::string> select_rows(const std::string& query) const;
 
   std::unique_ptr<Impl> impl_;
 };

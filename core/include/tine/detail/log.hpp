@@ -9,4 +9,7 @@ void log_info(std::string_view message);
 void log_warning(std::string_view message);
 void log_error(std::string_view message);
 
+/// From now on, log_info writes nothing.
+void log_only_problems();
+
 }  // namespace tine::detail

@@ -21,6 +21,8 @@ class MigrationRules;
 class Operator;
 struct OperatorSetup;
 struct SinkBinding;
+struct QueryReply;
+struct StateReader;
 
 struct PlanNode {
   /// For messages: "map (job.cpp:12)".
@@ -138,6 +140,8 @@ struct PlanState {
       links;
   /// For a backlog: a hash of the types of its messages.
   std::uint64_t backlog_types = 0;
+  /// If it grows without bound, what it keeps.
+  std::string growth;
   /// Plan::add_state moves the defaults here, to the pair of `value` and `hidden`. They may differ
   /// from run to run, as the spec may not.
   Schema layout;
@@ -170,6 +174,10 @@ struct Plan {
   Duration holds_batches{0};
   /// Whatever else the processes of a cluster must agree on.
   std::string terms;
+  /// Its front end gives operators names of the form OWNER/PART, whose states are then internal.
+  bool names_parts = false;
+  /// Answers a one-off SELECT over the job's states.
+  std::function<QueryReply(const std::string& text, const StateReader& states)> answer_sql;
 
   // Each returns the index of what it adds, and throws tine::Error if the job may not have it.
   std::size_t add(PlanNode node);

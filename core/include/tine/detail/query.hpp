@@ -37,6 +37,8 @@ struct QueryReply {
   std::vector<std::string> rows;
   /// Opaque bytes. Empty on the last page.
   std::string next_page;
+  /// Of a SELECT, whose rows are objects with these fields.
+  std::vector<std::string> columns;
 };
 
 /// Committed reads of a job, from any thread. A key is given as text: a string key as itself, any
@@ -55,6 +57,10 @@ class QueryService {
   /// Runs a query function, and fails if any step of it gives more than `row_limit` rows.
   virtual QueryReply call(const std::string& function, const std::string& arguments,
                           std::uint32_t row_limit, const ReadOptions& options) = 0;
+  /// Answers a SELECT over the job's states.
+  virtual QueryReply sql(const std::string& /*select*/, const ReadOptions& /*options*/) {
+    throw Error("only a running job answers SQL");
+  }
   /// One row: the job's name, states, functions, offsets, counters and interventions.
   virtual QueryReply describe(const ReadOptions& options) = 0;
 

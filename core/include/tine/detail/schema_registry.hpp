@@ -46,6 +46,8 @@ struct SinkBinding {
   std::function<bool(const std::string&)> takes_topic;
   /// For `JOB check`, which changes nothing.
   bool only_checks = false;
+  /// Whether a later record of a key replaces an earlier one, and a tombstone deletes it.
+  bool takes_deletes = true;
 };
 
 }  // namespace tine::detail

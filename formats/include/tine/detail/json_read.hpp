@@ -29,6 +29,13 @@ struct JsonField {
   const decltype(Field::aliases)* aliases = nullptr;
 };
 
+enum class JsonKind { null, boolean, number, string, array, object };
+JsonKind json_kind(const JsonNode& node);
+/// The one that it is read as, of a node that `json_struct` gives.
+const JsonField& json_field(const JsonNode& node);
+/// Throws an Error that names the node's path.
+[[noreturn]] void json_refuse(const JsonNode& node, std::string_view cause);
+
 // Where a node is not what is asked for, each of these throws an Error that names its path.
 bool json_is_null(const JsonNode& node);
 void json_null(const JsonNode& node);
@@ -42,6 +49,8 @@ Time json_time(const JsonNode& node);
 Timestamp json_timestamp(const JsonNode& node);
 Date json_date(const JsonNode& node);
 Decimal json_decimal(const JsonNode& node);
+/// As it was written.
+std::string_view json_number_text(const JsonNode& node);
 /// Reads the node with the first of these that takes it.
 void json_any_of(const JsonNode& node, std::span<const JsonRead> choices, void* target);
 /// The index of the node's string among `names`.

@@ -11,9 +11,8 @@
 // unit.
 namespace tine::detail {
 
-inline constexpr std::string_view kMirrorAdvice =
-    "the record is a change event of Debezium's; read those with topology.mirror and "
-    "tine::debezium";
+/// For a change event of Debezium's that is read as a plain record.
+std::string mirror_advice();
 
 template <class T>
 concept NamedEnum = std::is_enum_v<T> && boost::describe::has_describe_enumerators<T>::value;

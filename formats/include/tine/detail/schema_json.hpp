@@ -9,6 +9,17 @@
 // Stored keys and values as people read and write them, by their schema alone.
 namespace tine::detail {
 
+// What Schema::codec may say of a SQL type that shares its kind with another.
+/// Of a decimal, and followed by its places. One with none is shown without quotes.
+inline constexpr std::string_view kScaleNote = "scale ";
+inline constexpr std::string_view kFloatNote = "float";
+/// Of a timestamp in no zone.
+inline constexpr std::string_view kLocalNote = "local";
+inline constexpr std::string_view kTimeOfDayNote = "time of day";
+// These two are of text.
+inline constexpr std::string_view kIntervalNote = "interval";
+inline constexpr std::string_view kJsonNote = "json";
+
 // These two append what dump_json writes for the type, except that a schema does not tell a float
 // from a double, and has every duration in milliseconds or, if it is finer, microseconds.
 void key_to_json(const Schema& schema, std::string_view key, std::string& out);
@@ -16,7 +27,7 @@ void key_to_json(const Schema& schema, std::string_view key, std::string& out);
 void value_to_json(const Schema& schema, std::string_view bytes, std::string& out);
 
 /// A string key is written as itself, and any other as JSON. A time, an enumerator or base64 that
-/// is the whole key needs no quotes, and a struct may be an array of its fields.
+/// is the whole key needs no quotes, and a struct may be an array of its fields, or its only field.
 std::string key_from_text(const Schema& schema, std::string_view text);
 
 /// Like key_from_text, but a tuple or struct may end early, or be just its first field. The result

@@ -50,5 +50,9 @@ Date parse_date(std::string_view text);
 std::string time_text(Time time);
 std::string timestamp_text(Timestamp time);
 std::string date_text(Date date);
+/// The same with no zone.
+std::string local_timestamp_text(Timestamp time);
+/// 09:30:00, -01:00:00.25 or 100:00:00.
+std::string clock_text(std::chrono::microseconds span);
 
 }  // namespace tine::detail

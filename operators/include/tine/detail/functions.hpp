@@ -83,6 +83,13 @@ class Picking : public Functions {
   virtual void pick(Walk& walk, Pieces& out) = 0;
 };
 
+/// Whether a left and a right value of a join, both encoded, make a pair. It is called for each
+/// pair that a scan of the store finds, and may throw BadRow.
+class Matching : public Functions {
+ public:
+  virtual bool matches(std::string_view left, std::string_view right) = 0;
+};
+
 class Decoding : public Functions {
  public:
   virtual ItemType output() const = 0;

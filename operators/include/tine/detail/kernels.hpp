@@ -187,7 +187,7 @@ PlanPoint add_windows(const KeyedInput& input, const Label& label,
 /// A row has a key and both sides, as optionals where the kind of join lets them be missing.
 PlanPoint add_interval_join(const KeyedInput& left, const KeyedInput& right, const Label& label,
                             Join join, const IntervalOptions& options,
-                            const Own<Transforming>& decode);
+                            const Own<Transforming>& decode, const Own<Matching>& matching = {});
 
 /// The value of `versions` is an optional, which its key has from its time on. A row has a key, the
 /// left value and that version, which only a left join leaves as an optional.

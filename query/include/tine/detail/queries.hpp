@@ -33,6 +33,7 @@ class Queries : public QueryService {
                  const ReadOptions& options) override;
   QueryReply call(const std::string& function, const std::string& arguments,
                   std::uint32_t row_limit, const ReadOptions& options) override;
+  QueryReply sql(const std::string& select, const ReadOptions& options) override;
   QueryReply describe(const ReadOptions& options) override;
 
   /// Visits every row as `scan` gives it, with no limit of size or time.

@@ -32,6 +32,7 @@ class QueryClient final : public QueryService {
                  const ReadOptions& options) override;
   QueryReply call(const std::string& function, const std::string& arguments,
                   std::uint32_t row_limit, const ReadOptions& options) override;
+  QueryReply sql(const std::string& select, const ReadOptions& options) override;
   QueryReply describe(const ReadOptions& options) override;
   QueryReply status(const ReadOptions& options) override;
   QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;

@@ -20,6 +20,10 @@ struct Access {
   static Plan& plan(Topology& topology) {
     return topology.plan_;
   }
+  template <class Topology, class... Arguments>
+  static void read_param(Topology& topology, const Arguments&... arguments) {
+    topology.read_param(arguments...);
+  }
   template <class Table>
   static const TablePoint& table(const Table& table) {
     return table.table_;
@@ -27,6 +31,10 @@ struct Access {
   template <class Collection>
   static auto& entries(Collection& collection) {
     return collection.entries_;
+  }
+  template <class Driver>
+  static auto select(const Driver& driver, const std::string& query) {
+    return driver.select_rows(query);
   }
   template <class Handle, class... Arguments>
   static Handle make(Arguments&&... arguments) {

@@ -76,6 +76,8 @@ struct EngineOptions {
   /// --republish: whether the first run's sinks may repeat what an earlier job wrote.
   std::optional<bool> republish;
 
+  /// Whether sources hear of committed positions, and so show them to others.
+  bool shares_offsets = true;
   /// Where the worker's measurements can be read. If null, operators are not timed.
   std::shared_ptr<Meters> meters;
 

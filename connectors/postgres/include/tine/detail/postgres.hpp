@@ -15,4 +15,7 @@ namespace tine::detail {
 std::unique_ptr<Sink> make_postgres_sink(std::string_view address, const SinkOptions& options,
                                          bool clustered = false);
 
+/// Whether that address has mode=upsert.
+bool postgres_upserts(std::string_view address);
+
 }  // namespace tine::detail
