@@ -40,11 +40,15 @@ FROM first_payments AS p
 JOIN rates FOR SYSTEM_TIME AS OF p.at AS r ON r.currency = p.currency
 JOIN orders FOR SYSTEM_TIME AS OF p.at AS o ON o.id = p."order";
 
-CREATE SINK revenue WITH (key = 'country, day') AS
-SELECT c.country, (s.at AT TIME ZONE 'Europe/Berlin')::date AS day, sum(s.euros) AS euros
+CREATE VIEW sales_by_country AS
+SELECT s.at, c.country, s.euros
 FROM sales AS s
-JOIN customers FOR SYSTEM_TIME AS OF s.at AS c ON c.id = s.customer
-GROUP BY 1, 2;
+JOIN customers FOR SYSTEM_TIME AS OF s.at AS c ON c.id = s.customer;
+
+CREATE SINK revenue AS
+SELECT country, (window_start AT TIME ZONE 'Europe/Berlin')::date AS day, sum(euros) AS euros
+FROM TUMBLE(sales_by_country, at, INTERVAL '1 day', 'Europe/Berlin')
+GROUP BY country, window_start;
 
 CREATE SINK delays AS
 SELECT window_start, approx_percentile(extract(epoch FROM delay), 0.95) AS seconds

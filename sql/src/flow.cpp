@@ -156,7 +156,8 @@ Own<Transforming> change_decoder(const Columns& columns, const StoredTable& tabl
     for (const std::size_t side : {0, 1}) {
       const char* const start = in.rest().data();
       if (in.byte() != 0) {
-        rows[side] = arena.make<Value>(key.size() + value.size());
+        // Even a row of no columns must not be null.
+        rows[side] = arena.make<Value>(key.size() + value.size() + 1);
         read_values(value, in, read_keys(key, change.key, rows[side], arena), arena, form);
       }
       bytes[side] = {start, in.rest().data()};

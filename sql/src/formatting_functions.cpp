@@ -139,6 +139,13 @@ std::int64_t local_from_format(std::string_view text, std::string_view format) {
       (field == "YYYY" ? year : field == "MM" ? month : day) = number(field.size(), 9999);
     } else if (field == "HH24") {
       micros += number(2, 23) * kMicrosInHour;
+    } else if (field.starts_with("HH")) {
+      micros += number(2, 12) % 12 * kMicrosInHour;
+    } else if ((field == "AM" || field == "PM") && !boost::icontains(format, "HH24")) {
+      const bool is_afternoon = boost::istarts_with(rest, "PM");
+      if (!is_afternoon && !boost::istarts_with(rest, "AM")) throw misfit();
+      micros += is_afternoon ? 12 * kMicrosInHour : 0;
+      rest.remove_prefix(2);
     } else if (field == "MI" || field == "SS") {
       micros += number(2, 59) * (field == "MI" ? kMicrosInMinute : kMicrosInSecond);
     } else if (field == "MS" || field == "US") {

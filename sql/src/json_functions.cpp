@@ -121,6 +121,16 @@ Value jsonb_joined(const Call& x) {
   return x.give(jsonb::of_members(std::move(members)));
 }
 
+Value without_key(const Call& x) {
+  const std::vector<std::string_view> parts = parts_in(x, "object");
+  std::vector<std::pair<std::string, std::string>> members;
+  for (std::size_t at = 0; at + 1 < parts.size(); at += 2) {
+    if (std::string key = jsonb::text_of(parts[at]); key != x.text(1))
+      members.emplace_back(std::move(key), parts[at + 1]);
+  }
+  return x.give(jsonb::of_members(std::move(members)));
+}
+
 }  // namespace
 
 std::span<const Function> json_functions() {
@@ -141,6 +151,7 @@ std::span<const Function> json_functions() {
       {"<@", "jsonb jsonb > bool",
        [](X x) { return flag_value(jsonb::contains(x.text(1), x.text(0))); }},
       {"||", "jsonb jsonb > jsonb", jsonb_joined},
+      {"-", "jsonb text > jsonb", without_key},
       {"jsonb_typeof", "jsonb > text", [](X x) { return text_value(jsonb::kind_of(x.text(0))); }},
       {"jsonb_array_length", "jsonb > int4",
        [](X x) { return whole_value(std::ssize(parts_in(x, "array"))); }},

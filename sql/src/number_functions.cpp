@@ -78,6 +78,11 @@ Value rounded_numeric(const Call& x) {
   return x.give(rounded_to(x.decimal(0), x.size() > 1 ? x.whole(1) : 0, kRounding));
 }
 
+Value whole_quotient(const Call& x) {
+  const Decimal multiple = sum_of(x.decimal(0), -remainder_of(x.decimal(0), x.decimal(1)));
+  return x.give(rounded_to(quotient_of(multiple, x.decimal(1)), 0, Rounding::half_up));
+}
+
 void same_scale(std::span<const Expr> args, Type& result) { result.scale = args[0].type.scale; }
 
 void given_scale(std::span<const Expr> args, Type& result) {
@@ -139,6 +144,16 @@ std::span<const Function> number_functions() {
       {"&", "int8 int8 > int8", [](X x) { return whole_value(x.whole(0) & x.whole(1)); }},
       {"|", "int4 int4 > int4", [](X x) { return whole_value(x.whole(0) | x.whole(1)); }},
       {"|", "int8 int8 > int8", [](X x) { return whole_value(x.whole(0) | x.whole(1)); }},
+      {"#", "int4 int4 > int4", [](X x) { return whole_value(x.whole(0) ^ x.whole(1)); }},
+      {"#", "int8 int8 > int8", [](X x) { return whole_value(x.whole(0) ^ x.whole(1)); }},
+      {"~", "int4 > int4", [](X x) { return whole_value(~x.whole(0)); }},
+      {"~", "int8 > int8", [](X x) { return whole_value(~x.whole(0)); }},
+      {"<<", "int4 int4 > int4",
+       [](X x) { return whole_value(static_cast<std::int32_t>(x.whole(0) << (x.whole(1) & 31))); }},
+      {"<<", "int8 int4 > int8", [](X x) { return whole_value(x.whole(0) << (x.whole(1) & 63)); }},
+      {">>", "int4 int4 > int4", [](X x) { return whole_value(x.whole(0) >> (x.whole(1) & 31)); }},
+      {">>", "int8 int4 > int8", [](X x) { return whole_value(x.whole(0) >> (x.whole(1) & 63)); }},
+      {"div", "numeric numeric > whole", whole_quotient},
       {"sign", "numeric > whole",
        [](X x) { return x.give(Decimal((x.decimal(0) > 0) - (x.decimal(0) < 0))); }},
       {"sign", "float8 > float8",

@@ -28,6 +28,14 @@ std::pair<std::int64_t, bool> bound_in(const Expr& filter, ColumnId number) {
   return {filter.calls("=") ? most : kNoLimit, false};
 }
 
+/// How many of the first rows a condition is known to leave out.
+std::int64_t skipped_by(const Expr& filter, ColumnId number) {
+  if (!filter.calls(">") || filter.args[0] != column_ref(number, {}, "") ||
+      !filter.args[1].is_constant() || !filter.args[1].type.is_whole())
+    return 0;
+  return filter.args[1].value.whole;
+}
+
 ColumnList sorted_columns(const Rank& rank) {
   ColumnList ids;
   for (const SortColumn& term : rank.order) ids.push_back(term.id);
@@ -52,9 +60,11 @@ std::string order_text(const Columns& columns, const Rank& rank) {
 
 Flow Planner::lower(const Rank& rank, const Relation& at, Demand demand) {
   std::int64_t limit = kNoLimit;
+  std::int64_t skipped = 0;
   std::erase_if(demand.filters, [&](const Expr& filter) {
     const auto [most, is_all] = bound_in(filter, rank.number);
     limit = std::min(limit, most);
+    skipped = std::max(skipped, skipped_by(filter, rank.number));
     return is_all;
   });
   Flow flow = lower_input(at, demand, set_of(rank.partition),
@@ -82,7 +92,8 @@ Flow Planner::lower(const Rank& rank, const Relation& at, Demand demand) {
   }
   if (is_numbered && limit == 1 && !is_by_window)
     flow.compute(rank.number, whole_constant(1), at.place);
-  flow.keys = {set_of(limit == 1 ? rank.partition : rank.partition + ColumnList{rank.number})};
+  flow.keys = {
+      set_of(limit - skipped <= 1 ? rank.partition : rank.partition + ColumnList{rank.number})};
   flow.ordered_by = set_of(rank.partition);
   flow.keys.insert(flow.keys.end(), keys.begin(), keys.end());
   flow.filter(demand.filters, at.place);

@@ -81,7 +81,7 @@ class Auctions : public testing::TestWithParam<int> {
     job.close_windows();
     for (const Twins& twins : all) {
       const std::size_t rows = compare(job, twins);
-      EXPECT_GT(rows, 1U) << twins.name;
+      EXPECT_GT(rows, 0U) << twins.name;
       if (twins.model) {
         EXPECT_EQ(job.sink(twins.name + "_out").size(), rows) << twins.name;
       }

@@ -43,7 +43,8 @@ class Trial {
     SqlJob job(script_, {.threads = threads(),
                          .partitions = {{"events", 3}, {"upserts", 2}, {"mirror", 2}}});
     for (int batch = 0; batch < kBatches && !testing::Test::HasFailure(); ++batch) {
-      for (int changes = 1 + dice_.below(batch == 0 ? 30 : 16); changes > 0; --changes) change(job);
+      for (int changes = (batch == 0 ? 20 : 1) + dice_.below(16); changes > 0; --changes)
+        change(job);
       if (dice_.one_in(4)) job.fail_next_batch();
       job.commit();
       if (dice_.one_in(3)) job.restart(threads());

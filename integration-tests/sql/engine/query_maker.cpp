@@ -168,7 +168,10 @@ MadeQuery QueryMaker::ranking(int depth) {
   MadeQuery numbered = selecting(values, rows.text + where(rows.columns, 0));
   const std::string number = numbered.columns.back().name;
   if (dice_.one_in(2)) numbered.columns.pop_back();
-  while (numbered.columns.size() > 4) numbered.columns.erase(numbered.columns.begin() + 1);
+  // Every relation keeps a whole number to be joined by.
+  while (numbered.columns.size() > 4)
+    numbered.columns.erase(numbered.columns.begin() +
+                           (numbered.columns[0].type == Of::whole ? 1 : 0));
   const std::string sign = dice_.word({"<=", "<=", "=", "<"});
   return selecting(numbered.columns, format("({}) AS t{} WHERE {} {} {}", numbered.text, ++aliases_,
                                             number, sign, 1 + dice_.below(3)));
