@@ -19,7 +19,7 @@ add_test(NAME Data.PipInstallsFastavro COMMAND ${TINE_PYTHON} -m pip install --q
 set_tests_properties(Data.PipInstallsFastavro PROPERTIES LABELS data FIXTURES_SETUP python-client)
 
 set(shared LABEL data NEEDS_CLIENT PATH ${fastavro}:${CMAKE_CURRENT_SOURCE_DIR}/../compatibility)
-foreach(module IN ITEMS avro registry types)
+foreach(module IN ITEMS avro registry sql types)
   tine_python_test(Data.${module} ${module}_test ${shared})
 endforeach()
 # These need five servers, so only `ctest -C full` runs them.

@@ -9,6 +9,7 @@ TUTORIAL = ["docs/tutorial.md"]
 CLUSTER = ["docs/operations/deploy.md"]
 NODES = ["docs/operations/nodes.md", "clients/python/README.md"]
 POSTGRES = "docs/postgres.md"
+SQL = "docs/sql.md"
 
 
 class Embedded(SessionTest):
@@ -16,6 +17,10 @@ class Embedded(SessionTest):
         for page in set(PAGES) - {*TUTORIAL, *CLUSTER, *NODES, POSTGRES}:
             with self.subTest(page):
                 self.follow(page)
+
+    def test_the_examples_of_the_sql_reference_are_one_job(self):
+        job = "".join(block.code for block in blocks(SQL))
+        self.follow(SQL, then=f"echo {shlex.quote(job)} >job.sql; tine plan job.sql | grep -q sink")
 
     def test_postgres_and_that_its_table_of_cursors_is_the_one_that_the_sink_makes(self):
         (create,) = (block.code for block in blocks(POSTGRES) if block.language == "sql")

@@ -29,7 +29,7 @@ def help_of(program, *words):
 
 
 def flags_of(program, *words):
-    names = re.findall(r"^  (--[a-z,-]+)", help_of(program, *words), re.MULTILINE)
+    names = re.findall(r"^  (?:-c,)?(--[a-z,-]+)", help_of(program, *words), re.MULTILINE)
     return set(re.findall(FLAG, " ".join(names)))
 
 
@@ -106,7 +106,8 @@ class Served(SessionTest):
         for method, path in routes:
             filled = re.sub(r"[A-Z]+", lambda name: names.get(name[0], "the"), path)
             filled = filled.replace("limit=&", "limit=1&").replace("?limit=1", "?limit=9")
-            data = "-d the" if method == "POST" else ""
+            body = "'SELECT * FROM counts'" if path.endswith("/sql") else "the"
+            data = f"-d {body}" if method == "POST" else ""
             script += f"curl -sS --fail-with-body {data} 'localhost:8080{filled}'\n"
         series = "\n".join(
             rf"{name}(_bucket|_sum|_count)?\{{"

@@ -27,7 +27,7 @@ function(fuzzed folder)
 endfunction()
 
 fuzzed(core abridgement conversion decimal in_quotes key_codec local_path progress quantity schema*
-    shard state_spec)
+    shard state_spec wording)
 fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registration schema_* shape*
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)

@@ -1,2 +1,2 @@
-# SQL against PostgreSQL: in the test's own process, and then through the `tine` command.
-tine_tests(sql DIRECTORY engine LABEL sql LINK tine_sql_jobs tine_postgres_testing)
+# SQL on the real engine, against PostgreSQL. ../data and ../node test it through the `tine` command.
+tine_tests(sql DIRECTORY . LABEL sql LINK tine_sql_jobs tine_postgres_testing)

@@ -14,6 +14,8 @@ namespace {
 namespace json = boost::json;
 
 /// The parser's own recursion has no limit, and is at most as deep as a statement is long.
+constexpr std::string_view kTooDeep =
+    "the statement is nested too deeply; the limit is about 100 levels";
 constexpr std::size_t kMaxTokens = 20'000;
 /// Of the tree as JSON, in which an operator takes two levels and a call three.
 constexpr std::size_t kMaxTreeDepth = 400;
@@ -41,6 +43,7 @@ class Respelt {
 
   [[noreturn]] void refuse() const {
     const Token& token = tokens_[failed_token()];
+    if (failure.starts_with("memory exhausted")) fail_at({&script_, token.offset}, kTooDeep);
     if (failed_offset_ >= text_.size())
       fail_at({&script_, token.offset + token.text.size()}, "the statement ends too early");
     // A string may be an address with a password.
@@ -58,8 +61,7 @@ class Respelt {
     options.max_depth = kMaxTreeDepth;
     const json::value all = json::parse(tree_, too_deep, {}, options);
     const Place start{&script_, tokens_.front().offset};
-    if (too_deep)
-      fail_at(start, "the statement is nested too deeply; the limit is about 100 levels");
+    if (too_deep) fail_at(start, kTooDeep);
     Node node = convert(all.at("stmts").at(0).at("stmt"));
     inherit_places(node, start);
     return node;
