@@ -69,6 +69,6 @@ SELECT o.id AS "order", c.country, 'unpaid-' || c.country AS topic
 FROM INSERTS(orders) AS o
 JOIN customers FOR SYSTEM_TIME AS OF o.placed_at AS c ON c.id = o.customer
 WHERE NOT EXISTS (
-  SELECT FROM payments AS p
+  SELECT FROM first_payments AS p
   WHERE p."order" = o.id AND p.at BETWEEN o.placed_at AND o.placed_at + INTERVAL '15 minutes'
 );

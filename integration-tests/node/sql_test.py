@@ -103,11 +103,11 @@ class SqlTest(NodeTest):
         await_text(rb"tine> ")
         os.write(ours, b"SELECT moost FROM spread;\n")
         await_text(rb'did you mean "most".*tine> ')
-        # Up, to the start, eight to the right, and a backspace.
+        # Up, to the start, nine to the right, and a backspace.
         os.write(ours, b"\x1b[A\x01" + b"\x1b[C" * 9 + b"\x7f\n")
-        await_text(rb"\+ +\| +2\s")
+        await_text(rb"\+ +2\s")
         sentences.feed(1)
-        await_text(rb"- +\| +2\s.*\+ +\| +3\s")
+        await_text(rb"- +2\s.*\+ +3\s")
         prompt.send_signal(signal.SIGINT)
         await_text(rb"tine> ")
         os.write(ours, b"\\q\n")
