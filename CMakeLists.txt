@@ -13,7 +13,7 @@ include(cmake/Targets.cmake)
 set(folders
     core formats coordinator state operators worker query job trident sql storm
     connectors/kafka connectors/file connectors/postgres connectors/zookeeper connectors/registry
-    thrift console runtime node cli)
+    connectors/s3 thrift console runtime node cli)
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()

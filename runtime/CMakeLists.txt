@@ -3,7 +3,7 @@ find_package(CLI11 CONFIG REQUIRED)
 tine_library(runtime
     PUBLIC tine_trident tine_storm
     PRIVATE tine_job tine_thrift tine_console tine_kafka tine_file tine_postgres tine_zookeeper
-        tine_registry tine_sql
+        tine_registry tine_s3 tine_sql
     HEADER_ONLY CLI11::CLI11)
 tine_public_name(tine_runtime tine)
 

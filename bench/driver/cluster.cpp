@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <csignal>
+#include <list>
+
 #include "bare_consumer.hpp"
 #include "benchmarks.hpp"
 #include "cluster.hpp"
@@ -13,7 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 using test::KafkaTopic;
 
-constexpr auto kClusterWarmUp = 5s;
+constexpr auto kSessionTimeout = 2s;
+constexpr auto kClusterWarmUp = 3s;
+constexpr std::int64_t kFailoverRate = 20'000;
 constexpr auto kClusterPatience = 2min;
 
 /// A process of `words` with its own disk, which listens.
@@ -74,39 +79,54 @@ void feed(const KafkaTopic& topic, std::int64_t rate, const std::stop_token& sto
   }
 }
 
-/// From the coordinator's death until a query shows a record that was appended after it.
-double failover_seconds(const test::PrivateZooKeeper& zookeeper, std::int64_t records,
-                        std::int64_t rate) {
+/// Two workers and a standby, with default flags. Each pause is from a signal until a query shows a
+/// record that was appended after the process had gone.
+Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& name,
+                 std::int64_t keys) {
   const KafkaTopic topic(kPartitions);
-  kSentences.fill(topic, records);
+  kLongWords.fill(topic, keys);
   const Cluster cluster(zookeeper, 2);
-  // The first to join is the coordinator.
-  Member first(cluster, topic);
-  first.child->await_line("this process is the coordinator");
-  Member second(cluster, topic);
-  second.await_sentences(records);
-  Member standby(cluster, topic);
-  std::jthread feeding;
-  if (rate > 0) feeding = std::jthread([&](const auto& stop) { feed(topic, rate, stop); });
-  std::this_thread::sleep_for(kClusterWarmUp);
-
-  const std::string described = standby.client->describe({}).rows.at(0);
-  const Roles roles = json<ClusterDescription>().decode({.value = described}).cluster;
-  if (std::ranges::count(roles.slots, roles.coordinator) != 1 || roles.standbys.size() != 1) {
-    throw std::runtime_error("the cluster is not as planned: " + described);
+  // By age, so the first is the coordinator and the last the standby.
+  std::list<Member> members;
+  members.emplace_back(cluster, topic).child->await_line("this process is the coordinator");
+  members.emplace_back(cluster, topic).await_sentences(keys);
+  Figure figure{name,
+                {{"state_mib", members.front().job.disk_mib() + members.back().job.disk_mib()}},
+                "sigterm at most 1, and sigkill at most 2"};
+  members.emplace_back(cluster, topic);
+  const std::jthread feeding([&](const auto& stop) { feed(topic, kFailoverRate, stop); });
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    for (const int place : {0, 1}) {
+      members.back().child->await_line("this standby has every slot's state");
+      std::this_thread::sleep_for(kClusterWarmUp);
+      const auto victim = std::next(members.begin(), place);
+      const std::string described = members.back().client->describe({}).rows.at(0);
+      const Roles roles = json<ClusterDescription>().decode({.value = described}).cluster;
+      if (std::ranges::count(roles.slots, roles.coordinator) != 1 || roles.standbys.size() != 1) {
+        throw std::runtime_error("the cluster is not as planned: " + described);
+      }
+      const std::string label = fmt::format("{}_{}_s", signal == SIGTERM ? "sigterm" : "sigkill",
+                                            place == 0 ? "coordinator" : "worker");
+      const auto start = Clock::now();
+      kill(victim->child->pid(), signal);
+      if (signal == SIGTERM) victim->child->wait();
+      victim->child.reset();
+      members.splice(members.end(), members, victim);
+      const std::string word = fmt::format("afterthesignal{}x{}", signal, place);
+      topic.append({word});
+      members.front().await_word(word);
+      figure.values.emplace_back(label, seconds(Clock::now() - start));
+      if (signal == SIGTERM || place == 0) victim->launch(cluster);
+    }
   }
-  const auto start = Clock::now();
-  first.child.reset();
-  topic.append({"afterthekill0"});
-  second.await_word("afterthekill0");
-  return seconds(Clock::now() - start);
+  return figure;
 }
 
 /// From launch to the commit of a new record, for a worker that was killed with that many keys.
 Recovery rejoin(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
   const KafkaTopic topic(kPartitions);
   kLongWords.fill(topic, keys);
-  const Cluster cluster(zookeeper, 1);
+  const Cluster cluster(zookeeper, 1, kSessionTimeout);
   Member worker(cluster, topic);
   worker.await_sentences(keys);
   worker.child.reset();
@@ -125,14 +145,8 @@ Recovery rejoin(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
 
 Figures failover(Session& session) {
   const test::PrivateZooKeeper zookeeper;
-  Figures figures;
-  for (const auto& [name, rate] : {std::pair("failover/idle", 0), {"failover/loaded", 200'000}}) {
-    figures.push_back({name,
-                       {{"seconds", failover_seconds(zookeeper, session.records / 10, rate)},
-                        {"records_per_s", rate}},
-                       "seconds at most 5"});
-  }
-  return figures;
+  return {handovers(zookeeper, "failover/small", session.records / 25),
+          handovers(zookeeper, "failover/large", session.records * 2)};
 }
 
 Figures cluster_restart(Session& session) {

@@ -38,6 +38,7 @@ struct Command {
     describe,
     status,
     savepoint,
+    savepoints,
     activate,
     deactivate,
     rescale,

@@ -9,6 +9,7 @@
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/queries.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/node/node_flags.hpp"
 #include "verbs.hpp"
@@ -43,7 +44,7 @@ class Parser {
       return;
     }
     if (is({new_project})) return;
-    if (!is({dump})) add_connection();
+    if (!is({dump, savepoints})) add_connection();
     if (is({dump, describe})) {
       add("--data", "DIR", "The data directory of a job that has stopped.",
           [this](Text text) { command_.data = local_path(text); });
@@ -224,7 +225,7 @@ class Parser {
       words.erase(words.begin());
       return word;
     };
-    if (is({dump, query, call, new_project})) {
+    if (is({dump, query, call, new_project, savepoints})) {
       command_.name = next();
       if (is({new_project}) && !command_.name.empty()) command_.name = local_path(command_.name);
       command_.words = std::move(words);
@@ -237,7 +238,9 @@ class Parser {
     if (is({savepoint})) {
       const std::string directory = next();
       require(!directory.empty(), "name the new directory that the savepoint goes into");
-      command_.name = std::filesystem::absolute(local_path(directory));
+      const detail::Location place = detail::locate(directory);
+      command_.name =
+          place.local() ? std::filesystem::absolute(*place.local()).string() : place.string();
     } else if (is({submit, upgrade})) {
       if (!words.empty()) command_.bundle.executable = local_path(next());
       require(is({upgrade}) || !command_.bundle.executable.empty(),
@@ -258,6 +261,9 @@ class Parser {
     if (is({new_project})) {
       require(!command.name.empty() && command.words.empty(), "name one directory for the project");
       require(!command.name.starts_with('-'), "write a directory that starts with '-' as ./-NAME");
+    } else if (is({savepoints})) {
+      require(!command.name.empty() && command.words.empty(),
+              "name the one place that the job's --savepoints names");
     } else if (is({dump})) {
       require(!command.data.empty(), "say where the job's state is, with --data DIR");
       require(command.words.empty(), "dump takes one state, and no keys");

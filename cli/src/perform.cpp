@@ -7,9 +7,14 @@
 #include "new_project.hpp"
 #include "output.hpp"
 #include "prompt.hpp"
+#include "tables.hpp"
+#include "tine/detail/json_write.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/queries.hpp"
 #include "tine/detail/query_client.hpp"
+#include "tine/detail/s3.hpp"
+#include "tine/detail/savepoint_series.hpp"
+#include "tine/detail/time_text.hpp"
 
 namespace tine::cli {
 namespace {
@@ -50,6 +55,25 @@ void read_directory(const Command& command) {
   } else {
     queries.dump(command.name, print_line);
   }
+}
+
+void list_savepoints(const Command& command) {
+  const detail::Location all = detail::locate(command.name);
+  std::vector<SavepointLine> lines;
+  for (const std::string& job : all.folders()) {
+    for (const auto& [taken, savepoint] : detail::SavepointSeries(all / job).entries()) {
+      const detail::SavepointIndex& index = savepoint.index();
+      lines.push_back({index.catalog.job, detail::time_text(taken), index.txid, index.rows,
+                       bytes_of(index), savepoint.folder().string()});
+    }
+  }
+  if (lines.empty())
+    throw Error(all.string() +
+                " has no savepoints; name the place that the job's --savepoints names");
+  if (!command.json) return print_text(lines);
+  std::string json;
+  detail::dump_json(lines, json);
+  print_line(json);
 }
 
 void ask_job(const Command& command) {
@@ -99,6 +123,8 @@ void perform(const Command& command) {
     write_project(command.name);
   } else if (command.verb == Verb::sql) {
     run_prompt(command);
+  } else if (command.verb == Verb::savepoints) {
+    list_savepoints(command);
   } else if (needs_node(command)) {
     manage(command);
   } else if (command.connect) {

@@ -22,7 +22,8 @@
 namespace tine::cli {
 namespace {
 
-constexpr std::string_view kPromptHelp = R"(End a SELECT with a semicolon.
+constexpr std::string_view kPromptHelp =
+    R"(End a SELECT with a semicolon. If its rows are updated, + marks one that comes and - one that goes.
   \d   lists what there is to select from
   \q   leaves, as Ctrl-D does)";
 
@@ -135,12 +136,12 @@ class Lines {
 };
 
 void answer(Session& session, const std::string& text) {
-  if (!text.starts_with('\\')) {
-    for (const std::string& query : sql::split_statements(text)) session.select(query);
-  } else if (text == "\\d") {
-    session.list();
-  } else if (text == "\\?") {
+  if (text == "\\?" || text == "help") {
     print_line(kPromptHelp);
+  } else if (text == "\\d" || text == "\\dt") {
+    session.list();
+  } else if (!text.starts_with('\\')) {
+    for (const std::string& query : sql::split_statements(text)) session.select(query);
   } else {
     throw Error("there is no such command; \\? lists them");
   }
@@ -151,8 +152,9 @@ void converse(Session& session) {
   std::string begun;
   while (const auto line = lines.next(begun)) {
     const std::string text = boost::trim_copy(begun += *line + '\n');
-    if (text == "\\q") return;
-    if (!text.empty() && !text.starts_with('\\') && !sql::is_complete(text)) continue;
+    if (text == "\\q" || text == "exit" || text == "quit") return;
+    if (!text.empty() && text != "help" && !text.starts_with('\\') && !sql::is_complete(text))
+      continue;
     begun.clear();
     if (text.empty()) continue;
     try {

@@ -152,4 +152,12 @@ void print_text(const std::vector<detail::LogTail>& tails) {
   }
 }
 
+void print_text(const std::vector<SavepointLine>& savepoints) {
+  std::vector<Row> rows{{"JOB", "TAKEN", "TXID", "ROWS", "BYTES", "SAVEPOINT"}};
+  for (const auto& [job, taken, txid, count, bytes, place] : savepoints)
+    rows.push_back(
+        {job, taken, std::to_string(txid), std::to_string(count), std::to_string(bytes), place});
+  print_table(rows);
+}
+
 }  // namespace tine::cli

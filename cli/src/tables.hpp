@@ -22,6 +22,17 @@ struct Description {
 };
 BOOST_DESCRIBE_STRUCT(Description, (), (states, functions, interventions))
 
+struct SavepointLine {
+  std::string job;
+  std::string taken;
+  TxId txid = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t bytes = 0;
+  std::string savepoint;
+};
+BOOST_DESCRIBE_STRUCT(SavepointLine, (), (job, taken, txid, rows, bytes, savepoint))
+
+void print_text(const std::vector<SavepointLine>& savepoints);
 void print_text(const detail::JobInfo& job);
 void print_text(const Description& job);
 void print_text(const detail::Status& status, const std::string& state);

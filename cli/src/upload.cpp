@@ -9,6 +9,7 @@
 #include "job_files.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/node/bundle_store.hpp"
 #include "tine/node/crypto.hpp"
 
@@ -94,7 +95,9 @@ Contents contents_of(const LocalBundle& local) {
 std::size_t path_start(const detail::GivenFlag& flag) {
   const auto& [name, value, joined] = flag;
   if (!value) return std::string::npos;
-  if (name == "--from-savepoint" || name == "--config") return 0;
+  if (name == "--from-savepoint" || name == "--savepoints")
+    return detail::is_s3(*value) ? std::string::npos : 0;
+  if (name == "--config") return 0;
   if (name == "--kafka-properties" || name == "--registry-properties") {
     return value->rfind(detail::split_name(*value).second);
   }
@@ -124,7 +127,8 @@ std::vector<std::string> anchored(const std::vector<std::string>& arguments,
     if (start == flag.value->size()) continue;
     const fs::path path = detail::local_path(flag.value->substr(start));
     if (path.is_absolute() || *path.begin() == "~") continue;
-    const bool is_output = flag.name == "--sink" || flag.name == "--on-error";
+    const bool is_output =
+        flag.name == "--sink" || flag.name == "--on-error" || flag.name == "--savepoints";
     if (!is_output && is_among(contents, path)) continue;
     flag.value->replace(start, std::string::npos, fs::absolute(path).string());
   }

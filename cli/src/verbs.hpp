@@ -49,6 +49,7 @@ A running job, at a node with --job JOB, or at its own --listen address:
 A job that has stopped:
   tine dump --data DIR STATE [--top N]             a line for each key
   tine dump --data DIR                             its states, offsets and counters
+  tine savepoints DIR                              what it has saved on a schedule
 
 For a command's flags, run: tine COMMAND --help
 For the version, run: tine --version
@@ -83,7 +84,9 @@ inline constexpr auto kVerbs = [] {
       {"status", status, "--connect HOST:PORT [JOB]",
        "Prints what the console shows of a job: as JSON, or at a node as tables."},
       {"savepoint", savepoint, "--connect HOST:PORT [JOB] DIR",
-       "Copies a running job's state into DIR, a new directory on the job's machine."},
+       "Copies a running job's state into DIR, a new directory on the job's machine or in S3."},
+      {"savepoints", savepoints, "DIR",
+       "Lists what jobs have saved in DIR, the place that their --savepoints names."},
       {"activate", activate, "--connect HOST:PORT [JOB]", "Has a job read its sources again."},
       {"deactivate", deactivate, "--connect HOST:PORT [JOB]",
        "Has a job stop reading its sources. It still answers queries."},

@@ -36,6 +36,13 @@ const Endpoint& if_safe(const Endpoint& address, bool guarded) {
                   to_string(address)));
 }
 
+std::optional<HttpReply> answer_probe(const HttpRequest& request, ConsoleJobs& jobs) {
+  if (request.path == "/healthz") return HttpReply{"ok\n", "text/plain"};
+  if (request.path != "/readyz") return std::nullopt;
+  return jobs.ready() ? HttpReply{"ready\n", "text/plain"}
+                      : HttpReply{"not ready\n", "text/plain", 503};
+}
+
 }  // namespace
 
 class Console::Impl {
@@ -58,11 +65,7 @@ class Console::Impl {
     }
     // The rest tell nothing of any job, and a scheduler's probe has no token.
     require_method(request, "GET");
-    if (request.path == "/healthz") return {"ok\n", "text/plain"};
-    if (request.path == "/readyz") {
-      return jobs.ready() ? HttpReply{"ready\n", "text/plain"}
-                          : HttpReply{"not ready\n", "text/plain", 503};
-    }
+    if (auto reply = answer_probe(request, jobs)) return std::move(*reply);
     for (const auto& [name, text] : kPageFiles) {
       if (request.path == (name == "index.html" ? "/" : "/" + std::string(name)))
         return {std::string(text), type_of(name)};
@@ -121,5 +124,26 @@ void Console::start(ConsoleJobs& jobs) {
 }
 
 void Console::stop() { impl_->server.stop(); }
+
+ProbePort::ProbePort(const Endpoint& address)
+    : server_(std::make_unique<StreamServer>(ServerOptions{.address = address,
+                                                           .flag = "--probes",
+                                                           .max_connections = kMaxConnections,
+                                                           .patience = std::chrono::seconds(10)})) {
+}
+
+ProbePort::~ProbePort() = default;
+
+const Endpoint& ProbePort::address() const { return server_->address(); }
+
+void ProbePort::start(ConsoleJobs& jobs) {
+  server_->start([&jobs] {
+    return http_conversation([&](const HttpRequest& request) {
+      require_method(request, "GET");
+      if (auto reply = answer_probe(request, jobs)) return std::move(*reply);
+      throw HttpError(404, "this port has only /healthz and /readyz");
+    });
+  });
+}
 
 }  // namespace tine::detail

@@ -146,6 +146,14 @@ void add_slot(Families& out, const Labels& labels, const WorkerStatus& worker) {
 void add_process(Families& out, const Labels& labels, const WorkerStatus& worker) {
   out.gauge("resident_bytes", "The process's resident memory.", labels, worker.resident_bytes);
   out.counter("cpu_seconds_total", "The process's CPU time.", labels, worker.cpu_seconds);
+  if (worker.batches_behind) {
+    out.gauge("standby_behind_batches", "Committed batches that a standby's copies lack.", labels,
+              *worker.batches_behind);
+  }
+  if (worker.savepoint_age_seconds) {
+    out.gauge("savepoint_age_seconds", "Since the last good savepoint of --savepoints.", labels,
+              *worker.savepoint_age_seconds);
+  }
   for (const auto& [name, value] : worker.metrics.counters) {
     out.counter("user_total", "A tine::Counter.", labels.with("name", name), value);
   }

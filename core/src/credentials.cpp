@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <fstream>
 
+#include "tine/detail/reloading.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -48,19 +49,28 @@ std::string read_token(const std::filesystem::path& file) {
   return text;
 }
 
+/// The one for control, and the one for reading.
+struct Credentials::Tokens : Reloading<std::pair<std::string, std::string>> {
+  using Reloading::Reloading;
+};
+
 Credentials::Credentials(const std::filesystem::path& token_file,
-                         const std::filesystem::path& read_token_file)
-    : control_(token_file.empty() ? "" : read_token(token_file)),
-      read_(read_token_file.empty() ? "" : read_token(read_token_file)) {
-  if (!read_.empty() && read_ == control_) {
+                         const std::filesystem::path& read_token_file) {
+  if (token_file.empty() && read_token_file.empty()) return;
+  tokens_ = std::make_shared<Tokens>(std::vector{token_file, read_token_file}, [=] {
+    std::pair tokens(token_file.empty() ? "" : read_token(token_file),
+                     read_token_file.empty() ? "" : read_token(read_token_file));
+    if (tokens.first != tokens.second) return tokens;
     throw Error(fmt::format("{} and {} hold the same token, so its readers would have control",
                             token_file.string(), read_token_file.string()));
-  }
+  });
 }
 
 Permission Credentials::grant(std::string_view token) const {
-  if (matches(control_, token)) return Permission::control;
-  return matches(read_, token) ? Permission::read : Permission::none;
+  if (!tokens_) return Permission::none;
+  const auto [control, read] = tokens_->get();
+  if (matches(control, token)) return Permission::control;
+  return matches(read, token) ? Permission::read : Permission::none;
 }
 
 }  // namespace tine::detail

@@ -3,6 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -21,6 +22,14 @@ spdlog::logger& logger() {
   return *instance;
 }
 
+std::atomic<void (*)(const std::string&, std::string&)> quote_message = nullptr;
+
+void write_line(spdlog::level::level_enum level, std::string_view message) {
+  std::string quoted;
+  if (const auto quote = quote_message.load()) quote(std::string(message), quoted);
+  logger().log(level, quoted.empty() ? message : quoted);
+}
+
 constexpr std::size_t kKeptProblems = 50;
 constexpr std::size_t kKeptBytes = 4096;
 
@@ -35,7 +44,7 @@ Problems& problems() {
 }
 
 void log_problem(spdlog::level::level_enum level, std::string_view message) {
-  logger().log(level, message);
+  write_line(level, message);
   const std::lock_guard lock(problems().mutex);
   std::deque<LoggedProblem>& latest = problems().latest;
   latest.push_back({std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now()),
@@ -47,7 +56,13 @@ void log_problem(spdlog::level::level_enum level, std::string_view message) {
 
 void log_only_problems() { logger().set_level(spdlog::level::warn); }
 
-void log_info(std::string_view message) { logger().log(spdlog::level::info, message); }
+void log_as_json(void (*quote)(const std::string& text, std::string& out)) {
+  logger().set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})",
+                       spdlog::pattern_time_type::utc);
+  quote_message = quote;
+}
+
+void log_info(std::string_view message) { write_line(spdlog::level::info, message); }
 void log_warning(std::string_view message) { log_problem(spdlog::level::warn, message); }
 void log_error(std::string_view message) { log_problem(spdlog::level::err, message); }
 

@@ -114,8 +114,8 @@ Real to_real(const CsvCell& cell) {
 }  // namespace
 
 bool CsvCell::to_bool() const {
-  if (text == "1" || same_name(text, "true") || same_name(text, "yes")) return true;
-  if (text == "0" || same_name(text, "false") || same_name(text, "no")) return false;
+  if (text == "1" || same_name(text, "true") || text == "t" || same_name(text, "yes")) return true;
+  if (text == "0" || same_name(text, "false") || text == "f" || same_name(text, "no")) return false;
   mismatch(*this, "true, false, yes, no, 1 or 0");
 }
 

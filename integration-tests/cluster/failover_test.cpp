@@ -91,16 +91,55 @@ TEST_F(Cluster, SaysWhatItWaitsFor) {
   EXPECT_EQ(alone.end(SIGTERM).code, 0);
 }
 
-TEST_F(Cluster, AStandbyTakesOverFromTheCoordinatorWithASnapshotAndTheLog) {
-  for (const char* name : {"a", "b", "c"}) start(name);
+TEST_F(Cluster, AStandbyTakesOverFromTheCoordinatorWithItsOwnCopy) {
+  start("a");
+  start("b");
+  feed(2 * kMany);
+  expect_exact(nodes[0]);
+  start("c").await("has every slot's state");
+  EXPECT_THAT(nodes[2].err(), HasSubstr("restoring slot"));
   feed(2 * kMany);
   expect_exact(nodes[2]);
+  ASSERT_TRUE(eventually([&] {
+    return nodes[2].client().status({}).rows.at(0).find(R"("batches_behind":0)") !=
+           std::string::npos;
+  }));
+  const std::size_t said = nodes[2].err().size();
   feed(3000);
   at(nodes[2].roles().coordinator).end(SIGKILL);
   feed(3000);
   expect_exact(nodes[1]);
-  EXPECT_THAT(nodes[2].err(), HasSubstr("restoring slot"));
+  EXPECT_THAT(nodes[2].err().substr(said),
+              testing::AllOf(HasSubstr("works slot"), Not(HasSubstr("restoring"))));
   EXPECT_EQ(nodes[2].roles().coordinator, nodes[1].peer);
+  EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(scratch / "c/standby"); }));
+}
+
+TEST_F(Cluster, AStandbyStartsOverWithACopyThatWasHalfDeleted) {
+  start("a");
+  start("b");
+  feed(3000);
+  expect_exact(nodes[0]);
+  start("c").await("has every slot's state");
+  nodes[2].end(SIGTERM);
+  for (const char* slot : {"0", "1"})
+    std::filesystem::remove(scratch / "c/standby" / slot / "WORKER");
+  nodes[1].end(SIGTERM);
+  expect_exact(start("c"));
+}
+
+TEST_F(Cluster, APortThatRefusesConnectionsNeedNotWaitForItsSession) {
+  for (const char* name : {"a", "b", "c", "d"}) start(name);
+  feed(3000);
+  expect_exact(nodes[3]);
+  for (const int standby : {2, 3}) nodes[standby].await("has every slot's state");
+  for (const int killed : {1, 0}) {
+    nodes[killed].end(SIGKILL);
+    feed(3000);
+    expect_exact(nodes[3]);
+    EXPECT_THAT(nodes[0].err() + nodes[2].err() + nodes[3].err(),
+                HasSubstr("at " + nodes[killed].peer + " has died"));
+  }
 }
 
 TEST_F(Cluster, AnEmptyDiskReplaysTheWholeLogBeforeTheFirstSnapshot) {
@@ -151,7 +190,7 @@ TEST_F(Cluster, KeepsTwoSnapshotsOfEachSlotAndFallsBackOnTheOlder) {
   const auto txid = [](const std::filesystem::path& snapshot) {
     return std::stoll(snapshot.string().substr(snapshot.string().rfind('-') + 1));
   };
-  std::filesystem::remove_all(std::ranges::max(snapshots(), {}, txid));
+  std::filesystem::remove(std::ranges::max(snapshots(), {}, txid) / "SNAPSHOT");
   Node& first = start("new-a");
   Node& second = start("new-b");
   expect_exact(second);

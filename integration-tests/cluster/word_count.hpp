@@ -26,7 +26,7 @@ class WordCountCluster : public ClusterTest {
   std::vector<std::filesystem::path> snapshots() const {
     std::vector<std::filesystem::path> found;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch / "shared")) {
-      if (entry.path().filename().string().starts_with("slot-")) found.push_back(entry.path());
+      if (entry.path().filename() == "SNAPSHOT") found.push_back(entry.path().parent_path());
     }
     return found;
   }

@@ -93,12 +93,17 @@ class Layout(FixtureTest):
         for site in self.sites("savepoint"):
             files = {file.name: file.read_bytes() for file in site.path.glob("savepoint/*")}
             index = unsealed(files.pop("SAVEPOINT"), "SavepointIndex")
+            for piece in index.get("pieces") or []:
+                packed = files.pop(piece["name"])
+                self.assertEqual((len(packed), xxh3(packed)), (piece["size"], piece["hash"]))
+                files["all"] = files.get("all", b"") + zstandard.decompress(packed)
+            blocks = files.pop("all", None) or files["rows"]
             self.assertEqual(
                 index["files"],
                 {name: {"size": len(data), "hash": xxh3(data)} for name, data in files.items()},
             )
             states, shards = index["catalog"]["states"], index["catalog"]["shards"]
-            rows, reader = collections.defaultdict(list), Reader(files["rows"])
+            rows, reader = collections.defaultdict(list), Reader(blocks)
             while reader.rest:
                 block = Reader(reader.take(reader.value("u64"))).whole("Block")
                 state = states[block["state"]]
@@ -212,10 +217,13 @@ class Layout(FixtureTest):
                 name = "layout-{layout}/epoch-{epoch}/slot-{slot}-txid-{txid}".format(**snapshot)
                 index = unsealed((home / name / "SNAPSHOT").read_bytes(), "SnapshotIndex")
                 self.assertEqual(index["txid"], snapshot["txid"])
-                self.assertEqual(
-                    {file["name"]: file["hash"] for file in index["files"]},
-                    {file.name: xxh3(file.read_bytes()) for file in (home / name).glob("db/*")},
-                )
+                for file in index["files"]:
+                    folder = (
+                        (home / name).parents[1] / file["home"] if file.get("home") else home / name
+                    )
+                    self.assertEqual(
+                        xxh3((folder / "db" / file["name"]).read_bytes()), file["hash"]
+                    )
 
             deltas = []
             topic = site.served["topics"][f"tine-log-every-state-{catalog['uuid']}"]

@@ -69,6 +69,19 @@ class Sql(JobTest):
         self.succeed(command)
         self.assertEqual(sql(f"SELECT * FROM {self.name}"), [("b", 5)])
 
+    def test_a_column_that_the_table_lacks_is_found_before_anything_commits(self):
+        table = self.table("bidder text PRIMARY KEY, n numeric") + "&mode=upsert"
+        source = self.file("bids.jsonl", '{"bidder":"a","price":1}\n')
+        bound = [f"--source=bids=file:{source}", f"--sink=totals={table}"]
+        self.fail_with(self.command(BIDS + POSITIVE, *bound), 'no column for the field "total"')
+        self.succeed(self.command(BIDS + POSITIVE.replace("AS total", "AS n"), *bound))
+        self.assertEqual(sql(f"SELECT * FROM {self.name}"), [("a", 1)])
+
+    def test_a_password_in_a_wrong_address_is_not_shown(self):
+        for wrong in ("host=db password=hush", "kafka://127.0.0.1:1/t?sasl.password=hush"):
+            command = self.command(BIDS.replace(";", f" WITH (address = '{wrong}')"))
+            self.assertNotIn("hush", self.fail_with(command, "address"))
+
     def test_postgres_gets_each_type_as_it_would_make_it(self):
         values = {
             "numeric": "1.50",

@@ -32,7 +32,7 @@ fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registra
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)
 fuzzed(state catalog* change_index changes database directory files ingestion log_segment long_keys
-    savepoint shard_changes snapshot)
+    object_store savepoint shard_changes snapshot stored_files)
 fuzzed(operators aggregates chunk context functions operator outbox panes shuffle)
 fuzzed(worker inputs shared_batch tables_first)
 fuzzed(query cluster_view kept_views)

@@ -134,7 +134,7 @@ TEST_F(Signals, AClosedPipeDoesNotKillTheJob) {
 
 TEST_F(CommandLine, RefusesAPathWithAnUnknownScheme) {
   LiveJob job(word_count(input({"a"})));
-  expect_failure(job.tine("savepoint", {"s3://b/x"}), {"\"s3:\""}, 2);
+  expect_failure(job.tine("savepoint", {"gs://b/x"}), {"\"gs:\""}, 2);
   expect_failure(run({"tine", "dump", "--data", "gs://b/x"}), {"\"gs:\""}, 2);
 }
 

@@ -150,7 +150,7 @@ TEST_F(Savepoints, WhatTheFormerJobDeliveredLaterIsRepeatedOnlyOnRequest) {
 TEST_F(Savepoints, AnyDamageIsRefusedWithItsCause) {
   save_during_an_outage();
   const Words restored = job_in("restored") + restoring(savepoint, "no");
-  for (const char* name : {"SAVEPOINT", "rows", "output-0"}) {
+  for (const char* name : {"SAVEPOINT", "rows-0", "output-0"}) {
     const fs::path file = fs::path(savepoint) / name;
     const std::string sound = read_file(file);
     std::string flipped = sound;

@@ -34,6 +34,46 @@ TEST_F(SecureJob, AnswersOnlyClientsWithACertificateOfItsAuthority) {
   EXPECT_THAT(anonymous.err, HasSubstr("certificate required"));
 }
 
+TEST_F(SecureJob, FollowsItsFilesAndAnswersProbesWithNoCertificate) {
+  namespace fs = std::filesystem;
+  Authority first;
+  Authority second("second");
+  const Authority::Issued old_files = first.issue();
+  const Authority::Issued new_files = second.issue();
+  const Authority::Issued own{scratch / "cert", scratch / "key", scratch / "ca"};
+  const auto install = [](const fs::path& from, const fs::path& to) {
+    fs::copy_file(from, to, fs::copy_options::overwrite_existing);
+  };
+  append_file(scratch / "old", std::string(20, 'o'));
+  append_file(scratch / "new", std::string(21, 'n'));
+  install(old_files.certificate, own.certificate);
+  install(old_files.key, own.key);
+  install(old_files.authority, own.authority);
+  install(scratch / "old", scratch / "token");
+  LiveJob job(word_count(input({"a"})) + flags_of(own) +
+              Words{"--token-file", scratch / "token", "--probes", "0"});
+  const auto describe = [&](const Authority::Issued& files, const char* token) {
+    return job.tine("describe", flags_of(files) + Words{"--token-file", scratch / token});
+  };
+  install(new_files.certificate, own.certificate);
+  EXPECT_EQ(describe(old_files, "old").code, 0);
+  job.await("what it held before stays in force");
+  install(new_files.key, own.key);
+  install(new_files.authority, own.authority);
+  expect_failure(describe(old_files, "old"), {"not trusted"});
+  EXPECT_EQ(describe(new_files, "old").code, 0);
+  install(scratch / "new", scratch / "token");
+  expect_failure(describe(new_files, "old"), {"token"});
+  EXPECT_EQ(describe(new_files, "new").code, 0);
+
+  const std::string url = "http://" + job.await("probes are answered on ");
+  const auto fetch = [&](const char* path) {
+    return run({"/usr/bin/curl", "-s", "--noproxy", "*", url + path}).out;
+  };
+  EXPECT_EQ(fetch("/readyz"), "ready\n");
+  EXPECT_THAT(fetch("/metrics"), HasSubstr("only /healthz"));
+}
+
 TEST_F(SecureJob, AMistakeIsFoundBeforeAnythingIsWritten) {
   const Words missing = flags_of({scratch / "none.pem", "k", "a"});
   const Words job = word_count(input({"a"})) + Words{"--until-caught-up"};

@@ -10,7 +10,6 @@ namespace tine::test {
 namespace {
 
 using namespace std::chrono_literals;
-using fmt::format;
 
 struct Twins {
   std::string name;
@@ -54,14 +53,16 @@ class Auctions : public testing::TestWithParam<int> {
         "extra text, at timestamptz, arrived timestamptz)");
     model_.run("CREATE TABLE side_input (key bigint, value text)");
     for (const Twins& twins : all) {
-      script += format("\nCREATE MATERIALIZED VIEW {} AS {};", twins.name, twins.query);
+      script += fmt::format("\nCREATE MATERIALIZED VIEW {} AS {};", twins.name, twins.query);
       // With no key, it is refused if its rows are updated.
-      if (twins.model) script += format("\nCREATE SINK {}_out AS {};", twins.name, twins.query);
-      model_.run(format("CREATE VIEW {} AS {}", twins.name, twins.model.value_or(twins.query)));
+      if (twins.model)
+        script += fmt::format("\nCREATE SINK {}_out AS {};", twins.name, twins.query);
+      model_.run(
+          fmt::format("CREATE VIEW {} AS {}", twins.name, twins.model.value_or(twins.query)));
     }
     SqlJob job(script, {.threads = 2, .partitions = {{"bid", 3}}, .clock = clock_});
     for (int key = 0; key < 8; ++key)
-      send(job, "side_input", format(R"({{"key":{0},"value":"side {0}"}})", key));
+      send(job, "side_input", fmt::format(R"({{"key":{0},"value":"side {0}"}})", key));
     job.commit();
     for (int batch = 0; batch < 8; ++batch) {
       for (int events = 0; events < 150; ++events) send_event(job);
@@ -90,12 +91,13 @@ class Auctions : public testing::TestWithParam<int> {
 
  private:
   std::size_t compare(const SqlJob& job, const Twins& twins) {
-    const std::string query = model_
-                                  .run(format("SELECT 'SELECT ' || string_agg(quote_ident(attname) "
-                                              "|| '::text', ', ' ORDER BY attnum) || ' FROM {0}' "
-                                              "FROM pg_attribute WHERE attrelid = '{0}'::regclass",
-                                              twins.name))
-                                  .at(0);
+    const std::string query =
+        model_
+            .run(fmt::format("SELECT 'SELECT ' || string_agg(quote_ident(attname) "
+                             "|| '::text', ', ' ORDER BY attnum) || ' FROM {0}' "
+                             "FROM pg_attribute WHERE attrelid = '{0}'::regclass",
+                             twins.name))
+            .at(0);
     const Lines right = sorted(model_.run(query));
     EXPECT_EQ(sorted(job.select(query)), right) << twins.name;
     return right.size();
@@ -103,27 +105,27 @@ class Auctions : public testing::TestWithParam<int> {
 
   void send(SqlJob& job, const std::string& table, const std::string& json) {
     job.push(table, json, table == "bid" ? dice_.below(3) : 0);
-    model_.run(format("INSERT INTO {0} SELECT * FROM json_populate_record(NULL::{0}, '{1}')", table,
-                      json));
+    model_.run(fmt::format("INSERT INTO {0} SELECT * FROM json_populate_record(NULL::{0}, '{1}')",
+                           table, json));
   }
 
   /// No two have the same time, and none is more than 3 s behind.
   void send_event(SqlJob& job) {
     const Time at = kStart + ++events_ * 200ms - dice_.below(2) * 2'900ms - dice_.below(2) * 50ms;
-    const std::string time = format(R"("at":"{}")", detail::time_text(at));
+    const std::string time = fmt::format(R"("at":"{}")", detail::time_text(at));
     const auto recent = [&](int latest) { return std::max(latest + 1 - dice_.below(8), 0); };
     if (events_ % 25 == 1) {
       ++people_;
       send(job, "person",
-           format(R"({{"id":{0},"name":"p{0}","city":"c{1}","state":"{2}",{3}}})", people_,
-                  people_ % 5, dice_.word({"OR", "ID", "CA", "WA"}), time));
+           fmt::format(R"({{"id":{0},"name":"p{0}","city":"c{1}","state":"{2}",{3}}})", people_,
+                       people_ % 5, dice_.word({"OR", "ID", "CA", "WA"}), time));
     } else if (events_ % 6 == 0) {
       ++auctions_;
       const int seller = dice_.one_in(3) ? 1 : recent(people_);
       const int category = 10 + dice_.below(3);
       send(
           job, "auction",
-          format(
+          fmt::format(
               R"({{"id":{0},"item":"i{0}","reserve":{1},"seller":{2},"category":{3},"expires":"{4}",{5}}})",
               auctions_, auctions_ * 37 % 5000, seller, category,
               detail::time_text(at + 1s * (1 + auctions_ % 20)), time));
@@ -134,7 +136,7 @@ class Auctions : public testing::TestWithParam<int> {
       const std::string channel = dice_.word({"Apple", "Google", "other"});
       send(
           job, "bid",
-          format(
+          fmt::format(
               R"({{"auction":{},"bidder":{},"price":{},"channel":"{}","url":"https://example.com/a{}/b/c/item?q=1{}","extra":"{}","arrived":"{}",{}}})",
               auction, bidder, price, channel, events_ % 7,
               events_ % 2 == 0 ? "&channel_id=77" : "", std::string(events_ % 4, 'c') + "x",

@@ -72,6 +72,10 @@ TEST(SqlRefusals, NameTheCauseInAQuery) {
        "window_end",
        "Europe/Berlni"},
       {"SELECT region FROM bids JOIN people FOR SYSTEM_TIME AS OF at ON id = bidder", "WATERMARK"},
+      {"SELECT * FROM TABLE(TUMBLE(TABLE bids, DESCRIPTOR(at), INTERVAL '1' MINUTE))",
+       "with no TABLE"},
+      {"SELECT ifnull(price, 0) AS p FROM bids", "write coalesce"},
+      {"SELECT\u00a0price FROM bids", "no-break space"},
       {"SELECT $least AS n FROM bids", "least"},
   };
   for (const auto& [query, cause] : cases) {
@@ -95,6 +99,11 @@ TEST(SqlRefusals, NameTheCauseInAStatement) {
       {"CREATE SOURCE s (n int, WATERMARK FOR n AS n)", "timestamptz"},
       {"CREATE SOURCE s (n int, k text METADATA FROM 'colour')", "no \"colour\""},
       {"CREATE TABLE t (n int)", "write CREATE SOURCE"},
+      {"CREATE SOURCE s (at timestamptz, WATERMARK FOR at AS at) WITH (late = 'drop'); CREATE SINK "
+       "o AS SELECT count(*) "
+       "FROM TUMBLE((SELECT at FROM s UNION ALL SELECT at FROM bids), at, INTERVAL '1 hour') GROUP "
+       "BY window_end",
+       "late records alike"},
       {"DROP TABLE bids", "a job has only"},
       {"SELECT 1", "CREATE SINK"},
       {"CREATE VIEW v AS SELECT 'open", "unterminated"},
@@ -104,6 +113,14 @@ TEST(SqlRefusals, NameTheCauseInAStatement) {
                 testing::AllOf(HasSubstr(cause), testing::StartsWith("job.sql:3:")))
         << statement;
   }
+}
+
+TEST(SqlRefusals, ShowNoPassword) {
+  for (const std::string option :
+       {"password = 'hush'", "'password'='hu''sh hush'", "adress = 'host=db password=hush'",
+        "adress = 'postgresql://me:hush@db'"})
+    EXPECT_THAT(refusal_of("CREATE SOURCE s (n int) WITH (" + option + ")"),
+                testing::AllOf(HasSubstr("****"), testing::Not(HasSubstr("hush"))));
 }
 
 TEST(SqlRefusals, StateEachLimit) {

@@ -1,4 +1,6 @@
 // Sinks, rows that cannot be computed, and edits to a job.
+#include <fmt/core.h>
+
 #include "sql_job.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/sql/one_off.hpp"
@@ -77,6 +79,54 @@ TEST(SqlErrors, AnUpdatedRowIsLeftOutOnlyWhileItFails) {
   EXPECT_THAT(job.dead_letters(), ElementsAre(HasSubstr("division by zero")));
 }
 
+TEST(SqlErrors, APairThatFailsCostsNoOtherPair) {
+  SqlJob job(kBids +
+                 "CREATE SOURCE pots (bidder text, pot int); CREATE SINK out AS SELECT pot / price "
+                 "AS q FROM bids JOIN pots USING (bidder)",
+             {.dead_letters = true});
+  for (const int price : {0, 2}) bid(job, "a", price);
+  job.push("pots", R"({"bidder":"a","pot":10})");
+  job.commit();
+  EXPECT_THAT(job.sink("out"), ElementsAre(R"({"q":5})"));
+}
+
+TEST(SqlErrors, AComputedRowThatASinkCannotWriteIsLeftOut) {
+  SqlJob job(
+      kBids +
+          "CREATE SINK out WITH (format = 'text') AS SELECT DISTINCT nullif(bidder, 'a') FROM bids",
+      {.dead_letters = true});
+  for (const char* const bidder : {"a", "b"}) bid(job, bidder, 1);
+  EXPECT_THAT(job.sink("out"), ElementsAre("b"));
+  EXPECT_THAT(job.dead_letters(), ElementsAre(HasSubstr("NULL")));
+}
+
+TEST(SqlJoins, ASessionCountsEveryCopyOfARow) {
+  SqlJob job(kBids +
+             "CREATE SINK out AS SELECT count(*) FROM SESSION((SELECT bidder FROM bids JOIN bids "
+             "AS b USING (bidder)), now(), INTERVAL '1 second') GROUP BY window_end");
+  for (int copies = 0; copies < 3; ++copies) bid(job, "a", 1);
+  job.advance_clock(std::chrono::seconds(5));
+  EXPECT_THAT(job.sink("out"), ElementsAre(R"({"count":9})"));
+}
+
+TEST(SqlJoins, ATopKeepsRowsThatMoveWhileAJoinIsBehind) {
+  SqlJob job(
+      "CREATE SOURCE b (id int PRIMARY KEY, c int); CREATE SOURCE c (c int PRIMARY KEY, v int);"
+      "CREATE MATERIALIZED VIEW top AS SELECT id, v FROM b JOIN c USING (c) ORDER BY id LIMIT 20",
+      {.threads = 2});
+  const auto push = [&](const char* source, const char* key, int number, const char* other,
+                        int value) {
+    job.push(source, fmt::format(R"({{"{}":{},"{}":{}}})", key, number, other, value));
+  };
+  for (int id = 0; id < 200'000; ++id) push("b", "id", id, "c", 0);
+  for (int c = 0; c < 8; ++c) push("c", "c", c, "v", c);
+  job.commit();
+  push("c", "c", 0, "v", 100);
+  for (int id = 1; id < 8; ++id) push("b", "id", id, "c", id);
+  job.commit();
+  EXPECT_THAT(job.select("SELECT count(*), sum(v) FROM top"), ElementsAre("20|1328"));
+}
+
 TEST(SqlUpgrades, KeepTheViewsThatStillFit) {
   const std::string most =
       "CREATE MATERIALIZED VIEW most AS SELECT count(DISTINCT price) AS n FROM bids;";
@@ -116,6 +166,44 @@ TEST(SqlUpgrades, RefuseANewViewOfRowsThatItHasNotSeenCome) {
               HasSubstr("spend"));
 }
 
+TEST(SqlUpgrades, RefuseEachEditThatWouldMixTwoMeanings) {
+  const std::string keyed = "CREATE SOURCE s (k int PRIMARY KEY, a bigint, b bigint);";
+  const std::string timed =
+      "CREATE SOURCE s (k int, a int, b int, g int GENERATED ALWAYS AS (a * 2) STORED, at "
+      "timestamptz, WATERMARK FOR at AS at);";
+  const std::string view = "CREATE MATERIALIZED VIEW v AS SELECT ";
+  const std::vector<std::array<std::string, 3>> edits{
+      {timed + view + "k, sum(a) x, sum(b) y FROM s GROUP BY k", "x, sum(b) y", "y, sum(b) x"},
+      {keyed + view + "k, a x, b y FROM s", "x, b y", "y, b x"},
+      {keyed + view + "count(*) FROM s WHERE a * a > 0", "a bigint", "a int"},
+      {timed + view + "sum(g) FROM s", "a * 2", "a * 200"},
+      {timed + view + "count(*) FROM s JOIN (VALUES (1), (2)) t(id) ON id = k WHERE id <= 1",
+       "<= 1", "<= 2"},
+      {timed +
+           "CREATE SINK v AS SELECT r.a FROM s JOIN s FOR SYSTEM_TIME AS OF s.at r ON r.k = s.k",
+       "r.a", "r.a, r.b"}};
+  for (auto [script, from, to] : edits) {
+    SqlJob job(script);
+    job.push("s", R"({"k":1,"a":1,"b":100,"at":0})");
+    job.commit();
+    script.replace(script.find(from), from.size(), to);
+    EXPECT_THAT(error_of([&, &edited = script] { job.upgrade(job_of(edited)); }),
+                HasSubstr("--drop-state v"))
+        << script;
+  }
+}
+
+TEST(SqlUpgrades, KeepAggregatesThatChangePlaces) {
+  const auto script = [](const std::string& list) {
+    return kBids + "CREATE MATERIALIZED VIEW v AS SELECT bidder, " + list + " FROM bids GROUP BY 1";
+  };
+  SqlJob job(script("sum(price) total, count(*) n"));
+  bid(job, "a", 5);
+  job.upgrade(job_of(script("count(*) n, sum(price) total")));
+  bid(job, "a", 2);
+  EXPECT_THAT(job.select("SELECT * FROM v"), ElementsAre("a|2|7"));
+}
+
 TEST(SqlPlans, SayWhichStatesGrowWithoutBound) {
   const auto plan = detail::build_plan(
       "job",
@@ -146,10 +234,14 @@ TEST(SqlOneOffQueries, AreSortedAndChangeNothing) {
   EXPECT_THAT(error_of([&] { job.select("SELECT * FROM bids"); }),
               HasSubstr("there is no state \"bids\""));
   EXPECT_THAT(
-      error_of([&] {
-        job.select("SELECT * FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b");
-      }),
+      error_of([&] { job.select("SELECT n, repeat('x', 99) FROM generate_series(1, 1000000) n"); }),
       HasSubstr("LIMIT"));
+  EXPECT_THAT(error_of([&] {
+                job.select(
+                    "SELECT 1 FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b "
+                    "WHERE a + b < 0");
+              }),
+              HasSubstr("at most 1000000"));
 }
 
 }  // namespace

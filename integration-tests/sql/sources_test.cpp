@@ -98,6 +98,25 @@ TEST(SqlSources, AKeyHasItsLatestRowUntilATombstoneOrItsTtl) {
   EXPECT_THAT(job.select("SELECT * FROM v"), ElementsAre("null"));
 }
 
+TEST(SqlSources, ATombstoneAmongOtherKeysIsABadRecord) {
+  SqlJob job("CREATE SOURCE s (id text PRIMARY KEY, n int)");
+  job.push("s", Record<std::string>{"user-a", R"({"id":"a"})"});
+  job.push("s", Record<std::string>{"user-a"});
+  EXPECT_THAT(error_of([&] { job.commit(); }), HasSubstr("METADATA FROM 'key'"));
+}
+
+TEST(SqlSources, WithNoLimitToAJumpEachTimeIsBelieved) {
+  SqlJob job(
+      "CREATE SOURCE s (at timestamptz, WATERMARK FOR at AS at) WITH (max_jump = 'infinity');"
+      "CREATE SINK out AS SELECT count(*) FROM TUMBLE(s, at, INTERVAL '1 minute') GROUP BY "
+      "window_end");
+  for (const char* const record :
+       {R"({"at":"2025-03-03T09:00:10Z"})", R"({"at":"2025-03-04T09:00:10Z"})"})
+    job.push("s", record);
+  job.commit();
+  EXPECT_THAT(job.sink("out"), ElementsAre(R"({"count":1})"));
+}
+
 TEST(SqlSources, ALateRecordIsABadOneUnlessItsSourceDropsIt) {
   for (const bool drops : {false, true}) {
     SqlJob job(std::string("CREATE SOURCE s (at timestamptz, WATERMARK FOR at AS at)") +

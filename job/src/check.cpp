@@ -67,6 +67,7 @@ StoredJob first_run(const Plan& plan, const EngineOptions& options) {
     const Savepoint savepoint = checked_savepoint(plan, options);
     return {savepoint.new_catalog(options.uuid), first_entry(savepoint, options)};
   }
+  check_no_savepoints(plan, options);
   return {first_catalog(wanted_catalog(plan, options))};
 }
 

@@ -75,6 +75,7 @@ class Engine::Impl final : public WorkerHost {
   }
 
   QueryService& queries() { return service_; }
+  void save(const SavepointTarget& target) { service_.save(target, kWithoutHurry); }
   void cancel_queries() {
     cancelled_ = true;
     service_.cancel();
@@ -97,12 +98,18 @@ class Engine::Impl final : public WorkerHost {
     }
 
     QueryReply savepoint(const std::string& directory, const ReadOptions& options) override {
+      return save({engine_.job_.options.locate(directory).until(
+                      [this] { return engine_.cancelled_.load(); })},
+                  options);
+    }
+
+    QueryReply save(const SavepointTarget& target, const ReadOptions& options) {
       const Patience patience("it", options.timeout, engine_.cancelled_);
       const Committed committed = await(options, patience.deadline(), Purpose::savepoint);
       const auto undelivered = [&](WorkerId /*slot*/) {
         return engine_.worker_.outputs().undelivered(committed.view->txid());
       };
-      return take_savepoint(directory, committed, 1, undelivered, patience);
+      return take_savepoint(target, committed, 1, undelivered, patience);
     }
 
     QueryReply set_active(bool wanted, const ReadOptions& options) override {
@@ -256,6 +263,7 @@ void Engine::stop() { impl_->stop(); }
 const LatestCommit& Engine::latest() const { return impl_->latest; }
 std::int64_t Engine::lag() const { return impl_->lag; }
 bool Engine::active() const { return impl_->active; }
+void Engine::save(const SavepointTarget& target) { impl_->save(target); }
 QueryService& Engine::queries() { return impl_->queries(); }
 void Engine::cancel_queries() { impl_->cancel_queries(); }
 

@@ -6,7 +6,6 @@
 
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/json_write.hpp"
-#include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/refusal.hpp"
 
@@ -38,12 +37,10 @@ void Patience::check() const {
                 fmt::format("{} timed out after {} ms", what_, timeout_.count()));
 }
 
-QueryReply take_savepoint(const std::string& address, const Committed& committed,
+QueryReply take_savepoint(const SavepointTarget& target, const Committed& committed,
                           std::uint32_t workers,
                           const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
                           const Patience& patience) {
-  if (address.find('\0') != std::string::npos) throw Error("a path cannot hold a zero byte");
-  const std::filesystem::path directory = local_path(address);
   const auto until = Clock::now() + std::min(kSinkDelay, (patience.deadline() - Clock::now()) / 2);
   const auto output = [&](std::uint32_t slot) {
     while (true) {
@@ -54,12 +51,12 @@ QueryReply take_savepoint(const std::string& address, const Committed& committed
     }
   };
   const SavepointIndex index =
-      write_savepoint(directory, committed, workers, output, [&] { patience.check(); });
+      write_savepoint(target, committed, workers, output, [&] { patience.check(); });
 
-  SavepointSummary summary{std::filesystem::absolute(directory), index.catalog.job,
-                           index.catalog.uuid, index.txid, index.rows};
+  SavepointSummary summary{target.folder.string(), index.catalog.job, index.catalog.uuid,
+                           index.txid, index.rows};
   for (const auto& [sink, rows] : index.undelivered) summary.undelivered += rows;
-  for (const auto& [name, file] : index.files) summary.bytes += file.size;
+  summary.bytes = bytes_of(index);
   log_info(
       fmt::format("wrote a savepoint of txid {} to {}", index.txid, in_quotes(summary.savepoint)));
   QueryReply reply{index.txid};

@@ -27,10 +27,13 @@ class Patience {
 
 /// `undelivered` gives a slot's output through the committed txid. It is asked again for a little
 /// while, so that only a sink that is away leaves any in the savepoint.
-QueryReply take_savepoint(const std::string& directory, const Committed& committed,
+QueryReply take_savepoint(const SavepointTarget& target, const Committed& committed,
                           std::uint32_t workers,
                           const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
                           const Patience& patience);
+
+/// For Driver::save.
+inline const ReadOptions kWithoutHurry{.timeout = std::chrono::days(30)};
 
 void log_activity(bool active);
 QueryReply activity_reply(bool active, TxId txid);

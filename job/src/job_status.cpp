@@ -206,6 +206,12 @@ ProcessReport own_report(const Meters* meters) {
   report.worker.resident_bytes = resident_bytes();
   report.worker.cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
   report.worker.metrics = read_user_metrics();
+  if (meters != nullptr) {
+    report.worker.batches_behind = meters->batches_behind.load();
+    if (const std::optional<Time> saved = meters->saved_at.load())
+      report.worker.savepoint_age_seconds =
+          std::chrono::duration<double>(std::chrono::system_clock::now() - *saved).count();
+  }
   for (const auto& [at, is_error, message] : recent_problems()) {
     report.recent.errors.push_back({at, is_error ? "error" : "warning", {}, shown(message)});
   }

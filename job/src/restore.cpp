@@ -12,6 +12,8 @@
 #include "tine/detail/log.hpp"
 #include "tine/detail/lone_sinks.hpp"
 #include "tine/detail/publisher.hpp"
+#include "tine/detail/savepoint_series.hpp"
+#include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
 namespace {
@@ -184,8 +186,27 @@ void check_origin(const Catalog& stored, const EngineOptions& options) {
       options.savepoint.string()));
 }
 
+void check_no_savepoints(const Plan& plan, const EngineOptions& options) try {
+  if (options.savepoints.empty()) return;
+  const auto newest = SavepointSeries::of_job(options.savepoints, plan.job).newest();
+  if (!newest) return;
+  throw ErrorWithRemedy(fmt::format("the job has no state, but --savepoints has some of an earlier "
+                                    "job of its name, the newest from {} at txid {}. "
+                                    "To start afresh, give --savepoints another place",
+                                    time_text(newest->taken), newest->savepoint.index().txid),
+                        "To go on from that one",
+                        "--from-savepoint " + newest->savepoint.folder().string());
+} catch (const Retry& trouble) {
+  throw Error(
+      fmt::format("a first run must look for earlier savepoints, and cannot: {}", trouble.what()));
+}
+
 void restore_embedded(const Plan& plan, const EngineOptions& options) {
-  if (options.savepoint.empty()) return;
+  if (options.savepoint.empty()) {
+    if (!options.savepoints.empty() && !inspect_embedded(options.data, false))
+      check_no_savepoints(plan, options);
+    return;
+  }
   if (const auto stored = inspect_embedded(options.data, true)) {
     return check_origin(stored->catalog, options);
   }

@@ -21,6 +21,9 @@ void deliver_saved_output(const Savepoint& savepoint, const Catalog& restored, c
 /// For a job that has state of its own: throws unless that began as the savepoint, if one is named.
 void check_origin(const Catalog& stored, const EngineOptions& options);
 
+/// For a first run from nothing: throws if a job of this name has taken savepoints on a schedule.
+void check_no_savepoints(const Plan& plan, const EngineOptions& options);
+
 /// Makes the data directory from the savepoint, if one is named and the job has never run.
 void restore_embedded(const Plan& plan, const EngineOptions& options);
 

@@ -57,8 +57,9 @@ std::string name_of(const PartitionProgress& known) {
   std::string name = fmt::format("source \"{}\", topic {}, partition {}", known.source,
                                  known.partition.topic, known.partition.number);
   if (known.jumps.empty()) return name;
-  return fmt::format("{} (where {} of the {} records that would confirm the time {} have come)",
-                     name, known.jumps.size(), kMaxStrays + 1, time_text(known.jumps.front().time));
+  return fmt::format("{} (where {} of the {} records that would confirm the time {} have come{})",
+                     name, known.jumps.size(), kMaxStrays + 1, time_text(known.jumps.front().time),
+                     worded("", "; with max_jump = 'infinity' each is believed at once"));
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ class ValuesInMemory final : public Registry {
   }
   MemberId join(std::string_view /*bytes*/) override { throw Error("a ledger has no members"); }
   std::vector<std::pair<MemberId, std::string>> members() override { return {}; }
+  bool evict(MemberId /*member*/) override { return false; }
   bool expired() const override { return false; }
 
   std::map<std::string, Value> values;

@@ -102,7 +102,7 @@ void check_access(const Site& site, const Overview& overview) {
     if (other.id == site.id) continue;
     try {
       // Sending an empty file needs control, and nothing of ZooKeeper.
-      detail::node_client(detail::parse_endpoint(other.address), site.tls, site.token)
+      detail::node_client(detail::parse_endpoint(other.address), site.tls, site.token())
           ->upload(sha256(""), 0, 0, "", std::chrono::seconds(1));
       return;
     } catch (const detail::Unreachable&) {
@@ -188,14 +188,10 @@ void run_node(NodeOptions options) {
                                            {options.session_timeout, options.cluster_credentials}));
   const Identity self = enrol(options, roster);
   const fs::path shared = shared_part(options, self.cluster);
-  const Site site{options,
-                  self.node,
-                  dialled_address(options, server.address()),
-                  tls,
-                  options.token_file.empty() ? "" : detail::read_token(options.token_file),
-                  shared,
-                  std::make_unique<BundleStore>(shared / "bundles", self.node),
-                  stop_signalled};
+  const Site site{
+      options,       self.node, dialled_address(options, server.address()),
+      tls,           shared,    std::make_unique<BundleStore>(shared / "bundles", self.node),
+      stop_signalled};
   check_access(site, *roster.read());
   Service service(site, roster);
   Daemon daemon(site, roster);

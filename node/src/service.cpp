@@ -344,7 +344,7 @@ std::vector<detail::LogTail> Service::logs(std::uint32_t process, std::uint32_t 
       tail.text =
           node->id == site_.id
               ? log_tail(log_in(site_.directory_of(job.id, place.number)), lines, most)
-              : detail::node_client(detail::parse_endpoint(node->address), site_.tls, site_.token)
+              : detail::node_client(detail::parse_endpoint(node->address), site_.tls, site_.token())
                     ->logs(place.number, lines, call)
                     .at(0)
                     .text;

@@ -4,6 +4,7 @@
 
 #include "child.hpp"
 #include "records.hpp"
+#include "tine/detail/credentials.hpp"
 #include "tine/detail/query_client.hpp"
 #include "tine/detail/refusal.hpp"
 #include "tine/detail/zookeeper.hpp"
@@ -19,13 +20,15 @@ struct Site {
   /// As other nodes dial it.
   detail::Endpoint address;
   detail::Tls tls;
-  /// Of control. Every node and job of the cluster has the same.
-  std::string token;
   /// This cluster's part of the shared directory.
   fs::path shared;
   std::unique_ptr<BundleStore> bundles;
   const std::atomic<bool>& stopping;
 
+  /// Of control. Every node and job of the cluster has the same.
+  std::string token() const {
+    return options.token_file.empty() ? "" : detail::read_token(options.token_file);
+  }
   std::string cluster_of(const JobRecord& job) const { return options.cluster + "/jobs/" + job.id; }
   fs::path snapshots_of(const JobRecord& job) const { return shared / "jobs" / job.id; }
   fs::path jobs_directory() const { return options.data / "jobs"; }
@@ -38,7 +41,7 @@ struct Site {
     return {options.session_timeout, options.cluster_credentials};
   }
   std::unique_ptr<detail::QueryClient> connect(const std::string& process) const {
-    return std::make_unique<detail::QueryClient>(detail::parse_endpoint(process), tls, token);
+    return std::make_unique<detail::QueryClient>(detail::parse_endpoint(process), tls, token());
   }
 };
 

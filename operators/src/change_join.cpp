@@ -155,10 +155,7 @@ class ChangeJoin final : public Shuffling {
     std::string& value = out_.begin_row(cause.key.key);
     put_signed(value, weight);
     for (const auto& side : sides) put_optional(value, side);
-    out_.end_row(
-        options_.only_inserts
-            ? Meta{.offset = cause.meta.offset, .partition = cause.meta.partition, .recalled = true}
-            : kNoOrigin);
+    out_.end_row(kNoOrigin);
   }
 
   std::vector<KeyedInput> sides_;

@@ -10,6 +10,7 @@
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/postgres.hpp"
 #include "tine/detail/registry_client.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/detail/zookeeper.hpp"
 
 namespace tine::detail {
@@ -57,6 +58,10 @@ std::string unknown_scheme(const std::string& address, const auto& own, const au
                ? "did you mean stdout:, with its colon?"
                : "a source must be readable again after a failure; save it and give file:PATH";
   }
+  // It may hold a password.
+  if (scheme_of(address).empty() && address.find('=') != std::string::npos)
+    return "the address has no scheme; write file:PATH, kafka://HOST:PORT/TOPIC or "
+           "postgresql://USER@HOST/DATABASE?table=NAME";
   if (scheme_of(address).empty()) return fmt::format("did you mean file:{}?", address);
   const auto after_colon = static_cast<unsigned char>(address[scheme_of(address).size() + 1]);
   if (std::isdigit(after_colon) != 0)
@@ -108,7 +113,9 @@ void check_files_are_apart(const Flags& flags) {
   }
   if (scheme_of(flags.dead_letters) == "file") claim(local_path(flags.dead_letters), "--on-error");
   if (!flags.engine.data.empty()) claim(flags.engine.data, "--data");
-  if (flags.cluster) claim(local_path(flags.cluster->snapshots), "--snapshots");
+  if (flags.cluster && !is_s3(flags.cluster->snapshots))
+    claim(local_path(flags.cluster->snapshots), "--snapshots");
+  if (const auto folder = flags.engine.savepoints.local()) claim(*folder, "--savepoints");
 }
 
 template <class Make>
@@ -255,7 +262,7 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   options.path = cluster_path(cluster.address);
   options.log = for_flag("--delta-log",
                          [&] { return kafka_log(cluster.log, kafka_settings(flags, kDeltaLog)); });
-  options.snapshots = for_flag("--snapshots", [&] { return local_path(cluster.snapshots); });
+  options.snapshots = for_flag("--snapshots", [&] { return locate(cluster.snapshots); });
   return options;
 }
 

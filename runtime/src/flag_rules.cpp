@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "flags.hpp"
+#include "tine/detail/s3.hpp"
 
 // Which flags a job needs, and which fit together.
 namespace tine::detail {
@@ -14,10 +15,12 @@ void complete_cluster(ClusterFlags& cluster, const std::optional<Endpoint>& list
         "and --advertise need --cluster zk://HOST:PORT/PATH");
   }
   if (cluster.log.empty()) throw Error("--cluster needs --delta-log kafka://HOST:PORT");
-  if (!cluster.snapshots.starts_with("file:")) {
+  if (!cluster.snapshots.starts_with("file:") && !is_s3(cluster.snapshots)) {
     if (!cluster.snapshots.empty())
-      throw Error("--snapshots must start with file:, as in file:DIR");
-    throw Error("--cluster needs --snapshots file:DIR, a directory that all its processes share");
+      throw Error("--snapshots must start with file:, as in file:DIR, or be s3://BUCKET/PREFIX");
+    throw Error(
+        "--cluster needs --snapshots file:DIR, a directory that all its processes share, or "
+        "s3://BUCKET/PREFIX");
   }
   if (!cluster.peer_listen) cluster.peer_listen = {listen.value_or(Endpoint()).host, 0};
   if (const Endpoint dialled = cluster.advertise.value_or(*cluster.peer_listen);
@@ -72,6 +75,11 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
   if (flags.engine.data.empty()) throw Error("say where the job keeps its state, with --data DIR");
   if (flags.engine.close_windows && !flags.engine.until_caught_up) {
     throw Error("--close-windows acts at the end of the input, so it needs --until-caught-up");
+  }
+  if (const EngineOptions usual; flags.engine.savepoints.empty() &&
+                                 (flags.engine.savepoint_every != usual.savepoint_every ||
+                                  flags.engine.savepoint_retention != usual.savepoint_retention)) {
+    throw Error("--savepoint-every and --savepoint-retention need --savepoints DIR");
   }
   if (flags.engine.inactive && !flags.listen) {
     throw Error("--inactive needs --listen, on which `tine activate` reaches the job");

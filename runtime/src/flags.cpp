@@ -14,6 +14,7 @@
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/detail/time_text.hpp"
 
@@ -130,6 +131,8 @@ class FlagParser {
          [&](const auto& text) { flags.listen = parse_endpoint(text); });
     once("--http", "[HOST:]PORT", "Serve the console, its JSON API and /metrics here.",
          [&](const auto& text) { flags.http = parse_endpoint(text); });
+    once("--probes", "[HOST:]PORT", "Serve only /healthz and /readyz here, with no TLS or token.",
+         [&](const auto& text) { flags.probes = parse_endpoint(text); });
     toggle("--inactive", "Answer queries, but read nothing until `tine activate`.",
            flags.engine.inactive);
     by_name("--kafka-properties", "[NAME=]FILE",
@@ -139,6 +142,7 @@ class FlagParser {
             flags.registries, std::identity());
     by_name("--registry-properties", "[NAME=]FILE", "The registry's credentials and TLS files.",
             flags.registry_properties, local_path);
+    toggle("--json-logs", "Write each line of the log as a JSON object.", flags.json_logs);
     once("--config", "FILE", "Any of these flags, as lines like: memory = 512M",
          [this](const auto& text) { config_ = local_path(text); });
     toggle("--version", "Print the version of Tine that the job was built with.", flags.version);
@@ -147,7 +151,15 @@ class FlagParser {
   void add_change_flags(EngineOptions& engine) {
     app_.option_defaults()->group("Savepoints and upgrades");
     once("--from-savepoint", "DIR", "On the first run: start from what `tine savepoint` wrote.",
-         [&](const auto& text) { engine.savepoint = local_path(text); });
+         [&](const auto& text) { engine.savepoint = locate(text); });
+    once("--savepoints", "DIR",
+         "Take savepoints on a schedule, in this directory or s3://BUCKET/PREFIX.",
+         [&](const auto& text) { engine.savepoints = locate(text); });
+    once("--savepoint-every", "DURATION", "With --savepoints: how often. Default: 1h.",
+         [&](const auto& text) { engine.savepoint_every = parse_duration(text); });
+    once("--savepoint-retention", "DURATION",
+         "With --savepoints: how long each is kept. Default: 7d.",
+         [&](const auto& text) { engine.savepoint_retention = parse_duration(text); });
     once("--republish", "yes|no", "On the first run: may sinks repeat what an earlier job wrote?",
          [&](const auto& text) { engine.republish = parse_yes_or_no(text); });
     once("--uuid", "UUID",
@@ -208,7 +220,8 @@ class FlagParser {
         [](auto& flags, const auto& text) { flags.address = text; });
     add("--delta-log", "kafka://HOST:PORT", "The brokers that keep the cluster's changes of state.",
         [](auto& flags, const auto& text) { flags.log = text; });
-    add("--snapshots", "file:DIR", "A directory that all its processes share.",
+    add("--snapshots", "file:DIR",
+        "A directory that all its processes share, or s3://BUCKET/PREFIX.",
         [](auto& flags, const auto& text) { flags.snapshots = text; });
     add("--workers", "N", "On the first run: how many share the work. Default: 1.",
         [](auto& flags, const auto& text) { flags.workers = parse_count(text, 1, kMaxShards); });

@@ -34,6 +34,7 @@ struct Flags {
   std::map<std::string, std::string> params;
   std::optional<Endpoint> listen;
   std::optional<Endpoint> http;
+  std::optional<Endpoint> probes;
   ByName<std::filesystem::path> kafka_properties;
   ByName<std::string> registries;
   ByName<std::filesystem::path> registry_properties;
@@ -41,6 +42,7 @@ struct Flags {
   std::filesystem::path token_file;
   std::filesystem::path read_token_file;
   bool insecure = false;
+  bool json_logs = false;
   bool version = false;
   std::optional<ClusterFlags> cluster;
 };

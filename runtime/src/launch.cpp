@@ -6,11 +6,16 @@
 #include "allocator.hpp"
 #include "kafka_needs.hpp"
 #include "reporter.hpp"
+#include "tine/detail/bound_job.hpp"
 #include "tine/detail/child_process.hpp"
 #include "tine/detail/console.hpp"
+#include "tine/detail/inspection.hpp"
 #include "tine/detail/job_status.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/lone_sinks.hpp"
 #include "tine/detail/query_server.hpp"
+#include "tine/detail/s3.hpp"
+#include "tine/detail/savepoint_schedule.hpp"
 #include "tine/detail/thrift_network.hpp"
 
 namespace tine::detail {
@@ -34,6 +39,7 @@ struct Ports {
     const Flags& flags = launch.flags;
     if (flags.listen) queries.emplace(*flags.listen, launch.tls, *launch.credentials);
     if (flags.http) console.emplace(*flags.http, *launch.credentials, flags.tls);
+    if (flags.probes) probes.emplace(*flags.probes);
     if (flags.cluster)
       peers = thrift_network({*flags.cluster->peer_listen, flags.cluster->advertise, launch.tls});
   }
@@ -48,6 +54,7 @@ struct Ports {
 
   std::optional<QueryServer> queries;
   std::optional<Console> console;
+  std::optional<ProbePort> probes;
   std::shared_ptr<Network> peers;
 };
 
@@ -80,12 +87,15 @@ class OnlyJob final : public ConsoleJobs {
 };
 
 /// Runs the job to its end.
-void drive(Driver& job, const Launch& launch, Ports& ports, StopSignals& signals) {
+void drive(Driver& job, const Launch& launch, const EngineOptions& options, Ports& ports,
+           StopSignals& signals) {
   OnlyJob only(launch.plan->job, job);
+  const SavepointSchedule savepoints(job, launch.plan->job, options);
   const AtExit let_go_of_job([&] {
     signals.on_stop([] {});
     job.cancel_queries();
     ports.console.reset();
+    ports.probes.reset();
     ports.queries.reset();
   });
   signals.on_stop([&] {
@@ -97,6 +107,10 @@ void drive(Driver& job, const Launch& launch, Ports& ports, StopSignals& signals
   if (ports.console) {
     ports.console->start(only);
     log_info("the console is at " + ports.console->url());
+  }
+  if (ports.probes) {
+    ports.probes->start(only);
+    log_info("probes are answered on " + to_string(ports.probes->address()));
   }
   if (ports.queries) {
     ports.queries->start(job.queries());
@@ -117,6 +131,22 @@ Flags with_addresses(Flags flags, const Plan& plan) {
   return flags;
 }
 
+/// Output that has committed keeps its fields' names, so a table that lacks one is found first.
+void check_tables(const Launch& launch) {
+  const Flags flags = with_addresses(launch.flags, *launch.plan);
+  const Catalog nobody{.job = launch.plan->job, .uuid = first_uuid("")};
+  for (const PlanSink& sink : bound_sinks(*launch.plan, launch.options)) {
+    if (sink.fields.empty() || !flags.sinks.at(sink.name).starts_with("postgres")) continue;
+    try {
+      sink.factory(sink_identity(nobody, sink.name, 0))->peek_cursor();
+    } catch (const Retry&) {
+      continue;  // A job runs while its sink is away.
+    } catch (const Error& error) {
+      throw Error(fmt::format("sink \"{}\": {}", sink.name, error.what()));
+    }
+  }
+}
+
 }  // namespace
 
 Launch prepare_launch(const Flags& flags, std::shared_ptr<const Plan> plan, const Connectors& own,
@@ -135,8 +165,10 @@ void run_job(const Launch& launch, StopSignals& signals) {
   allow_all_descriptors();
   tune_allocator(launch.options.memory);
   Ports ports(launch);
+  check_tables(launch);
   EngineOptions options = launch.options;
   options.meters = make_meters();
+  options.locate = locate;
 
   log_info(
       fmt::format("using --threads {} and --memory {}M", options.threads, options.memory >> 20));
@@ -148,11 +180,11 @@ void run_job(const Launch& launch, StopSignals& signals) {
     ClusterNode node(launch.plan, options, cluster);
     log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
                          cluster.network->address()));
-    drive(node, launch, ports, signals);
+    drive(node, launch, options, ports, signals);
   } else {
     Engine engine(launch.plan, options);
     log_info(fmt::format("{} from txid {}", runs, engine.latest().get().view->txid()));
-    drive(engine, launch, ports, signals);
+    drive(engine, launch, options, ports, signals);
   }
 }
 
@@ -166,6 +198,8 @@ void check_job(const Launch& launch) {
   const Checked checked = launch.cluster
                               ? check_cluster(launch.plan, launch.options, *launch.cluster, tell)
                               : check_embedded(launch.plan, launch.options, tell);
+  if (const auto folder = launch.options.savepoints.local())
+    check_writable(*folder, "--savepoints");
   if (obstacle) throw Error(*obstacle);
   if (!checked.running) const Ports free_to_take(launch);
   for (const std::string& change : checked.changes) fmt::print("{}\n", change);

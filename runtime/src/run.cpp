@@ -12,6 +12,7 @@
 #include "plan_text.hpp"
 #include "shell.hpp"
 #include "tine/detail/flag_words.hpp"
+#include "tine/detail/json_write.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/run_file.hpp"
@@ -49,8 +50,10 @@ std::string way_past(const ErrorWithRemedy& error, Words command) {
     }
     command = upgrade_with_skips(job, command);
   }
-  std::istringstream flag(error.flag());
-  for (std::string word; flag >> word;) command.push_back(word);
+  const std::string flag = error.flag();
+  const std::size_t space = flag.find(' ');
+  command.push_back(flag.substr(0, space));
+  if (space != std::string::npos) command.push_back(flag.substr(space + 1));
   return fmt::format("{}\n{}, run:\n  {}", error.what(), error.remedy(), shell_command(command));
 }
 
@@ -95,6 +98,8 @@ int run_command(const std::string& name, const Build& build, const Words& comman
   try {
     if (answer_from_code(name, build, command)) return 0;
     const Flags flags = parse_flags({command.begin() + 2, command.end()});
+    if (flags.json_logs)
+      log_as_json([](const std::string& text, std::string& out) { dump_json(text, out); });
     const auto answering_sql = [&](Topology& topology) {
       build(topology);
       Access::plan(topology).answer_sql = sql::answer_select;

@@ -31,12 +31,12 @@ void build_only(const std::function<void(Topology&)>& build,
 }
 
 void try_job(const std::function<void(Topology&)>& build, std::vector<std::string> arguments) {
-  if (const Flags given = read_flags(arguments); !given.engine.data.empty() || given.cluster ||
-                                                 !given.sinks.empty() ||
-                                                 !given.engine.savepoint.empty())
+  if (const Flags given = read_flags(arguments);
+      !given.engine.data.empty() || given.cluster || !given.sinks.empty() ||
+      !given.engine.savepoint.empty() || !given.engine.savepoints.empty())
     throw Error(
         "a query that is tried out keeps and writes nothing, so it takes no --data, --cluster, "
-        "--sink or --from-savepoint");
+        "--sink, --savepoints or --from-savepoint");
   const ScratchDirectory scratch;
   arguments.insert(arguments.end(), {"--data", scratch.path + "/data"});
   Flags flags = parse_flags(arguments);

@@ -97,7 +97,7 @@ TEST(ClusterFlags, AddressesAreCheckedBeforeAnythingConnects) {
   const std::string log = "kafka://127.0.0.1:1";
   const ClusterOptions options = bind(zk, log, "file:///shared");
   EXPECT_EQ(options.path, "/jobs/words");
-  EXPECT_EQ(options.snapshots, "/shared");
+  EXPECT_EQ(options.snapshots.string(), "/shared");
   EXPECT_EQ(options.workers, 3U);
   EXPECT_THAT(options.shared_flags.at("--param"), testing::ElementsAre(testing::Pair("a", "1")));
   EXPECT_THAT(error_of([&] { bind("zk://127.0.0.1:1", log, "file:s"); }), HasSubstr("--cluster: "));
@@ -138,7 +138,7 @@ TEST(SecurityFlags, ATokenBeyondLoopbackNeedsTlsOrConsent) {
 TEST(SavepointFlags, AreReadAndChecked) {
   const EngineOptions engine =
       embedded({"--from-savepoint=s", "--republish=No", "--drop-state=a", "--drop-state=b"}).engine;
-  EXPECT_EQ(engine.savepoint, "s");
+  EXPECT_EQ(engine.savepoint.string(), "s");
   EXPECT_EQ(engine.republish, false);
   EXPECT_THAT(engine.drop_states, testing::ElementsAre("a", "b"));
   EXPECT_EQ(embedded({"--republish=yes"}).engine.republish, true);

@@ -171,11 +171,11 @@ TEST_F(FlagsTest, ASinkMayNotWriteIntoTheInput) {
 TEST_F(FlagsTest, APathWithAnUnknownSchemeIsRefused) {
   for (const char* flag : {"--data", "--from-savepoint", "--config", "--kafka-properties",
                            "--token-file", "--tls-ca", "--cluster-credentials"}) {
-    const auto parse = [&] { parse_flags({flag, "s3://b/x"}); };
-    EXPECT_THAT(error_of(parse), HasSubstr("\"s3:\"")) << flag;
+    const auto parse = [&] { parse_flags({flag, "gs://b/x"}); };
+    EXPECT_THAT(error_of(parse), HasSubstr("\"gs:\"")) << flag;
   }
-  EXPECT_THAT(error_with({"--sink", "a=file:s3://b/x"}), HasSubstr("\"s3:\""));
-  EXPECT_EQ(parse_flags({"--data", "./s3://b"}).engine.data, "./s3://b");
+  EXPECT_THAT(error_with({"--sink", "a=file:gs://b/x"}), HasSubstr("\"gs:\""));
+  EXPECT_EQ(parse_flags({"--data", "./gs://b"}).engine.data, "./gs://b");
 }
 
 TEST_F(FlagsTest, AJobsOwnSchemeIsGivenTheWholeAddress) {

@@ -164,6 +164,24 @@ class AggregateMaker {
   std::string name_;
 };
 
+/// For a function that Tine lacks, and that other dialects may have.
+std::string advice_on(const std::string& name, const std::vector<std::string>& known) {
+  static const std::map<std::string_view, std::string_view> kOwnWays{
+      {"date_format", "to_char"},
+      {"json_value", "->>"},
+      {"ifnull", "coalesce"},
+      {"nvl", "coalesce"},
+      {"if", "CASE"},
+      {"first_value", "min_by(value, time)"},
+      {"last_value", "max_by(value, time)"},
+      {"listagg", "string_agg"},
+      {"proctime", "now(), as a window's time or after AS OF"},
+      {"regexp_extract", "regexp_match"}};
+  const auto found = kOwnWays.find(name);
+  return found == kOwnWays.end() ? suggestion(name, known)
+                                 : fmt::format("; write {}", found->second);
+}
+
 }  // namespace
 
 std::vector<std::string> aggregate_names() {
@@ -209,7 +227,7 @@ Expr Binder::call(const Node& node, const Clause& clause) {
     node.fail(is_window
                   ? "a window belongs in FROM, as in: FROM TUMBLE(bids, at, INTERVAL '1 minute') "
                     "GROUP BY window_end"
-                  : fmt::format("there is no function \"{}\"{}", name, suggestion(name, known)));
+                  : fmt::format("there is no function \"{}\"{}", name, advice_on(name, known)));
   }
   node.allow_only({"funcname", "args", "funcformat"});
   Clause inside = clause;

@@ -174,8 +174,10 @@ Source Binder::named_source(const std::string& name, const Node& at, bool is_of_
   Source source;
   for (const auto& [column, id] : input->second->columns) {
     const Type type = columns_.type(id);
-    scan.columns.push_back(columns_.add(
-        type, fmt::format("{}{}.{}", name, count > 1 ? fmt::format("#{}", count) : "", column)));
+    std::string lineage =
+        fmt::format("{}{}.{}", name, count > 1 ? fmt::format("#{}", count) : "", column);
+    if (input->second->formulas.contains(id)) lineage += " = " + input->second->formulas.at(id);
+    scan.columns.push_back(columns_.add(type, lineage));
     source.columns.push_back({name, column, columns_.ref(scan.columns.back())});
   }
   source.rows = relation(std::move(scan), {}, at.place);

@@ -11,6 +11,8 @@ namespace {
 
 /// Past this, rows are passed on before their chunk is full.
 constexpr std::size_t kMostHeldBytes = std::size_t{1} << 20;
+/// What one row expands to is given in one batch.
+constexpr std::size_t kMostNestedElements = 1'000'000;
 
 /// For a message about an expression that has failed.
 std::string whereabouts(const Expr& expr, const Place& otherwise) {
@@ -76,19 +78,18 @@ struct Program {
 class Calculation final : public Implementing<Calculation, Transforming> {
  public:
   explicit Calculation(std::shared_ptr<const Program> program)
-      : program_(std::move(program)), frame_(program_->frame_size) {}
+      : program_(std::move(program)),
+        frame_(program_->frame_size),
+        arenas_(program_->steps.size() + 1) {}
 
   ItemType output() const override { return item_type<Row>(); }
 
   void transform(Walk& walk, Output& out) override {
     const Program& program = *program_;
-    if (walk.at == 0) arena_.reset();
+    if (walk.at == 0) free_from(0);
     do {
       const Item<Row>& item = walk.item<Row>();
-      if (arena_.bytes() > kMostHeldBytes) {
-        out.flush();
-        arena_.reset();
-      }
+      make_room(0, out);
       if (program.retimes) {
         meta_ = *item.meta;
         meta_.watermark = shifted(meta_.watermark, -program.trails);
@@ -98,7 +99,7 @@ class Calculation final : public Implementing<Calculation, Transforming> {
         for (const std::size_t slot : program.copied) *next++ = item.value.values[slot];
       }
       try {
-        run(program.steps.data(), item, program.keeps_rows ? item.value.values : frame_.data(),
+        run(program.steps.data(), item, program.keeps_rows ? item.value.values : frame_.data(), 0,
             out);
       } catch (const Misconfigured&) {
         throw;
@@ -109,13 +110,25 @@ class Calculation final : public Implementing<Calculation, Transforming> {
   }
 
  private:
+  void free_from(std::size_t depth) {
+    for (Arena& arena : std::span(arenas_).subspan(depth)) arena.reset();
+  }
+
+  [[gnu::always_inline]] void make_room(std::size_t depth, Output& out) {
+    if (arenas_[depth].bytes() <= kMostHeldBytes) return;
+    out.flush();
+    free_from(depth);
+  }
+
+  /// `depth` is how many expansions it is inside.
   [[gnu::always_inline]] void run(const RowStep* step, const Item<Row>& item, const Value* frame,
-                                  Output& out) {
+                                  std::size_t depth, Output& out) {
     const Program& program = *program_;
+    Arena& arena = arenas_[depth];
     for (const RowStep* const end = program.steps.data() + program.steps.size(); step != end;
          ++step) {
       running_ = step;
-      const Value value = step->expr(frame, arena_);
+      const Value value = step->expr(frame, arena);
       if (step->does == RowStep::Does::filter) {
         if (!value.is_true()) return;
       } else if (step->does == RowStep::Does::compute) {
@@ -125,12 +138,12 @@ class Calculation final : public Implementing<Calculation, Transforming> {
         if (step->ranks)
           meta_.rank = static_cast<std::uint32_t>(floor_remainder(value.whole, 1000));
       } else {
-        return expand(step, value.items(), item, out);
+        return expand(step, value.items(), item, depth + 1, out);
       }
     }
     Row row = item.value;
     if (!program.keeps_rows) {
-      Value* next = arena_.make<Value>(program.outputs.size());
+      Value* next = arena.make<Value>(program.outputs.size());
       row.values = next;
       for (const std::size_t slot : program.outputs) *next++ = frame[slot];
     }
@@ -138,14 +151,20 @@ class Calculation final : public Implementing<Calculation, Transforming> {
   }
 
   [[gnu::noinline]] void expand(const RowStep* step, std::span<const Value> elements,
-                                const Item<Row>& item, Output& out) {
+                                const Item<Row>& item, std::size_t depth, Output& out) {
     static constexpr Value kAbsent{};
+    nested_ = depth == 1 ? 0 : nested_ + elements.size();
+    if (nested_ > kMostNestedElements)
+      throw Error(fmt::format(
+          "functions that give rows may, inside one another, give at most {} for one row",
+          kMostNestedElements));
     const bool is_padded = elements.empty() && step->keeps_empty;
     std::int64_t number = 0;
     for (const Value& element : is_padded ? std::span(&kAbsent, 1) : elements) {
+      make_room(depth, out);
       frame_[step->column] = element;
       if (step->ordinal) frame_[*step->ordinal] = is_padded ? kAbsent : whole_value(++number);
-      run(step + 1, item, frame_.data(), out);
+      run(step + 1, item, frame_.data(), depth, out);
     }
   }
 
@@ -165,7 +184,9 @@ class Calculation final : public Implementing<Calculation, Transforming> {
   std::vector<Value> frame_;
   const RowStep* running_ = nullptr;
   Meta meta_;
-  Arena arena_;
+  std::size_t nested_ = 0;
+  /// By depth.
+  std::vector<Arena> arenas_;
 };
 
 class Condition final : public Implementing<Condition, Matching> {

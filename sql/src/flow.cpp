@@ -29,6 +29,14 @@ std::optional<ColumnSet> renamed(const ColumnSet& columns,
   return result;
 }
 
+/// Numbers of several widths are stored alike, but overflow and round differently.
+std::string widths_in(const Expr& expr) {
+  std::string widths;
+  for (const Expr& arg : expr.args) widths += widths_in(arg);
+  const bool has_width = !expr.args.empty() && (expr.type.is_whole() || expr.type.is_float());
+  return has_width ? widths + " in " + name_of(expr.type) : widths;
+}
+
 }  // namespace
 
 PlanPoint noted(const PlanPoint& point, const Place& place) {
@@ -68,12 +76,13 @@ bool Flow::is_unique_in(const ColumnSet& columns) const {
 void Flow::filter(const std::vector<Expr>& conditions, const Place& place) {
   for (const Expr& condition : conditions) {
     steps.push_back({RowStep::Does::filter, condition, place});
-    path += " where " + text_of(condition);
+    path += " where " + text_of(condition) + widths_in(condition);
   }
 }
 
 void Flow::compute(ColumnId column, Expr value, const Place& place) {
   if (value.is_column() && times.contains(value.column)) times[column] = times.at(value.column);
+  path += widths_in(value);
   steps.push_back({RowStep::Does::compute, std::move(value), place, column});
 }
 
@@ -133,6 +142,15 @@ Selection Flow::select(const Columns& columns, std::span<const NamedColumn> chos
   Selection selection = select(columns, ids_of(chosen));
   for (std::size_t at = 0; at < chosen.size(); ++at) selection.types[at].field = chosen[at].name;
   return selection;
+}
+
+bool drops_late(std::initializer_list<const Flow*> flows, const Place& place) {
+  const bool drops = std::ranges::any_of(flows, &Flow::drops_late);
+  if (drops && std::ranges::any_of(flows, &Flow::refuses_late))
+    fail_at(place,
+            "sources that meet in time must treat late records alike; give late = 'drop' to all of "
+            "them, or to none");
+  return drops;
 }
 
 Flow flow_of(const StoredTable& table) {

@@ -57,8 +57,9 @@ std::string ttl_text(std::optional<Duration> ttl) { return ttl ? " with a ttl" :
 void check_ttl(const Flow& input, std::optional<Duration> ttl, const Place& place) {
   if (ttl && input.updates)
     fail_at(place,
-            "a ttl needs input that is only appended to; give it to the source or view that this "
-            "one reads");
+            "a ttl needs rows that are only appended, or a GROUP BY of such rows whose columns are "
+            "just its keys and aggregates. "
+            "Give it to such a view or to a source, and compute the rest in another view");
 }
 
 }  // namespace
@@ -193,8 +194,13 @@ Flow Planner::grouped(Flow input, const ColumnList& group_keys, std::vector<Aggr
   what.retracts = input.updates;
   input.settle(columns_, keys + what.arguments());
   const ColumnList results = results_of(calls);
+  // Stored fields are matched by name, in any order.
+  std::vector<NamedColumn> by_name = shown[1];
+  std::ranges::sort(by_name, {}, &NamedColumn::name);
   const std::string meaning =
-      (calls.empty() ? "distinct " : lineages(results) + " by ") + lineages(keys) + ttl_text(ttl);
+      (calls.empty() ? "distinct "
+                     : (naming != nullptr ? lineages(by_name) : lineages(results)) + " by ") +
+      (naming != nullptr ? lineages(shown[0]) : lineages(keys)) + ttl_text(ttl);
   const std::string name = new_part(naming != nullptr ? "" : "groups", meaning, {&input});
   StoredTable table = aggregate_table(
       input, naming != nullptr ? input.select(columns_, shown[0]) : input.select(columns_, keys),
@@ -254,8 +260,7 @@ Planner::Stored Planner::keep(Flow flow, const Naming& naming, const Place& plac
   const auto halves = split_by(result, unique.value_or(set_of(all)));
   const auto& [key, value] = halves;
   const std::string name = new_part(
-      "", fmt::format("rows of {}{}", lineages(ids_of(key) + ids_of(value)), ttl_text(ttl)),
-      {&flow});
+      "", fmt::format("{} by {}{}", lineages(value), lineages(key), ttl_text(ttl)), {&flow});
   flow.settle(columns_, all);
   Flow input = flow;
   StoredTable table;

@@ -196,12 +196,11 @@ Flow Planner::change_join(const JoinOn& join, JoinParts& parts, const Place& pla
   const std::string name = new_part("join", parts.meaning, {&parts.flows[0], &parts.flows[1]});
   const auto [left, right] = keyed_sides(join, parts, Framing::weighted, place);
   const bool has_updates = parts.flows[0].updates || parts.flows[1].updates;
-  ChangeJoinOptions options{
+  const ChangeJoinOptions options{
       .gives_pairs = !join.mark,
       .gives_matched = join.mark && parts.wanted_mark.value_or(true),
       .gives_unmatched = {keeps_left(join.kind) && !parts.wanted_mark.value_or(false),
                           keeps_right(join.kind)}};
-  options.only_inserts = !has_updates && !options.gives_unmatched[0] && !options.gives_unmatched[1];
   const PlanPoint point = add_change_join(
       left, right, {.what = "join", .name = name}, options,
       parts.others.empty()
@@ -211,7 +210,7 @@ Flow Planner::change_join(const JoinOn& join, JoinParts& parts, const Place& pla
   note_growth(name, "the rows of both sides", parts.flows[0].updates && parts.flows[1].updates);
   return {.point = noted(point, place),
           .layout = layout_after(join, parts.kept),
-          .updates = !options.only_inserts};
+          .updates = has_updates || options.gives_unmatched[0] || options.gives_unmatched[1]};
 }
 
 std::optional<Flow> Planner::interval_join(const JoinOn& join, JoinParts& parts,
@@ -225,7 +224,8 @@ std::optional<Flow> Planner::interval_join(const JoinOn& join, JoinParts& parts,
   const std::string name = new_part("join", parts.meaning, {});
   const auto [left, right] = keyed_sides(join, parts, Framing::plain, place);
   Flow flow{.layout = layout_after(join, parts.kept),
-            .drops_late = parts.flows[0].drops_late || parts.flows[1].drops_late};
+            .drops_late = drops_late({&parts.flows[0], &parts.flows[1]}, place)};
+  flow.refuses_late = !flow.drops_late;
   flow.point = add_interval_join(
       left, right, {.what = "interval_join", .name = name}, join.kind,
       {bounds->from, bounds->to, {}, flow.drops_late},

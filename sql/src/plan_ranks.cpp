@@ -81,6 +81,7 @@ Flow Planner::lower(const Rank& rank, const Relation& at, Demand demand) {
     return flow.times.contains(id) && flow.times.at(id).names_window;
   };
   const std::vector<ColumnSet> keys = flow.keys;
+  const bool takes_updates = flow.updates;
   const bool is_by_window = std::ranges::any_of(rank.partition, names_window);
   if (is_by_window) {
     flow = top_of_window(std::move(flow), rank, limit, kept, at.place);
@@ -94,7 +95,8 @@ Flow Planner::lower(const Rank& rank, const Relation& at, Demand demand) {
     flow.compute(rank.number, whole_constant(1), at.place);
   flow.keys = {
       set_of(limit - skipped <= 1 ? rank.partition : rank.partition + ColumnList{rank.number})};
-  flow.ordered_by = set_of(rank.partition);
+  // Under a key of its input, a new row may overtake the going of the former one.
+  flow.ordered_by = takes_updates ? flow.keys.front() : set_of(rank.partition);
   flow.keys.insert(flow.keys.end(), keys.begin(), keys.end());
   flow.filter(demand.filters, at.place);
   return flow;
@@ -182,12 +184,13 @@ Flow Planner::first_rows(Flow input, const Rank& rank, const ColumnList& kept, c
                          value_picker(input.select(columns_, kept), Framing::plain)};
   constexpr Duration kForEver = std::chrono::years(1000);
   const PlanPoint point = add_deduplication(keyed, {.what = "deduplicate", .name = name}, kForEver,
-                                            {.drop_late = input.drops_late}, decode);
+                                            {.drop_late = drops_late({&input}, place)}, decode);
   if (!rank.partition.empty()) note_growth(name, "each key that it has seen", false);
   return {.point = noted(point, place),
           .layout = kept,
           .times = input.times,
-          .drops_late = input.drops_late};
+          .drops_late = input.drops_late,
+          .refuses_late = input.refuses_late};
 }
 
 }  // namespace tine::sql

@@ -115,10 +115,12 @@ Flow Planner::temporal_join(const JoinOn& join, const Relation& at, Demand deman
     emit(values, weight);
   });
   if (versions) {
-    const std::string name =
-        new_part("as of", fmt::format("{}, of {}", meaning, lineages(kept)), {});
+    const std::string name = new_part(
+        "as of", fmt::format("{}, of {}", meaning, lineages(has_table ? kept : kept + read[1])),
+        {});
+    const Flow right{.drops_late = input.drops_late, .refuses_late = !input.drops_late};
     flow.point = add_as_of_join(left, *versions, {.what = "as_of_join", .name = name}, Join::left,
-                                {.drop_late = flow.drops_late || input.drops_late}, decode, {});
+                                {.drop_late = drops_late({&flow, &right}, place)}, decode, {});
     note_growth(name, "the latest version of each key", has_table);
   } else {
     flow.point = add_lookup(left, {.what = "lookup", .name = input.name}, table->point, decode);

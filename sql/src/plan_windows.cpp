@@ -76,8 +76,9 @@ void Planner::require_time(const Flow& flow, std::optional<ColumnId> time,
                            const Place& place) const {
   if (flow.updates)
     fail_at(place,
-            "this needs rows that are only appended, but its input is updated; for a Debezium "
-            "source, read INSERTS(source)");
+            "this needs rows that are only appended, but its input is updated. To join a source "
+            "that has a PRIMARY KEY, write "
+            "FOR SYSTEM_TIME AS OF; for the new rows of a Debezium source, read INSERTS(source)");
   if (time && !flow.times.contains(*time)) {
     fail_at(place, fmt::format("{} is not an event time. Give its source a WATERMARK for it; it is "
                                "kept through filters, windows, interval "
@@ -147,6 +148,14 @@ Flow Planner::windowed(Flow input, const Windows* windows, ColumnList keys,
   if (windows != nullptr && windows->time) input.retime(columns_, *windows->time, place);
   const Accumulation what{calls};
   input.settle(columns_, keys + what.arguments());
+  if (std::holds_alternative<SessionWindows>(shape) && !windows->time) {
+    // A session takes its rows one by one, and a join may have given several as one.
+    input.point = add_transform(input.point, {"copies"},
+                                row_maker<Row>([](const Row& row, Arena& /*arena*/, auto emit) {
+                                  for (std::int64_t left = row.weight; left > 0; --left)
+                                    emit(row.values, 1);
+                                }));
+  }
   ColumnList results;
   for (const AggregateCall& call : calls) results.push_back(call.result);
   const std::string name =
@@ -169,8 +178,8 @@ Flow Planner::windowed(Flow input, const Windows* windows, ColumnList keys,
                          value_picker(input.select(columns_, what.arguments()), Framing::plain)};
   const Label label{.what = "window", .name = name};
   const auto add = [&]<class Shape>(Shape& own) {
-    own.options.drop_late = input.drops_late;
     own.options.processing_time = windows != nullptr && !windows->time;
+    own.options.drop_late = !own.options.processing_time && drops_late({&input}, place);
     if constexpr (std::same_as<Shape, SessionWindows>) {
       return add_windows(keyed, label, accumulators(columns_, input, what), own, decode, {});
     } else {
@@ -179,7 +188,8 @@ Flow Planner::windowed(Flow input, const Windows* windows, ColumnList keys,
   };
   Flow flow{.point = noted(std::visit(add, shape), place),
             .layout = keys + results,
-            .drops_late = input.drops_late};
+            .drops_late = input.drops_late,
+            .refuses_late = input.refuses_late};
   if (windows == nullptr) {
     for (const auto& [id, facts] : input.times) {
       if (std::ranges::count(keys, id) > 0) flow.times[id] = facts;

@@ -51,9 +51,11 @@ void Planner::finish() {
 std::string Planner::new_part(std::string_view kind, const std::string& meaning,
                               std::initializer_list<const Flow*> inputs) {
   meanings_.push_back(meaning);
-  // Rows that go must be the ones that came, so what chooses them cannot change.
+  // Rows that go must be the ones that came, so what chooses them cannot change. Nor can it for
+  // constants, which come once.
   for (const Flow* const input : inputs) {
-    if (input->updates && !input->path.empty()) meanings_.back() += " from" + input->path;
+    if ((input->updates || input->has_constants) && !input->path.empty())
+      meanings_.back() += " from" + input->path;
   }
   return kind.empty() ? owner_
                       : fmt::format("{}/({} {})", owner_, kind, ++parts_[std::string(kind)]);
@@ -62,6 +64,12 @@ std::string Planner::new_part(std::string_view kind, const std::string& meaning,
 std::string Planner::lineages(const ColumnList& ids) const {
   std::vector<std::string> all;
   for (const ColumnId id : ids) all.push_back(columns_.lineage(id));
+  return all.empty() ? "nothing" : fmt::to_string(fmt::join(all, ", "));
+}
+
+std::string Planner::lineages(const std::vector<NamedColumn>& named) const {
+  std::vector<std::string> all;
+  for (const auto& [name, id] : named) all.push_back(columns_.lineage(id) + " AS " + name);
   return all.empty() ? "nothing" : fmt::to_string(fmt::join(all, ", "));
 }
 
@@ -132,6 +140,7 @@ Flow Planner::constant_rows(const ColumnList& layout, const std::vector<std::vec
 
 Flow Planner::lower(const Constants& constants, const Relation& at, Demand demand) {
   Flow flow = constant_rows(constants.columns, constants.rows, 1);
+  flow.has_constants = true;
   flow.filter(demand.filters, at.place);
   return flow;
 }
@@ -178,7 +187,9 @@ Flow Planner::merged(const std::vector<Flow>& flows, const ColumnList& layout) {
   for (const Flow& flow : flows) {
     if (&flow != &flows.front()) all.point = add_merge({all.point, flow.point});
     all.updates |= flow.updates;
+    all.has_constants |= flow.has_constants;
     all.drops_late |= flow.drops_late;
+    all.refuses_late |= flow.refuses_late;
     all.path += " (" + flow.path + " )";
   }
   return all;

@@ -31,13 +31,15 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return steps.back().back();
 }
 
-/// With stars for a password in an address, and spaces for control characters.
+/// With stars for a password, and spaces for control characters.
 std::string shown_line(std::string line) {
-  static const RE2 kPassword(R"(://[^/:@'\s]*:([^'\s]*)@|(?i:password)=([^&'\s]*))", RE2::Latin1);
+  static const RE2 kPassword(
+      R"(://[^/:@'\s]*:([^'\s]*)@|(?i:password|secret|token|jaas[.\w]*)['"]?\s*=\s*(?:'((?:[^']|'')*)|([^&'\s]*)))",
+      RE2::Latin1);
   re2::StringPiece rest(line);
-  for (re2::StringPiece in_user, in_query;
-       RE2::FindAndConsume(&rest, kPassword, &in_user, &in_query);) {
-    const re2::StringPiece secret = in_user.empty() ? in_query : in_user;
+  for (re2::StringPiece in_user, quoted, bare;
+       RE2::FindAndConsume(&rest, kPassword, &in_user, &quoted, &bare);) {
+    const re2::StringPiece secret = !in_user.empty() ? in_user : !quoted.empty() ? quoted : bare;
     if (!secret.empty())
       std::fill_n(line.begin() + (secret.data() - line.data()), secret.size(), '*');
   }

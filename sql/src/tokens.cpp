@@ -49,6 +49,7 @@ class Lifter {
         lift_parameter();
       } else {
         refuse_foreign_join();
+        refuse_foreign_spelling();
         depth_ += (token.is("(") ? 1 : 0) - (token.is(")") ? 1 : 0);
         copy();
       }
@@ -157,6 +158,24 @@ class Lifter {
     }
     expect(!ahead().is("asof"), "write JOIN ... FOR SYSTEM_TIME AS OF for an as-of join");
     expect(!ahead().is("semi") && !ahead().is("anti"), "write WHERE EXISTS or WHERE NOT EXISTS");
+  }
+
+  /// Those of Flink and MySQL, which would be bare syntax errors.
+  void refuse_foreign_spelling() const {
+    expect(!follows({"table", "("}) && !follows({"descriptor", "("}),
+           "write a window as TUMBLE(bids, at, INTERVAL '1 minute'), with no TABLE or DESCRIPTOR");
+    expect(!follows({"not", "enforced"}), "leave out NOT ENFORCED");
+    expect(!follows({"try_cast", "("}),
+           "there is no TRY_CAST; test the text first, as in CASE WHEN t ~ '^[0-9]+$' THEN "
+           "t::bigint END");
+    expect(!follows({"array", "<"}), "write an array's type as integer[]");
+    expect(!follows({"row", "<"}), "declare a record with CREATE TYPE name AS (fields)");
+    expect(!follows({"with", "("}) || !ahead(2).text.starts_with('\''),
+           "write an option's name without quotes, as in format = 'json'");
+    expect(!ahead().text.starts_with('`'), "put a name in double quotes, not in backticks");
+    expect(!is_word(ahead()) || ahead().text[0] == '"' ||
+               ahead().text.find("\u00a0") == std::string::npos,
+           "this has a no-break space in it; replace that with a space");
   }
 
   const Script& script_;

@@ -215,10 +215,14 @@ class Upgrader {
     }
     if (misfits.empty()) return;
     throw Error(fmt::format(
-        "the job no longer fits the stored state:{}\nUndo the change{}. Or, to delete those rows, "
+        "the job no longer fits the stored state:{}\nUndo the change{}. Or, to delete those "
+        "rows{}, "
         "add{}",
-        misfits, changed ? worded(", or carry the rows over with topology.migrate", "") : "",
-        flags));
+        misfits,
+        changed ? worded(", or carry the rows over with topology.migrate",
+                         ", or give a new --data to compute everything again from the input")
+                : "",
+        worded("", " and go on without reading their records again"), flags));
   }
 
   /// With the job's schemas, and a new version of its rows if their fields have changed.

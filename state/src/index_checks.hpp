@@ -16,19 +16,29 @@ inline void check_file_name(std::string_view name) {
   }
 }
 
+inline void check_files(const std::vector<StoredFile>& files) {
+  for (const StoredFile& file : files) {
+    check_file_name(file.name);
+    if (file.home.empty()) continue;
+    const std::size_t slash = file.home.find('/');
+    check_file_name(file.home.substr(0, slash));
+    if (slash != std::string::npos) check_file_name(file.home.substr(slash + 1));
+  }
+}
+
 inline void check_index(const SnapshotIndex& index) {
   check_catalog(index.catalog);
   if (index.placement.slot >= index.placement.workers ||
       index.placement.workers > index.catalog.shards) {
     throw_damaged("an index names no slot");
   }
-  for (const SnapshotFile& file : index.files) check_file_name(file.name);
+  check_files(index.files);
 }
 
 inline void check_index(const SavepointIndex& index) {
   check_catalog(index.catalog);
   if (index.workers > kMaxShards) throw_damaged("an index has an impossible number of slots");
-  if (!index.files.contains(kSavepointRowsFile)) throw_damaged("an index names no file of rows");
+  check_files(index.pieces);
   for (const auto& [name, file] : index.files) check_file_name(name);
 }
 

@@ -35,9 +35,8 @@ void rewrite_shards(const Database& database, TxId txid, const std::vector<Snaps
                     const Cancelled& cancelled) {
   TableLoader loader(database);
   Checkpoint merged{.txid = txid};
-  for (const auto& [snapshot, shards] : parts) {
-    snapshot->check_files(cancelled);
-    const Database source(Database::OfSnapshot{}, snapshot->directory());
+  for (const auto& [snapshot, shards, copy] : parts) {
+    const Database source(Database::OfSnapshot{}, copy);
     auto mark = source.read<Checkpoint>(source.tables(), kCheckpointKey);
     if (!mark || mark->txid != txid) source.throw_damaged("its tables are at another txid");
     merged.filled.merge(mark->filled);

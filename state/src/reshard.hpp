@@ -8,6 +8,8 @@ namespace tine::detail {
 struct SnapshotPart {
   const StoredSnapshot* snapshot;
   ShardRange shards;
+  /// Where its files have been copied to, as db/.
+  std::filesystem::path copy;
 };
 
 /// Fills the empty tables of `database` with the parts, which are in order of shard, and marks them

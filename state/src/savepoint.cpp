@@ -1,11 +1,9 @@
 #include "tine/detail/savepoint.hpp"
 
 #include <fmt/core.h>
+#include <zstd.h>
 
 #include <algorithm>
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
-#include <fstream>
 
 #include "embedded_log.hpp"
 #include "files.hpp"
@@ -22,9 +20,33 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uintmax_t kMaxIndexBytes = std::uintmax_t{256} << 20;
+/// A row's key and value may each have 1 GiB.
+constexpr std::uint64_t kMaxPieceBytes = std::uint64_t{3} << 30;
 
-std::string new_uuid() { return to_string(boost::uuids::random_generator()()); }
+[[noreturn]] void refuse_savepoint_at(const Location& folder, std::string_view why) {
+  throw Error(fmt::format("cannot start from the savepoint {}: {}", folder.string(), why));
+}
+
+std::string manifest_of(const Location& folder) try {
+  if (auto bytes = (folder / kSavepointIndexFile).get()) return std::move(*bytes);
+  std::error_code error;
+  if (folder.local() && !fs::is_directory(*folder.local(), error))
+    throw StorageFailure(error.message() + "; check --from-savepoint");
+  throw StorageFailure(
+      "it has no SAVEPOINT file; name a directory that `tine savepoint` wrote, or one that `tine "
+      "savepoints` lists");
+} catch (const std::runtime_error& failure) {
+  refuse_savepoint_at(folder, failure.what());
+}
+
+std::string unpacked(std::string_view piece) {
+  const auto size = ZSTD_getFrameContentSize(piece.data(), piece.size());
+  if (size > kMaxPieceBytes) throw_damaged("a piece is not a zstd frame");
+  std::string blocks(size, '\0');
+  if (ZSTD_decompress(blocks.data(), size, piece.data(), piece.size()) != size)
+    throw_damaged("a piece cannot be unpacked");
+  return blocks;
+}
 
 rocksdb::Status read_whole(const fs::path& file, std::string& bytes) {
   return rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &bytes);
@@ -57,20 +79,10 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
     dues.clear();
   };
 
-  std::ifstream file(savepoint.directory() / kSavepointRowsFile, std::ios::binary);
-  std::string block;
-  std::uint64_t left = savepoint.index().files.at(kSavepointRowsFile).size;
-  const auto read = [&](std::uint64_t size) {
-    block.resize(std::min(size, left));
-    if (size > left || !file.read(block.data(), static_cast<std::streamsize>(size)))
-      savepoint.refuse("its file of rows changed, or failed, while it was read");
-    left -= size;
-    return ByteReader(block);
-  };
   Shard shard = 0;
-  while (left > 0) {
+  savepoint.for_each_block([&](std::string_view block) {
     if (cancelled()) throw Retry("the job no longer waits for a restore");
-    SavedBlock rows(read(read(sizeof left).raw<std::uint64_t>()), savepoint.index().catalog);
+    SavedBlock rows(ByteReader(block), savepoint.index().catalog);
     if (std::exchange(shard, rows.shard) != rows.shard) end_shard();
     const StateId state = rows.state;
     mark.filled.insert(state);
@@ -84,7 +96,7 @@ void load_rows(const Savepoint& savepoint, const Database& database, const Cance
       put_ordered_signed(due_key, due.time_since_epoch().count());
       due_key.append(key);
     }
-  }
+  });
   end_shard();
   if (!pieces.empty()) load_pieces();
   loader.put(kCheckpointKey, Database::versioned(mark));
@@ -140,21 +152,17 @@ std::string begin_restore(const fs::path& data, const Restoring& wanted) {
 
 }  // namespace
 
-Savepoint::Savepoint(fs::path directory) : directory_(std::move(directory)) {
-  std::error_code error;
-  if (!fs::is_directory(directory_, error))
-    refuse(error ? error.message() + "; check --from-savepoint" : "it is not a directory");
-  const fs::path path = directory_ / kSavepointIndexFile;
-  if (!fs::exists(path, error) && !error) {
-    refuse("it has no SAVEPOINT file; name a directory that `tine savepoint` wrote");
-  }
-  if (const auto size = fs::file_size(path, error); !error && size > kMaxIndexBytes) {
-    throw_damaged("its SAVEPOINT file is too large");
-  }
-  if (error) refuse("its SAVEPOINT file cannot be read: " + error.message());
-  std::string bytes;
-  if (const auto status = read_whole(path, bytes); !status.ok()) refuse(status.ToString());
-  const std::string_view body = without_checksum(bytes).value_or("");
+std::uint64_t bytes_of(const SavepointIndex& index) {
+  std::uint64_t bytes = 0;
+  for (const auto& [name, file] : index.files) bytes += file.size;
+  for (const StoredFile& piece : index.pieces) bytes += piece.size;
+  return bytes;
+}
+
+Savepoint::Savepoint(const Location& folder) : Savepoint(folder, manifest_of(folder)) {}
+
+Savepoint::Savepoint(const Location& folder, std::string_view manifest) : files_(folder, "") {
+  const std::string_view body = without_checksum(manifest).value_or("");
   if (body.empty()) throw_damaged("its SAVEPOINT file fails its checksum");
   const auto format = static_cast<std::uint8_t>(body.front());
   if (format == 0 || format > kSavepointVersion) {
@@ -170,32 +178,56 @@ Savepoint::Savepoint(fs::path directory) : directory_(std::move(directory)) {
   }
 }
 
-void Savepoint::verify() const {
-  for (const auto& [name, file] : index_.files) {
-    std::error_code error;
-    const auto size = fs::file_size(directory_ / name, error);
-    if (error) throw_damaged(fmt::format("its file \"{}\": {}", name, error.message()));
-    if (size != file.size) {
-      throw_damaged(fmt::format("its file \"{}\" has {} bytes, not {}", name, size, file.size));
-    }
-    std::uint64_t checksum = 0;
-    try {
-      checksum = checksum_file(directory_ / name, size, {}, [] { return false; });
-    } catch (const StorageFailure& failure) {
-      refuse(failure.what());
-    }
-    if (checksum != file.checksum)
-      throw_damaged(fmt::format("its file \"{}\" fails its checksum", name));
+void Savepoint::read(const StoredFile& file, const TakeBytes& take) const {
+  bool is_taking = false;
+  try {
+    files_.read(file, [&](std::string_view bytes) {
+      is_taking = true;
+      take(bytes);
+      is_taking = false;
+    });
+  } catch (const std::runtime_error& failure) {
+    if (is_taking) throw;
+    dynamic_cast<const Damaged*>(&failure) != nullptr ? throw_damaged(failure.what())
+                                                      : refuse(failure.what());
   }
 }
 
+void Savepoint::verify() const {
+  for (const auto& [name, file] : index_.files)
+    read({name, file.size, file.checksum}, [](std::string_view) {});
+  for (const StoredFile& piece : index_.pieces) read(piece, [](std::string_view) {});
+}
+
+void Savepoint::for_each_block(const std::function<void(std::string_view)>& visit) const {
+  std::string unread;
+  const TakeBytes take = [&](std::string_view bytes) {
+    std::string_view rest = unread += bytes;
+    for (std::uint64_t size = 0; rest.size() >= sizeof size;
+         rest.remove_prefix(sizeof size + size)) {
+      size = ByteReader(rest).raw<std::uint64_t>();
+      if (size > rest.size() - sizeof size) break;
+      visit(rest.substr(sizeof size, size));
+    }
+    unread.erase(0, unread.size() - rest.size());
+  };
+  if (const auto whole = index_.files.find(kSavepointRowsFile); whole != index_.files.end())
+    read({whole->first, whole->second.size, whole->second.checksum}, take);
+  for (const StoredFile& piece : index_.pieces) {
+    std::string packed;
+    read(piece, [&](std::string_view bytes) { packed += bytes; });
+    take(unpacked(packed));
+  }
+  if (!unread.empty()) throw_damaged("its rows end inside a block");
+}
+
 std::vector<SavedOutput> Savepoint::output(std::uint32_t slot) const {
-  const std::string name = savepoint_output_file(slot);
-  if (!index_.files.contains(name)) return {};
-  std::string bytes;
-  if (const auto status = read_whole(directory_ / name, bytes); !status.ok())
-    refuse(status.ToString());
-  return decoded<std::vector<SavedOutput>>(bytes);
+  const auto file = index_.files.find(savepoint_output_file(slot));
+  if (file == index_.files.end()) return {};
+  std::string whole;
+  read({file->first, file->second.size, file->second.checksum},
+       [&](std::string_view bytes) { whole += bytes; });
+  return decoded<std::vector<SavedOutput>>(whole);
 }
 
 Catalog Savepoint::new_catalog(const std::string& uuid) const {
@@ -224,27 +256,25 @@ void Savepoint::restore_directory(const fs::path& data, const LedgerEntry& entry
   fs::remove(data / kRestoringFile);
 }
 
-void Savepoint::restore_snapshot(const Catalog& catalog, const fs::path& to,
-                                 const Cancelled& cancelled) const {
-  if (fs::exists(to)) return;
-  const fs::path scratch = to.string() + ".loading-" + new_uuid();
-  std::error_code ignored;
-  try {
-    create_synced_folders(scratch);
-    Database database(scratch, nullptr, Database::Access::create, {});
-    load_rows(*this, database, cancelled);
-    database.assign(catalog, Placement{});
-    write_snapshot(database, index_.txid, to, {}, cancelled);
-  } catch (...) {
-    fs::remove_all(scratch, ignored);
-    throw;
+void Savepoint::restore_snapshot(const Catalog& catalog, const Location& to,
+                                 const fs::path& scratch, const Cancelled& cancelled) const {
+  if (usable_snapshot(to)) return;
+  // Two processes may restore at once, and in a folder that has been begun each has its own files.
+  (to / "BEGUN").put("");
+  fs::remove_all(scratch);
+  create_synced_folders(scratch);
+  {
+    const auto database =
+        std::make_shared<Database>(scratch, nullptr, Database::Access::create, StoreOptions());
+    load_rows(*this, *database, cancelled);
+    database->assign(catalog, Placement{});
+    if (const auto damage = capture_tables(database, index_.txid)->write(to.until(cancelled), {}))
+      std::rethrow_exception(damage);
   }
-  fs::remove_all(scratch, ignored);
+  fs::remove_all(scratch);
 }
 
-void Savepoint::refuse(std::string_view why) const {
-  throw Error(fmt::format("cannot start from the savepoint {}: {}", directory_.string(), why));
-}
+void Savepoint::refuse(std::string_view why) const { refuse_savepoint_at(folder(), why); }
 
 void Savepoint::throw_damaged(std::string_view what) const {
   refuse(fmt::format("it is damaged ({}); copy it again, or use another", what));

@@ -8,13 +8,14 @@ namespace tine::detail {
 
 inline constexpr std::uint8_t kSavepointVersion = 2;
 inline const std::string kSavepointIndexFile = "SAVEPOINT";
+/// Format 1 has all its rows in this one file, which is not compressed.
 inline const std::string kSavepointRowsFile = "rows";
 
 inline std::string savepoint_output_file(std::uint32_t slot) {
   return "output-" + std::to_string(slot);
 }
 
-/// Reads a block of the file of rows.
+/// Reads a block of rows.
 class SavedBlock {
  public:
   SavedBlock(ByteReader in, const Catalog& catalog)

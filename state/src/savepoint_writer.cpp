@@ -1,9 +1,7 @@
 #include <fmt/core.h>
+#include <xxhash.h>
+#include <zstd.h>
 
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
-
-#include "files.hpp"
 #include "savepoint_files.hpp"
 #include "tables.hpp"
 #include "tine/detail/checksummed.hpp"
@@ -12,55 +10,52 @@
 namespace tine::detail {
 namespace {
 
-namespace fs = std::filesystem;
+/// The mean size of a piece, before it is compressed.
+constexpr std::size_t kPieceBytes = std::size_t{1} << 20;
+constexpr int kCompressionLevel = 1;
 
-constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
+/// Its server's absence is no reason to read the rows again.
+template <class Write>
+auto insisting(Write write) try {
+  return write();
+} catch (const Retry& trouble) {
+  throw StorageFailure(trouble.what());
+}
 
-/// Fills a new directory.
 class SavepointWriter {
  public:
-  SavepointWriter(fs::path directory, const Committed& committed,
+  SavepointWriter(const SavepointTarget& target, const Committed& committed,
                   const std::function<void()>& check_time)
-      : directory_(std::move(directory)),
+      : files_(target.folder, "", 1),
         view_(*committed.view),
         check_time_(check_time),
         index_{view_.catalog(), view_.txid(), *committed.progress} {
-    create_synced_folders(directory_);
+    if (target.previous != nullptr)
+      files_.may_share(target.previous->files(), target.previous->index().pieces);
   }
 
   void add_rows() {
-    const fs::path path = directory_ / kSavepointRowsFile;
-    rocksdb::EnvOptions options;
-    options.allow_fallocate = false;
-    options.use_mmap_writes = false;
-    check(rocksdb::Env::Default()->NewWritableFile(path, &rows_, options));
     for (std::uint32_t shard = 0; shard < index_.catalog.shards; ++shard) {
       for (std::size_t state = 0; state < index_.catalog.states.size(); ++state) {
         add_blocks(static_cast<Shard>(shard), static_cast<StateId>(state));
       }
     }
-    const std::uint64_t size = rows_->GetFileSize();
-    check(rows_->Sync());
-    check(rows_->Close());
-    index_.files[kSavepointRowsFile] = {size, checksum_file(path, size, {}, [&] {
-                                          check_time_();
-                                          return false;
-                                        })};
+    end_piece();
   }
 
   void add_output(const std::vector<SavedOutput>& batches) {
     const std::string name = savepoint_output_file(index_.workers++);
     if (batches.empty()) return;
     for (const SavedOutput& batch : batches) index_.undelivered[batch.sink] += batch.rows;
-    const std::string bytes = encoded(batches);
-    write_synced_file(directory_ / name, bytes);
-    index_.files[name] = {bytes.size(), stable_hash(bytes)};
+    const StoredFile file = add_file(name, "", encoded(batches));
+    index_.files[name] = {file.size, file.checksum};
   }
 
-  const SavepointIndex& finish() const {
-    write_synced_file(directory_ / kSavepointIndexFile,
-                      with_checksum(static_cast<char>(kSavepointVersion) + encoded(index_)));
-    sync_folder(directory_);
+  const SavepointIndex& finish() {
+    insisting([&] {
+      files_.finish(kSavepointIndexFile,
+                    with_checksum(static_cast<char>(kSavepointVersion) + encoded(index_)));
+    });
     return index_;
   }
 
@@ -70,74 +65,98 @@ class SavepointWriter {
     if (spec.retired) return;
     check_time_();
     const auto cursor = view_.scan(state, shard, {}, {});
-    std::string block;
     Buffer value;
     while (const StoredRow* row = cursor->next()) {
-      if (block.empty()) {
-        put_varint(block, shard);
-        put_varint(block, state);
+      const std::size_t before = block_.size();
+      if (block_.empty()) {
+        put_varint(block_, shard);
+        put_varint(block_, state);
       }
       value.clear();
       put_table_value(value, *row, spec.version());
-      put_sized(block, row->key);
-      put_sized(block, value.view());
+      put_sized(block_, row->key);
+      put_sized(block_, value.view());
       ++index_.rows;
-      if (block.size() >= kBlockBytes) end_block(block);
+      // Keys choose where pieces end, so that a row that comes or goes changes only its own.
+      if (XXH3_64bits_withSeed(row->key.data(), row->key.size(), state + 1U) % kPieceBytes <
+              block_.size() - before ||
+          piece_.size() + block_.size() >= 4 * kPieceBytes) {
+        end_piece();
+      }
     }
-    if (!block.empty()) end_block(block);
+    end_block();
   }
 
-  void end_block(std::string& block) {
+  void end_block() {
+    if (block_.empty()) return;
+    put_raw(piece_, std::uint64_t{block_.size()});
+    piece_ += block_;
+    block_.clear();
+  }
+
+  void end_piece() {
+    end_block();
+    if (piece_.empty()) return;
     check_time_();
-    std::string size;
-    put_raw(size, std::uint64_t{block.size()});
-    check(rows_->Append(size));
-    check(rows_->Append(block));
-    block.clear();
+    std::string identity;
+    put_raw(identity, XXH3_128bits(piece_.data(), piece_.size()));
+    const std::optional<StoredFile> same = files_.shared(identity);
+    index_.pieces.push_back(
+        same ? *same
+             : add_file(fmt::format("rows-{}", index_.pieces.size()), identity, compressed()));
+    piece_.clear();
   }
 
-  const fs::path directory_;
+  std::string compressed() const {
+    std::string bytes(ZSTD_compressBound(piece_.size()), '\0');
+    const std::size_t size =
+        ZSTD_compress(bytes.data(), bytes.size(), piece_.data(), piece_.size(), kCompressionLevel);
+    if (ZSTD_isError(size) != 0) throw StorageFailure(ZSTD_getErrorName(size));
+    bytes.resize(size);
+    return bytes;
+  }
+
+  StoredFile add_file(const std::string& name, const std::string& identity,
+                      std::string_view bytes) {
+    return insisting(
+        [&] { return files_.add(name, identity, [&](const TakeBytes& take) { take(bytes); }); });
+  }
+
+  FileWriter files_;
   const View& view_;
   const std::function<void()>& check_time_;
   SavepointIndex index_;
-  std::unique_ptr<rocksdb::WritableFile> rows_;
+  std::string block_;
+  std::string piece_;
 };
 
 }  // namespace
 
-SavepointIndex write_savepoint(const fs::path& to, const Committed& committed,
+SavepointIndex write_savepoint(const SavepointTarget& target, const Committed& committed,
                                std::uint32_t workers,
                                const std::function<std::vector<SavedOutput>(std::uint32_t)>& output,
                                const std::function<void()>& check_time) {
-  if (to.empty()) throw Error("name the new directory that is to hold the savepoint");
   if (const Catalog& catalog = committed.view->catalog();
       catalog.before && committed.progress->catalog.version < catalog.version) {
     throw Error(
         "the job's upgrade takes effect with its first commit, and only then can it take a "
         "savepoint; activate it if it is inactive, and ask again");
   }
-  fs::path whole = fs::absolute(to).lexically_normal();
-  if (!whole.has_filename()) whole = whole.parent_path();
-  const fs::path partial =
-      whole.string() + ".partial-" + to_string(boost::uuids::random_generator()());
-  std::error_code error;
   try {
-    if (fs::exists(whole, error) && !(fs::is_directory(whole, error) && fs::is_empty(whole, error)))
-      throw StorageFailure("it exists already; name a new directory");
-    SavepointWriter writer(partial, committed, check_time);
-    writer.add_rows();
-    for (std::uint32_t slot = 0; slot < workers; ++slot) writer.add_output(output(slot));
-    SavepointIndex index = writer.finish();
-    fs::rename(partial, whole, error);
-    if (error) throw StorageFailure(error.message());
-    sync_folder(whole.parent_path());
-    return index;
+    std::optional<SavepointWriter> writer;
+    insisting([&] {
+      std::error_code ignored;
+      if (std::filesystem::is_regular_file(target.folder.local().value_or(""), ignored) ||
+          !target.folder.objects().empty())
+        throw StorageFailure("it exists already; name a new directory");
+      writer.emplace(target, committed, check_time);
+    });
+    writer->add_rows();
+    for (std::uint32_t slot = 0; slot < workers; ++slot) writer->add_output(output(slot));
+    return writer->finish();
   } catch (const Error& failure) {
-    fs::remove_all(partial, error);
-    throw Error(fmt::format("cannot write the savepoint {}: {}", whole.string(), failure.what()));
-  } catch (...) {
-    fs::remove_all(partial, error);
-    throw;
+    throw Error(
+        fmt::format("cannot write the savepoint {}: {}", target.folder.string(), failure.what()));
   }
 }
 

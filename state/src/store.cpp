@@ -56,15 +56,10 @@ class Store::Impl {
   std::shared_ptr<Generation> active;
   TxId revealed;
   bool checkpoint_requested = false;
-  /// No checkpoint can begin meanwhile.
-  bool snapshotting = false;
-  /// Only for the store's own thread.
-  std::stop_token closing;
 
  private:
   void write_checkpoints(const std::stop_token& stop) try {
     pthread_setname_np(pthread_self(), "tine-checkpoint");
-    closing = stop;
     while (true) {
       auto fresh = std::make_shared<Generation>(database->catalog());
       std::unique_lock lock(mutex);
@@ -140,7 +135,7 @@ bool Store::has_room() const {
   // Only huge records take it past this.
   const std::size_t most = 2 * impl_->options.checkpoint_bytes + kKeptScratchBytes;
   if (impl_->active->bytes() + (impl_->frozen ? impl_->frozen->bytes() : 0) > most) return false;
-  return !(impl_->frozen || impl_->snapshotting) || !impl_->checkpoint_is_due();
+  return !impl_->frozen || !impl_->checkpoint_is_due();
 }
 
 void Store::checkpoint_now() {
@@ -149,20 +144,8 @@ void Store::checkpoint_now() {
   impl_->grown.notify_one();
 }
 
-void Store::snapshot(const std::filesystem::path& to, const std::filesystem::path& previous) {
-  const auto set_snapshotting = [&](bool is) {
-    const std::lock_guard lock(impl_->mutex);
-    impl_->snapshotting = is;
-  };
-  set_snapshotting(true);
-  try {
-    write_snapshot(*impl_->database, checkpointed(), to, previous,
-                   [&] { return impl_->closing.stop_requested(); });
-  } catch (...) {
-    set_snapshotting(false);
-    throw;
-  }
-  set_snapshotting(false);
+std::unique_ptr<Capture> Store::capture() const {
+  return capture_tables(impl_->database, checkpointed());
 }
 
 TxId Store::delivered(const std::string& sink) const {

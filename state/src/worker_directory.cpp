@@ -14,6 +14,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Snapshots are copied here before they are used.
+constexpr std::string_view kIncoming = "incoming";
+
 /// Why rows stored under one catalog cannot be read under the cluster's, or nothing.
 std::string misfit(const Catalog& stored, const Catalog& cluster) {
   if (stored.uuid != cluster.uuid) {
@@ -59,15 +62,20 @@ void remove_synced(const fs::path& directory, std::string_view name) {
   sync_folder(directory);
 }
 
+void clear_tables(const fs::path& directory) {
+  for (const std::string_view name : {kFormatFile, {"db"}, {"checkpoint.sst"}, kDamagedFile}) {
+    remove_synced(directory, name);
+  }
+}
+
+void move_entry(const fs::path& from, const fs::path& to, std::string_view name) {
+  std::error_code error;
+  fs::rename(from / name, to / name, error);
+  if (error) refuse_directory(to, fmt::format("cannot move {} there: {}", name, error.message()));
+  sync_folder(to);
+}
+
 }  // namespace
-
-void check_snapshot_files(const fs::path& snapshot) {
-  StoredSnapshot(snapshot).check_files([] { return false; });
-}
-
-void check_snapshot_contents(const fs::path& snapshot, const std::function<bool()>& cancelled) {
-  StoredSnapshot(snapshot).check_contents(cancelled);
-}
 
 WorkerDirectory::WorkerDirectory(fs::path directory)
     : directory_(std::move(directory)), lock_(std::make_shared<DirectoryLock>(directory_, false)) {
@@ -101,9 +109,10 @@ std::optional<WorkerDisk> WorkerDirectory::held() const {
 }
 
 void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId at,
-                              const std::vector<fs::path>& snapshots,
-                              const std::function<bool()>& cancelled) {
-  const std::vector<StoredSnapshot> sources(snapshots.begin(), snapshots.end());
+                              const std::vector<Location>& snapshots, const Cancelled& cancelled) {
+  std::vector<StoredSnapshot> sources;
+  sources.reserve(snapshots.size());
+  for (const Location& snapshot : snapshots) sources.emplace_back(snapshot.until(cancelled));
   for (const StoredSnapshot& source : sources) {
     if (const auto why = misfit(source.index().catalog, catalog); !why.empty()) source.refuse(why);
     if (source.index().txid != at) {
@@ -111,23 +120,32 @@ void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId 
     }
   }
   const ShardRange wanted = shards_of(placement, catalog.shards);
-  const auto parts = parts_of(sources, wanted);
+  auto parts = parts_of(sources, wanted);
   if (cancelled()) throw Retry("the job no longer waits for a restore");
 
-  // What is here may be the last good copy.
-  if (fs::exists(directory_ / kFormatFile)) {
-    for (const SnapshotPart& part : parts) part.snapshot->check_contents(cancelled);
-  }
-  for (const std::string_view name : {kFormatFile, {"db"}, {"checkpoint.sst"}, kDamagedFile}) {
-    remove_synced(directory_, name);
-  }
+  // What is here may be the last good copy, so it stays until all has come and is sound.
+  remove_synced(directory_, kIncoming);
+  for (SnapshotPart& part : parts) try {
+      part.copy = directory_ / kIncoming / std::to_string(part.shards.first);
+      part.snapshot->copy_files(part.copy / "db");
+    } catch (...) {
+      remove_synced(directory_, kIncoming);
+      throw;
+    }
   const bool whole = parts.size() == 1 && parts[0].snapshot->index().placement == placement;
-  if (whole) parts[0].snapshot->copy_files(directory_ / "db", cancelled);
+  clear_tables(directory_);
+  if (whole) move_entry(parts[0].copy, directory_, "db");
   Database database(directory_, lock_, Database::Access::create, {});
   if (!whole) rewrite_shards(database, at, parts, cancelled);
   database.assign(catalog, placement);
-  sync_folder(directory_);
+  remove_synced(directory_, kIncoming);
   database.mark_complete();
+}
+
+void WorkerDirectory::adopt(WorkerDirectory& other) {
+  clear_tables(directory_);
+  for (const std::string_view name : {{"db"}, kFormatFile})
+    move_entry(other.directory_, directory_, name);
 }
 
 std::unique_ptr<Store> WorkerDirectory::open(const Catalog& catalog, StoreOptions options) {

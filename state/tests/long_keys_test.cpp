@@ -80,7 +80,7 @@ TEST_F(LongKeys, ComeBackFromASavepoint) {
   });
   const test::Scratch saved;
   write_savepoint(
-      saved / "point", read_data_directory(data.path()), 1,
+      {saved / "point"}, read_data_directory(data.path()), 1,
       [](std::uint32_t) { return std::vector<SavedOutput>(); }, [] {});
   std::filesystem::remove_all(data.path());
   Savepoint(saved / "point").restore_directory(data.path(), {.txid = 1}, [](const Catalog&) {});

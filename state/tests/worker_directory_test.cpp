@@ -98,7 +98,7 @@ class Worker {
  public:
   Worker(const fs::path& path, Placement place, TxId at = 0, const std::vector<fs::path>& from = {})
       : directory(path), placement(place) {
-    directory.restore(kCatalog, placement, at, from, never);
+    directory.restore(kCatalog, placement, at, {from.begin(), from.end()}, never);
     open();
   }
 
@@ -132,7 +132,10 @@ class Worker {
 
   TxId checkpoint(const fs::path& snapshot = {}, const fs::path& previous = {}) {
     const auto done = std::make_shared<std::packaged_task<TxId(TxId)>>([&](TxId txid) {
-      if (!snapshot.empty()) store->snapshot(snapshot, previous);
+      const Location shared = previous.empty() ? Location() : previous;
+      if (const auto damage =
+              snapshot.empty() ? nullptr : store->capture()->write(snapshot, shared))
+        std::rethrow_exception(damage);
       return txid;
     });
     auto result = done->get_future();
@@ -241,26 +244,38 @@ TEST_F(WorkerDirectoryTest, KeepsRowsAndDueTimesThroughRescalesAndLostDisks) {
   EXPECT_GT(model.size(), 200);
 }
 
-TEST_F(WorkerDirectoryTest, LinksOnlyTheSameFilesAndOutlivesTheSnapshotBefore) {
+TEST_F(WorkerDirectoryTest, SharesOnlyTheSameFilesAndOutlivesTheSnapshotBefore) {
   const fs::path first = one_snapshot();
+  const auto later = [&](const char* name) { return home / "shared/later" / name; };
   Worker restored(home / "restored", {}, 2, {first});
-  restored.checkpoint(home / "second", first);
-  EXPECT_TRUE(fs::equivalent(largest_table(first), largest_table(home / "second")));
+  restored.checkpoint(later("second"), first);
+  const fs::path table = largest_table(first).filename();
+  EXPECT_FALSE(fs::exists(later("second") / "db" / table));
 
   // Another history has files of the same names.
   Rows other;
   Worker rival(home / "rival", {});
   rival.run_batch(other, random);
   rival.run_batch(other, random);
-  rival.checkpoint(home / "third", first);
-  ASSERT_EQ(largest_table(first).filename(), largest_table(home / "third").filename());
-  Worker(home / "check", {}, 2, {home / "third"}).expect(other);
+  rival.checkpoint(later("third"), first);
+  ASSERT_EQ(largest_table(later("third")).filename(), table);
+  Worker(home / "check", {}, 2, {later("third")}).expect(other);
 
-  rival.checkpoint(home / "second", first);  // It exists, and is kept.
-  fs::remove_all(first);
-  Worker(home / "check", {}, 2, {home / "second"}).expect(model);
-  rival.checkpoint(home / "fourth", first);
-  Worker(home / "check", {}, 2, {home / "fourth"}).expect(other);
+  delete_snapshots(home / "shared", {"epoch/2"}, {later("second")});
+  EXPECT_FALSE(has_manifest(first));
+  Worker(home / "check", {}, 2, {later("second")}).expect(model);
+  rival.checkpoint(later("fourth"), first);
+  delete_snapshots(home / "shared", {"epoch/2", "later/second"}, {later("fourth")});
+  EXPECT_FALSE(fs::exists(home / "shared/epoch"));
+  Worker(home / "check", {}, 2, {later("fourth")}).expect(other);
+}
+
+TEST_F(WorkerDirectoryTest, ASnapshotThatWasBegunBeforeGetsFilesOfItsOwn) {
+  const fs::path snapshot = one_snapshot();
+  fs::resize_file(snapshot / "SNAPSHOT", 5);
+  Worker(home / "again", {}, 0).checkpoint(snapshot);
+  fs::remove_all(snapshot / "db");
+  Worker(home / "check", {}, 0, {snapshot}).expect({});
 }
 
 TEST_F(WorkerDirectoryTest, NamesASnapshotThatIsMissingDamagedOrAnother) {
@@ -304,15 +319,15 @@ TEST_F(WorkerDirectoryTest, LaterSnapshotsOutgrowDamageInAFileThatTheyShare) {
   constexpr int kLast = 40;
   testing::internal::CaptureStderr();
   for (int next = 1; next <= kLast; ++next) worker.checkpoint(numbered(next), numbered(next - 1));
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(".sst is missing or damaged"));
-  EXPECT_THROW(check_snapshot_contents(numbered(0), never), Error);
-  EXPECT_NO_THROW(check_snapshot_contents(numbered(kLast), never));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(".sst fails its checksum"));
+  EXPECT_THROW(check_snapshot_contents(numbered(0)), Error);
+  EXPECT_NO_THROW(check_snapshot_contents(numbered(kLast)));
 }
 
 TEST_F(WorkerDirectoryTest, ADamagedSnapshotIsRefusedOrRestoresExactly) {
   const fs::path bad = home / "bad";
   for_each_damage(one_snapshot(), bad, [&] {
-    EXPECT_THAT(error_of([&] { check_snapshot_contents(bad, never); }), HasSubstr("damaged"));
+    EXPECT_THAT(error_of([&] { check_snapshot_contents(bad); }), HasSubstr("damaged"));
     try {
       fs::remove_all(home / "rescaled");
       Worker(home / "rescaled", {.layout = 1}, 2, {bad}).expect(model);
@@ -356,8 +371,8 @@ TEST_F(WorkerDirectoryTest, ARestoreCutShortLeavesTheOldContentsOrNone) {
     for (;; ++steps) {
       directory.restore(kCatalog, {9, 0, 1}, 1, {}, never);
       try {
-        directory.restore(kCatalog, placement, 2, {snapshot},
-                          [left = steps]() mutable { return left-- == 0; });
+        int left = steps;
+        directory.restore(kCatalog, placement, 2, {snapshot}, [&] { return left-- == 0; });
         break;
       } catch (const Retry&) {
         const auto held = directory.held();
@@ -390,7 +405,7 @@ TEST_F(WorkerDirectoryTest, AFailedSnapshotLeavesNothingAndHarmsNothing) {
   worker.expect(model);
   flip_byte(largest_table(home / "w"), 9);
   EXPECT_THAT(error_of([&] { worker.checkpoint(home / "shared/1"); }), HasSubstr("damaged"));
-  EXPECT_TRUE(fs::is_empty(home / "shared"));
+  EXPECT_FALSE(fs::exists(home / "shared/1"));
 }
 
 TEST_F(WorkerDirectoryTest, ADamagedDirectoryHoldsNothingAndCanBeRestored) {

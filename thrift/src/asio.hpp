@@ -20,8 +20,9 @@ inline constexpr std::uint8_t kTlsAlert = 0x15;
 inline constexpr std::uint8_t kTlsHandshake = 0x16;
 
 inline std::unique_ptr<TlsStream> tls_over(Tcp::socket& socket, const TlsContext& tls) {
-  SSL_CTX_up_ref(tls.handle.get());
-  asio::ssl::context context(tls.handle.get());
+  const std::shared_ptr<SSL_CTX> current = tls.get();
+  SSL_CTX_up_ref(current.get());
+  asio::ssl::context context(current.get());
   return std::make_unique<TlsStream>(socket, context);
 }
 

@@ -34,6 +34,8 @@ void check_transport(const boost::system::error_code& failure) {
   if (!failure) return;
   if (failure == asio::error::eof || failure == asio::ssl::error::stream_truncated)
     throw TTransportException("the connection was closed");
+  if (failure == asio::error::connection_refused)
+    throw TTransportException(TTransportException::NOT_OPEN, failure.message());
   if (failure.category() != asio::error::get_ssl_category())
     throw TTransportException(failure.message());
   switch (ERR_GET_REASON(static_cast<unsigned long>(failure.value()))) {

@@ -81,8 +81,9 @@ class JobHandler : public virtual wire::JobIf {
   void savepoint(wire::Reply& reply, const std::string& directory,
                  const Options& options) override {
     answer(reply, options, Permission::control, [&](auto& job, const auto& read) {
-      if (!directory.starts_with('/') || directory.find('\0') != std::string::npos) {
-        throw Error("a savepoint's directory must be an absolute path");
+      if (!(directory.starts_with('/') || directory.starts_with("s3://")) ||
+          directory.find('\0') != std::string::npos) {
+        throw Error("a savepoint's directory must be an absolute path, or s3://BUCKET/PREFIX");
       }
       return job.savepoint(directory, read);
     });

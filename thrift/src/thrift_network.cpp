@@ -63,14 +63,18 @@ class RemotePeer final : public Peer {
       send(peer);
     } catch (const wire::Failed& failed) {
       give_up(failed.message);
+    } catch (const apache::thrift::transport::TTransportException& error) {
+      error.getType() == error.NOT_OPEN ? give_up<ConnectionRefused>(error.what())
+                                        : give_up(error.what());
     } catch (const std::exception& error) {
       give_up(error.what());
     }
   }
 
+  template <class Trouble = Retry>
   [[noreturn]] void give_up(const std::string& cause) {
     client_.close();
-    throw Retry(fmt::format("peer {}: {}", to_string(client_.address()), cause));
+    throw Trouble(fmt::format("peer {}: {}", to_string(client_.address()), cause));
   }
 
   FrameClient client_;

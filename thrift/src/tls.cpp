@@ -29,20 +29,9 @@ void use_file(const char* flag, const std::filesystem::path& path, const char* w
                           reason != nullptr ? reason : "no reason given"));
 }
 
-}  // namespace
-
-void refuse_bare_token(const Endpoint& server, const Tls& tls, std::string_view consent) {
-  if (tls || is_loopback(server)) return;
-  throw Error(fmt::format(
-      "the token would cross the network to {} in the clear; use TLS, or {} on a network that you "
-      "trust",
-      to_string(server), consent));
-}
-
-Tls load_tls(const TlsFiles& files) {
-  if (files.certificate.empty() && files.key.empty() && files.authority.empty()) return nullptr;
-  auto tls = std::make_shared<TlsContext>();
-  SSL_CTX* const context = tls->handle.get();
+std::shared_ptr<SSL_CTX> new_context(const TlsFiles& files) {
+  std::shared_ptr<SSL_CTX> tls(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  SSL_CTX* const context = tls.get();
   if (context == nullptr) throw Error("cannot set up OpenSSL; check its configuration file");
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
@@ -64,6 +53,22 @@ Tls load_tls(const TlsFiles& files) {
   use_file("--tls-ca", files.authority, "a file of PEM certificates",
            [&](const char* path) { return SSL_CTX_load_verify_file(context, path); });
   return tls;
+}
+
+}  // namespace
+
+void refuse_bare_token(const Endpoint& server, const Tls& tls, std::string_view consent) {
+  if (tls || is_loopback(server)) return;
+  throw Error(fmt::format(
+      "the token would cross the network to {} in the clear; use TLS, or {} on a network that you "
+      "trust",
+      to_string(server), consent));
+}
+
+Tls load_tls(const TlsFiles& files) {
+  if (files.certificate.empty() && files.key.empty() && files.authority.empty()) return nullptr;
+  return std::make_shared<TlsContext>(std::vector{files.certificate, files.key, files.authority},
+                                      [files] { return new_context(files); });
 }
 
 }  // namespace tine::detail

@@ -2,12 +2,13 @@
 
 #include <openssl/ssl.h>
 
+#include "tine/detail/reloading.hpp"
 #include "tine/detail/tls.hpp"
 
 namespace tine::detail {
 
-struct TlsContext {
-  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> handle{SSL_CTX_new(TLS_method()), SSL_CTX_free};
+struct TlsContext : Reloading<std::shared_ptr<SSL_CTX>> {
+  using Reloading::Reloading;
 };
 
 }  // namespace tine::detail

@@ -49,6 +49,9 @@ Address parse_address(std::string_view text) {
   if (text.find('@') != std::string_view::npos) {
     throw Error("a Kafka address takes no user or password; put them in the properties file");
   }
+  if (text.find('=') != std::string_view::npos && text.find("/^") == std::string_view::npos) {
+    throw Error("a Kafka address takes no settings; put them in the properties file");
+  }
   if (!text.starts_with(kScheme)) throw wrong("is not Kafka's");
   const auto rest = text.substr(kScheme.size());
   const auto slash = rest.find('/');

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 namespace tine::detail {
@@ -118,6 +119,12 @@ TargetTable TargetTable::load(Connection& connection, const PostgresAddress& add
   std::set<std::string_view> primary;
   for (const SinkField& field : fields) {
     if (field.is_key) wanted.insert(field.name);
+    if (std::ranges::count(table.columns, field.name, &Column::name) > 0) continue;
+    throw Error(
+        fmt::format("the table {} has no column for the field \"{}\"; add one, or rename the field "
+                    "to one of: {}",
+                    table.quoted, field.name,
+                    fmt::join(table.columns | std::views::transform(&Column::name), ", ")));
   }
   for (const std::size_t index : table.key) primary.insert(table.columns[index].name);
   if (!wanted.empty() && wanted != primary) {

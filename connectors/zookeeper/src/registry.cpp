@@ -144,6 +144,23 @@ class ZooKeeperRegistry final : public Registry {
     return found;
   }
 
+  bool evict(MemberId member) override {
+    const auto deadline = call_deadline();
+    const Reply list = ask([&] { return session_.children(members_); }, deadline);
+    check(list, members_);
+    for (const std::string& name : list.children) {
+      // The name is its session's, so no later member can have it.
+      const std::string path = members_ + "/" + name;
+      const Reply found = ask([&] { return session_.stat(path); }, deadline);
+      if (found.code != ZOK || MemberId(static_cast<std::uint64_t>(found.stat.czxid)) != member)
+        continue;
+      const Reply removed = ask([&] { return session_.remove(path); }, deadline);
+      if (removed.code != ZNONODE) check(removed, path);
+      return removed.code == ZOK;
+    }
+    return false;
+  }
+
   bool expired() const override { return session_.expired(); }
 
  private:

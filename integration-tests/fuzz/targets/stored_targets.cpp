@@ -198,7 +198,7 @@ void read_snapshot_index(std::string_view bytes) {
   const SnapshotIndex& index = snapshot.index();
   const auto [first, end] = shards_of(index.placement, index.catalog.shards);
   insist(first < end && end <= index.catalog.shards, "a snapshot has some of the shards");
-  for (const SnapshotFile& file : index.files) insist_on_plain_name(file.name);
+  for (const StoredFile& file : index.files) insist_on_plain_name(file.name);
 }
 
 Inputs snapshot_index_seeds() {
@@ -210,7 +210,7 @@ void read_savepoint_index(std::string_view bytes) {
   put_file(scratch() / kSavepointIndexFile, with_checksum(std::string(bytes)));
   const Savepoint savepoint(scratch().path());
   const SavepointIndex& index = savepoint.index();
-  insist(index.files.contains(kSavepointRowsFile), "a savepoint has rows");
+  for (const StoredFile& piece : index.pieces) insist_on_plain_name(piece.name);
   insist(shard_of_hash(stable_hash(bytes), index.catalog.shards) < index.catalog.shards,
          "a key has a shard");
   for (const auto& [name, file] : index.files) insist_on_plain_name(name);

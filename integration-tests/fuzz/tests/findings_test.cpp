@@ -145,8 +145,10 @@ TEST(Findings, AnIndexNamesOnlyItsOwnFiles) {
     EXPECT_THAT(refusal("savepoints", char{kSavepointVersion} + encoded(savepoint)),
                 HasSubstr("outside"));
   }
-  EXPECT_THAT(refusal("savepoints", char{kSavepointVersion} + encoded(SavepointIndex{})),
-              HasSubstr("no file of rows"));
+  for (const std::string home : {"..", "a/..", "/a", "a/b/c"}) {
+    const SnapshotIndex snapshot{.files = {{.name = "file", .home = home}}};
+    EXPECT_THAT(refusal("snapshots", Database::versioned(snapshot)), HasSubstr("outside"));
+  }
 }
 
 TEST(Findings, NothingIsDividedByNoShardsOrWorkers) {

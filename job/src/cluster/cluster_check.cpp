@@ -11,8 +11,6 @@
 namespace tine::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 StoredJob check_first_run(const BoundJob& job, const ClusterOptions& cluster,
                           const std::optional<Catalog>& begun,
                           const std::optional<WorkerDisk>& disk) {
@@ -32,7 +30,7 @@ StoredJob check_first_run(const BoundJob& job, const ClusterOptions& cluster,
 void check_snapshots(const Layout& layout, const SnapshotShelf& shelf) {
   for (WorkerId slot = 0; slot < layout.workers(); ++slot) {
     const std::vector<RestorePoint> points = restore_points(layout, slot);
-    const auto is_there = [&](const Snapshot& one) { return fs::exists(shelf.path(one)); };
+    const auto is_there = [&](const Snapshot& one) { return has_manifest(shelf.path(one)); };
     const auto is_whole = [&](const RestorePoint& point) {
       return std::ranges::all_of(point.snapshots, is_there);
     };
@@ -48,16 +46,16 @@ void check_storage(const BoundJob& job, const ClusterOptions& cluster, const Cat
                    bool running) {
   if (disk && disk->uuid != catalog.uuid) refuse_wiped(cluster.path, job.options.data, disk->uuid);
   if (disk) can_reuse(record, 0, DiskState{disk->placement, disk->checkpointed});
-  const fs::path root =
-      SnapshotShelf::home(cluster.snapshots, catalog.job, cluster.path) / catalog.uuid;
-  if (!fs::exists(root)) refuse_missing_snapshots(root);
+  const Location home = SnapshotShelf::home(cluster.snapshots, catalog.job, cluster.path);
+  const Location root = home / catalog.uuid;
+  if (!home.folders().contains(catalog.uuid)) refuse_missing_snapshots(root.string());
   // Those of a running job come and go.
   if (!running) check_snapshots(record.layout, SnapshotShelf(root));
 }
 
 Checked check(BoundJob& job, const ClusterOptions& cluster, const OnIdentity& on_identity) {
   const std::optional<WorkerDisk> disk = inspect_worker(job.options.data);
-  check_writable(cluster.snapshots, "--snapshots");
+  if (const auto folder = cluster.snapshots.local()) check_writable(*folder, "--snapshots");
   const std::unique_ptr<Registry> registry = cluster.registry([] {});
   const bool running = !registry->members().empty();
   const auto record = StoredLedger(*registry).read();
@@ -97,9 +95,10 @@ Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,
   try {
     return check(job, cluster, on_identity);
   } catch (const Retry& trouble) {
-    throw Error(fmt::format(
-        "cannot reach the cluster: {}; check --cluster and --delta-log, and that both servers run",
-        trouble.what()));
+    throw Error(
+        fmt::format("cannot reach the cluster: {}; check --cluster, --delta-log and --snapshots, "
+                    "and that their servers run",
+                    trouble.what()));
   }
 }
 

@@ -7,6 +7,11 @@
 namespace tine::detail {
 
 QueryReply ClusterQueries::savepoint(const std::string& directory, const ReadOptions& options) {
+  return save({node_.options.locate(directory).until([this] { return cancelled_.load(); })},
+              options);
+}
+
+QueryReply ClusterQueries::save(const SavepointTarget& target, const ReadOptions& options) {
   const Patience patience("it", options.timeout, cancelled_);
   const auto take = [&](Queries& one, const ReadOptions& now) {
     const Committed committed = one.await(now, patience.deadline(), Purpose::savepoint);
@@ -14,7 +19,7 @@ QueryReply ClusterQueries::savepoint(const std::string& directory, const ReadOpt
     const auto undelivered = [&](WorkerId slot) {
       return decoded<std::vector<SavedOutput>>(view.undelivered(slot));
     };
-    return take_savepoint(directory, committed, view.workers(), undelivered, patience);
+    return take_savepoint(target, committed, view.workers(), undelivered, patience);
   };
   return answer(options, take, Purpose::savepoint);
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "../job_control.hpp"
 #include "../startup.hpp"
 #include "cluster_queries.hpp"
 #include "session.hpp"
@@ -46,10 +47,10 @@ void ClusterNode::run() {
     } catch (const Retry& trouble) {
       if (node.stopping) return;
       if (Clock::now() >= give_up_at) {
-        throw Error(
-            fmt::format("cannot join the cluster: {}; check --cluster and --delta-log, and that "
-                        "both servers run",
-                        trouble.what()));
+        throw Error(fmt::format(
+            "cannot join the cluster: {}; check --cluster, --delta-log and --snapshots, and that "
+            "their servers run",
+            trouble.what()));
       }
       if (std::exchange(warned, trouble.what()) != trouble.what()) {
         log_warning(fmt::format("this process joins the cluster anew: {}", trouble.what()));
@@ -63,6 +64,10 @@ void ClusterNode::stop() { impl_->node.stopping = true; }
 const LatestCommit& ClusterNode::latest() const { return impl_->node.latest; }
 std::int64_t ClusterNode::lag() const { return impl_->node.lag; }
 bool ClusterNode::active() const { return impl_->node.inactive() == 0 && !impl_->node.paused; }
+bool ClusterNode::coordinates() const { return impl_->node.coordinates; }
+void ClusterNode::save(const SavepointTarget& target) {
+  impl_->queries.save(target, kWithoutHurry);
+}
 QueryService& ClusterNode::queries() { return impl_->queries; }
 void ClusterNode::cancel_queries() { impl_->queries.cancel(); }
 

@@ -28,6 +28,7 @@ class ClusterQueries final : public QueryService {
   }
   /// This process writes it, from what it reads of every worker.
   QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
+  QueryReply save(const SavepointTarget& target, const ReadOptions& options);
   QueryReply set_active(bool active, const ReadOptions& options) override;
   QueryReply rescale(std::uint32_t workers, const ReadOptions& options) override;
 

@@ -11,8 +11,6 @@
 namespace tine::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// The savepoint becomes the one snapshot of a layout 0, from which the first layout starts as
 /// after a rescale. The ledger comes last, so any process can finish what another began.
 void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& registry) {
@@ -32,11 +30,12 @@ void restore(const Node& node, const std::optional<WorkerDisk>& disk, Registry& 
   check_origin(*catalog, node.options);
 
   log_info(fmt::format("restoring txid {} from the savepoint {}", index.txid,
-                       savepoint.directory().string()));
+                       savepoint.folder().string()));
   const SnapshotShelf shelf(
       SnapshotShelf::home(node.cluster.snapshots, catalog->job, node.cluster.path) / catalog->uuid);
   const Snapshot origin{.txid = index.txid};
-  savepoint.restore_snapshot(*catalog, shelf.path(origin), cancelled);
+  savepoint.restore_snapshot(*catalog, shelf.path(origin), node.options.data / "incoming",
+                             cancelled);
   provide_first_log(*node.cluster.log(catalog->job, catalog->uuid), node, registry);
   deliver_saved_output(savepoint, *catalog, *node.plan, node.options, cancelled);
 
@@ -86,15 +85,11 @@ void restore_cluster(const Node& node, const std::optional<WorkerDisk>& disk, Re
 void check_never_ran(const Plan& plan, const EngineOptions& options, const ClusterOptions& cluster,
                      const std::optional<WorkerDisk>& disk, const std::string& uuid) {
   if (disk) refuse_wiped(cluster.path, options.data, disk->uuid);
-  const fs::path home = SnapshotShelf::home(cluster.snapshots, plan.job, cluster.path);
-  if (!fs::exists(home)) return;
-  for (const fs::directory_entry& folder : fs::directory_iterator(home)) {
-    if (!folder.is_directory()) continue;
-    bool ran = folder.path().filename() != uuid;
-    for (const fs::directory_entry& layout : fs::directory_iterator(folder)) {
-      ran |= layout.path().filename() != "layout-0";
-    }
-    if (ran) refuse_wiped(cluster.path, folder.path(), folder.path().filename().string());
+  const Location home = SnapshotShelf::home(cluster.snapshots, plan.job, cluster.path);
+  for (const std::string& name : home.folders()) {
+    std::set<std::string> layouts = (home / name).folders();
+    layouts.erase("layout-0");
+    if (name != uuid || !layouts.empty()) refuse_wiped(cluster.path, (home / name).string(), name);
   }
 }
 

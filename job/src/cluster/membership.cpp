@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "../restore.hpp"
 #include "../startup.hpp"
 #include "cluster_restore.hpp"
 #include "registry_values.hpp"
@@ -44,10 +45,11 @@ Terms terms_of(const Node& node) {
     encode_value(std::tie(sink.name, sink.node), plan);
     add_address(sink.address);
   }
+  const std::optional<fs::path> folder = node.cluster.snapshots.local();
   Terms terms{
       {"plan", stable_hash(plan)},
-      {"--snapshots",
-       stable_hash((fs::absolute(node.cluster.snapshots) / "").lexically_normal().string())},
+      {"--snapshots", stable_hash(folder ? (fs::absolute(*folder) / "").lexically_normal().string()
+                                         : node.cluster.snapshots.string())},
       {"--on-error", static_cast<std::uint64_t>(node.options.on_error)},
       {"--until-caught-up", node.options.until_caught_up},
       {"--close-windows", node.options.close_windows}};
@@ -107,18 +109,26 @@ MemberId Membership::enrol() {
 /// A first run makes the catalog, the snapshots' folder, the log and the ledger, in that order, and
 /// any process finishes what another began. So a later one without an earlier one means a loss.
 void Membership::open_job(const std::optional<WorkerDisk>& disk) {
-  const fs::path home =
+  const Location home =
       SnapshotShelf::home(node_.cluster.snapshots, node_.plan->job, node_.cluster.path);
-  std::optional<fs::path> folder;
-  if (fs::exists(home)) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(home)) {
-      if (entry.is_directory()) folder = entry.path();
-    }
+  // A process that has the job's state, or has just had it, can do without the snapshots for now.
+  const bool has_run = registry_->read(kLedger).has_value();
+  bool is_trusted = has_run && node_.has_joined;
+  std::optional<Location> folder;
+  bool has_snapshots = false;
+  try {
+    const Location listed = home.until([&] { return node_.stopping.load(); });
+    for (const std::string& name : is_trusted ? std::set<std::string>() : listed.folders())
+      folder = listed / name;
+    has_snapshots = folder && !folder->folders().empty();
+  } catch (const Retry&) {
+    if (!has_run || !disk) throw;
+    is_trusted = true;
   }
-  const bool has_snapshots = folder && !fs::is_empty(*folder);
 
   std::optional<Registry::Value> stored = registry_->read(kCatalog);
   if (!stored && !disk && !folder) {
+    check_no_savepoints(*node_.plan, node_.options);
     const Catalog first = fitted(first_catalog(wanted_catalog(*node_.plan, node_.options)));
     if (node_.cluster.workers > first.shards) {
       throw Error(fmt::format("--workers must be at most the number of shards, {}", first.shards));
@@ -132,23 +142,24 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
     refuse_unfinished_restore(node_.cluster.path);
   if (disk && (disk->uuid != catalog_.uuid || !has_ledger))
     refuse_wiped(node_.cluster.path, node_.options.data, disk->uuid);
-  if (folder && (folder->filename() != catalog_.uuid || (has_snapshots && !has_ledger))) {
-    refuse_wiped(node_.cluster.path, *folder, folder->filename().string());
+  if (folder && (folder->name() != catalog_.uuid || (has_snapshots && !has_ledger))) {
+    refuse_wiped(node_.cluster.path, folder->string(), folder->name());
   }
   if (!stored) throw Retry("the catalog is not in ZooKeeper yet");
 
-  const fs::path root = home / catalog_.uuid;
+  const Location root = home / catalog_.uuid;
   shelf_.emplace(root);
   log_ = node_.cluster.log(catalog_.job, catalog_.uuid);
   if (has_ledger) {
-    if (fs::exists(root)) return;
-    refuse_missing_snapshots(root);
+    if (folder || is_trusted || !home.folders().empty()) return;
+    refuse_missing_snapshots(root.string());
   }
-  std::error_code error;
-  fs::create_directories(root, error);
-  if (error)
+  try {
+    shelf_->create();
+  } catch (const Error& error) {
     throw Error(
-        fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.message()));
+        fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.what()));
+  }
   provide_first_log(*log_, node_, *registry_);
   ClusterRecord first;
   first.layout.snapshots.resize(node_.cluster.workers);

@@ -23,6 +23,7 @@ class Membership {
 
   /// Lists this process as a member, or says anew whether it is active.
   MemberId enrol();
+  bool evict(MemberId member) { return registry_->evict(member); }
 
   /// Those who run the same job in the same way, the oldest first.
   std::vector<Candidate> candidates() const;

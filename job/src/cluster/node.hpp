@@ -49,6 +49,7 @@ class Node {
   std::atomic<std::int64_t> lag = 0;
   /// The ledger says that some process is inactive.
   std::atomic<bool> paused = false;
+  std::atomic<bool> coordinates = false;
 
  private:
   mutable std::mutex mutex_;

@@ -83,7 +83,7 @@ std::optional<T> read_stored(Registry& registry, const std::string& name) {
 [[noreturn]] inline void refuse_missing_snapshots(const std::string& root) {
   throw Error(fmt::format(
       "the job keeps its snapshots in {}, which is missing. Restore it, or give every process the "
-      "same shared directory as --snapshots",
+      "same place as --snapshots",
       root));
 }
 

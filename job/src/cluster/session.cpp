@@ -57,6 +57,7 @@ Session::Session(Node& node)
 
 Session::~Session() {
   node_.set_membership(nullptr);
+  node_.coordinates = false;
   node_.cluster.network->stop();
   worker_.reset();
   node_.views.clear();
@@ -96,6 +97,7 @@ void Session::turn() {
   if (membership_->expired()) throw Retry("its ZooKeeper session has expired");
   if (Clock::now() >= next_tick_) tick();
   list_members();
+  if (worker_) worker_->tend_snapshots();
   advance();
   if (failure_) throw_failure(*failure_);
   if (!ending()) control_->run(next_tick_);
@@ -119,6 +121,7 @@ void Session::list_members() {
     try {
       control_->post([this, members = membership_->candidates()] {
         if (!on_members(members)) throw Retry("ZooKeeper no longer lists it");
+        lookout_.watch(members);
       });
     } catch (const Retry&) {
       std::this_thread::sleep_for(kTick);
@@ -153,8 +156,14 @@ void Session::on_peer_message(PeerMessage mail) {
   job_.paused = node_.paused = !record.paused_for.empty();
   node_.latest.set({std::make_shared<const ClusterView>(links_, record),
                     std::make_shared<const Progress>(record.entry.progress)});
-  if (before == 0 && !worker_ && !ending())
-    log_info("every slot is taken, so this process stands by");
+  node_.coordinates = record.coordinator.member == id();
+  if (!worker_ && !ending()) stand_by();
+}
+
+void Session::stand_by() {
+  if (standby_) return standby_->follow(record());
+  log_info("every slot is taken, so this process stands by");
+  standby_.emplace(node_, *membership_, record());
 }
 
 void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
@@ -166,6 +175,7 @@ void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
 }
 
 void Session::take(WorkerId slot) {
+  standby_.reset();
   worker_.reset();
   if (const std::size_t threads = record().layout.threads; threads != job_.options.threads) {
     log_info(fmt::format("every worker runs {} threads, which `tine rescale` can change", threads));

@@ -2,12 +2,15 @@
 
 #include "cluster_status.hpp"
 #include "leadership.hpp"
+#include "lookout.hpp"
 #include "mailer.hpp"
 #include "progress_link.hpp"
 #include "shuffle_exchange.hpp"
 #include "slot_worker.hpp"
+#include "standby.hpp"
 #include "tine/detail/cluster_view.hpp"
 #include "tine/detail/session_logic.hpp"
+#include "tine/detail/value_codec.hpp"
 
 namespace tine::detail {
 
@@ -49,6 +52,7 @@ class Session final : private Joining, private SessionLogic, private Peer {
     return exchange_.serve(request);
   }
   std::string read(const std::string& request) override {
+    if (request == kIdentityRequest) return encoded(id());
     return request == kReportRequest ? encoded_report(node_) : node_.views.read(request);
   }
 
@@ -56,6 +60,7 @@ class Session final : private Joining, private SessionLogic, private Peer {
   void complete_disk();
   void tick();
   void list_members();
+  void stand_by();
   void on_peer_message(PeerMessage mail);
   void post(const std::vector<Seat>& to, PeerMessage mail);
 
@@ -80,6 +85,8 @@ class Session final : private Joining, private SessionLogic, private Peer {
 
   ShuffleExchange exchange_;
   Mailer mailer_;
+  Lookout lookout_{*node_.cluster.network, *membership_};
+  std::optional<Standby> standby_;
   std::optional<SlotWorker> worker_;
   std::optional<Leadership> leadership_;
   TaskThread registry_{"tine-registry"};

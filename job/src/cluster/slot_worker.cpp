@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "slot_disk.hpp"
+#include "standby.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -12,14 +14,31 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
       since_(setting_.member.record().seats[slot].since),
       log_(slot, setting_.membership.log().open(slot, [this] { return cancelled(); })) {
   const ClusterRecord& record = setting_.member.record();
-  std::optional<DiskState> disk;
-  if (const auto held = setting_.node.directory.held())
-    disk = {held->placement, held->checkpointed};
-  if (!can_reuse(record, slot, disk)) restore();
-  if (const auto& own = record.layout.snapshots[slot]; !own.empty()) {
-    last_snapshot_ = setting_.membership.shelf().path(own.back());
-    first_snapshot_ = own.back().txid + 1;
-  }
+  WorkerDirectory& directory = setting_.node.directory;
+  adopt_copy(setting_.node, setting_.membership, record, slot);
+  const bool has_slot = usable_txid(directory, record, slot).has_value();
+  // Copies of other slots may have filled the disk.
+  if (!has_slot) delete_copies(setting_.node);
+  const bool is_newest_sound =
+      has_slot || restore_slot(directory, setting_.membership, record.layout, slot,
+                               [this] { return cancelled(); });
+  const std::vector<Snapshot>& own = record.layout.snapshots[slot];
+  if (!own.empty()) first_snapshot_ = own.back().txid + 1;
+  const auto place_of = [this](TxId txid) {
+    return setting_.membership.shelf().path(snapshot_at(txid));
+  };
+  const auto on_written = [this](TxId txid) {
+    post([this, txid] {
+      written_.insert(txid);
+      register_snapshot();
+    });
+  };
+  const auto on_failure = [this](const std::exception_ptr& failure) {
+    post([failure] { std::rethrow_exception(failure); });
+  };
+  uploader_.emplace(
+      SnapshotUploader::Callbacks{place_of, on_written, on_failure},
+      own.empty() || !is_newest_sound ? Location() : setting_.membership.shelf().path(own.back()));
 
   setting_.job.placement = placement_;
   worker_.emplace(setting_.job, static_cast<WorkerHost&>(*this), setting_.work_wanted,
@@ -28,6 +47,9 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
       [this](TxId txid) { return encoded(worker_->outputs().undelivered(txid)); });
   const TxId from = store_->checkpointed();
   worker_->start(*this, record.entry, record.layout.delivered(slot));
+  // A snapshot can be replaced only by a later one.
+  if (!is_newest_sound) worker_->checkpoint_at(std::max(first_snapshot_, record.entry.txid));
+  tidier_.post([&node = setting_.node] { delete_copies(node); });
   log_info(
       fmt::format("this process works slot {} of {} from txid {}, having read the log from txid {}",
                   slot, placement_.workers, record.entry.txid, from));
@@ -42,23 +64,9 @@ bool SlotWorker::cancelled() const {
   return closing_ || setting_.node.stopping || setting_.membership.expired();
 }
 
-void SlotWorker::restore() {
-  const auto points = restore_points(setting_.member.record().layout, placement_.slot);
-  for (const RestorePoint& point : points) {
-    std::vector<std::filesystem::path> paths;
-    for (const Snapshot& snapshot : point.snapshots)
-      paths.push_back(setting_.membership.shelf().path(snapshot));
-    if (!paths.empty())
-      log_info(fmt::format("restoring slot {} from the snapshot of txid {}", placement_.slot,
-                           point.txid));
-    try {
-      return setting_.node.directory.restore(setting_.membership.catalog(), placement_, point.txid,
-                                             paths, [this] { return cancelled(); });
-    } catch (const Error& error) {
-      if (&point == &points.back()) throw;
-      log_warning(fmt::format("{}; trying the one before", error.what()));
-    }
-  }
+void SlotWorker::post(TaskQueue::Task task) {
+  news_.post(std::move(task));
+  setting_.wake();
 }
 
 std::unique_ptr<Store> SlotWorker::open_store(StoreOptions options) {
@@ -83,18 +91,19 @@ void SlotWorker::snapshot_now() {
 }
 
 void SlotWorker::checkpointed(TxId txid) {
-  if (txid < first_snapshot_) return;
-  const std::filesystem::path path = setting_.membership.shelf().path(snapshot_at(txid));
-  if (check_last_snapshot_.exchange(false) && !last_snapshot_.empty() && last_snapshot_ != path) {
-    try {
-      check_snapshot_contents(last_snapshot_, [this] { return cancelled(); });
-    } catch (const Error& error) {
-      log_warning(fmt::format("{}; the next snapshot is a whole new copy", error.what()));
-      last_snapshot_.clear();
-    }
-  }
-  store_->snapshot(path, last_snapshot_);
-  last_snapshot_ = path;
+  if (txid >= first_snapshot_)
+    uploader_->offer(store_->capture(), check_last_snapshot_.exchange(false));
+}
+
+void SlotWorker::released(TxId checkpoint) {
+  released_ = checkpoint;
+  register_snapshot();
+}
+
+void SlotWorker::register_snapshot() {
+  const auto waiting = written_.upper_bound(released_);
+  if (waiting != written_.begin()) setting_.member.on_snapshot(snapshot_at(*std::prev(waiting)));
+  written_.erase(written_.begin(), waiting);
 }
 
 bool SlotWorker::holds(const Membership& membership, WorkerId slot, Epoch since) {
@@ -137,12 +146,12 @@ void SlotWorker::replay(TxId after, TxId through, const std::function<void(Delta
 
 void SlotWorker::tidy(TxId trim_through) {
   tidier_.post([this, trim_through, layout = setting_.member.record().layout] {
-    setting_.membership.shelf().sweep(layout, placement_.slot);
     try {
       if (trim_through > 0) trim(trim_through);
+      setting_.membership.shelf().sweep(layout, placement_.slot, [this] { return cancelled(); });
     } catch (const std::exception& trouble) {
       if (!cancelled())
-        log_warning(fmt::format("the delta log is trimmed later: {}", trouble.what()));
+        log_warning(fmt::format("old deltas and snapshots are deleted later: {}", trouble.what()));
     }
   });
 }

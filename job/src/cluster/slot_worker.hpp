@@ -1,6 +1,7 @@
 #pragma once
 
 #include "membership.hpp"
+#include "snapshot_uploader.hpp"
 #include "tine/detail/member.hpp"
 #include "tine/detail/slot_log.hpp"
 #include "tine/detail/worker.hpp"
@@ -29,6 +30,8 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   ~SlotWorker() override;
 
   Worker& worker() { return *worker_; }
+  /// Acts on what has become of its snapshots.
+  void tend_snapshots() { news_.run(TaskQueue::kNoWait); }
   /// The txid that this process's disk is at.
   TxId checkpointed() const { return store_->checkpointed(); }
   /// At the record's txid. A new layout may start from it alone, so all that it shares with the
@@ -41,7 +44,8 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
 
  private:
   bool cancelled() const;
-  void restore();
+  void post(TaskQueue::Task task);
+  void register_snapshot();
   Snapshot snapshot_at(TxId txid) const {
     return {placement_.layout, placement_.slot, txid, since_};
   }
@@ -51,7 +55,7 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   void send(ToCoordinator message) override;
   void revealed(Committed committed) override;
   void checkpointed(TxId txid) override;
-  void released(TxId checkpoint) override { setting_.member.on_snapshot(snapshot_at(checkpoint)); }
+  void released(TxId checkpoint) override;
   void before_open() override;
   void failed(Failure failure, bool of_sink) override;
 
@@ -68,9 +72,12 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   std::atomic<bool> check_last_snapshot_ = false;
   /// No snapshot before this txid can be registered any more.
   TxId first_snapshot_ = 0;
-  // These two are for the store's thread.
+  /// The snapshots that are whole, and wait for the sinks to pass them.
+  std::set<TxId> written_;
+  TxId released_ = 0;
+  TaskQueue news_;
   Store* store_ = nullptr;
-  std::filesystem::path last_snapshot_;
+  std::optional<SnapshotUploader> uploader_;
   std::optional<Worker> worker_;
   TaskThread tidier_{"tine-tidy"};
 };

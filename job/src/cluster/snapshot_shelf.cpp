@@ -7,25 +7,11 @@
 #include <cstdio>
 
 #include "tine/detail/shard.hpp"
+#include "tine/detail/snapshots.hpp"
 
 namespace tine::detail {
-namespace {
 
-namespace fs = std::filesystem;
-
-std::vector<fs::path> children(const fs::path& directory) {
-  std::vector<fs::path> found;
-  std::error_code error;
-  for (fs::directory_iterator at(directory, error); !error && at != fs::directory_iterator();
-       at.increment(error)) {
-    found.push_back(at->path());
-  }
-  return found;
-}
-
-}  // namespace
-
-fs::path SnapshotShelf::home(const fs::path& shared, const std::string& job,
+Location SnapshotShelf::home(const Location& shared, const std::string& job,
                              const std::string& cluster) {
   std::string name = job.substr(0, 64);
   std::ranges::replace_if(
@@ -33,35 +19,37 @@ fs::path SnapshotShelf::home(const fs::path& shared, const std::string& job,
   return shared / fmt::format("{}-{:016x}", name, stable_hash(cluster));
 }
 
-fs::path SnapshotShelf::path(const Snapshot& snapshot) const {
+void SnapshotShelf::create() const { (root_ / "JOB").put("the snapshots of a Tine cluster\n"); }
+
+Location SnapshotShelf::path(const Snapshot& snapshot) const {
   return root_ / fmt::format("layout-{}/epoch-{}/slot-{}-txid-{}", snapshot.layout, snapshot.epoch,
                              snapshot.slot, snapshot.txid);
 }
 
-void SnapshotShelf::sweep(const Layout& layout, WorkerId slot) const {
-  std::error_code ignored;
-  for (const fs::path& of_layout : children(root_)) {
-    for (const fs::path& of_epoch : children(of_layout)) {
-      bool removed = false;
-      for (const fs::path& folder : children(of_epoch)) {
-        // This also matches what a writer that was killed left of one.
-        Snapshot found;
-        std::uint64_t epoch = 0;
-        if (std::sscanf(folder.lexically_relative(root_).c_str(),
-                        "layout-%" SCNu32 "/epoch-%" SCNu64 "/slot-%" SCNu32 "-txid-%" SCNu64,
-                        &found.layout, &epoch, &found.slot, &found.txid) != 4) {
-          continue;
-        }
-        found.epoch = Epoch(epoch);
-        if ((found.layout == layout.number && found.slot != slot) || !is_obsolete(layout, found))
-          continue;
-        fs::remove_all(folder, ignored);
-        removed = true;
-      }
-      // Each goes only if it is empty.
-      if (removed && fs::remove(of_epoch, ignored)) fs::remove(of_layout, ignored);
+void SnapshotShelf::sweep(const Layout& layout, WorkerId slot, const Cancelled& cancelled) const {
+  const Location root = root_.until(cancelled);
+  std::set<std::string> obsolete;
+  for (const auto& [name, size] : root.objects()) {
+    // This also matches what a writer that was killed left of one.
+    Snapshot found;
+    std::uint64_t epoch = 0;
+    int length = 0;
+    if (std::sscanf(name.c_str(),
+                    "layout-%" SCNu32 "/epoch-%" SCNu64 "/slot-%" SCNu32 "-txid-%" SCNu64 "%n",
+                    &found.layout, &epoch, &found.slot, &found.txid, &length) != 4) {
+      continue;
     }
+    found.epoch = Epoch(epoch);
+    if ((found.layout != layout.number || found.slot == slot) && is_obsolete(layout, found))
+      obsolete.insert(name.substr(0, name.find('/', static_cast<std::size_t>(length))));
   }
+  if (obsolete.empty()) return;
+  // A later snapshot shares only files that the newest of these names, or that are later too.
+  std::vector<Location> kept;
+  for (const auto& some : {layout.origin, layout.snapshots[slot]}) {
+    for (const Snapshot& snapshot : some) kept.push_back(path(snapshot).until(cancelled));
+  }
+  delete_snapshots(root, obsolete, kept);
 }
 
 }  // namespace tine::detail

@@ -54,6 +54,9 @@ class SourceInput final : public JobInput {
     name = source.name;
     columns = source.columns;
     drops_late = source.drops_late;
+    const std::size_t first = source.row.size() - source.layout.generated.size();
+    for (std::size_t at = first; at < source.row.size(); ++at)
+      formulas[source.row[at].id] = text_of(source.layout.generated[at - first]);
   }
 
   void open() override {
@@ -100,7 +103,10 @@ class SourceInput final : public JobInput {
 
  private:
   Flow appended(const PlanPoint& point) const {
-    Flow flow{.point = point, .layout = ids_of(source_.row), .drops_late = drops_late};
+    Flow flow{.point = point,
+              .layout = ids_of(source_.row),
+              .drops_late = drops_late,
+              .refuses_late = !drops_late};
     if (const auto time = source_.layout.time) flow.times[source_.row[*time].id] = {Duration(0)};
     return flow;
   }

@@ -133,6 +133,7 @@ class RecordReader final : public Implementing<RecordReader, SourceFormatting> {
       if (record->value) [[likely]] {
         format_->read(*record, row, arena_);
         for (const Expr& value : layout_.generated) *next++ = value(row, arena_);
+        if (key_reader_ && walk.at == 0) compare_key(*record, row);
       } else {
         read_tombstone(*record, row);
       }
@@ -144,7 +145,27 @@ class RecordReader final : public Implementing<RecordReader, SourceFormatting> {
   }
 
  private:
+  /// A tombstone would delete nothing, or the wrong row, in a topic that has other keys.
+  void compare_key(const RawRecord& record, const Value* row) {
+    std::vector<Value> key(keyed_.size());
+    if (!record.key) return;
+    try {
+      key_reader_->read(record, key.data(), arena_);
+    } catch (const Error&) {
+      return;  // Nor can a tombstone's be read.
+    }
+    has_other_keys_ = false;
+    for (std::size_t at = 0; at < key.size(); ++at) {
+      const Value own = row[keyed_[at]];
+      has_other_keys_ |= !own.is_null && compare(layout_.types[keyed_[at]], key[at], own) != 0;
+    }
+  }
+
   void read_tombstone(const RawRecord& record, Value* row) {
+    if (has_other_keys_)
+      throw Error(
+          "a tombstone names no row, since the records before it have other keys than the PRIMARY "
+          "KEY; make that a column with METADATA FROM 'key'");
     std::vector<Value> key(keyed_.size());
     if (key_reader_) key_reader_->read(record, key.data(), arena_);
     for (std::size_t at = 0; at < key.size(); ++at) row[keyed_[at]] = key[at];
@@ -166,6 +187,7 @@ class RecordReader final : public Implementing<RecordReader, SourceFormatting> {
   /// The columns of the key that are not metadata.
   std::vector<std::size_t> keyed_;
   std::optional<KeyReader> key_reader_;
+  bool has_other_keys_ = false;
   Arena arena_;
 };
 

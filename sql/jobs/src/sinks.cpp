@@ -6,6 +6,7 @@
 
 #include "row_formats.hpp"
 #include "tine/detail/avro_codec.hpp"
+#include "tine/detail/bad_row.hpp"
 #include "tine/detail/outbox.hpp"
 #include "tine/detail/plan.hpp"
 #include "tine/detail/registration.hpp"
@@ -55,27 +56,41 @@ class RowEncoder final : public Implementing<RowEncoder, Encoding> {
     for (const Type& type : layout_->value.types) {
       const bool is_bytes = (type.kind == Kind::array ? type.element() : type).kind == Kind::bytea;
       const bool is_key = layout_->updates && std::ranges::count(layout_->key->types, type) > 0;
-      if (is_bytes || is_key)
-        add_sink_field(sink, {.name = type.field, .is_bytes = is_bytes, .is_key = is_key});
+      add_sink_field(sink, {.name = type.field, .is_bytes = is_bytes, .is_key = is_key});
     }
   }
 
   void encode(Walk& walk, OutboxWriter& outbox, Context& /*context*/) override {
     do {
-      const Row& row = walk.item<Row>().value;
+      const auto& [meta, row] = walk.item<Row>();
+      const bool is_bare_null =
+          layout_->format >= SinkFormatKind::text && row.values[layout_->value.slots[0]].is_null;
+      if (is_bare_null && !layout_->updates)
+        refuse(row, *meta,
+               fmt::format("the column \"{}\" is NULL, which this format cannot write",
+                           layout_->value.types[0].field));
       RawRecord record;
       if (layout_->topic) {
-        if (row.values[*layout_->topic].size == 0) throw Error("the row's topic is NULL or empty");
+        if (row.values[*layout_->topic].size == 0)
+          refuse(row, *meta, "the row's topic is NULL or empty");
         record.topic = row.values[*layout_->topic].text();
       }
       if (key_) record.key = key_of(row.values);
-      if (row.weight < 0) outbox.add_tombstone(record);
-      for (std::int64_t left = row.weight; left > 0; --left)
-        outbox.add(record, [&](std::string& out) { write(row.values, record.topic, out); });
+      const Value* const values = row.values;
+      if (row.weight < 0 || is_bare_null) outbox.add_tombstone(record);
+      for (std::int64_t left = is_bare_null ? 0 : row.weight; left > 0; --left)
+        outbox.add(record, [&](std::string& out) { write(values, record.topic, out); });
     } while (walk.next());
   }
 
  private:
+  [[noreturn]] void refuse(const Row& row, const Meta& origin, const std::string& cause) const {
+    if (origin.partition != kNoPartition) throw Error(cause);
+    std::string json;
+    value_.write(row.values, json);
+    throw BadRow(cause, json);
+  }
+
   /// One column is its text or its JSON, and several are an object. So is text that could be taken
   /// for JSON.
   std::string_view key_of(const Value* row) {
@@ -98,9 +113,6 @@ class RowEncoder final : public Implementing<RowEncoder, Encoding> {
     const auto& [types, slots] = layout_->value;
     if (layout_->format == SinkFormatKind::json) return value_.write(row, out);
     if (layout_->format != SinkFormatKind::avro) {
-      if (row[slots[0]].is_null)
-        throw Error(fmt::format("the column \"{}\" is NULL, which this format cannot write",
-                                types[0].field));
       out += row[slots[0]].text();
       return;
     }

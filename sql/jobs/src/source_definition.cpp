@@ -168,7 +168,9 @@ void SourceDefinition::read_options(const WithOptions& options,
     event_time->idle = options.duration("idle");
     event_time->max_ahead = options.duration("max_ahead");
     event_time->max_drift = options.duration("max_drift").value_or(event_time->max_drift);
-    event_time->max_jump = options.duration("max_jump").value_or(event_time->max_jump);
+    event_time->max_jump = options.text("max_jump") == "infinity"
+                               ? Duration::max()
+                               : options.duration("max_jump").value_or(event_time->max_jump);
   } else {
     options.refuse({"idle", "max_drift", "max_jump", "max_ahead"}, "needs a WATERMARK");
   }

@@ -56,4 +56,20 @@ class Console {
   std::unique_ptr<Impl> impl_;
 };
 
+class StreamServer;
+
+/// Serves only /healthz and /readyz, with no TLS, for a scheduler that has no certificate.
+class ProbePort {
+ public:
+  explicit ProbePort(const Endpoint& address);
+  ~ProbePort();
+
+  const Endpoint& address() const;
+  /// `jobs` must outlast it.
+  void start(ConsoleJobs& jobs);
+
+ private:
+  std::unique_ptr<StreamServer> server_;
+};
+
 }  // namespace tine::detail

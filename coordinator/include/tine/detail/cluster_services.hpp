@@ -39,6 +39,8 @@ class Registry {
   virtual MemberId join(std::string_view bytes) = 0;
   /// In order of id.
   virtual std::vector<std::pair<MemberId, std::string>> members() = 0;
+  /// Takes another session off the list, which ends it. False if it was not there.
+  virtual bool evict(MemberId member) = 0;
 
   /// The session is over, for good. Every call then throws Retry.
   virtual bool expired() const = 0;
@@ -99,6 +101,12 @@ struct ShuffleChunk {
 
 /// The most bytes in a request to a peer, or in its reply, apart from that of a `read`.
 inline constexpr std::size_t kMaxPeerBytes = std::size_t{4} << 20;
+
+/// Nothing listens at a peer's address.
+class ConnectionRefused : public Retry {
+ public:
+  using Retry::Retry;
+};
 
 /// What one process of a cluster does for another. No call is held for longer than a second.
 class Peer {

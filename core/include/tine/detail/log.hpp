@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 // One line to stderr, from any thread.
@@ -11,5 +12,7 @@ void log_error(std::string_view message);
 
 /// From now on, log_info writes nothing.
 void log_only_problems();
+/// From now on each line is a JSON object, whose message `quote` appends.
+void log_as_json(void (*quote)(const std::string& text, std::string& out));
 
 }  // namespace tine::detail

@@ -127,11 +127,16 @@ struct WorkerStatus {
   std::uint64_t resident_bytes = 0;
   double cpu_seconds = 0;
   UserMetrics metrics;
+  /// Of a standby: the batches that have committed since the last that all its copies have.
+  std::optional<std::uint64_t> batches_behind;
+  /// Of the process that takes savepoints on a schedule.
+  std::optional<double> savepoint_age_seconds;
 
   BOOST_DESCRIBE_CLASS(WorkerStatus, (),
                        (name, address, slot, coordinator, problem, threads, capacity,
                         records_per_second, batches, replays, commit_seconds, stalls, operators,
-                        sinks, resident_bytes, cpu_seconds, metrics),
+                        sinks, resident_bytes, cpu_seconds, metrics, batches_behind,
+                        savepoint_age_seconds),
                        (), ())
 };
 

@@ -10,8 +10,8 @@ struct ClusterOptions {
   std::string path;
   RegistryFactory registry;
   LogFactory log;
-  /// A directory that every process reaches.
-  std::filesystem::path snapshots;
+  /// Every process reaches it.
+  Location snapshots;
   std::shared_ptr<Network> network;
   /// Where clients reach this process. Empty if it takes no queries.
   std::string query_address;
@@ -38,6 +38,8 @@ class ClusterNode final : public Driver {
   const LatestCommit& latest() const override;
   std::int64_t lag() const override;
   bool active() const override;
+  bool coordinates() const override;
+  void save(const SavepointTarget& target) override;
   QueryService& queries() override;
   void cancel_queries() override;
 

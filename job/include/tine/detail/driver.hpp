@@ -2,6 +2,7 @@
 
 #include "tine/detail/latest_commit.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/savepoint.hpp"
 
 namespace tine::detail {
 
@@ -23,6 +24,10 @@ class Driver {
   virtual std::int64_t lag() const = 0;
   /// False while the job is told to cut no batch.
   virtual bool active() const = 0;
+
+  virtual bool coordinates() const = 0;
+  /// Takes a savepoint, however long that takes. Throws Error.
+  virtual void save(const SavepointTarget& target) = 0;
 
   virtual QueryService& queries() = 0;
   /// Fails the queries that are waiting, now and from now on.

@@ -49,6 +49,8 @@ class Engine final : public Driver {
   const LatestCommit& latest() const override;
   std::int64_t lag() const override;
   bool active() const override;
+  bool coordinates() const override { return true; }
+  void save(const SavepointTarget& target) override;
   QueryService& queries() override;
   void cancel_queries() override;
 

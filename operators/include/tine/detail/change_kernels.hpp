@@ -15,8 +15,6 @@ struct ChangeJoinOptions {
   bool gives_matched = false;
   /// By side: each row that has none, alone.
   std::array<bool, 2> gives_unmatched{};
-  /// No row of the result ever goes, so each can keep the origin of the record that caused it.
-  bool only_inserts = false;
 };
 
 /// Pairs rows of the same key, and that `matching` accepts if it is given. A row has the key, the

@@ -67,7 +67,10 @@ struct Flow {
   bool updates = false;
   /// Empty unless it has event time.
   std::map<ColumnId, TimeFacts> times;
+  // What its sources say of late records.
   bool drops_late = false;
+  bool refuses_late = false;
+  bool has_constants = false;
   /// No two rows are the same in all the columns of one of these.
   std::vector<ColumnSet> keys;
   /// The changes of rows that share these columns come in order.
@@ -91,6 +94,9 @@ struct Flow {
   Selection select(const Columns& columns, const ColumnList& chosen) const;
   Selection select(const Columns& columns, std::span<const NamedColumn> chosen) const;
 };
+
+/// For a kernel that takes these by event time. Throws Mistake if their sources disagree.
+bool drops_late(std::initializer_list<const Flow*> flows, const Place& place);
 
 Flow flow_of(const StoredTable& table);
 /// Gives each change as its row before and its row after. With `only_latest`, the row before is

@@ -21,6 +21,8 @@ class Input {
 
   std::string name;
   std::vector<NamedColumn> columns;
+  /// Of those that are generated.
+  std::map<ColumnId, std::string> formulas;
   /// A version that comes too late is dropped.
   bool drops_late = false;
 };

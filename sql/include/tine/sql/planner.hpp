@@ -72,6 +72,7 @@ class Planner {
   std::string new_part(std::string_view kind, const std::string& meaning,
                        std::initializer_list<const Flow*> inputs);
   std::string lineages(const ColumnList& ids) const;
+  std::string lineages(const std::vector<NamedColumn>& named) const;
   /// Says of the state of that name why it has no bound.
   void note_growth(const std::string& state, std::string_view keeps, bool of_updates);
 

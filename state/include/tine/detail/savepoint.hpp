@@ -2,11 +2,14 @@
 
 #include "tine/detail/committed.hpp"
 #include "tine/detail/ledger.hpp"
+#include "tine/detail/stored_files.hpp"
 
-// A savepoint is a directory that never changes, and holds nothing of RocksDB's or of a layout:
+// A savepoint is a folder that never changes, and holds nothing of RocksDB's or of a layout:
 //   SAVEPOINT  the format version (1 byte), a SavepointIndex, and the XXH3 of both (8 bytes)
-//   rows       blocks in order of shard, state and key. Each is its size (8 bytes), its shard and
-//              state as varints, and then each row's key and stored value, both sized.
+//   rows-N     zstd frames, which together have blocks in order of shard, state and key. Each block
+//   is its size
+//              (8 bytes), its shard and state as varints, and then each row's key and stored value,
+//              both sized.
 //   output-N   a list of SavedOutput, for each slot that had any
 namespace tine::detail {
 
@@ -38,14 +41,28 @@ struct SavepointIndex {
   /// By sink, the rows of output that it holds.
   std::map<std::string, std::uint64_t> undelivered;
   std::map<std::string, SavedFile> files;
+  /// The files of rows, in order. The identity of each is the 128-bit XXH3 of its blocks.
+  std::vector<StoredFile> pieces;
 
+  static constexpr std::size_t kMembersInFormat1 = 7;
   BOOST_DESCRIBE_CLASS(SavepointIndex, (),
-                       (catalog, txid, progress, workers, rows, undelivered, files), (), ())
+                       (catalog, txid, progress, workers, rows, undelivered, files, pieces), (), ())
 };
 
-/// Writes a synced savepoint into the new or empty directory `to`, where it appears whole or not at
-/// all. `output` gives each slot's, in txid order for each sink. `check_time` may throw.
-SavepointIndex write_savepoint(const std::filesystem::path& to, const Committed& committed,
+/// Of all the files that it names.
+std::uint64_t bytes_of(const SavepointIndex& index);
+
+class Savepoint;
+
+struct SavepointTarget {
+  /// New or empty.
+  Location folder;
+  /// One beside it, whose pieces it names where its rows are the same.
+  const Savepoint* previous = nullptr;
+};
+
+/// `output` gives each slot's, in txid order for each sink. `check_time` may throw.
+SavepointIndex write_savepoint(const SavepointTarget& target, const Committed& committed,
                                std::uint32_t workers,
                                const std::function<std::vector<SavedOutput>(std::uint32_t)>& output,
                                const std::function<void()>& check_time);
@@ -54,9 +71,11 @@ SavepointIndex write_savepoint(const std::filesystem::path& to, const Committed&
 class Savepoint {
  public:
   /// Reads only the index.
-  explicit Savepoint(std::filesystem::path directory);
+  explicit Savepoint(const Location& folder);
+  Savepoint(const Location& folder, std::string_view manifest);
 
-  const std::filesystem::path& directory() const { return directory_; }
+  const Location& folder() const { return files_.folder(); }
+  const FileReader& files() const { return files_; }
   const SavepointIndex& index() const { return index_; }
 
   /// Checks every byte. Call it before `output` or a restore.
@@ -73,17 +92,20 @@ class Savepoint {
   void restore_directory(const std::filesystem::path& data, const LedgerEntry& entry,
                          const std::function<void(const Catalog&)>& before_complete,
                          const std::string& uuid = {}) const;
-  /// Makes a snapshot that has every shard, as slot 0 of 1 in layout 0. Throws Retry if
-  /// `cancelled`.
-  void restore_snapshot(const Catalog& catalog, const std::filesystem::path& to,
-                        const std::function<bool()>& cancelled) const;
+  /// Makes a snapshot that has every shard, as slot 0 of 1 in layout 0. It replaces the
+  /// local folder `scratch` meanwhile. Throws Retry if `cancelled`.
+  void restore_snapshot(const Catalog& catalog, const Location& to,
+                        const std::filesystem::path& scratch, const Cancelled& cancelled) const;
+  void for_each_block(const std::function<void(std::string_view)>& visit) const;
 
   [[noreturn]] void refuse(std::string_view why) const;
 
  private:
   [[noreturn]] void throw_damaged(std::string_view what) const;
 
-  std::filesystem::path directory_;
+  void read(const StoredFile& file, const TakeBytes& take) const;
+
+  FileReader files_;
   SavepointIndex index_;
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "tine/detail/ledger.hpp"
+#include "tine/detail/snapshots.hpp"
 #include "tine/detail/view.hpp"
 
 namespace rocksdb {
@@ -53,17 +54,14 @@ class Store {
   void reveal(const Delta& delta);
   /// As of the last delta revealed.
   std::shared_ptr<const View> view() const;
-  /// False while checkpoints are behind, as they may be until `snapshot` returns.
+  /// False while checkpoints are behind.
   bool has_room() const;
 
   /// Checkpoints all that is revealed, in the background, then calls `on_checkpoint`, even if
   /// there was nothing new.
   void checkpoint_now();
-  /// Only from `on_checkpoint` of a worker's store. Writes a synced copy of the tables into the new
-  /// directory `to`, which appears whole or not at all, and is kept if it exists. Files that the
-  /// snapshot `previous` holds too are hard links to those; it may be empty or gone. The store is
-  /// unharmed if this throws: Error if the copy failed, and Retry if the store is closing.
-  void snapshot(const std::filesystem::path& to, const std::filesystem::path& previous);
+  /// Only from `on_checkpoint` of a worker's store.
+  std::unique_ptr<Capture> capture() const;
 
   /// The last txid known to have reached the sink. After a crash it may be too low.
   TxId delivered(const std::string& sink) const;

@@ -17,12 +17,6 @@ struct WorkerDisk {
   TxId checkpointed = 0;
 };
 
-/// Each throws Error, naming it, if the snapshot is missing or damaged. The first reads only the
-/// sizes of its table files, and the second every byte.
-void check_snapshot_files(const std::filesystem::path& snapshot);
-void check_snapshot_contents(const std::filesystem::path& snapshot,
-                             const std::function<bool()>& cancelled);
-
 /// The data directory of a worker in a cluster: its shards at their last checkpoint, with no ledger
 /// or log. For one thread at a time, and only while no Store or View of it is left.
 class WorkerDirectory {
@@ -39,8 +33,9 @@ class WorkerDirectory {
   /// or none. Throws Retry if `cancelled`. Throws Error for a missing or damaged snapshot, naming
   /// it, and then keeps the old contents.
   void restore(const Catalog& catalog, Placement placement, TxId at,
-               const std::vector<std::filesystem::path>& snapshots,
-               const std::function<bool()>& cancelled);
+               const std::vector<Location>& snapshots, const Cancelled& cancelled);
+  /// Replaces the contents with those of a directory on the same disk, which then has none.
+  void adopt(WorkerDirectory& other);
 
   /// `catalog` is the cluster's. It may have gained states or sinks.
   std::unique_ptr<Store> open(const Catalog& catalog, StoreOptions options);

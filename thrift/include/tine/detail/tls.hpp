@@ -21,7 +21,8 @@ struct TlsContext;
 /// Null means plain TCP.
 using Tls = std::shared_ptr<const TlsContext>;
 
-/// Null if no file is named. Throws Error if only some are, or if one cannot be used.
+/// Null if no file is named. Throws Error if only some are, or if one cannot be used. Each
+/// new connection has what the files hold then.
 Tls load_tls(const TlsFiles& files);
 
 /// Throws Error if a token would cross the network in the clear. `consent` says how to allow that.

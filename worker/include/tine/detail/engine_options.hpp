@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "tine/detail/local_path.hpp"
+#include "tine/detail/object_store.hpp"
 #include "tine/detail/progress.hpp"
 #include "tine/sink.hpp"
 #include "tine/source.hpp"
@@ -72,7 +74,13 @@ struct EngineOptions {
   /// --inactive: cut no batch until it is activated.
   bool inactive = false;
   /// --from-savepoint: what the first run starts from. Empty for none.
-  std::filesystem::path savepoint;
+  Location savepoint;
+  /// --savepoints: where they are taken on a schedule. Empty for none.
+  Location savepoints;
+  Duration savepoint_every = std::chrono::hours(1);
+  Duration savepoint_retention = std::chrono::days(7);
+  /// Gives the place that a request for a savepoint names.
+  std::function<Location(const std::string&)> locate = local_path;
   /// --republish: whether the first run's sinks may repeat what an earlier job wrote.
   std::optional<bool> republish;
 

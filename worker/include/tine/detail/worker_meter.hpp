@@ -107,6 +107,25 @@ class WorkerMeter {
   std::deque<DeadLetterNote> dead_letters_;
 };
 
+/// As std::atomic, for a type that the processor cannot store at once.
+template <class T>
+class Guarded {
+ public:
+  Guarded& operator=(T value) {
+    const std::lock_guard lock(mutex_);
+    value_ = value;
+    return *this;
+  }
+  T load() const {
+    const std::lock_guard lock(mutex_);
+    return value_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  T value_;
+};
+
 /// Where a process keeps the meter of the worker that it has now. Safe on any thread.
 class Meters {
  public:
@@ -118,6 +137,11 @@ class Meters {
     const std::lock_guard lock(mutex_);
     return meter_.lock();
   }
+
+  /// Set while it takes the job's savepoints: the time of the last good one.
+  Guarded<std::optional<Time>> saved_at;
+  /// Set while it stands by.
+  Guarded<std::optional<std::uint64_t>> batches_behind;
 
  private:
   mutable std::mutex mutex_;

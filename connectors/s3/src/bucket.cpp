@@ -1,0 +1,292 @@
+#include <fmt/core.h>
+
+#include <boost/property_tree/xml_parser.hpp>
+#include <random>
+#include <thread>
+
+#include "aws_credentials.hpp"
+#include "tine/detail/local_path.hpp"
+#include "tine/detail/parse_number.hpp"
+#include "tine/detail/s3.hpp"
+#include "tine/detail/storage_failure.hpp"
+
+namespace tine::detail {
+namespace {
+
+using boost::property_tree::ptree;
+
+/// Of an upload's parts, and of the ranges that are read.
+constexpr std::size_t kPartBytes = std::size_t{8} << 20;
+/// An upload may have 10,000 parts, so each so many are larger than those before.
+constexpr std::size_t kPartsOfOneSize = 1000;
+constexpr int kS3Attempts = 8;
+constexpr std::chrono::milliseconds kFirstBackOff{50};
+
+bool has_only(std::string_view text, std::string_view others) {
+  return std::ranges::all_of(text, [&](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           others.find(static_cast<char>(letter)) != std::string_view::npos;
+  });
+}
+
+bool has_code(const AwsReply& reply, std::string_view code) {
+  return !reply.is_good() &&
+         reply.body.find(fmt::format("<Code>{}</Code>", code)) != std::string::npos;
+}
+
+bool is_passing(const AwsReply& reply) {
+  return (reply.status >= 500 && reply.status != 501) || reply.status == 429 ||
+         reply.status == 408 || has_code(reply, "RequestTimeout") ||
+         has_code(reply, "XAmzContentSHA256Mismatch") || has_code(reply, "BadDigest");
+}
+
+struct S3Call {
+  const char* method;
+  std::string name;
+  /// In the order of their names.
+  std::string query;
+  std::string_view body;
+  std::vector<std::string> headers;
+  /// Whether a reply that is no success is an answer all the same.
+  std::function<bool(const AwsReply&)> accepts;
+};
+
+class Bucket final : public ObjectStore {
+ public:
+  explicit Bucket(std::string name)
+      : name_(std::move(name)),
+        region_(aws_variable({"AWS_REGION", "AWS_DEFAULT_REGION"}).value_or("us-east-1")),
+        credentials_(region_) {
+    if (!has_only(region_, "-_")) throw Error("AWS_REGION must be a name such as eu-west-1");
+    const auto endpoint = aws_endpoint({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+    // AWS's certificates do not cover a name with a dot.
+    url_ = endpoint               ? *endpoint + "/" + name_
+           : has_only(name_, "-") ? fmt::format("https://{}.s3.{}.amazonaws.com", name_, region_)
+                                  : fmt::format("https://s3.{}.amazonaws.com/{}", region_, name_);
+  }
+
+  std::string address(const std::string& name) const override {
+    return "s3://" + name_ + (name.empty() ? "" : "/") + name;
+  }
+
+  std::unique_ptr<Upload> create(const std::string& name, const Cancelled& cancelled) override;
+
+  bool read(const std::string& name, const TakeBytes& take, const Cancelled& cancelled) override {
+    constexpr long kPartial = 206;
+    constexpr long kBeyondItsEnd = 416;
+    for (std::uint64_t offset = 0;;) {
+      const AwsReply reply = call(
+          {.method = "GET",
+           .name = name,
+           .headers = {fmt::format("Range: bytes={}-{}", offset, offset + kPartBytes - 1)},
+           .accepts =
+               [&](const AwsReply& one) {
+                 return offset == 0 && (has_code(one, "NoSuchKey") || one.status == kBeyondItsEnd);
+               }},
+          cancelled);
+      if (!reply.is_good()) return reply.status == kBeyondItsEnd;
+      take(reply.body);
+      offset += reply.body.size();
+      std::uint64_t size = 0;
+      parse_number(std::string_view(reply.content_range).substr(reply.content_range.rfind('/') + 1),
+                   size);
+      if (reply.status != kPartial || offset >= size || reply.body.empty()) return true;
+    }
+  }
+
+  ObjectSizes list(const std::string& folder, bool is_deep, const Cancelled& cancelled) override {
+    const std::string prefix = folder.empty() ? "" : folder + "/";
+    ObjectSizes found;
+    for (std::string token;;) {
+      const std::string query =
+          fmt::format("{}{}list-type=2&prefix={}",
+                      token.empty() ? "" : "continuation-token=" + aws_escaped(token) + "&",
+                      is_deep ? "" : "delimiter=%2F&", aws_escaped(prefix));
+      const ptree reply = call({.method = "GET", .query = query}, cancelled).xml();
+      // An empty listing would say that the job has never run.
+      const auto page = reply.get_child_optional("ListBucketResult");
+      if (!page)
+        throw StorageFailure(address(folder) + ": what answered is not S3; check AWS_ENDPOINT_URL");
+      for (const auto& [tag, entry] : *page) {
+        const std::string name = entry.get(tag == "Contents" ? "Key" : "Prefix", "");
+        const bool is_marker = tag == "Contents" && name.ends_with('/');
+        if (name.size() > prefix.size() && !is_marker)
+          found[name.substr(prefix.size())] = entry.get("Size", std::uint64_t{0});
+      }
+      if (page->get("IsTruncated", "") != "true") return found;
+      const std::string next = page->get("NextContinuationToken", "");
+      if (next.empty() || std::exchange(token, next) == next)
+        throw StorageFailure(address(folder) + ": its listing does not go on");
+    }
+  }
+
+  void remove(const std::string& folder, const std::string& name,
+              const Cancelled& cancelled) override {
+    call({.method = "DELETE",
+          .name = folder + (folder.empty() ? "" : "/") + name,
+          .accepts = [](const AwsReply& reply) { return has_code(reply, "NoSuchKey"); }},
+         cancelled);
+  }
+
+  /// Tries again for some seconds, with longer pauses each time, while the server is away or busy.
+  AwsReply call(const S3Call& asked, const Cancelled& cancelled) try {
+    for (int attempt = 1;; ++attempt) {
+      try {
+        if (cancelled()) throw Retry("the job no longer waits for it");
+        return call_once(asked, attempt == 1, cancelled);
+      } catch (const Retry& trouble) {
+        if (attempt == kS3Attempts || cancelled())
+          throw Retry(fmt::format("{}: {}", address(asked.name), trouble.what()));
+      }
+      const auto longest = kFirstBackOff * (1 << attempt);
+      const auto until = std::chrono::steady_clock::now() +
+                         std::chrono::milliseconds(std::random_device()() % longest.count());
+      while (std::chrono::steady_clock::now() < until && !cancelled())
+        std::this_thread::sleep_for(kFirstBackOff);
+    }
+  } catch (const StorageFailure& failure) {
+    throw StorageFailure(fmt::format("{}: {}", address(asked.name), failure.what()));
+  }
+
+ private:
+  AwsReply call_once(const S3Call& asked, bool is_first, const Cancelled& cancelled) {
+    AwsRequest request{
+        asked.method,
+        url_ + "/" + aws_escaped(asked.name, "/") + (asked.query.empty() ? "" : "?") + asked.query,
+        asked.headers,
+        asked.body,
+        credentials_.keys(cancelled),
+        region_};
+    if (request.method.starts_with('P'))
+      request.headers.emplace_back("Content-Type: application/octet-stream");
+    AwsReply reply = send_to_aws(request, cancelled);
+    // The end of an upload may fail after its status has been sent.
+    const bool has_failed_late =
+        request.method == "POST" && reply.is_good() && reply.xml().count("Error") > 0;
+    if (is_passing(reply) || has_failed_late) throw Retry(reply.problem());
+    if (reply.is_good() || (asked.accepts && asked.accepts(reply))) return reply;
+    if (is_first && (reply.status == 403 || has_code(reply, "ExpiredToken"))) {
+      credentials_.forget();
+      throw Retry(reply.problem());
+    }
+    const bool is_elsewhere =
+        reply.status / 100 == 3 || has_code(reply, "AuthorizationHeaderMalformed");
+    throw StorageFailure(reply.problem() + (is_elsewhere ? "; check AWS_REGION" : ""));
+  }
+
+  std::string name_;
+  std::string region_;
+  std::string url_;
+  AwsCredentials credentials_;
+};
+
+/// One request if it fits in a part.
+class BucketUpload final : public Upload {
+ public:
+  BucketUpload(Bucket& bucket, std::string name, Cancelled cancelled)
+      : bucket_(bucket), name_(std::move(name)), cancelled_(std::move(cancelled)) {}
+  BucketUpload(const BucketUpload&) = delete;
+  BucketUpload& operator=(const BucketUpload&) = delete;
+
+  ~BucketUpload() override {
+    if (upload_.empty()) return;
+    try {
+      const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+      bucket_.call({"DELETE", name_, upload_},
+                   [=] { return std::chrono::steady_clock::now() > deadline; });
+    } catch (const std::exception&) {
+      return;  // The bucket's lifecycle rule deletes its parts.
+    }
+  }
+
+  void append(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const std::size_t whole = kPartBytes * (1 + parts_.size() / kPartsOfOneSize);
+      if (part_.size() == whole) {
+        send_part();
+        continue;
+      }
+      const std::string_view fitting = bytes.substr(0, whole - part_.size());
+      part_ += fitting;
+      bytes.remove_prefix(fitting.size());
+    }
+  }
+
+  void finish() override {
+    if (upload_.empty())
+      return static_cast<void>(bucket_.call({"PUT", name_, "", part_}, cancelled_));
+    send_part();
+    ptree list;
+    list.put_child("CompleteMultipartUpload", parts_);
+    std::ostringstream text;
+    boost::property_tree::write_xml(text, list);
+    // An attempt whose reply was lost may have finished it.
+    const auto is_over = [&](const AwsReply& /*reply*/) { return is_whole(); };
+    bucket_.call({.method = "POST",
+                  .name = name_,
+                  .query = upload_,
+                  .body = text.view(),
+                  .accepts = is_over},
+                 cancelled_);
+    upload_.clear();
+  }
+
+ private:
+  void send_part() {
+    if (upload_.empty()) {
+      const ptree begun = bucket_.call({"POST", name_, "uploads="}, cancelled_).xml();
+      upload_ = "uploadId=" + aws_escaped(begun.get("InitiateMultipartUploadResult.UploadId", ""));
+    }
+    ptree part;
+    part.put("PartNumber", parts_.size() + 1);
+    part.put("ETag", bucket_
+                         .call({"PUT", name_,
+                                fmt::format("partNumber={}&{}", parts_.size() + 1, upload_), part_},
+                               cancelled_)
+                         .etag);
+    parts_.add_child("Part", part);
+    sent_ += part_.size();
+    part_.clear();
+  }
+
+  bool is_whole() const {
+    const std::size_t slash = name_.rfind('/');
+    const ObjectSizes sizes =
+        bucket_.list(name_.substr(0, slash == std::string::npos ? 0 : slash), false, cancelled_);
+    const auto found = sizes.find(name_.substr(slash + 1));
+    return found != sizes.end() && found->second == sent_;
+  }
+
+  Bucket& bucket_;
+  std::string name_;
+  Cancelled cancelled_;
+  std::string part_;
+  /// The parameter that names an upload in parts, while there is one.
+  std::string upload_;
+  ptree parts_;
+  std::uint64_t sent_ = 0;
+};
+
+std::unique_ptr<Upload> Bucket::create(const std::string& name, const Cancelled& cancelled) {
+  return std::make_unique<BucketUpload>(*this, name, cancelled);
+}
+
+}  // namespace
+
+Location locate(const std::string& address) {
+  if (!is_s3(address)) return local_path(address);
+  const std::string rest = address.substr(std::string_view("s3://").size());
+  const std::string bucket = rest.substr(0, rest.find('/'));
+  const std::string prefix = rest.substr(std::min(bucket.size() + 1, rest.size()));
+  if (bucket.empty() || !has_only(bucket, "-._") || !has_only(bucket.substr(0, 1), ""))
+    throw Error(
+        "expected s3://BUCKET/PREFIX; credentials and the endpoint go in environment variables");
+  for (const char* const odd : {"//", "/./", "/../", "?"}) {
+    if (!prefix.empty() &&
+        ("/" + prefix + (prefix.ends_with('/') ? "" : "/")).find(odd) != std::string::npos)
+      throw Error(fmt::format("a prefix in S3 cannot have \"{}\"", odd));
+  }
+  return {std::make_shared<Bucket>(bucket), prefix};
+}
+
+}  // namespace tine::detail

@@ -1,0 +1,4 @@
+apiVersion: v2
+name: tine
+description: One Tine job, embedded or as a cluster
+version: 0.1.0

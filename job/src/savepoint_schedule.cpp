@@ -1,0 +1,90 @@
+#include "tine/detail/savepoint_schedule.hpp"
+
+#include <fmt/core.h>
+
+#include <condition_variable>
+
+#include "tine/detail/log.hpp"
+#include "tine/detail/savepoint_series.hpp"
+#include "tine/detail/worker_meter.hpp"
+
+namespace tine::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLookInterval = 250ms;
+constexpr Duration kPauseAfterFailure = 1min;
+
+Time wall_time() { return floor<Duration>(std::chrono::system_clock::now()); }
+
+class Scheduler {
+ public:
+  Scheduler(Driver& job, const std::string& name, const EngineOptions& options,
+            const std::stop_token& stop)
+      : job_(job),
+        options_(options),
+        series_(SavepointSeries::of_job(
+            options.savepoints.until([stop] { return stop.stop_requested(); }), name)),
+        stop_(stop) {}
+
+  void run() {
+    std::mutex mutex;
+    std::condition_variable_any never;
+    for (std::unique_lock lock(mutex); !stop_.stop_requested();) {
+      if (!job_.coordinates()) {
+        due_ = {};
+        options_.meters->saved_at = std::nullopt;
+      } else if (wall_time() >= due_) {
+        attempt();
+      }
+      never.wait_for(lock, stop_, kLookInterval, [] { return false; });
+    }
+  }
+
+ private:
+  void attempt() try {
+    // Until there is one, the age is that of the wait for it.
+    if (!options_.meters->saved_at.load()) options_.meters->saved_at = wall_time();
+    const std::optional<SavepointSeries::Entry> last = series_.newest();
+    const Time now = wall_time();
+    // It may be another job's of this name, or from a clock that was wrong.
+    const bool counts =
+        last && last->savepoint.index().catalog.uuid == job_.latest().get().view->catalog().uuid &&
+        last->taken <= now + options_.savepoint_every;
+    if (counts) options_.meters->saved_at = last->taken;
+    due_ = counts ? last->taken + options_.savepoint_every : now;
+    if (now < due_) return;
+    // The storage may be full.
+    if (std::exchange(has_failed_, true)) series_.delete_before(now - options_.savepoint_retention);
+    job_.save({series_.place_for(now), last ? &last->savepoint : nullptr});
+    has_failed_ = false;
+    options_.meters->saved_at = now;
+    due_ = now + options_.savepoint_every;
+    series_.delete_before(now - options_.savepoint_retention);
+  } catch (const std::exception& trouble) {
+    due_ = wall_time() + std::min(options_.savepoint_every, kPauseAfterFailure);
+    if (!stop_.stop_requested())
+      log_warning(fmt::format("--savepoints is tried again later: {}", trouble.what()));
+  }
+
+  Driver& job_;
+  const EngineOptions& options_;
+  SavepointSeries series_;
+  std::stop_token stop_;
+  Time due_;
+  bool has_failed_ = false;
+};
+
+}  // namespace
+
+SavepointSchedule::SavepointSchedule(Driver& job, const std::string& name,
+                                     const EngineOptions& options) {
+  if (options.savepoints.empty()) return;
+  thread_ = std::jthread([&job, name, options](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "tine-savepoints");
+    Scheduler(job, name, options, stop).run();
+  });
+}
+
+}  // namespace tine::detail
