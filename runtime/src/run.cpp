@@ -50,7 +50,7 @@ std::string way_past(const ErrorWithRemedy& error, Words command) {
     }
     command = upgrade_with_skips(job, command);
   }
-  const std::string flag = error.flag();
+  const std::string& flag = error.flag();
   const std::size_t space = flag.find(' ');
   command.push_back(flag.substr(0, space));
   if (space != std::string::npos) command.push_back(flag.substr(space + 1));

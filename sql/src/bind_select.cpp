@@ -144,7 +144,7 @@ std::vector<Binder::Target> Binder::targets_of(const Node& select, const Scope& 
     if (parts.size() == 0 || parts.children.back().kind != "A_Star") {
       targets.push_back({target["name"] ? target["name"].text : default_name(value), &value});
     } else if (value.kind == "A_Indirection") {
-      Node whole = value["arg"];
+      const Node& whole = value["arg"];
       if (parts.size() > 1) value.fail("write the record in parentheses of its own before .*");
       const Expr record = expression(whole, {scope, "a record before .*"});
       if (record.type.kind != Kind::record)
