@@ -20,7 +20,7 @@ class Embedded(SessionTest):
 
     def test_the_examples_of_the_sql_reference_are_one_job(self):
         job = "".join(block.code for block in blocks(SQL))
-        self.follow(SQL, then=f"echo {shlex.quote(job)} >job.sql; tine plan job.sql | grep -q sink")
+        self.follow(SQL, then=f"echo {shlex.quote(job)} >job.sql; tine plan job.sql | grep sink")
 
     def test_postgres_and_that_its_table_of_cursors_is_the_one_that_the_sink_makes(self):
         (create,) = (block.code for block in blocks(POSTGRES) if block.language == "sql")

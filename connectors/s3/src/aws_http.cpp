@@ -2,12 +2,12 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <array>
 #include <boost/property_tree/xml_parser.hpp>
 #include <boost/url.hpp>
 
+#include "aws_signature.hpp"
 #include "tine/detail/storage_failure.hpp"
 
 namespace tine::detail {
@@ -16,13 +16,6 @@ namespace {
 constexpr std::size_t kMaxAwsReplyBytes = std::size_t{32} << 20;
 constexpr long kConnectSeconds = 5;
 constexpr long kStalledSeconds = 15;
-
-std::string digest_of(const EVP_MD* kind, std::string_view bytes) {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_Digest(bytes.data(), bytes.size(), digest.data(), &size, kind, nullptr);
-  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + size, ""));
-}
 
 std::size_t keep_body(char* bytes, std::size_t /*one*/, std::size_t size, void* target) {
   auto& body = *static_cast<std::string*>(target);
@@ -82,15 +75,7 @@ AwsReply send_to_aws(const AwsRequest& request, const Cancelled& cancelled) {
   CURL* const curl = own_handle();
   const std::unique_ptr<CURL, decltype(&curl_easy_reset)> reset(curl, curl_easy_reset);
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl, option, value); };
-  std::vector<std::string> lines = request.headers;
-  if (const auto& keys = request.keys) {
-    // The server checks the body against this.
-    lines.push_back("x-amz-content-sha256: " + digest_of(EVP_sha256(), request.body));
-    if (!keys->token.empty()) lines.push_back("x-amz-security-token: " + keys->token);
-    set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", request.region).c_str());
-    set(CURLOPT_USERNAME, keys->id.c_str());
-    set(CURLOPT_PASSWORD, keys->secret.c_str());
-  }
+  const std::vector<std::string> lines = request.keys ? signed_headers(request) : request.headers;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
   for (const std::string& line : lines) {
     if (line.find_first_of("\r\n") != std::string::npos)
@@ -100,7 +85,6 @@ AwsReply send_to_aws(const AwsRequest& request, const Cancelled& cancelled) {
   AwsReply reply;
   std::array<char, CURL_ERROR_SIZE> cause{};
   set(CURLOPT_URL, request.url.c_str());
-  set(CURLOPT_PATH_AS_IS, 1L);
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_NOSIGNAL, 1L);
