@@ -161,7 +161,12 @@ TEST_F(Cluster, AProcessThatComesBackUsesItsOwnDisk) {
   feed(3000);
   Node& again = start("b");
   expect_exact(again);
-  EXPECT_THAT(again.err(), Not(HasSubstr("restoring")));
+  // While it stands by for a moment, it may begin a copy of the other slot.
+  const std::string said = again.err();
+  const std::string_view works = "works slot ";
+  ASSERT_THAT(said, HasSubstr(works));
+  const char slot = said[said.find(works) + works.size()];
+  EXPECT_THAT(said, Not(HasSubstr(fmt::format("restoring slot {}", slot))));
 }
 
 TEST_F(Cluster, AProcessThatWasPausedFindsItselfReplacedAndStandsBy) {
