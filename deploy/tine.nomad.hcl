@@ -44,7 +44,7 @@ variable "cpu_mhz" {
 job "tine" {
   type = "service"
 
-  # A process with another plan is refused while any old one runs, so all are replaced at once.
+  # All are replaced at once. Replacing them one by one needs as many standbys as workers.
   update {
     max_parallel = 0
   }

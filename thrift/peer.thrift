@@ -1,11 +1,12 @@
 /**
  * What the processes of one cluster ask of each other, at their --peer-listen addresses: the binary
- * protocol over the framed transport. It is internal, and may change with any version.
+ * protocol over the framed transport. It is internal. Only processes of one build work together, so
+ * raising PEER_PROTOCOL does not stop a rolling upgrade.
  */
 
 namespace cpp tine.wire
 
-const i32 PEER_PROTOCOL = 1
+const i32 PEER_PROTOCOL = 2
 
 struct Pull {
   1: i64 epoch

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <future>
 #include <list>
 
 #include "bare_consumer.hpp"
@@ -23,11 +24,15 @@ constexpr auto kClusterPatience = 2min;
 
 /// A process of `words` with its own disk, which listens.
 struct Member {
-  Member(const Cluster& cluster, const KafkaTopic& topic) : job(kWords, topic) { launch(cluster); }
+  Member(const Cluster& cluster, const KafkaTopic& topic, const Words& flags = {})
+      : job(kWords, topic) {
+    launch(cluster, flags);
+  }
 
-  void launch(const Cluster& cluster) {
-    client.emplace(detail::parse_endpoint(
-        child.emplace(cluster.command(job, {"--listen=0"})).await_address()));
+  void launch(const Cluster& cluster, Words flags = {}) {
+    flags.emplace_back("--listen=0");
+    address = child.emplace(cluster.command(job, flags)).await_address();
+    client.emplace(detail::parse_endpoint(address));
   }
 
   /// Returns once the first `records` have committed, with partitions taking turns.
@@ -50,6 +55,7 @@ struct Member {
 
   const Job job;
   std::optional<Child> child;
+  std::string address;
   std::optional<detail::QueryClient> client;
 };
 
@@ -79,6 +85,47 @@ void feed(const KafkaTopic& topic, std::int64_t rate, const std::stop_token& sto
   }
 }
 
+/// The longest that queries to the member showed no new txid, while `change` ran and a little
+/// after.
+double longest_pause(const Member& member, const std::function<void()>& change) {
+  std::atomic<bool> is_over = false;
+  auto longest = std::async(std::launch::async, [&] {
+    detail::QueryClient client(detail::parse_endpoint(member.address));
+    Clock::duration most{};
+    TxId seen = 0;
+    for (auto moved = Clock::now(); !is_over; std::this_thread::sleep_for(10ms)) {
+      const TxId txid = client.get("counts", {"a"}, {.timeout = kClusterPatience}).txid;
+      most = std::max(most, Clock::now() - moved);
+      if (std::exchange(seen, txid) != txid) moved = Clock::now();
+    }
+    return seconds(most);
+  });
+  std::future<void> changed = std::async(std::launch::async, change);
+  changed.wait();
+  std::this_thread::sleep_for(kClusterWarmUp);
+  is_over = true;
+  changed.get();
+  return longest.get();
+}
+
+/// From two workers to one and back, and then to another build.
+void measure_switches(const Cluster& cluster, const KafkaTopic& topic, std::list<Member>& members,
+                      Figure& figure) {
+  Member& first = members.front();
+  const auto rescale = [&](std::uint32_t workers) {
+    return longest_pause(first, [&] { first.client->rescale(workers, {.timeout = 1h}); });
+  };
+  figure.values.emplace_back("rescale_down_s", rescale(1));
+  figure.values.emplace_back("rescale_up_s", rescale(2));
+  figure.values.emplace_back("upgrade_s", longest_pause(first, [&] {
+                               for (int count = 0; count < 2; ++count)
+                                 members.emplace_back(cluster, topic, Words{"--on-error=skip"});
+                               members.back().child->await_line("this process works slot");
+                             }));
+  topic.append({"aftertheswitches"});
+  members.back().await_word("aftertheswitches");
+}
+
 /// Two workers and a standby, with default flags. Each pause is from a signal until a query shows a
 /// record that was appended after the process had gone.
 Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& name,
@@ -91,8 +138,8 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
   members.emplace_back(cluster, topic).child->await_line("this process is the coordinator");
   members.emplace_back(cluster, topic).await_sentences(keys);
   Figure figure{name,
-                {{"state_mib", members.front().job.disk_mib() + members.back().job.disk_mib()}},
-                "sigterm at most 1, and sigkill at most 2"};
+                {{"state_mib", static_cast<double>(keys * kLongWordBytes) / (1 << 20)}},
+                "sigterm at most 1, and the others at most 2"};
   members.emplace_back(cluster, topic);
   const std::jthread feeding([&](const auto& stop) { feed(topic, kFailoverRate, stop); });
   for (const int signal : {SIGTERM, SIGKILL}) {
@@ -119,6 +166,8 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
       if (signal == SIGTERM || place == 0) victim->launch(cluster);
     }
   }
+  members.pop_back();
+  measure_switches(cluster, topic, members, figure);
   return figure;
 }
 
@@ -145,8 +194,8 @@ Recovery rejoin(const test::PrivateZooKeeper& zookeeper, std::int64_t keys) {
 
 Figures failover(Session& session) {
   const test::PrivateZooKeeper zookeeper;
-  return {handovers(zookeeper, "failover/small", session.records / 25),
-          handovers(zookeeper, "failover/large", session.records * 2)};
+  return {handovers(zookeeper, "failover/small", session.records / 10),
+          handovers(zookeeper, "failover/large", session.records * 5)};
 }
 
 Figures cluster_restart(Session& session) {

@@ -49,8 +49,8 @@ void send_nexmark_events(std::int64_t records, test::KafkaProducer& producer) {
 void send_long_words(std::int64_t records, test::KafkaProducer& producer) {
   std::mt19937_64 random(3);
   for (std::int64_t index = 0; index < records; ++index) {
-    producer.send(
-        {.value = random_word(random, 100), .partition = static_cast<int>(index % kPartitions)});
+    producer.send({.value = random_word(random, kLongWordBytes),
+                   .partition = static_cast<int>(index % kPartitions)});
   }
 }
 

@@ -36,6 +36,7 @@ struct Workload {
 extern const Input kSentences, kBids, kNexmarkEvents;
 /// A new word of 100 random letters in each record.
 extern const Input kLongWords;
+inline constexpr std::int64_t kLongWordBytes = 100;
 
 extern const Workload kWords, kSpend, kHotItems, kRelay;
 

@@ -1,2 +1,2 @@
-tine_library(file PUBLIC tine_formats PRIVATE PkgConfig::libz PkgConfig::libzstd System::snappy)
+tine_library(file PUBLIC tine_formats tine_state PRIVATE PkgConfig::libz PkgConfig::libzstd System::snappy)
 tine_tests(file LINK tine_file PkgConfig::libz PkgConfig::libzstd)

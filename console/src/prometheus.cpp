@@ -131,6 +131,17 @@ void add_slot(Families& out, const Labels& labels, const WorkerStatus& worker) {
     out.gauge("stall_ratio", "The share of the last 10 s in which no batch could be cut.",
               labels.with("cause", cause), share);
   }
+  for (const StateStatus& state : worker.states) {
+    const Labels of_state = labels.with("state", state.name);
+    out.gauge("state_stored_bytes", "About how much disk it took at the last checkpoint.", of_state,
+              state.stored_bytes);
+    out.gauge("state_cached_bytes", "Its rows in the row cache.", of_state, state.cached_bytes);
+    out.counter("state_cache_hits_total", "Rows that needed no read.", of_state, state.cache_hits);
+    out.counter("state_cache_misses_total", "Rows that had to be read.", of_state,
+                state.cache_misses);
+    out.gauge("state_due_rows", "Rows in memory that are due, and wait for a later batch.",
+              of_state, state.due_rows);
+  }
   for (const SinkStatus& sink : worker.sinks) {
     const Labels of_sink = labels.with("sink", sink.name);
     out.gauge("sink_capacity_ratio", "The share of the last 10 s spent delivering.", of_sink,

@@ -6,6 +6,41 @@
 
 namespace tine::detail {
 
+std::optional<WorkerId> NextLayout::slot_of(MemberId member) const {
+  const auto owner = std::ranges::find(owners, member);
+  if (owner == owners.end()) return std::nullopt;
+  return static_cast<WorkerId>(owner - owners.begin());
+}
+
+TxId Layout::logged_after(WorkerId slot) const {
+  if (snapshots[slot].size() == 2) return snapshots[slot].front().txid;
+  return origin.empty() ? since : std::ranges::max(origin, {}, &Snapshot::txid).txid;
+}
+
+bool Layout::goes_on_from(WorkerId slot, const DiskState& disk) const {
+  return disk.placement == placement(slot) && disk.txid >= logged_after(slot);
+}
+
+TxId Layout::unneeded_through(WorkerId slot) const {
+  TxId through = snapshots[slot].size() == 2 ? snapshots[slot].front().txid : since;
+  if (slot < origin.size()) through = std::min(through, origin[slot].txid);
+  if (next && !next->origin.empty()) through = std::min(through, next->origin[slot].txid);
+  return through;
+}
+
+TxId Layout::delivered(WorkerId slot) const {
+  return std::max(drained, snapshots[slot].empty() ? since : snapshots[slot].back().txid);
+}
+
+bool Layout::has_snapshot(WorkerId slot, TxId from) const {
+  return !snapshots[slot].empty() && snapshots[slot].back().txid >= from;
+}
+
+bool Layout::starts_from(const Snapshot& snapshot) const {
+  return std::ranges::count(origin, snapshot) > 0 ||
+         (next && std::ranges::count(next->origin, snapshot) > 0);
+}
+
 std::optional<WorkerId> ClusterRecord::slot_of(MemberId member) const {
   const auto seat = std::ranges::find(seats, member, &Seat::member);
   if (seat == seats.end()) return std::nullopt;
@@ -14,6 +49,14 @@ std::optional<WorkerId> ClusterRecord::slot_of(MemberId member) const {
 
 bool ClusterRecord::ends(MemberId member) const {
   return ending && std::ranges::count(ending->members, member) > 0;
+}
+
+Layout rescaled(const ClusterRecord& record) {
+  const NextLayout& next = record.layout.next.value();
+  Layout layout{
+      .number = record.layout.number + 1, .since = record.entry.txid, .origin = next.origin};
+  layout.snapshots.resize(next.workers);
+  return layout;
 }
 
 bool can_reuse(const ClusterRecord& record, WorkerId slot, const std::optional<DiskState>& disk) {
@@ -25,8 +68,7 @@ bool can_reuse(const ClusterRecord& record, WorkerId slot, const std::optional<D
         "so ZooKeeper has lost writes or was restored from an old copy. Restore its current data",
         disk->txid, disk->placement.layout, record.entry.txid, record.layout.number));
   }
-  return disk->placement == record.layout.placement(slot) &&
-         disk->txid >= record.layout.logged_after(slot);
+  return record.layout.goes_on_from(slot, *disk);
 }
 
 std::vector<RestorePoint> restore_points(const Layout& layout, WorkerId slot) {
@@ -35,17 +77,20 @@ std::vector<RestorePoint> restore_points(const Layout& layout, WorkerId slot) {
   for (auto snapshot = own.rbegin(); snapshot != own.rend(); ++snapshot) {
     points.push_back({snapshot->txid, {*snapshot}});
   }
-  if (points.size() < 2) points.push_back({layout.since, layout.origin});
+  if (points.size() == 2) return points;
+  points.push_back({layout.since, layout.origin});
+  for (const Snapshot& snapshot : layout.origin)
+    points.back().txid = std::min(points.back().txid, snapshot.txid);
   return points;
 }
 
 bool is_obsolete(const Layout& layout, const Snapshot& snapshot) {
-  if (snapshot.layout > layout.number) return false;
-  if (snapshot.layout < layout.number) return std::ranges::count(layout.origin, snapshot) == 0;
+  if (snapshot.layout > layout.number || layout.starts_from(snapshot)) return false;
+  if (snapshot.layout < layout.number) return true;
   if (snapshot.slot >= layout.workers()) return false;
   // Only a snapshot that is newer than its slot's newest can still be registered.
-  const std::vector<Snapshot>& own = layout.snapshots[snapshot.slot];
-  return !own.empty() && snapshot.txid <= own.back().txid && std::ranges::count(own, snapshot) == 0;
+  return layout.has_snapshot(snapshot.slot, snapshot.txid) &&
+         std::ranges::count(layout.snapshots[snapshot.slot], snapshot) == 0;
 }
 
 }  // namespace tine::detail

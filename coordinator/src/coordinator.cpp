@@ -27,7 +27,7 @@ void add_totals(const BatchReport& report, auto& to) {
 }
 
 BatchReport combined(std::map<WorkerId, BatchReport> reports) {
-  BatchReport all{.caught_up = true};
+  BatchReport all{.caught_up = true, .has_filled = true};
   for (auto& [worker, report] : reports) {
     all.partitions.merge(report.partitions);
     for (const auto& [source, time] : report.watermarks) {
@@ -48,6 +48,8 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
     all.full |= report.full;
     all.oversized |= report.oversized;
     all.caught_up &= report.caught_up;
+    all.has_filled &= report.has_filled;
+    for (auto& [table, cursors] : report.replayed) all.replayed[table].merge(cursors);
     if (report.catalog) all.catalog = report.catalog;
   }
   return all;
@@ -59,6 +61,9 @@ void apply_report(const BatchReport& report, Progress& progress) {
   add_late_drops(progress, report.late_drops);
   for (const auto& [source, time] : report.watermarks) progress.watermarks[source] = time;
   add_totals(report, progress);
+  for (const auto& [table, cursors] : report.replayed) {
+    for (const auto& [shard, next] : cursors) progress.fill.value().tables[table][shard] = next;
+  }
   for (auto& [source, spans] : progress.closed_ahead) {
     const Time watermark = progress.watermarks[source];
     std::erase_if(spans, [&](const auto& span) { return span.second <= watermark; });
@@ -217,13 +222,17 @@ void Coordinator::close_batch(Instant now) {
   const BatchReport report = combined(std::move(batch.reports));
   resize_batches(report, std::chrono::duration_cast<Duration>(now - batch.cut_at));
   apply_report(report, head_.progress);
+  const bool ends_fill = report.has_filled && report.unfinished.empty();
+  if (ends_fill) end_fill(head_.progress);
   // With no work there is no batch and no write, and the txid is used again.
-  if (report.wrote || !report.partitions.empty()) {
+  if (report.wrote || !report.partitions.empty() || ends_fill || head_.txid < least_txid_) {
     ++head_.txid;
     if (report.catalog) head_.progress.catalog = *report.catalog;
     pending_.push_back({.entry = head_, .closed_at = now});
     commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }
+  // The rest of the job's operators and readers are made with the next epoch.
+  if (ends_fill) fail({.kind = Failure::Kind::divert}, now);
   if (options_.until_caught_up && (report.caught_up || batch.closing) &&
       report.unfinished.empty()) {
     must_close_ = options_.close_windows && !batch.closing;

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "rescaling.hpp"
 #include "seating.hpp"
+#include "tine/detail/succession.hpp"
 
 namespace tine::detail {
 namespace {
@@ -14,38 +16,44 @@ using namespace std::chrono_literals;
 
 constexpr Duration kReadPause = 100ms;
 constexpr Duration kAnnouncementInterval = 500ms;
+constexpr Duration kFollowInterval = 250ms;
+/// The next build may be what mends a sink that is away.
+constexpr Duration kDeliveryPatience = 5s;
 
 /// Forgets the epochs whose deltas nobody will replay, and the origin once nobody needs it.
 void prune(ClusterRecord& record) {
   Layout& layout = record.layout;
-  TxId oldest = record.entry.txid;
-  for (WorkerId slot = 0; slot < layout.workers(); ++slot) {
-    oldest = std::min(oldest, layout.logged_after(slot));
-  }
-  History& history = record.history;
-  history.erase(history.begin(), std::prev(history.upper_bound(oldest + 1)));
   if (std::ranges::all_of(layout.snapshots, [](const auto& own) { return own.size() == 2; })) {
     layout.origin.clear();
   }
+  TxId oldest = record.entry.txid;
+  for (WorkerId slot = 0; slot < layout.workers(); ++slot) {
+    oldest = std::min(oldest, layout.unneeded_through(slot));
+  }
+  for (const Snapshot& snapshot : layout.origin) oldest = std::min(oldest, snapshot.txid);
+  History& history = record.history;
+  history.erase(history.begin(), std::prev(history.upper_bound(oldest + 1)));
 }
 
 }  // namespace
 
-Leader::Leader(CoordinatorOptions options, Seat self)
+Leader::Leader(CoordinatorOptions options, Candidate self)
     : options_(std::move(options)), self_(std::move(self)) {}
 
 void Leader::on_members(std::vector<Candidate> members) {
-  members_ = std::move(members);
-  next_announcement_ = {};
+  all_members_ = members_ = std::move(members);
+  std::erase_if(members_, [&](const Candidate& member) { return member.build != self_.build; });
+  next_announcement_ = next_read_ = {};
 }
 
 void Leader::on_message(MemberId from, ToLeader message, Instant now) {
   if (!in_epoch()) return;
   const std::optional<WorkerId> slot = stored_.slot_of(from);
   std::visit(Overloaded{
-                 [&](RescaleWanted wanted) {
-                   if (wanted.layout != stored_.layout.number || wanted.workers == 0) return;
-                   if (!rescale_) rescale_ = wanted;
+                 [&](RescaleWanted wanted) { on_rescale_wanted(wanted); },
+                 [&](SnapshotDamaged damaged) { on_damage(damaged); },
+                 [&](Delivered delivered) {
+                   if (slot && delivered.epoch == stored_.entry.epoch) delivered_.insert(*slot);
                  },
                  [&](SnapshotTaken taken) {
                    if (taken.epoch == stored_.entry.epoch && slot == taken.snapshot.slot) {
@@ -71,10 +79,10 @@ void Leader::on_message(MemberId from, ToLeader message, Instant now) {
 
 void Leader::on_read(ClusterRecord record, Registry::Version version) {
   busy_ = false;
-  if (record.entry.epoch != stored_.entry.epoch) coordinator_.reset();
+  if (record.entry.epoch != stored_.entry.epoch || record.seats.empty()) coordinator_.reset();
   stored_ = std::move(record);
   version_ = version;
-  phase_ = stored_.ends(self_.member) ? Phase::over : Phase::unseated;
+  phase_ = stored_.ends(self_.id) ? Phase::over : Phase::unseated;
   next_announcement_ = {};
 }
 
@@ -85,6 +93,9 @@ void Leader::on_written(Registry::Version version) {
   next_announcement_ = {};
   if (stored_.ending) {
     phase_ = Phase::over;
+  } else if (phase_ == Phase::switching) {
+    next_read_ = {};
+    start_over();
   } else if (phase_ == Phase::raising) {
     begin_epoch();
   } else if (phase_ == Phase::running) {
@@ -122,38 +133,58 @@ std::vector<Leader::Command> Leader::advance(Instant now) {
   }
   // Workers hear of a write before any cut that follows from it.
   if ((in_epoch() || phase_ == Phase::over) && now >= next_announcement_) announce(now);
+  if (in_epoch()) tend_rescale();
   if (phase_ == Phase::running) run_batches(now);
   if (busy_) return std::exchange(commands_, {});
 
   if (phase_ == Phase::unread && now >= next_read_) {
     busy_ = true;
     commands_.emplace_back(Read{});
-  } else if (fatal_ && (phase_ == Phase::unseated || phase_ == Phase::draining)) {
-    end(fatal_);
   } else if (phase_ == Phase::unseated) {
-    raise_epoch(stored_);
+    take_charge(now);
+  } else if (fatal_ && phase_ == Phase::draining) {
+    end(fatal_);
   } else if (in_epoch() && dirty_) {
     write();
   } else if (phase_ == Phase::draining) {
-    finish_draining();
+    stored_.draining ? finish_draining() : finish_handing_over(now);
   }
   return std::exchange(commands_, {});
 }
 
+void Leader::take_charge(Instant now) {
+  const bool is_in_force = stored_.builds.current == self_.build;
+  const bool is_needed = is_understaffed(stored_, all_members_);
+  if (is_in_force && fatal_) return end(fatal_);
+  if (is_in_force && !is_needed) return raise_epoch(stored_);
+  if (is_needed && successor(stored_, all_members_) == self_.build)
+    return hand_over(stored_, self_.build);
+
+  const std::uint32_t slots = stored_.layout.workers();
+  const std::size_t missing = slots - std::min<std::size_t>(slots, members_.size());
+  if (missing != std::exchange(missing_, missing) && missing > 0 && (is_in_force || is_needed)) {
+    commands_.emplace_back(Warn{fmt::format("the job has {} slots, and waits for {} more process{}",
+                                            slots, missing, missing == 1 ? "" : "es")});
+  }
+  if (is_in_force && all_members_.size() == members_.size()) return;
+  if (!is_in_force) announce(now);
+  next_read_ = now + kFollowInterval;
+  start_over();
+}
+
+void Leader::hand_over(ClusterRecord record, BuildId to) {
+  wanted_ = handed_over(std::move(record), to, all_members_);
+  phase_ = Phase::switching;
+  write();
+}
+
 void Leader::raise_epoch(ClusterRecord record) {
   Layout& layout = record.layout;
-  const std::size_t missing =
-      layout.workers() - std::min<std::size_t>(layout.workers(), members_.size());
-  if (missing != std::exchange(missing_, missing) && missing > 0) {
-    commands_.emplace_back(Warn{fmt::format("the job has {} slots, and waits for {} more process{}",
-                                            layout.workers(), missing, missing == 1 ? "" : "es")});
-  }
-  if (missing > 0) return;
-
+  missing_ = 0;
   record.history[record.entry.txid + 1] = ++record.entry.epoch;
-  record.coordinator = self_;
+  record.coordinator = {self_.id, self_.address};
   record.seats = seats_for(record, members_);
-  record.draining = false;
+  record.draining = record.handing_over = false;
   record.ending.reset();
   if (layout.threads == 0) {
     layout.threads = ~std::uint32_t{0};
@@ -168,7 +199,7 @@ void Leader::raise_epoch(ClusterRecord record) {
 
 void Leader::begin_epoch() {
   phase_ = Phase::running;
-  if (rescale_ && rescale_->layout != stored_.layout.number) rescale_.reset();
+  delivered_.clear();
   if (coordinator_) return coordinator_->on_epoch_raised(stored_.entry);
   options_.workers = stored_.layout.workers();
   coordinator_.emplace(options_, stored_.entry);
@@ -186,7 +217,9 @@ void Leader::follow_activity() {
 }
 
 void Leader::run_batches(Instant now) {
-  if (rescale_ || fatal_) coordinator_->stop();
+  if (fatal_ || is_switch_due()) coordinator_->stop();
+  // A snapshot can be replaced only by a later one.
+  coordinator_->reach(stored_.layout.renew_from.value_or(0));
   follow_activity();
   const auto send = Overloaded{
       [&](Cut& cut) {
@@ -207,12 +240,20 @@ void Leader::run_batches(Instant now) {
                    },
                    [&](Coordinator::Decide& decide) {
                      wanted_.entry = std::move(decide.entry);
+                     Builds::Stage& stage = wanted_.builds.stage;
+                     if (stage == Builds::Stage::on_trial &&
+                         wanted_.entry.progress.catalog.version >= self_.catalog) {
+                       stage = Builds::Stage::settled;
+                     }
                      dirty_ = true;
                    },
                    [&](Coordinator::Finish& finish) {
                      if (!fatal_) fatal_ = std::move(finish.failure);
                      phase_ = Phase::draining;
-                     wanted_.draining = dirty_ = true;
+                     wanted_.draining = fatal_ || coordinator_->input_done();
+                     wanted_.handing_over = !wanted_.draining;
+                     hand_over_by_ = now + kDeliveryPatience;
+                     dirty_ = true;
                    },
                },
                command);
@@ -227,23 +268,54 @@ void Leader::register_snapshot(const Snapshot& snapshot) {
   dirty_ = true;
 }
 
-void Leader::finish_draining() {
-  Layout next{.number = stored_.layout.number + 1, .since = stored_.entry.txid};
-  for (const std::vector<Snapshot>& own : stored_.layout.snapshots) {
-    if (own.empty() || own.back().txid != stored_.entry.txid) return;
-    next.origin.push_back(own.back());
+void Leader::on_rescale_wanted(RescaleWanted wanted) {
+  std::optional<NextLayout>& next = wanted_.layout.next;
+  if (wanted.layout != stored_.layout.number || wanted.workers == (next ? next->workers : 0))
+    return;
+  if (wanted.workers == 0) {
+    next.reset();
+  } else {
+    next = {.workers = wanted.workers};
   }
-  if (coordinator_->input_done()) return end(std::nullopt);
+  dirty_ = true;
+}
+
+void Leader::on_damage(SnapshotDamaged damaged) {
+  Layout& layout = wanted_.layout;
+  if (damaged.layout != layout.number || damaged.txid < layout.renew_from) return;
+  layout.renew_from = stored_.entry.txid + 1;
+  if (layout.next) layout.next->origin.clear();
+  dirty_ = true;
+}
+
+void Leader::tend_rescale() {
+  if (!wanted_.layout.next) return;
+  const Layout before = wanted_.layout;
+  prepare_rescale(wanted_, members_);
+  dirty_ |= wanted_.layout != before;
+}
+
+bool Leader::is_switch_due() const {
+  return successor(stored_, all_members_) || is_rescale_ready(stored_, members_);
+}
+
+void Leader::finish_draining() {
+  for (WorkerId slot = 0; slot < stored_.layout.workers(); ++slot) {
+    if (!stored_.layout.has_snapshot(slot, stored_.entry.txid)) return;
+  }
+  end(std::nullopt);
+}
+
+void Leader::finish_handing_over(Instant now) {
+  const std::optional<BuildId> build = successor(stored_, all_members_);
+  const bool is_delivered = delivered_.size() == stored_.layout.workers();
+  if (!is_delivered && is_switch_due() && !(build && now >= hand_over_by_)) return;
 
   coordinator_.reset();
   ClusterRecord record = stored_;
-  const std::uint32_t workers =
-      std::exchange(rescale_, std::nullopt).value_or(RescaleWanted{}).workers;
-  if (workers > 0 && workers <= members_.size()) {
-    next.snapshots.resize(workers);
-    record.layout = std::move(next);
-  }
-  phase_ = Phase::unseated;
+  if (is_delivered) record.layout.drained = record.entry.txid;
+  if (build) return hand_over(std::move(record), *build);
+  if (is_rescale_ready(record, members_)) record.layout = rescaled(record);
   raise_epoch(std::move(record));
 }
 

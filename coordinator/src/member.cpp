@@ -45,20 +45,22 @@ void Member::on_record(ClusterRecord record) {
   }
   tend_snapshots(*slot, !keeps ||
                             before.layout.snapshots[*slot] != record_.layout.snapshots[*slot] ||
-                            before.layout.origin != record_.layout.origin);
+                            before.layout.origin != record_.layout.origin ||
+                            before.layout.next != record_.layout.next);
 }
 
 void Member::tend_snapshots(WorkerId slot, bool registered) {
   const Layout& layout = record_.layout;
-  if (registered) commands_.emplace_back(Trim{layout.logged_after(slot)});
-  const auto is_registered = [&](TxId txid) {
-    return !layout.snapshots[slot].empty() && layout.delivered(slot) >= txid;
-  };
+  if (registered) commands_.emplace_back(Trim{layout.unneeded_through(slot)});
+  const auto is_registered = [&](TxId txid) { return layout.has_snapshot(slot, txid); };
   if (unregistered_ && is_registered(unregistered_->txid)) unregistered_.reset();
 
   const TxId txid = record_.entry.txid;
   const bool waiting = asked_for_ && !is_registered(*asked_for_);
-  const bool wanted = record_.draining || (record_.history.size() > kLongHistory && !waiting);
+  const bool renews =
+      layout.renew_from && txid >= *layout.renew_from && !is_registered(*layout.renew_from);
+  const bool wanted =
+      record_.draining || ((renews || record_.history.size() > kLongHistory) && !waiting);
   if (!wanted || is_registered(txid) || asked_for_ == txid) return;
   asked_for_ = txid;
   commands_.emplace_back(Checkpoint{});

@@ -23,7 +23,14 @@ std::vector<Seat> seats_for(const ClusterRecord& record, std::span<const Candida
       free.erase(found);
     }
   };
+  fill([&](WorkerId slot, const Candidate& one) {
+    return record.layout.threads == 0 && one.next_copy &&
+           one.next_copy->placement == record.layout.placement(slot);
+  });
   fill([&](WorkerId slot, const Candidate& one) { return record.slot_of(one.id) == slot; });
+  fill([&](WorkerId /*slot*/, const Candidate& one) {
+    return one.copied_layout == record.layout.number;
+  });
   fill([&](WorkerId slot, const Candidate& one) {
     return one.disk && one.disk->placement == record.layout.placement(slot);
   });

@@ -5,12 +5,12 @@
 namespace tine::detail {
 
 void SessionLogic::tell_leader(ToLeader message) {
-  if (record().serial != 0) send(record().coordinator, std::move(message));
+  if (is_in_force()) send(record().coordinator, std::move(message));
 }
 
 bool SessionLogic::on_members(std::vector<Candidate> members) {
   if (std::ranges::count(members, id_, &Candidate::id) == 0) return false;
-  if (members.front().id != id_) return true;
+  if (std::ranges::find(members, build_, &Candidate::build)->id != id_) return true;
   if (leader() == nullptr) lead();
   leader()->on_members(std::move(members));
   return true;
@@ -28,6 +28,7 @@ void SessionLogic::on_message(ToMember message) {
 
 void SessionLogic::remind() {
   member_.remind();
+  reported_.reset();
   if (worker() != nullptr) worker()->remind();
 }
 
@@ -37,6 +38,17 @@ void SessionLogic::advance() {
     busy |= advance_member();
     busy |= leader() != nullptr && advance_leader();
   }
+  report_delivery();
+}
+
+void SessionLogic::report_delivery() {
+  const LedgerEntry& entry = record().entry;
+  if (!record().handing_over || reported_ == entry.epoch || worker() == nullptr ||
+      !worker()->has_delivered(entry.txid)) {
+    return;
+  }
+  reported_ = entry.epoch;
+  tell_leader(Delivered{entry.epoch});
 }
 
 bool SessionLogic::advance_member() {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "tine/detail/shard.hpp"
 #include "tine/detail/value_codec.hpp"
 
 namespace tine::detail {
@@ -59,6 +58,13 @@ void SlotLog::append(Epoch epoch, const Delta& delta) {
 }
 
 void SlotLog::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {
+  replay_while(after, through, [&](Delta delta) {
+    visit(std::move(delta));
+    return true;
+  });
+}
+
+void SlotLog::replay_while(TxId after, TxId through, const std::function<bool(Delta)>& visit) {
   if (after >= through) return;
   const auto refuse = [&](std::string_view why) {
     throw Error(fmt::format("the delta log of slot {} {}", slot_, why));
@@ -97,8 +103,10 @@ void SlotLog::replay(TxId after, TxId through, const std::function<void(Delta)>&
     ++part;
     if (changes.size() < header.changes || outbox.size() < header.outbox) return true;
     part = 0;
-    visit({++after, std::make_shared<const std::string>(std::exchange(changes, {})),
-           std::make_shared<const std::string>(std::exchange(outbox, {}))});
+    if (!visit({++after, std::make_shared<const std::string>(std::exchange(changes, {})),
+                std::make_shared<const std::string>(std::exchange(outbox, {}))})) {
+      through = after;
+    }
     return after < through;
   });
   if (after < through) {

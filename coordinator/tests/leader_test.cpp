@@ -46,7 +46,7 @@ class LeaderTest : public testing::Test {
          SnapshotTaken{ledger.entry.epoch, {ledger.layout.number, slot, 0, seat.since}});
   }
 
-  Leader leader{{}, {1, "one"}};
+  Leader leader{{}, {.id = 1, .address = "one"}};
   Leader::Instant now;
   ClusterRecord ledger;
   Registry::Version version = 0;
@@ -104,19 +104,53 @@ TEST_F(LeaderTest, RegistersASnapshotOnlyFromTheSlotsHolderInThisEpoch) {
   EXPECT_THAT(ledger.layout.snapshots[0], ElementsAre(Snapshot{1, 0, 0, 1}));
 }
 
-TEST_F(LeaderTest, RescalesOnceEverySlotHasASnapshot) {
-  list({{1}, {2}, {3}});
+TEST_F(LeaderTest, RescalesOnceEachNewOwnerHasItsCopyAndTheSinksHaveAllOutput) {
+  std::vector<Candidate> members{{1}, {2}, {3}};
+  list(members);
   tell(3, RescaleWanted{1, 3});
   snapshot(0);
-  EXPECT_TRUE(announced.draining);
-  EXPECT_EQ(announced.layout.workers(), 2);
+  EXPECT_THAT(announced.layout.next.value().origin, testing::IsEmpty());
   snapshot(1);
-  EXPECT_FALSE(announced.draining);
+  EXPECT_EQ(announced.layout.next.value().origin.size(), 2);
+  for (WorkerId slot = 0; slot < 3; ++slot) {
+    EXPECT_FALSE(announced.handing_over);
+    members[slot].next_copy = {{2, slot, 3}, 0};
+    list(members);
+  }
+  EXPECT_TRUE(announced.handing_over);
+  tell(1, Delivered{1});
+  EXPECT_EQ(announced.layout.workers(), 2);
+  tell(2, Delivered{1});
   EXPECT_EQ(announced.layout.workers(), 3);
   EXPECT_EQ(announced.layout.origin.size(), 2);
 
   tell(3, RescaleWanted{1, 3});
-  EXPECT_FALSE(announced.draining) << "that request was for the layout before";
+  EXPECT_FALSE(announced.layout.next) << "that request was for the layout before";
+}
+
+TEST_F(LeaderTest, HandsOverToAWarmBuildEvenIfASinkStaysAway) {
+  std::vector<Candidate> members{{1}, {2}, {.id = 3, .build = 7}, {.id = 4, .build = 7}};
+  members[2].copied_layout = 1;
+  list(members);
+  EXPECT_FALSE(ledger.handing_over);
+  members[3].copied_layout = 1;
+  list(members);
+  EXPECT_TRUE(ledger.handing_over);
+  now += 1min;
+  settle();
+  EXPECT_EQ(ledger.builds.current, 7);
+  EXPECT_THAT(ledger.seats, testing::IsEmpty());
+
+  members.pop_back();
+  list(members);
+  EXPECT_EQ(ledger.builds.current, 0) << "it lost a member before its first commit";
+  EXPECT_EQ(ledger.seats.size(), 2);
+}
+
+TEST_F(LeaderTest, NeverGoesBackToABuildThatHasHadItsTurn) {
+  ledger.builds = {.current = 7};
+  list({{.id = 1, .has_served = true}, {.id = 2, .has_served = true}});
+  EXPECT_EQ(version, 0);
 }
 
 TEST_F(LeaderTest, KeepsTheLayoutIfThereAreTooFewProcessesForTheNewOne) {

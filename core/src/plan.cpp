@@ -119,6 +119,7 @@ std::size_t Plan::add_state(PlanState state) {
   check_storable(name, spec.value);
   state.layout = {.kind = Schema::Kind::tuple, .children = {spec.value, spec.hidden}};
   for (Schema* schema : {&spec.key, &spec.value, &spec.hidden}) clear_defaults(*schema);
+  if (spec.kind != kQueryKind) state.node = nodes.size();
   states.push_back(std::move(state));
   return states.size() - 1;
 }

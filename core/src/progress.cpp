@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "tine/detail/parse_number.hpp"
 
 namespace tine::detail {
@@ -52,6 +53,20 @@ std::string unspent(const Progress& progress, const std::string& flag) {
     fresh = fmt::format("{}@{}", flag, turn);
   }
   return fresh;
+}
+
+void end_fill(Progress& progress) {
+  Fill fill = std::exchange(progress.fill, std::nullopt).value();
+  for (auto& [id, end] : fill.ends) {
+    for (const auto& [state, drops] : progress.partitions[id].late_drops)
+      end.late_drops[state] += drops;
+    progress.partitions.set(id, std::move(end));
+  }
+  for (const auto& [source, time] : fill.watermarks) progress.watermarks[source] = time;
+  progress.closed_ahead = std::move(fill.closed_ahead);
+  for (const char* const name : {"records", "tombstones"}) {
+    if (progress.counters.contains(name)) progress.counters[name] = fill.counters[name];
+  }
 }
 
 void add_late_drops(Progress& progress, const LateDrops& drops) {

@@ -16,7 +16,8 @@ cluster:
   snapshots: ""   # s3://BUCKET/PREFIX
   # Only the first run uses it. After `tine rescale`, change it to match.
   workers: 2
-  standbys: 1
+  # With fewer standbys than workers, an upgrade pauses the job while pods restart.
+  standbys: 2
 
 # One of these two guards the job's ports.
 # A Secret with tls.crt, tls.key and ca.crt. In a cluster, the certificate must name

@@ -25,8 +25,7 @@ std::vector<std::string> numbered_keys(int count) {
 }
 
 bool is_outage(const Error& error) {
-  return dynamic_cast<const detail::Unreachable*>(&error) != nullptr ||
-         detail::reason_of(error) == detail::Reason::timed_out;
+  return detail::has_left(error) || detail::reason_of(error) == detail::Reason::timed_out;
 }
 
 Auditor::Auditor(std::vector<std::string> addresses) : addresses_(std::move(addresses)) {

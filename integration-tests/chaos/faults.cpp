@@ -20,8 +20,8 @@ double seconds(Clock::duration time) { return std::chrono::duration<double>(time
 
 Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
   const auto workers = [this] { return static_cast<int>(roles_.slots.size()); };
-  const auto can_grow = [=, this] { return !rescale_ && workers() < Site::kMachines; };
-  const auto can_shrink = [=, this] { return !rescale_ && workers() > 1; };
+  const auto can_grow = [=, this] { return may_rescale() && workers() < Site::kMachines; };
+  const auto can_shrink = [=, this] { return may_rescale() && workers() > 1; };
   const auto grow = [=, this] { rescale(workers() + 1, Site::kMachines); };
   const auto shrink = [=, this] { rescale(1, workers() - 1); };
   kinds_ = {
@@ -31,6 +31,10 @@ Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
        [this] {
          for (Machine& machine : site_.machines) kill(machine);
        }},
+      {"hand over by SIGTERM", [this] { hand_over(); }, [this] { return !is_second_; }},
+      {"rolling upgrade", [this] { upgrade(); }, [this] { return !is_second_; }},
+      {"black-hole S3", [this] { cut_store(Mode::black_hole); }, [this] { return !outage_; }},
+      {"reset S3", [this] { cut_store(Mode::reset); }, [this] { return !outage_; }},
       {"pause", [this] { pause(); }},
       {"wipe disks", [this] { wipe(); }},
       {"black-hole a ZooKeeper link",
@@ -46,7 +50,7 @@ Faults::Faults(Site& site, std::uint64_t seed) : site_(site), random_(seed) {
          site_.watch(milliseconds(20, 300));
          kill(victim());
        },
-       [this] { return !rescale_; }},
+       [this] { return may_rescale(); }},
   };
   add_server_kinds("a broker", site.kafka);
   add_server_kinds("a ZooKeeper", site.zookeeper);
@@ -119,6 +123,7 @@ void Faults::strike() {
   for (const auto& mend : std::exchange(mends_, {})) mend();
   Site::say("  mended");
   if (rescale_) finish_rescale();
+  if (is_upgrading()) finish_upgrade();
   site_.await_replicas();
   site_.await_commits();
   const Site::Pauses pauses = site_.take_pauses();
@@ -135,6 +140,49 @@ void Faults::kill(Machine& machine) {
   mends_.emplace_back([this, &machine] {
     machine.start();
     if (outage_) machine.note_outage();
+  });
+}
+
+void Faults::hand_over() {
+  Machine& machine = victim();
+  Site::say("  of " + machine.name());
+  machine.restart(version_);
+}
+
+bool Faults::is_upgrading() const {
+  return std::ranges::any_of(site_.machines,
+                             [&](const Machine& machine) { return machine.version() != version_; });
+}
+
+/// Enough for the switch come first, standbys before workers, and another fault may hit that.
+void Faults::upgrade() {
+  ++version_;
+  std::size_t left = roles_.slots.size();
+  for (const bool works : {false, true}) {
+    for (Machine& machine : site_.machines) {
+      if (left == 0 || (std::ranges::count(roles_.slots, &machine) > 0) != works) continue;
+      machine.restart(version_);
+      --left;
+    }
+  }
+  length_ = std::max(length_, milliseconds(500, 3000));
+}
+
+void Faults::finish_upgrade() {
+  for (Machine& machine : site_.machines) {
+    if (machine.version() == version_) continue;
+    machine.restart(version_);
+    site_.await(machine.name() + " to be warm", [&] { return machine.is_warm(); });
+  }
+}
+
+void Faults::cut_store(Mode mode) {
+  outage_ = true;
+  site_.store_link.set(mode);
+  length_ = std::max(length_, milliseconds(1000, 6000));
+  mends_.emplace_back([this] {
+    site_.store_link.set(Mode::open);
+    outage_ = false;
   });
 }
 

@@ -34,6 +34,10 @@ class Faults {
   Machine& worker();
 
   void kill(Machine& machine);
+  void hand_over();
+  void upgrade();
+  void finish_upgrade();
+  void cut_store(Proxy::Mode mode);
   void pause();
   void wipe();
   void cut(void (Machine::*set_link)(Proxy::Mode), Proxy::Mode mode);
@@ -41,6 +45,8 @@ class Faults {
   /// Sends the signal to the one whose turn it is. SIGTERM stops it in good order.
   void hit_server(const test::ServerGroup& servers, int signal, int turn);
   void restart_all_brokers();
+  bool is_upgrading() const;
+  bool may_rescale() const { return !rescale_ && !is_upgrading(); }
   void rescale(int least, int most);
   void ask_for_rescale();
   void finish_rescale();
@@ -63,6 +69,7 @@ class Faults {
   bool is_exclusive_ = false;
   std::optional<test::Process> rescale_;
   int wanted_workers_ = 0;
+  int version_ = 0;
 };
 
 }  // namespace tine::chaos

@@ -72,6 +72,8 @@ struct Statement {
 BOOST_DESCRIBE_STRUCT(Statement, (), (hash))
 
 void build(tine::Topology& topology) {
+  // Each value makes another build.
+  topology.param<std::int64_t>("version", 0);
   const auto payments = topology.source("orders", tine::json<Order>())
                             .event_time(&Order::at, {.lag = tine::Duration(kLagMs)})
                             .map([](const Order& order) {

@@ -29,9 +29,12 @@ void Machine::start(const Words& flags) {
   met_outage_ = false;
   std::string zookeepers;
   for (const Proxy& link : zookeeper_links_) zookeepers += "," + link.address();
-  const Words own{"--data=" + disk_.string(), "--listen=" + query_address(),
+  const Words own{"--data=" + disk_.string(),
+                  "--listen=" + query_address(),
                   "--cluster=zk://" + zookeepers.substr(1) + "/chaos",
-                  "--peer-listen=" + peer_port_.address(), "--advertise=" + peer_link_.address()};
+                  "--peer-listen=" + peer_port_.address(),
+                  "--advertise=" + peer_link_.address(),
+                  "--param=version=" + std::to_string(version_)};
   process_.emplace(command_ + own + flags,
                    [&] { dup2(open(log_.c_str(), O_WRONLY | O_APPEND), STDERR_FILENO); });
 }
@@ -48,6 +51,21 @@ void Machine::kill() {
 void Machine::wipe() {
   kill();
   std::filesystem::remove_all(disk_);
+}
+
+void Machine::restart(int version) {
+  // A process that has only just begun does not handle the signal yet.
+  if (!is_warm()) kill();
+  signal(SIGTERM);
+  await_exit();
+  version_ = version;
+  start();
+}
+
+bool Machine::is_warm() const {
+  const std::string said = log().substr(log_start_);
+  return process_ && (said.find("works slot") != std::string::npos ||
+                      said.find("has every slot") != std::string::npos);
 }
 
 void Machine::await_exit() {

@@ -26,10 +26,15 @@ class Machine {
   void signal(int number);
   void kill();
   void wipe();
+  /// Stops its process in good order, and starts one of that version.
+  void restart(int version);
+  /// Whether its latest process has had a slot, or a copy of every slot.
+  bool is_warm() const;
+  int version() const { return version_; }
   /// Throws unless its process exits with 0.
   void await_exit();
 
-  /// Says that Kafka or ZooKeeper cannot be reached from here just now.
+  /// Says that Kafka, ZooKeeper or S3 cannot be reached from here just now.
   void note_outage() { met_outage_ = true; }
   /// Throws if its process has exited by itself, unless an outage kept it from ever joining.
   void check();
@@ -45,6 +50,7 @@ class Machine {
   std::deque<Proxy> zookeeper_links_;
   Proxy peer_link_{peer_port_.address()};
   std::optional<test::Process> process_;
+  int version_ = 0;
   /// These two are of the latest process.
   std::size_t log_start_ = 0;
   bool met_outage_ = false;

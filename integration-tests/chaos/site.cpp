@@ -26,12 +26,18 @@ Site::Site(const std::filesystem::path& home, int servers)
                             "--source=orders=" + orders_.address(),
                             "--sink=lines=" + lines_.address(),
                             "--delta-log=kafka://" + kafka.address(),
-                            "--snapshots=file:" + (home / "snapshots").string(),
+                            "--snapshots=s3://tine/snapshots",
                             "--workers=2",
                             "--session-timeout=2s",
                             "--memory=64M",
                             "--threads=2"};
-  std::filesystem::create_directories(home / "snapshots");
+  std::filesystem::create_directories(home);
+  for (const char* const name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE",
+                                 "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ENDPOINT_URL_S3"}) {
+    unsetenv(name);
+  }
+  setenv("AWS_ENDPOINT_URL", ("http://" + store_link.address()).c_str(), 1);
+  setenv("AWS_SHARED_CREDENTIALS_FILE", (store.directory() / "credentials").c_str(), 1);
   test::Words zookeepers;
   for (int server = 1; server <= servers; ++server)
     zookeepers.push_back(zookeeper.address_of(server));

@@ -25,7 +25,7 @@ class Site {
     Clock::duration output{};
   };
 
-  /// Keeps logs, disks and snapshots in `home`. It has so many brokers, and as many ZooKeepers.
+  /// Keeps logs and disks in `home`. It has so many brokers, and as many ZooKeepers.
   Site(const std::filesystem::path& home, int servers);
 
   /// Prints a line with the time, as the job's logs have it.
@@ -51,6 +51,8 @@ class Site {
 
   const test::ServerGroup kafka;
   const test::ServerGroup zookeeper;
+  const test::ServerGroup store{"s3", 1};
+  Proxy store_link{store.address_of(1)};
   std::deque<Machine> machines;
 
  private:

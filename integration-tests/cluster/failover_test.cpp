@@ -97,7 +97,7 @@ TEST_F(Cluster, AStandbyTakesOverFromTheCoordinatorWithItsOwnCopy) {
   feed(2 * kMany);
   expect_exact(nodes[0]);
   start("c").await("has every slot's state");
-  EXPECT_THAT(nodes[2].err(), HasSubstr("restoring slot"));
+  EXPECT_THAT(nodes[2].err(), HasSubstr("copying slot"));
   feed(2 * kMany);
   expect_exact(nodes[2]);
   ASSERT_TRUE(eventually([&] {

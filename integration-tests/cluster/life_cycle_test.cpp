@@ -105,7 +105,7 @@ TEST_F(LifeCycle, CheckWritesNothingAndDisturbsNobody) {
 
   for (const char* name : {"a", "b"}) start(name);
   nodes[0].await_commit(feed(100));
-  EXPECT_THAT(output_of(check), HasSubstr("once the job that is running has stopped"));
+  EXPECT_THAT(output_of(check), HasSubstr("and take over from the job that is running"));
   output_of(as_check(command("a", {"--on-error", "skip"})));
   const Words rows = std::exchange(job, {"test-job", "--param", "job=bank", "--source", job[4]});
   expect_failure(run(as_check(command("unused"))), {"\"seen\""});

@@ -11,28 +11,31 @@ class Mismatch : public WordCountCluster {
   }
 };
 
-TEST_F(Mismatch, AnotherPlanOrOtherFlagsCannotJoin) {
+TEST_F(Mismatch, OtherFlagsMakeAnotherBuildAndAnotherJobCannotJoin) {
   job = {"relay", "--source", "bids=" + topic.address(), "--sink", "large=stdout:"};
   Node& first = start("a");
-  expect_failure(run(command("b", {"--param", "least=1"})), {"another --param", first.peer});
-  expect_failure(run(command("b", {"--on-error", "skip"})), {"another --on-error"});
+  start("b");
+  const auto expect_difference = [&](const Words& flags, const std::string& named) {
+    Node& other = start("c", flags);
+    EXPECT_THAT(other.err(), testing::HasSubstr("the job runs with another " + named + ";"));
+    EXPECT_THAT(first.roles().standbys, testing::IsEmpty());
+    other.end(SIGTERM);
+  };
+  expect_difference({"--param", "least=1"}, "--param");
+  expect_difference({"--on-error", "skip"}, "--on-error");
   job.back() = "large=file:" + (scratch / "out").string();
-  expect_failure(run(command("b")), {"another --sink"});
+  expect_difference({}, "--sink");
   job = {"spend", "--source", "bids=" + topic.address()};
-  expect_failure(run(command("b")), {R"(runs the job "relay", not "spend")"});
+  expect_failure(run(command("c")), {R"(runs the job "relay", not "spend")"});
   EXPECT_TRUE(first.running());
 }
 
-TEST_F(Mismatch, APlanWithOtherOperatorsOrStatesIsRefused) {
+TEST_F(Mismatch, APlanThatLacksAStateIsRefused) {
   const auto plan = [&](const std::string& name) {
     job = {"test-job", "--param",    "job=" + name, "--source", "in=" + topic.address(),
            "--sink",   "out=stdout:"};
   };
-  plan("texts");
-  Node& first = start("a");
   plan("rows");
-  expect_failure(run(command("b")), {"another plan"});
-  first.end(SIGTERM);
   catch_up({"a", "b"});
   plan("texts");
   expect_failure(run(command("a")), {R"(state "seen" is gone)"});

@@ -147,8 +147,8 @@ class Chart(unittest.TestCase):
         more = "--set=tlsSecret=t,filesSecret=f,environmentSecret=e,environment.A=1"
         more += ",serviceAccount=s,disk.storageClass=c"
         objects = self.accepted(f"--set-file=sql={JOB}", source, more, *CLUSTER)
-        self.assertEqual(objects["StatefulSet"]["spec"]["replicas"], 3)
-        self.assertEqual(objects["PodDisruptionBudget"]["spec"]["maxUnavailable"], 1)
+        self.assertEqual(objects["StatefulSet"]["spec"]["replicas"], 4)
+        self.assertEqual(objects["PodDisruptionBudget"]["spec"]["maxUnavailable"], 2)
         self.assertIn("cannot reach the cluster", self.check_flags(objects))
 
     def test_open_ports_and_unknown_fields_are_refused(self):

@@ -77,6 +77,7 @@ class Commands(NodeTest):
         self.assertEqual(self.values("wc", "counts", "the", "sentences:0@1"), [3])
         self.output(node, "upgrade", "wc", *flags, "--memory", "256M")
         self.output(node, "upgrade", "wc", "--add-flags", "--", "--memory=128M")
+        self.assertIn("it switches to this build", self.output(node, "logs", "wc"))
         self.assertEqual(
             self.json(node, "describe", "wc")["arguments"][2:],
             ["--config", "wc.conf", "--memory=128M"],
@@ -258,7 +259,8 @@ class Commands(NodeTest):
             f"sleep 3; touch {gate}) &\n"
             'exec ./test-job "$@"',
         )
-        refusal = upgrade("rows", "--file", TEST_JOB, slow)
+        # With a port of its own, it starts only once version 1 has stopped.
+        refusal = upgrade("rows", "--file", TEST_JOB, slow, more=["--probes=0"])
         self.assert_refused(refusal, "told to throw", "Version 1 runs again")
         self.assertEqual(self.values("rows", "seen", "k", "in:0@2"), [3])
 
@@ -337,7 +339,7 @@ class Commands(NodeTest):
         other = self.write("other-token", "a-token-of-another-cluster")
         self.assert_refused(node("new", *flags[:-1], other), self.node.address, "same --token-file")
         apart = [str(word).replace("/shared", "/apart") for word in flags]
-        self.assert_refused(node("new", *apart), "the same shared directory")
+        self.assert_refused(node("new", *apart), "the same shared place")
         self.assertEqual(self.node.end(), 0)
         elsewhere = [str(word).replace(self.path, self.path + "-other") for word in flags]
         self.assert_refused(node("node", *elsewhere), "belongs to a cluster that is not at")

@@ -1,6 +1,5 @@
 #include "job.hpp"
 
-#include "tine/detail/shard.hpp"
 #include "tine/detail/value_codec.hpp"
 
 namespace tine::simulator {
@@ -33,6 +32,17 @@ void apply_changes(const Delta& delta, Balances& balances) {
   for (ByteReader in(*delta.changes); !in.done();) {
     std::int64_t& balance = balances.at(in.varint());
     balance = in.signed_varint();
+  }
+}
+
+void select_changes(std::string_view changes, const std::function<bool(Shard)>& keeps,
+                    std::string& out) {
+  for (ByteReader in(changes); !in.done();) {
+    const std::uint64_t key = in.varint();
+    const std::int64_t balance = in.signed_varint();
+    if (!keeps(static_cast<Shard>(key))) continue;
+    put_varint(out, key);
+    put_signed(out, balance);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tine/detail/cluster_record.hpp"
+#include "tine/detail/shard.hpp"
 
 // The simulated job. Each record moves an amount, which its function picks at random, from one key
 // to another. Each of the two legs is a row of output.
@@ -46,6 +47,9 @@ Balances share_of(Balances all, const Placement& placement);
 /// Books the legs on top of `balances`.
 Delta book(TxId txid, std::vector<Leg> legs, Balances balances);
 void apply_changes(const Delta& delta, Balances& balances);
+/// For OriginLog.
+void select_changes(std::string_view changes, const std::function<bool(Shard)>& keeps,
+                    std::string& out);
 std::vector<Leg> rows_of(const std::string& outbox);
 
 }  // namespace tine::simulator

@@ -34,6 +34,9 @@ void Model::on_written(const ClusterRecord& before, const ClusterRecord& after) 
   if (after.layout.number != before.layout.number) {
     require(all_published(), "the layout changed before the sinks had all output");
   }
+  if (after.layout.drained > before.layout.drained) {
+    require(all_published(), "the ledger says that the sinks have all output");
+  }
   if (after.ending && !after.ending->failure) {
     require(all_published(), "the run ended before the sinks had all output");
     require(std::ranges::equal(commits_.back().offsets, ends_, std::greater_equal()),

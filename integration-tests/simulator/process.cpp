@@ -1,5 +1,7 @@
 #include "process.hpp"
 
+#include "tine/detail/succession.hpp"
+
 namespace tine::simulator {
 namespace {
 
@@ -11,10 +13,11 @@ PartitionProgress new_partition(std::size_t id) {
 
 }  // namespace
 
-Process::Process(World& world, Machine& machine, MemberId id)
-    : SessionLogic(id),
+Process::Process(World& world, Machine& machine, const Candidate& self)
+    : SessionLogic(self.id, self.build),
       world_(world),
       machine_(machine),
+      self_(self),
       timers_(world.clock, machine.paused_until) {
   timers_.after(kTick, [this] { tick(); });
 }
@@ -22,7 +25,52 @@ Process::Process(World& world, Machine& machine, MemberId id)
 void Process::tick() {
   timers_.after(kTick, [this] { tick(); });
   if (++ticks_ % 3 == 0) remind();
+  follow();
   turn();
+}
+
+void Process::follow() {
+  if (record().serial == 0) return;
+  self_.copied_layout = 0;
+  self_.next_copy.reset();
+  if (!worker_ && (is_in_force() || may_succeed(record(), self_))) {
+    bool has_all = true;
+    for (WorkerId slot = 0; slot < record().layout.workers(); ++slot)
+      has_all &= update_copy(machine_.copies[slot], record(), slot);
+    if (has_all) self_.copied_layout = record().layout.number;
+  }
+  const std::optional<NextLayout>& next = record().layout.next;
+  if (const auto slot = next && !next->origin.empty() ? next->slot_of(id()) : std::nullopt) {
+    ClusterRecord then = record();
+    then.layout = rescaled(then);
+    if (world_.random.percent(world_.weather.slow_work)) {
+      tell_leader(
+          SnapshotDamaged{record().layout.number, restore_points(then.layout, *slot)[0].txid});
+    } else if (update_copy(machine_.next_copy, then, *slot)) {
+      self_.next_copy = machine_.next_copy->state;
+    }
+  }
+  world_.enrol(self_);
+}
+
+bool Process::update_copy(std::optional<Disk>& copy, const ClusterRecord& record,
+                          WorkerId slot) try {
+  if (!copy || !record.layout.goes_on_from(slot, copy->state) ||
+      copy->state.txid > record.entry.txid) {
+    if (world_.store_away_until > world_.clock.now()) return false;
+    const RestorePoint point = restore_points(record.layout, slot).front();
+    const Placement placement = record.layout.placement(slot);
+    copy = {{placement, point.txid}, restore(world_, point, placement)};
+  }
+  replay(world_, record, slot, copy->state.txid, record.entry.txid,
+         [&](const Delta& delta) { apply_changes(delta, copy->balances); });
+  copy->state.txid = record.entry.txid;
+  world_.model.check_state("a copy", copy->state.placement, record.entry.txid, copy->balances);
+  return true;
+} catch (const Error&) {
+  // Its record is old, and what that names has been deleted.
+  copy.reset();
+  return false;
 }
 
 void Process::turn() {
@@ -43,9 +91,7 @@ void Process::notify(Millis wait) {
   timers_.after(wait, [this] { on_members(world_.members) ? turn() : exit(); });
 }
 
-void Process::lead() {
-  leader_.emplace(world_.settings.coordinator, Seat{id(), std::to_string(machine_.number)});
-}
+void Process::lead() { leader_.emplace(world_.settings.coordinator, self_); }
 
 void Process::exit() {
   timers_.after(0, [&world = world_, &machine = machine_] { world.stop(machine, 0); });
@@ -73,6 +119,7 @@ void Process::on_mail(const ToMember& message) {
     return receive([message](Process& self) { self.on_mail(message); });
   }
   on_message(message);
+  if (is_in_force() && !std::exchange(self_.has_served, true)) world_.enrol(self_);
   turn();
 }
 

@@ -8,7 +8,7 @@ namespace tine::simulator {
 /// One session of one process: a simulated network and ledger under the real SessionLogic.
 class Process final : public SessionLogic {
  public:
-  Process(World& world, Machine& machine, MemberId id);
+  Process(World& world, Machine& machine, const Candidate& self);
 
   /// Runs `arrive` now, or when its pause is over.
   void receive(std::function<void(Process&)> arrive);
@@ -25,6 +25,9 @@ class Process final : public SessionLogic {
 
  private:
   void tick();
+  /// Does what a standby and the owner of a next slot do.
+  void follow();
+  bool update_copy(std::optional<Disk>& copy, const ClusterRecord& record, WorkerId slot);
   void on_mail(const ToMember& message);
   void exit();
 
@@ -45,6 +48,7 @@ class Process final : public SessionLogic {
 
   World& world_;
   Machine& machine_;
+  Candidate self_;
   Timers timers_;
   std::optional<Leader> leader_;
   std::optional<Worker> worker_;

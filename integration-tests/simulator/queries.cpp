@@ -32,7 +32,7 @@ struct Asking : std::enable_shared_from_this<Asking> {
     Offsets offsets{};
     std::ranges::transform(record.entry.progress.partitions, offsets.begin(),
                            [](const PartitionProgress& one) { return one.position.offset; });
-    if (record.serial == 0 || record.entry.txid < floor) return retry();
+    if (!process.is_in_force() || record.seats.empty() || record.entry.txid < floor) return retry();
     if (!std::ranges::equal(offsets, query.written, std::greater_equal())) {
       world.saw(Seen::query_waited_for_offset);
       return retry();

@@ -55,6 +55,7 @@ class Run {
       return;
     }
     poison_ = sometimes(5);
+    upgrades_ = random_.percent(50);
     world_.weather = {.lost_message = sometimes(3),
                       .late_message = sometimes(5),
                       .repeated_message = sometimes(10),
@@ -108,17 +109,35 @@ class Run {
     if (kind < 25) return crash();
     if (kind < 50) return world_.pause(victim());
     if (kind < 60) return cut_off();
-    if (kind < 70) {
+    if (kind < 64) {
+      world_.store_away_until = world_.clock.now() + world_.delay(100);
+    } else if (kind < 70) {
       world_.sink_away_until = world_.clock.now() + world_.delay(100);
     } else if (kind < 72) {
       Machine& machine = any_machine();
       if (machine.process) machine.process->receive(&Process::break_sink);
+    } else if (kind < 84 && upgrades_) {
+      deploy();
     } else {
       rescale(any_workers());
       if (!random_.percent(50)) return;
       world_.clock.run_for(random_.between(1, 40));
       random_.percent(70) ? crash() : world_.pause(victim());
     }
+  }
+
+  /// Starts the newest build on some machines, and now and then there is a newer one.
+  void deploy() {
+    if (random_.percent(40)) ++newest_build_;
+    for (Machine& machine : world_.machines) {
+      if (machine.build != newest_build_ && random_.percent(50)) restart(machine);
+    }
+  }
+
+  void restart(Machine& machine) {
+    machine.build = newest_build_;
+    world_.stop(machine, 0);
+    world_.start(machine);
   }
 
   /// The leader's, more often than any other.
@@ -130,9 +149,10 @@ class Run {
   void crash() {
     Machine& machine = victim();
     if (!machine.process) return;
-    world_.saw(Seen::crash);
     if (world_.record.draining && !world_.record.ending) world_.saw(Seen::crash_while_draining);
-    world_.stop(machine, random_.between(0, kSessionTimeout));
+    // Its port refuses connections, which another may notice before its session ends.
+    world_.stop(machine,
+                world_.strikes(30, Seen::evicted) ? 0 : random_.between(0, kSessionTimeout));
     if (machine.disk && world_.strikes(40, Seen::disk_lost)) machine.disk.reset();
   }
 
@@ -156,6 +176,9 @@ class Run {
   void calm() {
     world_.trace("the faults stop");
     world_.weather = {};
+    for (Machine& machine : world_.machines) {
+      if (machine.build != newest_build_) restart(machine);
+    }
     // A leader is not told of a rival's write, and may have no cause to write and find out.
     if (world_.usurped && !world_.members.empty()) world_.expire(world_.members.front().id);
 
@@ -212,6 +235,8 @@ class Run {
   World world_;
   Random& random_ = world_.random;
   std::uint32_t poison_ = 0;
+  bool upgrades_ = false;
+  BuildId newest_build_ = 0;
   bool answered_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "storage.hpp"
 
+#include "tine/detail/origin_log.hpp"
 #include "tine/error.hpp"
 
 namespace tine::simulator {
@@ -64,24 +65,33 @@ class Frames final : public FrameLog {
   Log& log_;
 };
 
-void check_slot(World& world, WorkerId slot) {
-  const ClusterRecord& record = world.record;
+void check_slot(World& world, const ClusterRecord& record, WorkerId slot) {
   const Placement placement = record.layout.placement(slot);
-  SlotLog log = open_log(world, slot);
-  log.follow(record.history);
   for (const RestorePoint& point : restore_points(record.layout, slot)) {
     try {
       Balances balances = restore(world, point, placement);
-      log.replay(point.txid, record.entry.txid,
-                 [&](const Delta& delta) { apply_changes(delta, balances); });
+      replay(world, record, slot, point.txid, record.entry.txid,
+             [&](const Delta& delta) { apply_changes(delta, balances); });
       world.model.check_state("a recovery", placement, record.entry.txid, balances);
     } catch (const Error& error) {
-      require(false, "slot {} could not recover from txid {}: {}", slot, point.txid, error.what());
+      require(false, "slot {} of layout {} could not recover from txid {}: {}", slot,
+              placement.layout, point.txid, error.what());
     }
   }
 }
 
 }  // namespace
+
+void replay(World& world, const ClusterRecord& record, WorkerId slot, TxId after, TxId through,
+            const std::function<void(Delta)>& visit) {
+  if (after < record.layout.since) world.saw(Seen::origin_replayed);
+  const auto open = [&](WorkerId one) { return open_log(world, one); };
+  after = OriginLog(kKeys, open, select_changes, 4 * world.settings.frame_bytes)
+              .replay(record, slot, after, visit);
+  SlotLog log = open(slot);
+  log.follow(record.history);
+  log.replay(after, through, visit);
+}
 
 SlotLog open_log(World& world, WorkerId slot) {
   return {slot, std::make_unique<Frames>(world, slot), world.settings.frame_bytes};
@@ -102,9 +112,7 @@ void clean_up(World& world, const Layout& layout, WorkerId slot, TxId through) {
   world.trace("slot {} is trimmed through txid {}", slot, through);
   const std::size_t frames = world.logs[slot].size();
   open_log(world, slot).trim(through);
-  if (world.logs[slot].size() < frames && slot < world.record.layout.workers()) {
-    check_slot(world, slot);
-  }
+  if (world.logs[slot].size() < frames) check_recovery(world);
 
   const auto obsolete = [&](const auto& stored) { return is_obsolete(layout, stored.first); };
   if (std::erase_if(world.snapshots, obsolete) == 0) return;
@@ -113,7 +121,11 @@ void clean_up(World& world, const Layout& layout, WorkerId slot, TxId through) {
 }
 
 void check_recovery(World& world) {
-  for (WorkerId slot = 0; slot < world.record.layout.workers(); ++slot) check_slot(world, slot);
+  ClusterRecord record = world.record;
+  for (WorkerId slot = 0; slot < record.layout.workers(); ++slot) check_slot(world, record, slot);
+  if (!record.layout.next || record.layout.next->origin.empty()) return;
+  record.layout = rescaled(record);
+  for (WorkerId slot = 0; slot < record.layout.workers(); ++slot) check_slot(world, record, slot);
 }
 
 }  // namespace tine::simulator

@@ -8,6 +8,9 @@ namespace tine::simulator {
 
 /// The real SlotLog, over frames that suffer the weather.
 SlotLog open_log(World& world, WorkerId slot);
+/// From the logs of the layout's origin, and then from the slot's own.
+void replay(World& world, const ClusterRecord& record, WorkerId slot, TxId after, TxId through,
+            const std::function<void(Delta)>& visit);
 
 /// Throws Error if a snapshot is gone.
 Balances restore(const World& world, const RestorePoint& point, const Placement& placement);

@@ -32,6 +32,14 @@ Worker::Worker(World& world, Machine& machine, Process& process, WorkerId slot)
 TxId Worker::load() {
   const ClusterRecord& record = process_.record();
   std::optional<Disk>& disk = machine_.disk;
+  for (std::optional<Disk>* copy : {&machine_.copies[placement_.slot], &machine_.next_copy}) {
+    if (!*copy || !record.layout.goes_on_from(placement_.slot, (*copy)->state) ||
+        (*copy)->state.txid > record.entry.txid) {
+      continue;
+    }
+    world_.saw(Seen::copy_adopted);
+    disk = std::exchange(*copy, std::nullopt);
+  }
   if (disk && can_reuse(record, placement_.slot, disk->state)) {
     world_.saw(Seen::disk_reused);
   } else {
@@ -208,8 +216,7 @@ void Worker::write_next() {
 
 void Worker::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {
   if (!views_.empty() && after < through) world_.saw(Seen::rolled_forward);
-  log_.follow(process_.record().history);
-  log_.replay(after, through, visit);
+  simulator::replay(world_, process_.record(), placement_.slot, after, through, visit);
 }
 
 void Worker::committed(LedgerEntry /*entry*/) {
@@ -266,8 +273,9 @@ void Worker::checkpoint_now() {
   machine_.disk = {{placement_, revealed()}, balances_};
   const Snapshot snapshot = snapshot_at(revealed());
   const Millis now = world_.clock.now();
-  snapshots_busy_until_ =
-      std::max(snapshots_busy_until_, now + world_.delay(5 * world_.weather.slow_work));
+  if (world_.store_away_until > now) world_.saw(Seen::store_away);
+  snapshots_busy_until_ = std::max({snapshots_busy_until_, world_.store_away_until,
+                                    now + world_.delay(5 * world_.weather.slow_work)});
   timers_.after(snapshots_busy_until_ - now, [this, snapshot, balances = balances_] {
     world_.trace("member {} has a snapshot at txid {}", seat_.member, snapshot.txid);
     world_.snapshots.emplace_back(snapshot, balances);

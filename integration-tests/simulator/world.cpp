@@ -33,7 +33,8 @@ void World::start(Machine& machine) {
   if (machine.process) return;
   machine.paused_until = 0;
   machine.process = std::make_unique<Process>(*this, machine, join(machine));
-  trace("member {} starts on machine {}", machine.process->id(), machine.number);
+  trace("member {} of build {} starts on machine {}", machine.process->id(), machine.build,
+        machine.number);
   notify();
 }
 
@@ -50,7 +51,6 @@ void World::pause(Machine& machine) {
   const Millis span = random.between(1, kVeryLate);
   const MemberId session = machine.process->id();
   trace("member {} pauses for {} ms", session, span);
-  saw(Seen::pause);
   machine.paused_until = clock.now() + span;
   if (span > kSessionTimeout) clock.after(kSessionTimeout, [this, session] { expire(session); });
 }
@@ -70,10 +70,19 @@ void World::send(Machine& from, const std::string& address, std::function<void(P
   deliver(arrival - clock.now(), std::move(arrive));
 }
 
-MemberId World::join(const Machine& machine) {
-  members.push_back({.id = ++last_member, .address = std::to_string(machine.number)});
+Candidate World::join(const Machine& machine) {
+  members.push_back(
+      {.id = ++last_member, .address = std::to_string(machine.number), .build = machine.build});
+  builds[last_member] = machine.build;
   if (machine.disk) members.back().disk = machine.disk->state;
-  return last_member;
+  return members.back();
+}
+
+void World::enrol(const Candidate& member) {
+  const auto listed = std::ranges::find(members, member.id, &Candidate::id);
+  if (listed == members.end() || *listed == member) return;
+  *listed = member;
+  notify();
 }
 
 void World::expire(MemberId session) {
@@ -113,18 +122,29 @@ std::optional<Registry::Version> World::write(MemberId session, const ClusterRec
   usurped = !is_member(session);
   model.on_written(before, record);
   note_write(before);
-  if (record.layout.snapshots != before.layout.snapshots) check_recovery(*this);
+  for (const Seat& seat : record.seats) {
+    require(builds.at(seat.member) == record.builds.current,
+            "member {} has a slot, though its build is not in force", seat.member);
+  }
+  if (record.layout != before.layout) check_recovery(*this);
   return ++version;
 }
 
 void World::note_write(const ClusterRecord& before) {
   if (usurped) saw(Seen::rival_wrote);
-  if (record.entry.txid > before.entry.txid) saw(Seen::commit);
   if (before.serial > 0 && record.coordinator.member != before.coordinator.member) {
     saw(Seen::takeover);
   }
   if (record.layout.workers() > before.layout.workers()) saw(Seen::rescaled_up);
   if (record.layout.workers() < before.layout.workers()) saw(Seen::rescaled_down);
+  if (record.layout.renew_from > before.layout.renew_from && before.layout.renew_from)
+    saw(Seen::snapshot_renewed);
+  if (record.builds.stage == Builds::Stage::undone &&
+      record.builds.current != before.builds.current) {
+    saw(Seen::upgrade_undone);
+  } else if (record.builds.current != before.builds.current) {
+    saw(before.handing_over ? Seen::upgraded : Seen::upgraded_by_force);
+  }
   if (before.history.size() > record.history.size() + 200) saw(Seen::long_history_pruned);
   if (record.ending) saw(record.ending->failure ? Seen::ended_by_failure : Seen::ended_caught_up);
 }

@@ -51,7 +51,12 @@ struct Disk {
 struct Machine {
   std::uint32_t number = 0;
   Millis paused_until = 0;
+  /// What its next process runs.
+  BuildId build = 0;
   std::optional<Disk> disk;
+  /// By slot, a standby's copies, and one of a slot of the next layout.
+  std::array<std::optional<Disk>, kMaxWorkers> copies;
+  std::optional<Disk> next_copy;
   std::unique_ptr<Process> process;
   /// By receiver, when its last message that was not late arrives.
   std::array<Millis, kMaxMachines> arrivals{};
@@ -83,7 +88,9 @@ struct World {
   void send(Machine& from, const std::string& address, std::function<void(Process&)> arrive);
 
   // The ledger and its list of members.
-  MemberId join(const Machine& machine);
+  Candidate join(const Machine& machine);
+  /// Does nothing if its session is over.
+  void enrol(const Candidate& member);
   void expire(MemberId session);
   bool is_member(MemberId session) const;
   bool serves(MemberId session) const { return weather.rivals || is_member(session); }
@@ -104,6 +111,7 @@ struct World {
   Registry::Version version = 0;
   std::vector<Candidate> members;
   MemberId last_member = 0;
+  std::map<MemberId, BuildId> builds;
   /// The last write came from a session that had expired.
   bool usurped = false;
 
@@ -111,6 +119,7 @@ struct World {
   std::vector<std::pair<Snapshot, Balances>> snapshots;
   std::array<TxId, kMaxWorkers> sink_cursors{};
   Millis sink_away_until = 0;
+  Millis store_away_until = 0;
 
   /// Its size is fixed before the first process starts.
   std::vector<Machine> machines;

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import secrets
@@ -5,9 +6,10 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from front import FAULTS, Front
-from harness import BIN, PATIENCE, eventually
+from harness import BIN, PATIENCE, WORD_COUNT, eventually
 from jobs import WordsTest
 
 SERVER = Path(__file__).resolve().parents[2] / "scripts/s3"
@@ -101,6 +103,50 @@ class S3(WordsTest):
         (line,) = json.loads(self.tine("savepoints", "--json", self.place))
         self.assertTrue(any("continuation-token" in request for request in self.front.requests))
         self.assert_restores(line["savepoint"], "b")
+
+    def test_objects_are_a_source_that_goes_on_without_its_copies(self):
+        (self.objects / "day=2").mkdir(parents=True)
+        (self.objects / "_SUCCESS").write_text("not input")
+        self.feed(20_000)
+        (self.objects / "first.txt.gz").write_bytes(gzip.compress(self.input.read_bytes()))
+        self.input.write_text("")
+        self.feed(10)
+        (self.objects / "day=2/second.txt").write_text(self.input.read_text().rstrip())
+        self.front.fault_rate = 0.25
+
+        def backfill(data, address, *flags):
+            source = f"--source=sentences={address}"
+            return self.finish(*self.words(data)[:-1], source, "--until-caught-up", *flags)
+
+        self.assertEqual(backfill("a", self.place).returncode, 0)
+        self.assert_counts("a")
+        self.input.write_text("")
+        self.feed(10)
+        (self.objects / "third.txt").write_text(self.input.read_text())
+        shutil.rmtree(self.scratch / "a/input")
+        self.assertIn("caught up: 10 records", backfill("a", self.place).stderr)
+        self.assert_counts("a")
+        self.assertIn("caught up: 10 records", backfill("b", self.place + "/third.txt").stderr)
+        self.assertIn("there is no object", backfill("c", self.place + "/none").stderr)
+
+    def test_nodes_keep_bundles_and_snapshots_there(self):
+        flags = [*self.cluster()[:6], "--token-file", self.token]
+        with mock.patch.dict(os.environ, self.environment):
+            node = self.launch("node", flags)
+        self.feed(100)
+        self.front.fault_rate = 0.1
+        source = f"--source=sentences=file:{self.input}"
+        self.output(node, "submit", "--name=words", WORD_COUNT, "--", source)
+        self.output(node, "rebalance", "words", "--workers=2")
+        reply = self.output(
+            node, "query", "--job=words", "counts", "every", "--after=sentences:0@99"
+        )
+        self.assertEqual(json.loads(reply)["values"], [100])
+        sizes = [file.stat().st_size for file in self.objects.glob("nodes-*/bundles/*")]
+        self.assertIn(WORD_COUNT.stat().st_size, sizes)
+        self.assertTrue(list(self.objects.rglob("SNAPSHOT")))
+        self.output(node, "delete", "words", "--yes")
+        self.assertFalse(list(self.objects.rglob("SNAPSHOT")))
 
     def test_each_kind_of_credentials(self):
         keys = f"aws_access_key_id = tine\r\nAWS_Secret_Access_Key={self.secret}\r\n"

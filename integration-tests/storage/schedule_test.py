@@ -89,6 +89,7 @@ class Schedule(WordsTest):
             len(re.findall(r"^tine_savepoint_age_seconds\{.* [\d.]+$", metrics, re.M)), 1
         )
         self.assertRegex(metrics, r"tine_standby_behind_batches\{.*\} \d+")
+        self.assertRegex(metrics, r'tine_state_cache_hits_total\{.*state="counts"\} [1-9]')
         first.end()
         self.await_more(second, 1)
         second.end()

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "restore.hpp"
+#include "rewind.hpp"
 #include "startup.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/exceptions.hpp"
@@ -105,7 +106,7 @@ Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options,
   check_options(*plan, options);
   BoundJob job(std::move(plan), std::move(options));
   const std::filesystem::path& data = job.options.data;
-  const bool restoring = !job.options.savepoint.empty();
+  const bool restoring = !job.options.savepoint.empty() || job.options.rewind;
   const bool running = is_in_use(data);
 
   const std::vector<PlanSink> sinks = bound_sinks(*job.plan, job.options);
@@ -123,6 +124,8 @@ Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options,
   // A job that is running delivers its output as it stops.
   std::optional<StoredJob> stored =
       running ? inspect_embedded(data, restoring) : inspect_embedded(data, restoring, check_output);
+  if (const auto rewind = Rewind::wanted(job.plan, job.options, stored))
+    return {rewind->savepoint().index().txid, running, rewind->effects()};
   if (stored) check_origin(stored->catalog, job.options);
   const bool is_new = !stored;
   if (is_new) stored = first_run(*job.plan, job.options);

@@ -36,7 +36,8 @@ class Engine::Impl final : public WorkerHost {
       job_.input.raise();
       if (!work_wanted_.exchange(true)) wake();
     });
-    if (job_.options.republish == true && entry.txid > 0 && job_.options.savepoint.empty()) {
+    if (job_.options.republish == true && entry.txid > 0 && job_.options.savepoint.empty() &&
+        !job_.options.rewind) {
       log_warning(
           "--republish yes is for a first run; remove it, or a lost disk repeats all output");
     }
@@ -75,7 +76,7 @@ class Engine::Impl final : public WorkerHost {
   }
 
   QueryService& queries() { return service_; }
-  void save(const SavepointTarget& target) { service_.save(target, kWithoutHurry); }
+  void save(const SavepointTarget& target) { service_.save(target, without_hurry(target)); }
   void cancel_queries() {
     cancelled_ = true;
     service_.cancel();
@@ -251,7 +252,7 @@ class Engine::Impl final : public WorkerHost {
 
 Engine::Engine(std::shared_ptr<const Plan> plan, EngineOptions options) {
   check_options(*plan, options);
-  restore_embedded(*plan, options);
+  restore_embedded(plan, options);
   impl_ = std::make_unique<Impl>(std::move(plan), std::move(options));
 }
 

@@ -41,11 +41,22 @@ QueryReply take_savepoint(const SavepointTarget& target, const Committed& commit
                           std::uint32_t workers,
                           const std::function<std::vector<SavedOutput>(std::uint32_t)>& undelivered,
                           const Patience& patience) {
+  const auto is_held = [&](const SavedOutput& one) { return target.held_sinks.contains(one.sink); };
+  std::vector<std::vector<SavedOutput>> held(workers);
+  if (target.release_sinks) {
+    for (std::uint32_t slot = 0; slot < workers; ++slot)
+      std::ranges::copy_if(undelivered(slot), std::back_inserter(held[slot]), is_held);
+    target.release_sinks();
+  }
   const auto until = Clock::now() + std::min(kSinkDelay, (patience.deadline() - Clock::now()) / 2);
   const auto output = [&](std::uint32_t slot) {
     while (true) {
       std::vector<SavedOutput> batches = undelivered(slot);
-      if (batches.empty() || Clock::now() >= until) return batches;
+      std::erase_if(batches, is_held);
+      if (batches.empty() || Clock::now() >= until) {
+        std::ranges::move(held[slot], std::back_inserter(batches));
+        return batches;
+      }
       patience.check();
       std::this_thread::sleep_for(50ms);
     }

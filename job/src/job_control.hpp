@@ -33,7 +33,11 @@ QueryReply take_savepoint(const SavepointTarget& target, const Committed& commit
                           const Patience& patience);
 
 /// For Driver::save.
-inline const ReadOptions kWithoutHurry{.timeout = std::chrono::days(30)};
+inline ReadOptions without_hurry(const SavepointTarget& target) {
+  ReadOptions options{.timeout = std::chrono::days(30)};
+  options.seen = target.least_txid;
+  return options;
+}
 
 void log_activity(bool active);
 QueryReply activity_reply(bool active, TxId txid);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tine/detail/fill_scope.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/detail/watermarks.hpp"
@@ -28,7 +29,8 @@ Time first_whole(const WindowShape& was, const WindowShape& is, Time closed, Tim
 
 }  // namespace
 
-void note_partial_windows(const BoundJob& job, Progress& progress) {
+void note_partial_windows(const BoundJob& job, const std::optional<Fill>& fill,
+                          Progress& progress) {
   const Catalog& catalog = job.catalog;
   if (!catalog.before || progress.catalog.version >= catalog.version) return;
   const Plan& plan = *job.plan;
@@ -37,6 +39,7 @@ void note_partial_windows(const BoundJob& job, Progress& progress) {
     const StateId id = catalog.state(plan.states[*plan.nodes[node].state].spec.name);
     const StateSpec& is = catalog.states[id];
     if (id < catalog.before->size() || is.window.kind == WindowShape::Kind::none) continue;
+    if (fill && !is.window.processing_time && FillScope(plan, *fill).has_history(node)) continue;
 
     Time latest = latest_time(plan, node, progress.partitions.to_vector(), true);
     Time watermark = input_watermark(plan, node, [&](std::size_t source) {

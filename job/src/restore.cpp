@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "rewind.hpp"
 #include "startup.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/exceptions.hpp"
@@ -201,24 +202,36 @@ void check_no_savepoints(const Plan& plan, const EngineOptions& options) try {
       fmt::format("a first run must look for earlier savepoints, and cannot: {}", trouble.what()));
 }
 
-void restore_embedded(const Plan& plan, const EngineOptions& options) {
+void restore_embedded(const std::shared_ptr<const Plan>& plan, const EngineOptions& options) {
+  const auto deliver_for = [&](const Savepoint& savepoint, const Catalog& restored) {
+    deliver_saved_output(savepoint, restored, *plan, options, [] { return false; });
+  };
+  if (options.rewind) {
+    if (const auto rewind = Rewind::wanted(plan, options, inspect_embedded(options.data, true))) {
+      rewind->confirm();
+      const Savepoint& savepoint = rewind->savepoint();
+      return savepoint.restore_directory(options.data, rewind->catalog(),
+                                         first_entry(savepoint, options), true,
+                                         [&](const Catalog& restored) {
+                                           rewind->put_back_sinks();
+                                           deliver_for(savepoint, restored);
+                                         });
+    }
+  }
   if (options.savepoint.empty()) {
     if (!options.savepoints.empty() && !inspect_embedded(options.data, false))
-      check_no_savepoints(plan, options);
+      check_no_savepoints(*plan, options);
     return;
   }
   if (const auto stored = inspect_embedded(options.data, true)) {
     return check_origin(stored->catalog, options);
   }
-  const Savepoint savepoint = checked_savepoint(plan, options);
+  const Savepoint savepoint = checked_savepoint(*plan, options);
   log_info(fmt::format("restoring txid {} from the savepoint {}", savepoint.index().txid,
                        options.savepoint.string()));
-  savepoint.restore_directory(
-      options.data, first_entry(savepoint, options),
-      [&](const Catalog& restored) {
-        deliver_saved_output(savepoint, restored, plan, options, [] { return false; });
-      },
-      options.uuid);
+  savepoint.restore_directory(options.data, savepoint.new_catalog(options.uuid),
+                              first_entry(savepoint, options), false,
+                              std::bind_front(deliver_for, std::cref(savepoint)));
 }
 
 }  // namespace tine::detail

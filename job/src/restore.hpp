@@ -24,7 +24,8 @@ void check_origin(const Catalog& stored, const EngineOptions& options);
 /// For a first run from nothing: throws if a job of this name has taken savepoints on a schedule.
 void check_no_savepoints(const Plan& plan, const EngineOptions& options);
 
-/// Makes the data directory from the savepoint, if one is named and the job has never run.
-void restore_embedded(const Plan& plan, const EngineOptions& options);
+/// Makes the data directory from the savepoint, if one is named and the job has never run, or
+/// for a --rewind.
+void restore_embedded(const std::shared_ptr<const Plan>& plan, const EngineOptions& options);
 
 }  // namespace tine::detail

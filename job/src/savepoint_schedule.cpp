@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 
+#include "sink_marks.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/savepoint_series.hpp"
 #include "tine/detail/worker_meter.hpp"
@@ -20,12 +21,13 @@ Time wall_time() { return floor<Duration>(std::chrono::system_clock::now()); }
 
 class Scheduler {
  public:
-  Scheduler(Driver& job, const std::string& name, const EngineOptions& options,
+  Scheduler(Driver& job, const Plan& plan, const EngineOptions& options,
             const std::stop_token& stop)
       : job_(job),
+        plan_(plan),
         options_(options),
         series_(SavepointSeries::of_job(
-            options.savepoints.until([stop] { return stop.stop_requested(); }), name)),
+            options.savepoints.until([stop] { return stop.stop_requested(); }), plan.job)),
         stop_(stop) {}
 
   void run() {
@@ -57,7 +59,12 @@ class Scheduler {
     if (now < due_) return;
     // The storage may be full.
     if (std::exchange(has_failed_, true)) series_.delete_before(now - options_.savepoint_retention);
-    job_.save({series_.place_for(now), last ? &last->savepoint : nullptr});
+    SavepointTarget target{series_.place_for(now), last ? &last->savepoint : nullptr};
+    SinkMarks marks(plan_, options_, job_.latest().get().view->catalog(),
+                    [this] { return stop_.stop_requested(); });
+    marks.attach(target, now,
+                 std::min(now - options_.savepoint_retention, last ? last->taken : now));
+    job_.save(target);
     has_failed_ = false;
     options_.meters->saved_at = now;
     due_ = now + options_.savepoint_every;
@@ -69,6 +76,7 @@ class Scheduler {
   }
 
   Driver& job_;
+  const Plan& plan_;
   const EngineOptions& options_;
   SavepointSeries series_;
   std::stop_token stop_;
@@ -78,12 +86,11 @@ class Scheduler {
 
 }  // namespace
 
-SavepointSchedule::SavepointSchedule(Driver& job, const std::string& name,
-                                     const EngineOptions& options) {
+SavepointSchedule::SavepointSchedule(Driver& job, const Plan& plan, const EngineOptions& options) {
   if (options.savepoints.empty()) return;
-  thread_ = std::jthread([&job, name, options](const std::stop_token& stop) {
+  thread_ = std::jthread([&job, &plan, options](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "tine-savepoints");
-    Scheduler(job, name, options, stop).run();
+    Scheduler(job, plan, options, stop).run();
   });
 }
 

@@ -65,6 +65,9 @@ void SourceWatch::warn_of_unused_skips(const Progress& progress, bool all) {
 
 void SourceWatch::report(const Committed& committed) {
   if (!committed.view) return;
+  if (std::exchange(is_filling_, committed.progress->fill.has_value()) && !is_filling_)
+    log_info("the new states are filled, and the whole job goes on");
+  if (is_filling_) return;
   if (std::exchange(reported_, committed.view->txid()) == committed.view->txid()) return;
   warn_of_unused_skips(*committed.progress, false);
   for (std::size_t source = 0; source < job_.sources.size(); ++source) {

@@ -34,6 +34,7 @@ class SourceWatch {
   /// What had been skipped before this run, once that is known.
   std::optional<decltype(Progress::skipped)> skipped_before_;
   std::set<std::size_t> warned_skips_;
+  bool is_filling_ = false;
 };
 
 }  // namespace tine::detail

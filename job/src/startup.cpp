@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fills.hpp"
 #include "partial_windows.hpp"
 #include "time_probe.hpp"
 #include "tine/detail/engine.hpp"
@@ -174,7 +175,8 @@ void check_options(const Plan& plan, const EngineOptions& options) {
   std::vector<PlanSource> read;
   std::ranges::copy_if(plan.sources, std::back_inserter(read),
                        [](const PlanSource& source) { return !source.factory; });
-  check_bindings("source", read, options.sources, "kafka://HOST:PORT/TOPIC or file:PATH");
+  check_bindings("source", read, options.sources,
+                 "kafka://HOST:PORT/TOPIC, file:PATH or s3://BUCKET/PREFIX");
   std::vector<PlanSink> addressed;
   std::ranges::copy_if(plan.sinks, std::back_inserter(addressed),
                        [](const PlanSink& sink) { return !sink.factory; });
@@ -264,10 +266,12 @@ std::vector<PartitionProgress> new_partitions(const BoundJob& job, std::size_t s
 void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
+  review_fill(job, progress);
+  std::optional<Fill> fill = wanted_fill(job, progress);
   check_start(job, progress);
   check_backlogs(job, progress);
   check_new_joins(job, progress);
-  note_partial_windows(job, progress);
+  note_partial_windows(job, fill, progress);
   const std::set<std::string> accepted = spend_flags(job, entry);
   // Rows that another run migrated may have come from other code.
   progress.catalog.migrated = false;
@@ -304,6 +308,7 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
     known.watermark = std::max(known.watermark, least->second);
     progress.partitions.set(id, std::move(known));
   }
+  if (fill) begin_fill(job, std::move(*fill), progress);
 } catch (const ErrorWithRemedy&) {
   throw_failure(with_unspent_flag(current_fatal_failure(), entry.progress));
 }

@@ -5,6 +5,7 @@
 
 #include "records.hpp"
 #include "tine/detail/in_quotes.hpp"
+#include "tine/detail/sha256.hpp"
 #include "tine/node/crypto.hpp"
 
 namespace tine::node {
@@ -15,7 +16,7 @@ using detail::BundleFile;
 constexpr std::size_t kLongestPath = 1024;
 constexpr std::size_t kLongestFileName = 255;
 /// Longer than any submission may take.
-constexpr auto kUnusedLife = std::chrono::hours(2);
+constexpr auto kUnusedLife = std::chrono::hours(3);
 
 void check_sum(const std::string& sum) {
   if (sum.size() == 64 && sum.find_first_not_of("0123456789abcdef") == std::string::npos) return;
@@ -43,19 +44,34 @@ void check_size(std::uint64_t bytes) {
   throw Error(fmt::format("a bundle may have at most {} GiB", kMaxBundleBytes >> 30));
 }
 
-/// Keeps it from the next sweep. False if there is no such file.
-bool touch(const fs::path& file) {
-  std::error_code error;
-  fs::last_write_time(file, fs::file_time_type::clock::now(), error);
-  return fs::exists(file);
+/// A claim is an empty object named SUM.TIME, with the time in milliseconds.
+std::string claim_of(const std::string& sum, Time time) {
+  return fmt::format("{}.{:015}", sum, time.time_since_epoch().count());
 }
 
 }  // namespace
 
-BundleStore::BundleStore(fs::path directory, std::string node)
-    : directory_(std::move(directory)), node_(std::move(node)) {
+BundleStore::BundleStore(detail::Location place, fs::path parts)
+    : place_(std::move(place)), parts_(std::move(parts)) {
   // A bundle may hold secrets.
-  if (fs::create_directories(directory_)) fs::permissions(directory_, fs::perms::owner_all);
+  for (const fs::path& folder : {parts_, place_.local().value_or(parts_)}) {
+    if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
+  }
+}
+
+bool BundleStore::read(const std::string& sum, const detail::TakeBytes& take) const {
+  check_sum(sum);
+  detail::Sha256 digest;
+  const bool is_there = (place_ / sum).read([&](std::string_view bytes) {
+    digest.add(bytes);
+    take(bytes);
+  });
+  return is_there && digest.hex() == sum;
+}
+
+bool BundleStore::claim(const std::string& sum) const {
+  (place_ / claim_of(sum, floor<std::chrono::hours>(wall_time()))).put("");
+  return read(sum, [](std::string_view /*bytes*/) {});
 }
 
 std::uint64_t BundleStore::upload(const std::string& sum, std::uint64_t size, std::uint64_t offset,
@@ -66,17 +82,18 @@ std::uint64_t BundleStore::upload(const std::string& sum, std::uint64_t size, st
     throw Error("a chunk must have at most 1 MiB, and lie within its file");
   }
   const std::lock_guard lock(uploading_);
-  if (touch(directory_ / sum)) return size;
-  const fs::path part = directory_ / fmt::format("{}.{}.{}", sum, size, node_);
+  const fs::path part = parts_ / fmt::format("{}.{}", sum, size);
+  if (!fs::exists(part) && claim(sum)) return size;
   if (offset == size_of(part)) append_file(part, chunk);
   if (const std::uint64_t held = size_of(part); held < size) return held;
   if (sha256_of_file(part) != sum) {
     fs::remove(part);
     throw Error(fmt::format("what was uploaded does not have the checksum {}; send it again", sum));
   }
-  sync_path(part);
-  fs::rename(part, directory_ / sum);
-  sync_path(directory_);
+  const std::unique_ptr<detail::Upload> object = (place_ / sum).create();
+  read_blocks(part, [&](std::string_view block) { object->append(block); });
+  object->finish();
+  fs::remove(part);
   return size;
 }
 
@@ -84,14 +101,15 @@ std::string BundleStore::add(const detail::Bundle& bundle) const {
   if (bundle.files.size() > kMaxBundleFiles) {
     throw Error(fmt::format("a bundle may have at most {} files", kMaxBundleFiles));
   }
+  const detail::ObjectSizes sizes = place_.objects();
   std::set<fs::path> paths;
   std::uint64_t bytes = 0;
   for (const BundleFile& file : bundle.files) {
     check_path(file.path);
     check_sum(file.sha256);
     if (!paths.insert(file.path).second) throw Error("the bundle has two files " + file.path);
-    if (!touch(directory_ / file.sha256)) throw Error(file.path + " has not been uploaded");
-    check_size(bytes += size_of(directory_ / file.sha256));
+    if (!sizes.contains(file.sha256)) throw Error(file.path + " has not been uploaded");
+    check_size(bytes += sizes.at(file.sha256));
   }
   for (const fs::path& path : paths) {
     // Paths sort name by name, so what is under one comes straight after it.
@@ -106,22 +124,20 @@ std::string BundleStore::add(const detail::Bundle& bundle) const {
 
   const std::string manifest = stored(bundle.files);
   std::string sum = sha256(manifest);
-  replace_file(directory_ / sum, manifest);
+  if (!claim(sum)) (place_ / sum).put(manifest);
   return sum;
 }
 
 std::vector<BundleFile> BundleStore::files_of(const std::string& manifest) const {
-  check_sum(manifest);
-  const std::string bytes = read_file(directory_ / manifest);
-  if (sha256(bytes) != manifest) drop_damaged(manifest);
-  return restored<std::vector<BundleFile>>(bytes, (directory_ / manifest).string());
+  std::string bytes;
+  if (!read(manifest, [&](std::string_view more) { bytes += more; })) throw_lost(manifest);
+  return restored<std::vector<BundleFile>>(bytes, (place_ / manifest).string());
 }
 
-/// So that the next upload of it is not skipped.
-void BundleStore::drop_damaged(const std::string& sum) const {
-  const bool existed = fs::remove(directory_ / sum);
+void BundleStore::throw_lost(const std::string& sum) const {
   throw Error(fmt::format("the bundle's file {} is {}; send it again with `tine upgrade`",
-                          (directory_ / sum).string(), existed ? "damaged" : "missing"));
+                          (place_ / sum).string(),
+                          place_.objects().contains(sum) ? "damaged" : "missing"));
 }
 
 void BundleStore::unpack(const std::string& manifest, const fs::path& target) const {
@@ -130,14 +146,12 @@ void BundleStore::unpack(const std::string& manifest, const fs::path& target) co
   fs::remove_all(draft);
   for (const BundleFile& file : files_of(manifest)) {
     check_path(file.path);
-    check_sum(file.sha256);
-    const fs::path original = directory_ / file.sha256;
-    if (!fs::exists(original) || sha256_of_file(original) != file.sha256) drop_damaged(file.sha256);
-    const fs::path copy = draft / file.path;
-    fs::create_directories(copy.parent_path());
-    fs::copy_file(original, copy);
-    fs::permissions(copy, fs::perms(file.executable ? 0700 : 0600));
-    sync_path(copy);
+    const fs::path path = draft / file.path;
+    const std::unique_ptr<detail::Upload> copy = detail::Location(path).create();
+    fs::permissions(path, fs::perms(file.executable ? 0700 : 0600));
+    if (!read(file.sha256, [&](std::string_view bytes) { copy->append(bytes); }))
+      throw_lost(file.sha256);
+    copy->finish();
   }
   fs::rename(draft, target);
 }
@@ -147,9 +161,12 @@ void BundleStore::sweep(const std::set<std::string>& manifests) const {
   for (const std::string& manifest : manifests) {
     for (const BundleFile& file : files_of(manifest)) used.insert(file.sha256);
   }
-  const auto oldest = fs::file_time_type::clock::now() - kUnusedLife;
-  for (const fs::directory_entry& file : fs::directory_iterator(directory_)) {
-    if (!used.contains(file.path().filename()) && file.last_write_time() < oldest) fs::remove(file);
+  const detail::ObjectSizes objects = place_.objects();
+  for (const auto& [name, size] : objects) {
+    const std::string sum = name.substr(0, name.find('.'));
+    const auto claim = objects.lower_bound(claim_of(sum, wall_time() - kUnusedLife));
+    const bool is_claimed = claim != objects.end() && claim->first.starts_with(sum);
+    if (!is_claimed && (name != sum || !used.contains(sum))) place_.remove(name);
   }
 }
 

@@ -69,6 +69,10 @@ bool Keeper::pause(Duration time) {
 void Keeper::keep() {
   adopt();
   for (Duration delay = 0ms; pause(delay);) {
+    if (!child_ && !orders_.load().may_start) {
+      delay = kKeeperTick;
+      continue;
+    }
     const auto began = Clock::now();
     std::string ending;
     std::string words;

@@ -73,7 +73,7 @@ Words flags_for(const Site& site, const JobRecord& job, Orders orders, const fs:
   add("--advertise", node.advertise ? node.advertise->host : "");
   add("--cluster", site.cluster_of(job));
   add("--delta-log", node.log);
-  add("--snapshots", "file:" + site.snapshots_of(job).string());
+  add("--snapshots", (site.shared.local() ? "file:" : "") + site.snapshots_of(job).string());
   add("--workers", std::to_string(job.workers));
   add("--session-timeout", detail::duration_text(node.session_timeout));
   add("--cluster-credentials", node.cluster_credentials);
@@ -129,8 +129,14 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
 
 Words upgraded_flags(const Words& kept, const Words& added) {
   GivenFlags lasting = flags_in(kept);
-  drop(lasting, {"--drop-state", "--accept-loss", "--from-savepoint", "--republish"});
+  drop(lasting,
+       {"--drop-state", "--accept-loss", "--from-savepoint", "--republish", "--rewind", "--fill"});
   return words_of(overlaid(lasting, flags_in(added)));
+}
+
+bool runs_beside_another(const Release& release) {
+  const GivenFlags given = flags_in(release.arguments);
+  return !value_of(given, "--http") && !value_of(given, "--probes") && !value_of(given, "--rewind");
 }
 
 std::uint64_t memory_limit_of(const Release& release) {
@@ -154,7 +160,10 @@ Program prepare(const Site& site, const JobRecord& job, const std::string& verb,
   std::ranges::copy(job.release.operands, std::back_inserter(command));
   std::ranges::copy(flags_for(site, job, orders, directory / "data", port),
                     std::back_inserter(command));
-  return {command, bundle, log_in(directory), {"TINE_SUBMITTED_AS=" + job.name}};
+  return {command,
+          bundle,
+          log_in(directory),
+          {"TINE_SUBMITTED_AS=" + job.name, fmt::format("TINE_SUBMITTED_RUN={}", job.run)}};
 }
 
 std::string run_check(const Site& site, const JobRecord& job, Time deadline) {

@@ -6,10 +6,12 @@
 namespace tine::node {
 
 /// What the job's place in its life asks of a process that starts now.
-struct Orders {
+struct alignas(4) Orders {
   bool active = false;
   /// Once a job has started, the path in its --from-savepoint may hold another savepoint, or none.
   bool may_restore = false;
+  /// A version that is being replaced would take the job back if it started again.
+  bool may_start = true;
 };
 
 inline fs::path log_in(const fs::path& directory) { return directory / "log"; }
@@ -22,6 +24,10 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
 /// version only.
 std::vector<std::string> upgraded_flags(const std::vector<std::string>& kept,
                                         const std::vector<std::string>& added);
+
+/// Whether it can start while the version before it runs: it has no port of its own, and no
+/// --rewind.
+bool runs_beside_another(const Release& release);
 
 /// The resident bytes past which each of its processes is killed.
 std::uint64_t memory_limit_of(const Release& release);

@@ -4,6 +4,7 @@
 
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/quantity.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/error.hpp"
 
 namespace tine::node {
@@ -39,12 +40,17 @@ std::vector<Flag> node_flags(NodeOptions& node) {
        [&](Text text) { node.cluster = text.substr(0, text.find_last_not_of('/') + 1); }},
       {"--delta-log", "kafka://HOST:PORT", "The brokers that keep the jobs' changes of state.",
        [&](Text text) { node.log = text; }},
-      {"--snapshots", "file:DIR", "A directory that all nodes share, for snapshots and bundles.",
+      {"--snapshots", "file:DIR",
+       "For snapshots and bundles: a shared directory, or s3://BUCKET/PREFIX.",
        [&](Text text) {
+         node.shared = text;
+         if (detail::is_s3(text)) return;
          if (!text.starts_with("file:") || text.starts_with("file:~")) {
-           throw Error("expected file:DIR, with no ~");
+           throw Error("expected file:DIR, with no ~, or s3://BUCKET/PREFIX");
          }
-         path_into(node.shared)(text);
+         std::filesystem::path folder;
+         path_into(folder)(text);
+         node.shared = folder;
        }},
       {"--advertise", "HOST[:PORT]", "What other machines dial, if not the --listen address.",
        [&](Text text) { node.advertise = detail::parse_host_and_optional_port(text); }},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "tine/detail/cluster_ledger.hpp"
 #include "tine/detail/kafka_erasure.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/status.hpp"
@@ -115,6 +114,15 @@ void undo(Table& table, JobRecord& job, Phase phase, std::string failure) {
   table.enter(job, phase);
 }
 
+/// The new version's processes are stopped, and those of the old one are the job's again.
+void unroll(Table& table, JobRecord& job, std::string failure) {
+  const Release tried = job.release;
+  job.places = job.retiring;
+  --job.run;
+  undo(table, job, Phase::unrolling, std::move(failure));
+  job.fallback = tried;
+}
+
 bool may_pass(const Error& error) {
   return has_left(error) || detail::reason_of(error) == detail::Reason::timed_out;
 }
@@ -130,19 +138,20 @@ std::optional<std::string> try_rescale(const Site& site, const std::string& addr
   }
 }
 
-/// Whether it has committed since `txid`, or has found nothing to read.
-bool has_worked(const detail::Status& status, TxId txid) {
+/// Whether it has committed, or has found nothing to read.
+bool has_worked(const detail::Status& status, bool has_committed) {
   if (status.problem) return false;
   const auto has_read = [&](const detail::SourceStatus& source) {
     return status.operators.at(source.operator_index).load.records_in > 0;
   };
-  return status.txid > txid ||
+  return has_committed ||
          (status.lag.value_or(0) == 0 && std::ranges::none_of(status.sources, has_read));
 }
 
 /// A migration commits batches too. Any read of rows waits until it has taken effect, even one that
 /// is then refused for naming no state.
-std::optional<std::string> try_proof(const Site& site, const std::string& address, TxId txid) {
+std::optional<std::string> try_proof(const Site& site, const std::string& address,
+                                     const JobRecord& record) {
   const auto job = site.connect(address);
   try {
     job->get("", {}, {.timeout = kAttempt});
@@ -151,14 +160,10 @@ std::optional<std::string> try_proof(const Site& site, const std::string& addres
   }
   std::this_thread::sleep_for(kFirstBatches);
   const std::string row = job->status({.timeout = kAttempt}).rows.at(0);
-  if (!has_worked(detail::from_own_json<detail::Status>(row), txid)) return std::nullopt;
+  const Mark mark = site.mark_of(record);
+  const bool has_committed = mark.txid > record.mark.txid && !mark.way_back;
+  if (!has_worked(detail::from_own_json<detail::Status>(row), has_committed)) return std::nullopt;
   return "";
-}
-
-std::unique_ptr<detail::Registry> registry_of(const Site& site, const JobRecord& job) {
-  detail::ZooKeeperSettings settings = site.zookeeper();
-  settings.read_only = true;
-  return detail::zookeeper_registry(site.cluster_of(job), settings)({});
 }
 
 /// What cannot be deleted now is left behind, with a warning.
@@ -171,18 +176,18 @@ void erase_state(const Site& site, const JobRecord& job) {
     }
   };
   attempt([&] { detail::erase_zookeeper_path(site.cluster_of(job), site.zookeeper()); });
-  const fs::path snapshots = site.snapshots_of(job);
+  const detail::Location snapshots = site.snapshots_of(job);
   attempt([&] {
-    if (!fs::exists(snapshots)) return;
     // A job makes the folder HOME/UUID before it makes its log.
-    for (const fs::directory_entry& home : fs::directory_iterator(snapshots)) {
-      for (const fs::directory_entry& folder : fs::directory_iterator(home)) {
-        detail::erase_kafka_log(site.options.log, {site.options.kafka_properties},
-                                folder.path().filename());
-      }
+    for (const std::string& home : snapshots.folders()) {
+      for (const std::string& uuid : (snapshots / home).folders())
+        detail::erase_kafka_log(site.options.log, {site.options.kafka_properties}, uuid);
     }
   });
-  attempt([&] { fs::remove_all(snapshots); });
+  attempt([&] {
+    for (const auto& [name, size] : snapshots.objects()) snapshots.remove(name);
+    if (const auto folder = snapshots.local()) fs::remove_all(*folder);
+  });
 }
 
 }  // namespace
@@ -205,6 +210,12 @@ void NodeLeader::step(Overview& overview) {
         break;
       case Phase::swapping:
         advance_swap(overview, *job);
+        break;
+      case Phase::rolling:
+        advance_roll(overview, *job);
+        break;
+      case Phase::unrolling:
+        advance_unroll(overview, *job);
         break;
       case Phase::rebalancing:
         advance_rebalance(overview, *job);
@@ -275,8 +286,10 @@ void NodeLeader::advance_proof(Overview& overview, JobRecord& job) {
   Table& table = overview.table;
   if (const std::string failure = failure_of(overview, job); !failure.empty()) {
     const Release tried = job.release;
-    undo(table, job, Phase::swapping,
-         fmt::format("version {} of {} failed as it began: {}", tried.version, job.name, failure));
+    const std::string cause =
+        fmt::format("version {} of {} failed as it began: {}", tried.version, job.name, failure);
+    if (!job.retiring.empty()) return unroll(table, job, cause);
+    undo(table, job, Phase::swapping, cause);
     // It may have committed what the old version cannot go on from.
     job.fallback = tried;
     return;
@@ -285,9 +298,10 @@ void NodeLeader::advance_proof(Overview& overview, JobRecord& job) {
     const ProcessStatus* status = overview.process(job, place);
     return status != nullptr && status->state == ProcessState::running && status->active == true;
   });
-  if (all_active && errand(job, "proof",
-                           std::bind_front(try_proof, std::cref(site_),
-                                           overview.addresses(job, "").front(), job.mark.txid))) {
+  if (all_active &&
+      errand(job, "proof",
+             std::bind_front(try_proof, std::cref(site_),
+                             overview.process(job, job.places.front())->address, job))) {
     return settle(table, job, "");
   }
   if (job.phase != Phase::proving) return;
@@ -302,7 +316,48 @@ void NodeLeader::advance_proof(Overview& overview, JobRecord& job) {
   }
 }
 
-/// A job refuses a process with another plan until the session of each older one has ended.
+/// The job's own processes agree on the switch, so this only watches.
+void NodeLeader::advance_roll(Overview& overview, JobRecord& job) {
+  std::string trouble = failure_of(overview, job);
+  if (trouble.empty()) {
+    trouble = overview.trouble(job);
+    const auto look = [&site = site_, job]() -> Verdict {
+      const Mark mark = site.mark_of(job);
+      return mark.catalog && mark.build != job.mark.build ? Verdict("") : std::nullopt;
+    };
+    if (trouble.empty() && errand(job, "switch", look))
+      return overview.table.enter(job, Phase::proving);
+    if (!is_overdue(job)) return;
+    trouble =
+        "the time ran out, and " + (trouble.empty() ? "it had yet to copy the state" : trouble);
+  }
+  unroll(overview.table, job,
+         fmt::format("version {} of {} did not start: {}", job.release.version, job.name, trouble));
+}
+
+/// The old processes take the job back by themselves, unless the new version has committed.
+void NodeLeader::advance_unroll(Overview& overview, JobRecord& job) {
+  const auto is_tried = [&](const ProcessStatus& one) {
+    return one.job == job.id && one.run > job.run;
+  };
+  const bool has_stopped = std::ranges::all_of(overview.nodes, [&](const NodeStatus& node) {
+    return node.revision >= job.since && std::ranges::none_of(node.processes, is_tried);
+  });
+  if (is_overdue(job)) return overview.table.enter(job, Phase::swapping);
+  const auto look = [&site = site_, job]() -> Verdict {
+    const Mark mark = site.mark_of(job);
+    if (mark.way_back == job.mark.build) return std::nullopt;
+    return mark.build == job.mark.build ? "" : "gone";
+  };
+  const Verdict verdict = has_stopped ? errand(job, "way back", look) : std::nullopt;
+  if (!verdict) return;
+  if (!verdict->empty()) return overview.table.enter(job, Phase::swapping);
+  settle(overview.table, job,
+         fmt::format("{}\nVersion {} runs again.", job.request.failure, job.release.version));
+}
+
+/// A job built with Tine 0.1 refuses another plan until the session of each older process has
+/// ended.
 void NodeLeader::advance_swap(Overview& overview, JobRecord& job) {
   const bool overdue = is_overdue(job);
   const bool going_back = !job.request.failure.empty();
@@ -379,20 +434,14 @@ bool NodeLeader::advance_deletion(Overview& overview, JobRecord& job) {
 
 bool NodeLeader::has_no_members(const JobRecord& job) {
   const auto look = [&site = site_, job]() -> Verdict {
-    return registry_of(site, job)->members().empty() ? Verdict("") : std::nullopt;
+    return site.registry_of(job)->members().empty() ? Verdict("") : std::nullopt;
   };
   return errand(job, "members", look).has_value();
 }
 
 std::optional<Mark> NodeLeader::mark_of(const JobRecord& job) {
   const Verdict bytes = errand(job, "mark", [&site = site_, job]() -> Verdict {
-    try {
-      const detail::LedgerEntry entry = detail::last_decided(*registry_of(site, job));
-      return detail::encoded(Mark{entry.txid, entry.progress.catalog.version});
-    } catch (const Error& error) {
-      detail::log_warning(fmt::format("{}: {}", job.name, error.what()));
-      return detail::encoded(Mark{});
-    }
+    return detail::encoded(site.mark_of(job));
   });
   if (!bytes) return std::nullopt;
   return detail::decoded<Mark>(*bytes);

@@ -36,6 +36,8 @@ class NodeLeader {
 
   void advance_start(Overview& overview, JobRecord& job);
   void advance_proof(Overview& overview, JobRecord& job);
+  void advance_roll(Overview& overview, JobRecord& job);
+  void advance_unroll(Overview& overview, JobRecord& job);
   void advance_swap(Overview& overview, JobRecord& job);
   void advance_rebalance(Overview& overview, JobRecord& job);
   void advance_stop(Overview& overview, JobRecord& job);

@@ -55,7 +55,8 @@ const JobRecord& Table::at(std::string_view name) const {
 std::uint32_t Table::used(std::string_view node) const {
   std::uint32_t count = 0;
   for (const JobRecord& job : jobs) {
-    count += static_cast<std::uint32_t>(std::ranges::count(job.places, node, &Place::node));
+    count += static_cast<std::uint32_t>(std::ranges::count(job.places, node, &Place::node) +
+                                        std::ranges::count(job.retiring, node, &Place::node));
   }
   return count;
 }
@@ -63,7 +64,8 @@ std::uint32_t Table::used(std::string_view node) const {
 void Table::enter(JobRecord& job, Phase phase) const {
   job.phase = phase;
   job.since = revision;
-  if (phase == Phase::swapping) ++job.run;
+  if (phase == Phase::swapping || phase == Phase::rolling) ++job.run;
+  if (phase != Phase::rolling && phase != Phase::proving) job.retiring.clear();
 }
 
 void Table::conclude(JobRecord& job, std::string failure) {
@@ -106,10 +108,12 @@ std::string Overview::trouble(const JobRecord& job) const {
 
 std::vector<std::string> Overview::addresses(const JobRecord& job, std::string_view near) const {
   std::vector<std::string> found;
-  for (const Place& place : job.places) {
-    const ProcessStatus* status = process(job, place);
-    if (status == nullptr || status->state != ProcessState::running) continue;
-    found.insert(place.node == near ? found.begin() : found.end(), status->address);
+  for (const std::vector<Place>* places : {&job.retiring, &job.places}) {
+    for (const Place& place : *places) {
+      const ProcessStatus* status = process(job, place);
+      if (status == nullptr || status->state != ProcessState::running) continue;
+      found.insert(place.node == near ? found.begin() : found.end(), status->address);
+    }
   }
   return found;
 }

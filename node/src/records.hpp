@@ -48,19 +48,36 @@ struct Request {
 };
 BOOST_DESCRIBE_STRUCT(Request, (), (id, deadline, workers, failure))
 
-/// Where a job's ledger stood while none of its processes ran.
+/// Where a job's ledger stands.
 struct Mark {
   TxId txid = 0;
   /// Of the states that it had committed. Empty if the ledger could not be read.
   std::optional<std::uint32_t> catalog;
-};
-BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog))
+  /// The build in force, which is 0 for Tine 0.1. While that is on trial, the one before it.
+  std::uint64_t build = 0;
+  std::optional<std::uint64_t> way_back;
 
-/// A submission goes from starting to running. An upgrade goes through swapping, starting and
-/// proving, and through the first two again to go back. A job is inactive while it is starting, so
-/// a start that fails has committed nothing. A kill goes through stopping to killed, where the job
-/// has no places, and from there a submission starts it again.
-enum class Phase { starting, running, swapping, proving, rebalancing, deleting, stopping, killed };
+  static constexpr std::size_t kMembersInFormat1 = 2;
+};
+BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog, build, way_back))
+
+/// A submission goes from starting to running. An upgrade goes through rolling and proving, and
+/// through unrolling to go back. If the two versions cannot run side by side, it goes through
+/// swapping, starting and proving, and through the first two again to go back. A job is inactive
+/// while it is starting, so a start that fails has committed nothing. A kill goes through stopping
+/// to killed, where the job has no places, and from there a submission starts it again.
+enum class Phase {
+  starting,
+  running,
+  swapping,
+  proving,
+  rebalancing,
+  deleting,
+  stopping,
+  killed,
+  rolling,
+  unrolling
+};
 
 struct JobRecord {
   std::string name;
@@ -79,22 +96,24 @@ struct JobRecord {
   Phase phase = Phase::starting;
   /// The table's revision in which the phase began.
   std::uint64_t since = 0;
-  /// Rises with each swap. Only processes of the current run may run.
+  /// Rises with each swap or roll. Only processes of the current run may be in `places`.
   std::uint32_t run = 1;
   std::vector<Place> places;
   std::uint32_t last_number = 0;
   Request request;
   /// The run that it was last submitted for.
   std::uint32_t submitted_run = 1;
+  /// While it rolls: the processes of the run before, which have the `fallback`.
+  std::vector<Place> retiring;
 
   static constexpr std::size_t kMembersInFormat1 = 15;
 
-  bool is_ending() const { return phase >= Phase::deleting; }
+  bool is_ending() const { return phase >= Phase::deleting && phase <= Phase::killed; }
   void check_is_not_killed() const;
 };
 BOOST_DESCRIBE_STRUCT(JobRecord, (),
                       (name, id, release, fallback, mark, note, workers, standbys, active, phase,
-                       since, run, places, last_number, request, submitted_run))
+                       since, run, places, last_number, request, submitted_run, retiring))
 
 struct Outcome {
   std::string request;

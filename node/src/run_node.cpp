@@ -12,6 +12,7 @@
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
 #include "tine/detail/query_server.hpp"
+#include "tine/detail/s3.hpp"
 #include "tine/node/crypto.hpp"
 
 namespace tine::node {
@@ -62,8 +63,8 @@ struct Identity {
   BOOST_DESCRIBE_CLASS(Identity, (), (node, cluster), (), ())
 };
 
-fs::path shared_part(const NodeOptions& options, const std::string& cluster) {
-  return options.shared / ("nodes-" + cluster);
+detail::Location shared_part(const NodeOptions& options, const std::string& cluster) {
+  return detail::locate(options.shared) / ("nodes-" + cluster);
 }
 
 /// Founds the cluster if nobody has. A node with a wrong flag is refused, since it would otherwise
@@ -73,10 +74,10 @@ Identity enrol(const NodeOptions& options, Roster& roster) {
   const bool is_new = !fs::exists(file);
   if (is_new && roster.cluster().empty()) {
     const std::string proposed = random_hex(8);
-    fs::create_directories(shared_part(options, proposed));
-    sync_path(options.shared);
+    (shared_part(options, proposed) / "CLUSTER").put("the bundles and snapshots of Tine's nodes\n");
     roster.found(proposed);
-    if (roster.cluster() != proposed) fs::remove(shared_part(options, proposed));
+    if (roster.cluster() != proposed)
+      detail::locate(options.shared).remove("nodes-" + proposed + "/CLUSTER");
   }
   const std::string cluster = roster.cluster();
   const Identity self = is_new ? Identity{random_hex(8), cluster}
@@ -87,10 +88,9 @@ Identity enrol(const NodeOptions& options, Roster& roster) {
                     "ZooKeeper; to start over, give a new --data",
                     options.data.string(), options.cluster));
   }
-  if (!fs::is_directory(shared_part(options, cluster))) {
-    throw Error(
-        fmt::format("{} is missing; give every node the same shared directory as --snapshots",
-                    shared_part(options, cluster).string()));
+  if (!detail::locate(options.shared).folders().contains("nodes-" + cluster)) {
+    throw Error(fmt::format("{} is missing; give every node the same shared place as --snapshots",
+                            shared_part(options, cluster).string()));
   }
   if (is_new) replace_file(file, stored(self));
   return self;
@@ -187,11 +187,14 @@ void run_node(NodeOptions options) {
   Roster roster(detail::zookeeper_registry(options.cluster,
                                            {options.session_timeout, options.cluster_credentials}));
   const Identity self = enrol(options, roster);
-  const fs::path shared = shared_part(options, self.cluster);
-  const Site site{
-      options,       self.node, dialled_address(options, server.address()),
-      tls,           shared,    std::make_unique<BundleStore>(shared / "bundles", self.node),
-      stop_signalled};
+  const detail::Location shared = shared_part(options, self.cluster);
+  const Site site{options,
+                  self.node,
+                  dialled_address(options, server.address()),
+                  tls,
+                  shared,
+                  std::make_unique<BundleStore>(shared / "bundles", options.data / "uploads"),
+                  stop_signalled};
   check_access(site, *roster.read());
   Service service(site, roster);
   Daemon daemon(site, roster);

@@ -50,14 +50,19 @@ void check_is_settled(const JobRecord& job) {
   throw Error(job.name + " is in the middle of another change; try again when that has ended");
 }
 
-/// Gives the job at least this many places.
-void grow(const Overview& overview, JobRecord& job, std::uint64_t processes) {
-  if (processes <= job.places.size()) return;
+/// For how many more processes the nodes have room.
+std::uint64_t room_in(const Overview& overview) {
   std::uint64_t free = 0;
   for (const NodeStatus& node : overview.nodes) {
     free += node.max_processes - std::min(node.max_processes, overview.table.used(node.id));
   }
-  free -= std::min<std::uint64_t>(free, overview.table.used(""));
+  return free - std::min<std::uint64_t>(free, overview.table.used(""));
+}
+
+/// Gives the job at least this many places.
+void grow(const Overview& overview, JobRecord& job, std::uint64_t processes) {
+  if (processes <= job.places.size()) return;
+  const std::uint64_t free = room_in(overview);
   if (const std::uint64_t needed = processes - job.places.size(); needed > free) {
     throw Error(
         fmt::format("{} needs {} more processes, and the nodes have room for {}; add a node, "
@@ -195,6 +200,7 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
             ? ""
             : "\nThese flags would replace all that it has; to keep the others, give --add-flags"));
   }
+  const Mark mark = site_.mark_of(old);
   roster_.change([&](Overview& overview) {
     JobRecord& job = overview.table.at(call.job);
     check_is_settled(job);
@@ -204,7 +210,14 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
     job.fallback = std::exchange(job.release, wanted.release);
     job.note.clear();
     job.request = request;
-    overview.table.enter(job, Phase::swapping);
+    const bool rolls = mark.build != 0 && runs_beside_another(job.release) &&
+                       overview.trouble(job).empty() && room_in(overview) >= job.places.size();
+    overview.table.enter(job, rolls ? Phase::rolling : Phase::swapping);
+    if (rolls) {
+      job.mark = mark;
+      job.retiring = std::exchange(job.places, {});
+      grow(overview, job, job.retiring.size());
+    }
     check_size(overview.table);
   });
   detail::log_info(fmt::format("{} goes to version {}", call.job, wanted.release.version));

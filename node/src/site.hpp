@@ -20,8 +20,8 @@ struct Site {
   /// As other nodes dial it.
   detail::Endpoint address;
   detail::Tls tls;
-  /// This cluster's part of the shared directory.
-  fs::path shared;
+  /// This cluster's part of --snapshots.
+  detail::Location shared;
   std::unique_ptr<BundleStore> bundles;
   const std::atomic<bool>& stopping;
 
@@ -30,7 +30,7 @@ struct Site {
     return options.token_file.empty() ? "" : detail::read_token(options.token_file);
   }
   std::string cluster_of(const JobRecord& job) const { return options.cluster + "/jobs/" + job.id; }
-  fs::path snapshots_of(const JobRecord& job) const { return shared / "jobs" / job.id; }
+  detail::Location snapshots_of(const JobRecord& job) const { return shared / "jobs" / job.id; }
   fs::path jobs_directory() const { return options.data / "jobs"; }
   fs::path checks_directory() const { return options.data / "checks"; }
   fs::path directory_of(const std::string& job, std::uint32_t process) const {
@@ -40,15 +40,14 @@ struct Site {
   detail::ZooKeeperSettings zookeeper() const {
     return {options.session_timeout, options.cluster_credentials};
   }
+  std::unique_ptr<detail::Registry> registry_of(const JobRecord& job) const;
+  /// Throws Retry while ZooKeeper is away.
+  Mark mark_of(const JobRecord& job) const;
   std::unique_ptr<detail::QueryClient> connect(const std::string& process) const {
     return std::make_unique<detail::QueryClient>(detail::parse_endpoint(process), tls, token());
   }
 };
 
-/// Whether a call failed because the process has gone or is going, so that another may answer it.
-inline bool has_left(const Error& error) {
-  return dynamic_cast<const detail::Unreachable*>(&error) != nullptr ||
-         detail::reason_of(error) == detail::Reason::stopping;
-}
+using detail::has_left;
 
 }  // namespace tine::node

@@ -1,6 +1,8 @@
 #include "supervisor.hpp"
 
 #include <charconv>
+#include <deque>
+#include <utility>
 
 namespace tine::node {
 namespace {
@@ -9,6 +11,13 @@ Orders orders_for(const JobRecord& job) {
   const bool starting = job.phase == Phase::starting;
   return {.active = job.active && !starting,
           .may_restore = starting && job.run == job.submitted_run};
+}
+
+JobRecord run_before(JobRecord job) {
+  job.places = std::exchange(job.retiring, {});
+  job.release = job.fallback.value();
+  --job.run;
+  return job;
 }
 
 }  // namespace
@@ -30,12 +39,17 @@ Supervisor::Supervisor(const Site& site, std::function<void()> changed)
 
 void Supervisor::apply(const Table& table) {
   std::map<Key, const JobRecord*> placed;
-  for (const JobRecord& job : table.jobs) {
+  std::deque<JobRecord> retiring;
+  const auto add = [&](const JobRecord& job) {
     for (const Place& place : job.places) {
       if (place.node != site_.id || job.is_ending()) continue;
       placed[{job.id, place.number}] = &job;
       keepers_.try_emplace({job.id, place.number});
     }
+  };
+  for (const JobRecord& job : table.jobs) {
+    add(job);
+    if (!job.retiring.empty()) add(retiring.emplace_back(run_before(job)));
   }
   for (const Key& key : inherited_) keepers_.try_emplace(key);
 
@@ -44,7 +58,8 @@ void Supervisor::apply(const Table& table) {
     std::unique_ptr<Keeper>& keeper = entry->second;
     const JobRecord* const job = placed.contains(key) ? placed.at(key) : nullptr;
     const bool wanted = job != nullptr && job->phase != Phase::swapping;
-    const Orders orders = wanted ? orders_for(*job) : Orders{};
+    Orders orders = wanted ? orders_for(*job) : Orders{};
+    orders.may_start = wanted && job->run == table.at(job->name).run;
     if (keeper && keeper->stopped()) keeper.reset();
     if (keeper && wanted && keeper->status().run == job->run) {
       keeper->follow(orders);

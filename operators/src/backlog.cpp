@@ -117,6 +117,18 @@ bool Backlog::drain(Time through, Budget& budget, const Serve& serve) {
   return !is_blocked();
 }
 
+void Backlog::serve_all(const std::function<bool(const Message&, std::string&, Budget&)>& serve) {
+  Budget budget = new_budget();
+  const Serve within_budget = [&](const Message& message, std::string& resume) {
+    return !budget.is_full() && serve(message, resume, budget);
+  };
+  begin();
+  drain(budget, within_budget);
+  owner_.receive(Shuffling::Arrival::by_origin, [&](std::span<const Message> messages) {
+    for (const Message& message : messages) offer(message, within_budget);
+  });
+}
+
 void Backlog::offer(const Message& message, const Serve& serve) {
   std::string resume;
   bool is_served = false;

@@ -20,6 +20,10 @@ class Backlog {
   /// it is endless if an operator downstream brings them together and needs them in order.
   Budget new_budget() const;
 
+  /// The whole of a batch for an operator whose every message may fan out: it serves those that
+  /// wait and then the new ones, in order of origin, under one budget.
+  void serve_all(const std::function<bool(const Message&, std::string& resume, Budget&)>& serve);
+
   /// Call it first in each batch.
   void begin() { is_blocked_ = false; }
   /// Serves the messages of earlier batches, while the budget lasts. Returns whether none is left.

@@ -43,15 +43,7 @@ class ChangeJoin final : public Shuffling {
   void push(std::size_t port, Chunk chunk) override { send_by_key(sides_[port], chunk, port); }
 
   void finish() override {
-    Budget budget = backlog_.new_budget();
-    const Backlog::Serve serve = [&](const Message& message, std::string& resume) {
-      return !budget.is_full() && apply(message, resume, budget);
-    };
-    backlog_.begin();
-    backlog_.drain(budget, serve);
-    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
-      for (const Message& message : messages) backlog_.offer(message, serve);
-    });
+    backlog_.serve_all(std::bind_front(&ChangeJoin::apply, this));
     out_.flush();
   }
 

@@ -38,15 +38,7 @@ class IntervalJoin final : public Shuffling {
   }
 
   void finish() override {
-    Budget budget = backlog_.new_budget();
-    const Backlog::Serve serve = [&](const Message& message, std::string& resume) {
-      return !budget.is_full() && match(message, resume, budget);
-    };
-    backlog_.begin();
-    backlog_.drain(budget, serve);
-    receive(Arrival::by_origin, [&](std::span<const Message> messages) {
-      for (const Message& message : messages) backlog_.offer(message, serve);
-    });
+    backlog_.serve_all(std::bind_front(&IntervalJoin::match, this));
     if (!backlog_.is_blocked()) expire();
     out_.flush();
   }

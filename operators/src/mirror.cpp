@@ -59,6 +59,7 @@ class MirrorKernel final : public Shuffling {
   }
 
   void finish() override {
+    if (replay_table(*this, spec_, changes_)) return;
     Budget budget = backlog_.new_budget();
     const Backlog::Serve serve = [&](const Message& message, std::string& resume) {
       const auto change = decoded<SentChange>(message.payload);

@@ -1,4 +1,5 @@
 #include "results.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 namespace tine::detail {
 
@@ -36,6 +37,19 @@ void Results::flush() {
   }
   size_ = 0;
   bytes_.release();
+}
+
+bool replay_table(Operator& table, const StateSpec& spec, Results& changes) {
+  const bool replays =
+      table.context().replay(table.node_id(), [&](std::string_view key, std::string_view row) {
+        ByteReader in(row);
+        std::string& change = changes.begin_row(key);
+        put_optional(change, std::nullopt);
+        put_optional(change, take_value(spec.value, in));
+        changes.end_row(kNoOrigin);
+      });
+  if (replays) changes.flush();
+  return replays;
 }
 
 void put_optional(std::string& out, const std::optional<std::string_view>& value) {

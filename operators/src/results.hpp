@@ -44,6 +44,10 @@ class Results {
   std::optional<Output> decoded_;
 };
 
+/// Has a table give its next stored rows as new ones, if a fill wants that. Returns whether it
+/// does.
+bool replay_table(Operator& table, const StateSpec& spec, Results& changes);
+
 /// Appends an optional in the encoding of values.
 void put_optional(std::string& out, const std::optional<std::string_view>& value);
 

@@ -73,6 +73,7 @@ class TableKernel final : public Shuffling {
   void send() override { combiner_.send(); }
 
   void finish() override {
+    if (replay_table(*this, spec_, changes_)) return;
     if (tallies_) tallies_->sweep();
     if (ttl_) expire();
     const AggregatorFacts& facts = states_.facts();

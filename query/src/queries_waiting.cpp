@@ -24,11 +24,19 @@ std::optional<std::int64_t> next_offset(const Progress& progress, const RecordAd
   return progress.partitions[find_partition(progress, record)].position.offset;
 }
 
+/// A state that is filled from a source is right for the offsets that it has reached, but one that
+/// is filled from a table only at the end.
+bool has_partial_states(const Committed& commit) {
+  const std::optional<Fill>& fill = commit.progress->fill;
+  return is_migrating(commit.view->catalog(), *commit.progress) || (fill && !fill->tables.empty());
+}
+
 /// Why `latest` is not new enough.
 std::string shortfall(const Committed& latest, const ReadOptions& options) {
   if (!latest.view) return "the job has not started";
-  if (is_migrating(latest.view->catalog(), *latest.progress)) {
-    return "the job has yet to migrate its state";
+  if (has_partial_states(latest)) {
+    return latest.progress->fill ? "the job has yet to fill its new states"
+                                 : "the job has yet to migrate its state";
   }
   if (latest.view->txid() < options.seen) {
     return fmt::format(
@@ -75,8 +83,7 @@ Committed Queries::await(const ReadOptions& options, Deadline deadline, Purpose 
     });
     const auto will_do = [&](const Committed& commit) {
       return commit.view && commit.view->txid() >= options.seen && records.empty() &&
-             (purpose == Purpose::description ||
-              !is_migrating(commit.view->catalog(), *commit.progress));
+             (purpose == Purpose::description || !has_partial_states(commit));
     };
     if (purpose != Purpose::savepoint && will_do(settled)) return settled;
     if (Committed newest = latest_.get(); purpose != Purpose::rows && will_do(newest))

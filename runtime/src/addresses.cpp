@@ -5,12 +5,15 @@
 #include <cctype>
 #include <set>
 
+#include <fstream>
 #include "tine/detail/file.hpp"
 #include "tine/detail/kafka.hpp"
+#include "tine/detail/kafka_erasure.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/postgres.hpp"
 #include "tine/detail/registry_client.hpp"
 #include "tine/detail/s3.hpp"
+#include "tine/detail/shard.hpp"
 #include "tine/detail/zookeeper.hpp"
 
 namespace tine::detail {
@@ -31,6 +34,9 @@ Connectors built_in(const Flags& flags, const std::string& name) {
   Connectors all;
   all.sources["file"] = [](const auto& address, const auto& options) {
     return make_file_source(local_path(address), options);
+  };
+  all.sources["s3"] = [](const auto& address, const auto& options) {
+    return make_copied_source(locate(address), options);
   };
   all.sources["kafka"] = [kafka](const auto& address, const auto& options) {
     return make_kafka_source(address, options, kafka);
@@ -176,6 +182,15 @@ std::map<std::string, std::shared_ptr<SchemaRegistry>> registries_of(const Flags
   return by_name;
 }
 
+std::string hash_of_executable() {
+  std::ifstream file("/proc/self/exe", std::ios::binary);
+  std::string block(std::size_t{1} << 20, '\0');
+  std::string hash;
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0)
+    hash = std::to_string(stable_hash(hash + block));
+  return hash;
+}
+
 }  // namespace
 
 KafkaSettings kafka_settings(const Flags& flags, const std::string& name) {
@@ -190,9 +205,9 @@ void connect_formats(const Plan& plan, const Flags& flags, const EngineOptions& 
   for (const PlanSource& source : plan.sources) {
     SourceOptions wanted;
     if (source.configure) source.configure(wanted);
-    if (wanted.avro_files == AvroFiles::refused ||
-        scheme_of(flags.sources.at(source.name)) == "file")
-      continue;
+    if (wanted.avro_files == AvroFiles::refused) continue;
+    const std::string& address = flags.sources.at(source.name);
+    if (scheme_of(address) == "file" || is_s3(address)) continue;
     for_flag("--source " + source.name, [&] {
       const auto registry = registry_of(source.name);
       if (!registry && wanted.avro_files == AvroFiles::required)
@@ -239,6 +254,10 @@ EngineOptions bind_addresses(const Flags& flags, const Connectors& own) {
   }
   for (const auto& [name, address] : flags.sinks) {
     options.sinks[name] = factory("--sink", name, address, own.sinks, built_in(flags, name).sinks);
+    if (address.starts_with("postgres") && !own.sinks.contains(scheme_of(address)) &&
+        postgres_upserts(address)) {
+      options.upserting_sinks.insert(name);
+    }
   }
   if (!flags.dead_letters.empty()) {
     options.dead_letters = factory("--on-error", kDeadLetters, flags.dead_letters, own.sinks,
@@ -254,7 +273,11 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   options.shared_flags = {{"--param", flags.params},
                           {"--source", flags.sources},
                           {"--sink", flags.sinks},
-                          {"--on-error address", {{"dead-letter", flags.dead_letters}}}};
+                          {"--on-error address", {{"dead-letter", flags.dead_letters}}},
+                          {"executable", {{"hash", hash_of_executable()}}}};
+  // Each start of a version at a node is a build, whatever has changed.
+  if (const char* const run = std::getenv("TINE_SUBMITTED_RUN"))
+    options.shared_flags["version at the node"] = {{"run", run}};
   options.registry = for_flag("--cluster", [&] {
     return zookeeper_registry(cluster.address,
                               {cluster.session_timeout, cluster.credentials, read_only});
@@ -262,6 +285,9 @@ ClusterOptions bind_cluster(const Flags& flags, bool read_only) {
   options.path = cluster_path(cluster.address);
   options.log = for_flag("--delta-log",
                          [&] { return kafka_log(cluster.log, kafka_settings(flags, kDeltaLog)); });
+  options.erase_log = [log = cluster.log, kafka = kafka_settings(flags, kDeltaLog)](auto& uuid) {
+    erase_kafka_log(log, kafka, uuid);
+  };
   options.snapshots = for_flag("--snapshots", [&] { return locate(cluster.snapshots); });
   return options;
 }

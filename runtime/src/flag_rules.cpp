@@ -81,6 +81,10 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
                                   flags.engine.savepoint_retention != usual.savepoint_retention)) {
     throw Error("--savepoint-every and --savepoint-retention need --savepoints DIR");
   }
+  if (flags.engine.rewind && flags.engine.savepoints.empty())
+    throw Error("--rewind needs the --savepoints DIR that the job has been running with");
+  if (flags.engine.rewind && !flags.engine.savepoint.empty())
+    throw Error("--rewind chooses a savepoint itself; leave out --from-savepoint");
   if (flags.engine.inactive && !flags.listen) {
     throw Error("--inactive needs --listen, on which `tine activate` reaches the job");
   }

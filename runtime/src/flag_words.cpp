@@ -10,7 +10,8 @@ namespace {
 constexpr std::array kKeyedFlags{"--source", "--sink", "--param"};
 constexpr std::array kFlagsByName{"--start", "--kafka-properties", "--schema-registry",
                                   "--registry-properties"};
-constexpr std::array kRepeatableFlags{"--skip", "--divert", "--accept-loss", "--drop-state"};
+constexpr std::array kRepeatableFlags{"--skip", "--divert", "--accept-loss", "--drop-state",
+                                      "--fill"};
 
 /// A job takes at most one flag for each.
 std::string setting_of(const GivenFlag& flag) {

@@ -160,6 +160,8 @@ class FlagParser {
     once("--savepoint-retention", "DURATION",
          "With --savepoints: how long each is kept. Default: 7d.",
          [&](const auto& text) { engine.savepoint_retention = parse_duration(text); });
+    once("--rewind", "TIME", "Once: go back to the last of --savepoints from that time or before.",
+         [&](const auto& text) { engine.rewind = parse_time(text); });
     once("--republish", "yes|no", "On the first run: may sinks repeat what an earlier job wrote?",
          [&](const auto& text) { engine.republish = parse_yes_or_no(text); });
     once("--uuid", "UUID",
@@ -167,6 +169,8 @@ class FlagParser {
          [&](const auto& text) { engine.uuid = parse_uuid(text); });
     many("--drop-state", "NAME", "Once: delete a stored state that no longer fits the job.",
          [&](const auto& text) { engine.drop_states.push_back(text); });
+    many("--fill", "NAME", "Once: give a new state all that its sources still hold.",
+         [&](const auto& text) { engine.fills.push_back(text); });
   }
 
   void add_resource_flags(EngineOptions& engine) {

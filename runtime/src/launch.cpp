@@ -13,6 +13,7 @@
 #include "tine/detail/job_status.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/lone_sinks.hpp"
+#include "tine/detail/query_client.hpp"
 #include "tine/detail/query_server.hpp"
 #include "tine/detail/s3.hpp"
 #include "tine/detail/savepoint_schedule.hpp"
@@ -74,10 +75,7 @@ class OnlyJob final : public ConsoleJobs {
     return {&job_.queries(), [](QueryService* /*owned_by_the_job*/) {}};
   }
 
-  bool ready() override {
-    const Committed latest = job_.latest().get();
-    return !stopping && latest.view && !is_migrating(latest.view->catalog(), *latest.progress);
-  }
+  bool ready() override { return !stopping && job_.ready(); }
 
   std::atomic<bool> stopping = false;
 
@@ -90,7 +88,7 @@ class OnlyJob final : public ConsoleJobs {
 void drive(Driver& job, const Launch& launch, const EngineOptions& options, Ports& ports,
            StopSignals& signals) {
   OnlyJob only(launch.plan->job, job);
-  const SavepointSchedule savepoints(job, launch.plan->job, options);
+  const SavepointSchedule savepoints(job, *launch.plan, options);
   const AtExit let_go_of_job([&] {
     signals.on_stop([] {});
     job.cancel_queries();
@@ -119,6 +117,19 @@ void drive(Driver& job, const Launch& launch, const EngineOptions& options, Port
   Reporter reporter(job.latest(), [&] { return job.lag(); });
   job.run();
   reporter.finish(only.stopping ? "stopped" : "caught up");
+}
+
+/// The caller has been let in already, so this process's own token goes for it.
+QueryReply ask_other_process(const Launch& launch, const std::string& address,
+                             const std::function<QueryReply(QueryService&)>& ask) try {
+  const Flags& flags = launch.flags;
+  const std::filesystem::path& token =
+      flags.token_file.empty() ? flags.read_token_file : flags.token_file;
+  QueryClient client(parse_endpoint(address), launch.tls, token.empty() ? "" : read_token(token));
+  return ask(client);
+} catch (const Error& error) {
+  if (has_left(error)) throw Retry(error.what());
+  throw;
 }
 
 Flags with_addresses(Flags flags, const Plan& plan) {
@@ -177,6 +188,7 @@ void run_job(const Launch& launch, StopSignals& signals) {
     ClusterOptions cluster = *launch.cluster;
     cluster.network = ports.peers;
     cluster.query_address = ports.query_address();
+    cluster.forward = std::bind_front(ask_other_process, std::cref(launch));
     ClusterNode node(launch.plan, options, cluster);
     log_info(fmt::format("{} for the cluster {}, whose peers reach it at {}", runs, cluster.path,
                          cluster.network->address()));
@@ -204,7 +216,10 @@ void check_job(const Launch& launch) {
   if (!checked.running) const Ports free_to_take(launch);
   for (const std::string& change : checked.changes) fmt::print("{}\n", change);
   fmt::print("{} can start from txid {}{}\n", launch.plan->job, checked.txid,
-             checked.running ? ", once the job that is running has stopped" : "");
+             !checked.running ? ""
+             : launch.cluster && !launch.options.rewind
+                 ? ", and take over from the job that is running"
+                 : ", once the job that is running has stopped");
 }
 
 }  // namespace tine::detail

@@ -42,7 +42,7 @@ void Planner::finish() {
   if (meanings_.empty()) return;
   const auto is_owner = [&](const PlanState& state) { return state.spec.name == owner_; };
   if (std::ranges::none_of(plan_.states, is_owner))
-    plan_.add_state({{.name = owner_, .kind = "query", .internal = true}});
+    plan_.add_state({{.name = owner_, .kind = std::string(kQueryKind), .internal = true}});
   StateSpec& spec = std::ranges::find_if(plan_.states, is_owner)->spec;
   spec.definition = abridged(fmt::to_string(fmt::join(meanings_, "; ")), kMaxDefinitionBytes);
   spec.derived_from = {origins_.begin(), origins_.end()};

@@ -44,6 +44,10 @@ Shard Catalog::shard_of(StateId state, std::string_view key) const {
   return shard_of_hash(stable_hash(key_prefix(spec.key, spec.shard_fields, key)), shards);
 }
 
+bool Catalog::replaces(const std::string& other) const {
+  return std::ranges::any_of(rewinds, [&](const auto& rewind) { return rewind.second == other; });
+}
+
 Catalog in_force(Catalog stored, const Progress& progress) {
   if (!is_tentative(stored, progress)) return stored;
   // A migration may have left rows under the ids that the upgrade gave out.
@@ -65,10 +69,13 @@ std::string first_uuid(const std::string& wanted) {
   return wanted.empty() ? to_string(boost::uuids::random_generator()()) : wanted;
 }
 
+std::uint64_t new_birth() { return stable_hash(first_uuid("")); }
+
 Catalog first_catalog(const Catalog& wanted) {
   return {.job = wanted.job,
           .uuid = first_uuid(wanted.uuid),
-          .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards};
+          .shards = wanted.shards != 0 ? wanted.shards : kDefaultShards,
+          .birth = new_birth()};
 }
 
 Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,

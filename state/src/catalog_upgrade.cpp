@@ -186,6 +186,7 @@ class Upgrader {
     for (const std::string& input : inputs_of(family)) {
       Family& from = families_.at(input);
       if (family.starts_empty() && !from.starts_empty()) {
+        if (from.wanted.front().is_table()) continue;  // It is filled from those rows.
         from.misfits +=
             fmt::format("\n  state \"{}\" is new, and would lack the rows that \"{}\" already has",
                         name, input);

@@ -17,4 +17,11 @@ void for_each_section(std::string_view changes,
   }
 }
 
+void select_changes(std::string_view changes, const std::function<bool(Shard)>& keeps,
+                    std::string& out) {
+  for_each_section(changes, [&](StateId state, Shard shard, std::string_view rows) {
+    if (rows.empty() || keeps(shard)) put_section(out, state, shard, rows);
+  });
+}
+
 }  // namespace tine::detail

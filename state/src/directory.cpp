@@ -40,7 +40,7 @@ void check_fit_for_embedded(const std::filesystem::path& directory, bool from_sa
       !std::filesystem::exists(directory / kFormatFile)) {
     refuse_directory(directory,
                      "it was being made from a savepoint, and that has not finished; run again "
-                     "with --from-savepoint");
+                     "with the same --from-savepoint or --rewind");
   }
 }
 

@@ -84,6 +84,12 @@ void DueQueue::divide() {
   most_soon_ = 4 * soon_.size() + later_.size() + 4096;
 }
 
+std::size_t DueQueue::count(Time through) const {
+  const auto is_due = [&](const Entry& entry) { return entry.due <= through; };
+  return static_cast<std::size_t>(std::ranges::count_if(soon_, is_due) +
+                                  std::ranges::count_if(later_, is_due));
+}
+
 Row* DueQueue::first(Time through) {
   if (soon_.empty() ? !later_.empty() && later_from_ <= through : soon_.size() > most_soon_)
     divide();

@@ -70,7 +70,8 @@ std::optional<WorkerDisk> inspect_worker(const fs::path& data) {
       const Database database(data, nullptr);
       const TxId txid =
           database.read<Checkpoint>(database.tables(), kCheckpointKey).value_or(Checkpoint{}).txid;
-      return WorkerDisk{database.catalog().uuid, *database.placement(), txid};
+      return WorkerDisk{database.catalog().uuid, *database.placement(), txid,
+                        database.catalog().birth};
     });
   } catch (const Damaged&) {
     return std::nullopt;  // The worker would restore it.

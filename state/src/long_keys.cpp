@@ -1,6 +1,5 @@
 #include "long_keys.hpp"
-
-#include <openssl/sha.h>
+#include "tine/detail/sha256.hpp"
 
 namespace tine::detail {
 namespace {
@@ -8,18 +7,12 @@ namespace {
 constexpr std::size_t kTreePrefixSize = kTablePrefixSize + 2;
 
 std::string root_node(std::string_view prefix) {
-  return tree_prefix(prefix).append(SHA256_DIGEST_LENGTH, '\0');
+  return tree_prefix(prefix).append(Sha256::kBytes, '\0');
 }
 
 /// Keys come from records, so nobody may be able to make two paths meet.
 std::string child_node(const std::string& node, std::string_view piece) {
-  const std::string path = node + std::string(piece);
-  std::string child = node;
-  if (SHA256(reinterpret_cast<const unsigned char*>(path.data()), path.size(),
-             reinterpret_cast<unsigned char*>(child.data() + kTreePrefixSize)) == nullptr) {
-    throw Error("OpenSSL cannot compute SHA-256; check its configuration file");
-  }
-  return child;
+  return node.substr(0, kTreePrefixSize) + Sha256().add(node).add(piece).digest();
 }
 
 KeyPiece piece_in(const std::string& node, const rocksdb::Slice& table_key) {

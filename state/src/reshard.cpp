@@ -38,7 +38,8 @@ void rewrite_shards(const Database& database, TxId txid, const std::vector<Snaps
   for (const auto& [snapshot, shards, copy] : parts) {
     const Database source(Database::OfSnapshot{}, copy);
     auto mark = source.read<Checkpoint>(source.tables(), kCheckpointKey);
-    if (!mark || mark->txid != txid) source.throw_damaged("its tables are at another txid");
+    if (!mark || mark->txid != snapshot->index().txid)
+      source.throw_damaged("its tables are at another txid");
     merged.filled.merge(mark->filled);
     merged.with_long_keys.merge(mark->with_long_keys);
     copy_shards(source, shards, loader, cancelled);

@@ -150,6 +150,7 @@ void RowCache::remove(Row& row, std::uint64_t hash) {
 }
 
 void RowCache::load(std::span<const RowKey> keys, Row** rows) {
+  loads_ += keys.size();
   reserve(keys.size());
   const std::size_t mask = slots_.size() - 1;
   for (const RowKey& key : keys) prefetch_slot(key.hash);
@@ -351,6 +352,10 @@ std::size_t RowCache::bytes() const {
   return row_bytes_ + slots_.size() * sizeof(Slot) + due_.bytes() + covered_bytes_ +
          (by_age_.capacity() + erased_.capacity()) * sizeof(void*) +
          (evicted_ ? evicted_->bytes() : 0);
+}
+
+CacheUse RowCache::take_use() {
+  return {std::exchange(loads_, 0), reads_, bytes(), gave_due_ ? due_.count(asked_through_) : 0};
 }
 
 void RowCache::shrink_to(std::size_t limit) {

@@ -35,6 +35,7 @@ void RowCache::load_due() {
 
 Row* RowCache::next_due(Time through) {
   asked_through_ = std::min(through, kNotDue - Duration(1));
+  gave_due_ = true;
   for (; !uncached_due_.empty(); load_due()) {
     const DuePlace& uncached = uncached_due_[first_uncached_];
     if (uncached.due == kNotDue || uncached.due > through) break;
@@ -42,7 +43,9 @@ Row* RowCache::next_due(Time through) {
     if (first == nullptr) continue;
     if (first->due_ < uncached.due || !ordered_ || first->key() < uncached.key) return first;
   }
-  return due_.first(through);
+  Row* const first = due_.first(through);
+  gave_due_ = first != nullptr;
+  return first;
 }
 
 }  // namespace tine::detail

@@ -128,6 +128,13 @@ std::optional<Restoring> earlier_restore(const fs::path& data) {
   return decoded<Restoring>(body.substr(1));
 }
 
+void note_restore(const fs::path& data, const Restoring& wanted) {
+  const fs::path draft = (data / kRestoringFile).concat(".new");
+  write_synced_file(draft, with_checksum(Database::versioned(wanted)));
+  fs::rename(draft, data / kRestoringFile);
+  sync_folder(data);
+}
+
 /// Clears what an earlier attempt left. Returns its UUID if it was from the same savepoint, for the
 /// sinks may have output under it, and else the one that is `wanted`.
 std::string begin_restore(const fs::path& data, const Restoring& wanted) {
@@ -143,10 +150,7 @@ std::string begin_restore(const fs::path& data, const Restoring& wanted) {
     fs::remove_all(data / name);
   }
   if (earlier && earlier->origin == wanted.origin) return earlier->uuid;
-  const fs::path draft = (data / kRestoringFile).concat(".new");
-  write_synced_file(draft, with_checksum(Database::versioned(wanted)));
-  fs::rename(draft, data / kRestoringFile);
-  sync_folder(data);
+  note_restore(data, wanted);
   return wanted.uuid;
 }
 
@@ -233,6 +237,7 @@ std::vector<SavedOutput> Savepoint::output(std::uint32_t slot) const {
 Catalog Savepoint::new_catalog(const std::string& uuid) const {
   Catalog catalog = index_.catalog;
   catalog.ancestors.emplace_back(std::exchange(catalog.uuid, first_uuid(uuid)), index_.txid);
+  catalog.birth = new_birth();
   return catalog;
 }
 
@@ -241,12 +246,17 @@ bool Savepoint::is_origin_of(const Catalog& catalog) const {
          catalog.ancestors.back().second == index_.txid;
 }
 
-void Savepoint::restore_directory(const fs::path& data, const LedgerEntry& entry,
-                                  const std::function<void(const Catalog&)>& before_complete,
-                                  const std::string& uuid) const {
+void Savepoint::restore_directory(
+    const fs::path& data, Catalog catalog, const LedgerEntry& entry, bool replaces,
+    const std::function<void(const Catalog&)>& before_complete) const {
   const auto lock = std::make_shared<DirectoryLock>(data, false);
-  Catalog catalog = new_catalog(uuid);
-  catalog.uuid = begin_restore(data, {catalog.ancestors.back(), catalog.uuid});
+  const Restoring wanted{catalog.ancestors.back(), catalog.uuid};
+  if (replaces) {
+    note_restore(data, wanted);
+    fs::remove(data / kFormatFile);
+    sync_folder(data);
+  }
+  catalog.uuid = begin_restore(data, wanted);
   Database database(data, lock, Database::Access::create, {});
   load_rows(*this, database, [] { return false; });
   database.assign(catalog, std::nullopt);

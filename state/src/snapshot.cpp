@@ -66,11 +66,6 @@ bool has_manifest(const Location& snapshot) {
   return (snapshot / kSnapshotIndexFile).get().has_value();
 }
 
-void check_snapshot_files(const Location& snapshot) {
-  const StoredSnapshot stored(snapshot);
-  stored.for_each_file([&](const StoredFile& file) { stored.files().check_size(file); });
-}
-
 void check_snapshot_contents(const Location& snapshot) {
   const StoredSnapshot stored(snapshot);
   stored.for_each_file(

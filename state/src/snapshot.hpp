@@ -22,6 +22,8 @@ struct SnapshotIndex {
 struct ShardRange {
   std::uint32_t first = 0;
   std::uint32_t end = 0;
+
+  bool operator==(const ShardRange&) const = default;
 };
 
 /// Those for which `owner_of` is the placement's slot.

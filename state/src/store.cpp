@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <condition_variable>
+#include <deque>
+#include <numeric>
 #include <thread>
 #include <utility>
 
@@ -110,6 +112,22 @@ TxId Store::trimmed() const { return impl_->embedded_log().trimmed(); }
 TxId Store::checkpointed() const {
   const std::lock_guard lock(impl_->mutex);
   return impl_->tables->checkpoint().txid;
+}
+
+std::uint64_t Store::stored_bytes(StateId state) const {
+  const Database& database = *impl_->database;
+  const auto [first, end] =
+      shards_of(database.placement().value_or(Placement{}), database.catalog().shards);
+  std::deque<std::string> bounds;
+  std::vector<rocksdb::Range> ranges;
+  for (auto shard = static_cast<Shard>(first); shard < end; ++shard) {
+    for (const std::string& prefix : {row_prefix(state, shard), due_prefix(state, shard)})
+      ranges.emplace_back(bounds.emplace_back(prefix), bounds.emplace_back(prefix_end(prefix)));
+  }
+  std::vector<std::uint64_t> sizes(ranges.size());
+  database.check(database.db().GetApproximateSizes({}, database.tables(), ranges.data(),
+                                                   static_cast<int>(ranges.size()), sizes.data()));
+  return std::reduce(sizes.begin(), sizes.end());
 }
 
 void Store::reveal(const Delta& delta) {

@@ -101,7 +101,8 @@ std::optional<WorkerDisk> WorkerDirectory::held() const {
     const Database database(directory_, lock_, Database::Access::read, {});
     const auto mark = database.read<Checkpoint>(database.tables(), kCheckpointKey);
     if (!mark) database.throw_damaged("it has no checkpoint");
-    return WorkerDisk{database.catalog().uuid, *database.placement(), mark->txid};
+    return WorkerDisk{database.catalog().uuid, *database.placement(), mark->txid,
+                      database.catalog().birth};
   } catch (const Damaged& damage) {
     log_warning(damage.what());
     return std::nullopt;
@@ -115,9 +116,11 @@ void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId 
   for (const Location& snapshot : snapshots) sources.emplace_back(snapshot.until(cancelled));
   for (const StoredSnapshot& source : sources) {
     if (const auto why = misfit(source.index().catalog, catalog); !why.empty()) source.refuse(why);
-    if (source.index().txid != at) {
-      source.refuse(fmt::format("it is at txid {}, not {}", source.index().txid, at));
-    }
+  }
+  const auto txid_of = [](const StoredSnapshot& source) { return source.index().txid; };
+  if (const auto first = std::ranges::min_element(sources, {}, txid_of);
+      first != sources.end() && txid_of(*first) != at) {
+    first->refuse(fmt::format("it is at txid {}, not {}", txid_of(*first), at));
   }
   const ShardRange wanted = shards_of(placement, catalog.shards);
   auto parts = parts_of(sources, wanted);
@@ -132,7 +135,8 @@ void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId 
       remove_synced(directory_, kIncoming);
       throw;
     }
-  const bool whole = parts.size() == 1 && parts[0].snapshot->index().placement == placement;
+  const bool whole = parts.size() == 1 &&
+                     shards_of(parts[0].snapshot->index().placement, catalog.shards) == wanted;
   clear_tables(directory_);
   if (whole) move_entry(parts[0].copy, directory_, "db");
   Database database(directory_, lock_, Database::Access::create, {});
@@ -143,6 +147,10 @@ void WorkerDirectory::restore(const Catalog& catalog, Placement placement, TxId 
 }
 
 void WorkerDirectory::adopt(WorkerDirectory& other) {
+  // Deleting a large state takes too long for a takeover.
+  remove_synced(directory_, kFormatFile);
+  std::error_code ignored;
+  fs::rename(directory_ / "db", other.directory_ / "replaced", ignored);
   clear_tables(directory_);
   for (const std::string_view name : {{"db"}, kFormatFile})
     move_entry(other.directory_, directory_, name);

@@ -109,11 +109,10 @@ TEST(Catalog, AnEnumeratorMayBeAddedOrRenamedButKeepsItsNumber) {
   }
 }
 
-TEST(Catalog, ADerivedTableStartsEmptyOnlyWithItsInput) {
+TEST(Catalog, ADerivedTableIsNewBesideAStoredTableOrStartsEmptyWithIt) {
   Catalog wanted = shop();
   wanted.states.emplace_back(table("c")).derived_from = {"a"};
-  EXPECT_THAT(error_of([&] { reconciled(shop(), wanted, {}); }),
-              AllOf(HasSubstr("would lack the rows that \"a\""), HasSubstr("--drop-state a")));
+  EXPECT_EQ(reconciled(shop(), wanted, {}).state("a"), 0);
   wanted.orders.drops = {"a"};
   const Catalog derived = reconciled(shop(), wanted, {});
   EXPECT_EQ(derived.state("a"), 2);

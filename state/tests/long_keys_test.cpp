@@ -83,7 +83,9 @@ TEST_F(LongKeys, ComeBackFromASavepoint) {
       {saved / "point"}, read_data_directory(data.path()), 1,
       [](std::uint32_t) { return std::vector<SavedOutput>(); }, [] {});
   std::filesystem::remove_all(data.path());
-  Savepoint(saved / "point").restore_directory(data.path(), {.txid = 1}, [](const Catalog&) {});
+  const Savepoint savepoint(saved / "point");
+  savepoint.restore_directory(data.path(), savepoint.new_catalog(""), {.txid = 1}, false,
+                              [](const Catalog&) {});
   EXPECT_THAT(stored_key_sizes(), testing::Each(testing::Lt(kKeyPieceBytes + 64)));
   batch([&](RowCache& rows) {
     EXPECT_EQ(rows.next_due(due)->value(), "2");

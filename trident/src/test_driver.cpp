@@ -154,13 +154,15 @@ void TestDriver::restart(std::size_t threads) {
 }
 
 void TestDriver::upgrade(const std::function<void(Topology&)>& build,
-                         const std::vector<std::string>& drop_states) {
+                         const std::vector<std::string>& drop_states,
+                         const std::vector<std::string>& fills) {
   const auto before = std::exchange(impl_->plan, detail::build_plan("test", build, impl_->params));
   try {
     // Each upgrade is a new command, whose flags have not had their turn.
     const std::string turn = fmt::format("@{}", ++impl_->upgrades);
     impl_->start([&](EngineOptions& options) {
       for (const std::string& name : drop_states) options.drop_states.push_back(name + turn);
+      options.fills = fills;
     });
     commit();
   } catch (...) {

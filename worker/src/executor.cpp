@@ -104,6 +104,7 @@ void Executor::seal() {
       if (writers_[state]) enter(*writers_[state]);
       caches_[state]->seal(result_.changes);
       cached += caches_[state]->bytes();
+      if (meter != nullptr) meter->states[state].add(caches_[state]->take_use());
     }
     batch_.cached[thread - first_local_thread] = cached;
   });
@@ -146,7 +147,13 @@ void Executor::begin() {
       cache->shrink_to(static_cast<std::size_t>(keep * static_cast<double>(cache->bytes())));
     }
   }
-  if (!pipeline_) pipeline_.emplace(plan_, std::nullopt, *this);
+  if (!pipeline_ && batch_.cut.from.fill) {
+    const FillScope& scope = fill_.emplace(plan_, *batch_.cut.from.fill);
+    pipeline_.emplace(plan_, *this, std::bind_front(&FillScope::runs, &scope),
+                      std::bind_front(&FillScope::connects, &scope));
+  } else if (!pipeline_) {
+    pipeline_.emplace(plan_, std::nullopt, *this);
+  }
   if (!is_migration(job_.catalog, batch_.cut)) {
     migrator_.reset();
   } else if (!migrator_) {
@@ -205,7 +212,7 @@ void Executor::read_sources() {
     return ask_source(reader.source->name, [&] { return reader.records->lag(); });
   };
   const auto may_read = [&](const Reader& reader) {
-    return !batch_.inputs.holds(reader.partition) && !status(reader).waits;
+    return !batch_.inputs.holds(reader.partition) && !status(reader).waits && !has_filled(reader);
   };
   const auto is_behind = [&](const Reader* due) {
     const Reader& reader = *due;
@@ -268,9 +275,13 @@ void Executor::take_stock(Reader& reader) {
   status.caught_up = records.caught_up();
   status.lag = records.lag();
   status.knows_lag = records.knows_lag();
+  if (const std::optional<std::int64_t> end = fill_end(reader.partition)) {
+    status.lag = std::max<std::int64_t>(0, *end - progress.position.offset);
+    status.caught_up = status.lag == 0;
+  }
   if (meter != nullptr)
     meter->set_lag(reader.partition, status.knows_lag ? status.lag : kUnknownLag);
-  if (reader.source->event_time && reader.source->event_time->idle) {
+  if (reader.source->event_time && reader.source->event_time->idle && !fill_) {
     const auto [since, until] = records.quiet();
     status.quiet_since = shifted(now, -since);
     status.quiet_until = shifted(now, -until);
@@ -290,10 +301,12 @@ void Executor::take_stock(Reader& reader) {
 std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
   enter(reader.source->node);
   const PartitionStatus& status = batch_.inputs.partitions[reader.partition];
-  const auto records = ask_source(reader.source->name, [&] {
+  auto records = ask_source(reader.source->name, [&] {
     if (!status.stops_at_mark) return reader.records->read(limit);
     return reader.records->read_to_mark(limit);
   });
+  if (const std::optional<std::int64_t> end = fill_end(reader.partition))
+    records = {records.begin(), std::ranges::lower_bound(records, *end, {}, &RawRecord::offset)};
   result_.records += records.size();
   if (meter != nullptr) meter->in[reader.source->node].add(records.size());
   const auto process = [&](std::size_t from, std::size_t to) {
@@ -301,7 +314,11 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
     if (from < to) pipeline_->push(reader.source->node, chunk);
   };
   std::size_t next = 0;
-  for (std::size_t at = 0; !reader.diversions.empty() && at < records.size(); ++at) {
+  for (std::size_t at = 0; (fill_ || !reader.diversions.empty()) && at < records.size(); ++at) {
+    if (fill_ && batch_.cut.from.skipped.contains({reader.partition, records[at].offset})) {
+      process(std::exchange(next, at + 1), at);
+      continue;
+    }
     const auto [first, last] = reader.diversions.equal_range(records[at].offset);
     const auto found = std::find_if(first, last, [&](const auto& entry) {
       const std::uint32_t check = entry.second->check;
@@ -435,6 +452,8 @@ void Executor::reject(std::size_t node, std::uint32_t id, const RawRecord& recor
   } catch (...) {
     is_bad_record = false;
   }
+  // The job has dealt with such a record once already.
+  if (is_bad_record && fill_) return;
   if (is_bad_record && job_.options.on_error != OnError::stop) {
     divert(id, record, plan_.nodes[node].name + ": " + current_cause());
   } else {

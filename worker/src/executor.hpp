@@ -5,6 +5,7 @@
 
 #include "reader_rota.hpp"
 #include "shared_batch.hpp"
+#include "tine/detail/fill_scope.hpp"
 #include "tine/detail/pipeline.hpp"
 #include "tine/detail/status.hpp"
 #include "upgrade.hpp"
@@ -42,6 +43,9 @@ struct ExecutorResult {
   std::map<std::size_t, TimeSpans> closed_ahead;
   /// As in Progress.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
+  /// What it adds to Fill::tables, and whether those have more for this thread.
+  std::map<std::string, Fill::Cursors> replayed;
+  bool has_rows_left = false;
   FiredThrough unfinished;
   /// The states in which it has left messages.
   std::set<std::size_t> backlogs;
@@ -86,6 +90,7 @@ class Executor final : public Context {
   OutboxWriter& outbox(std::size_t sink) override { return outboxes_[sink]; }
   std::span<Buffer> outgoing(std::size_t node) override;
   std::string_view incoming(std::size_t node, std::size_t from) override;
+  bool replay(std::size_t node, const VisitRow& visit) override;
   Time watermark(std::size_t node) override;
   Time watermark_before(std::size_t node) override;
   Time latest_time(std::size_t node) override;
@@ -118,6 +123,9 @@ class Executor final : public Context {
   void take_stock(Reader& reader);
   /// Returns how many records it took.
   std::size_t read_chunk(Reader& reader, std::size_t limit);
+  /// While states are filled, the offset at which a partition that is read again stops.
+  std::optional<std::int64_t> fill_end(std::uint32_t partition) const;
+  bool has_filled(const Reader& reader);
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
@@ -142,6 +150,8 @@ class Executor final : public Context {
   std::size_t known_partitions_ = 0;
   /// The first to be read is this one, or the next after it.
   std::uint32_t next_partition_ = 0;
+  /// A fill begins and ends with an epoch, and so with an executor.
+  std::optional<FillScope> fill_;
   std::optional<Pipeline> pipeline_;
   /// While batches migrate rows.
   std::optional<Migrator> migrator_;

@@ -51,6 +51,17 @@ Unfinished unfinished_of(const Plan& plan, const SharedBatch& batch,
   return all;
 }
 
+void report_fill(BatchReport& report, const std::vector<std::unique_ptr<Executor>>& executors,
+                 bool migrates) {
+  report.has_filled = std::exchange(report.caught_up, false) && !migrates;
+  for (const auto& executor : executors) {
+    report.has_filled &= !executor->result().has_rows_left;
+    for (auto& [table, cursors] : executor->result().replayed)
+      report.replayed[table].merge(cursors);
+  }
+  report.wrote |= !report.replayed.empty();
+}
+
 std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
                                           std::string ExecutorResult::*part) {
   std::size_t size = 0;
@@ -321,6 +332,7 @@ BatchOutcome ExecutorPool::outcome() {
     const PartitionProgress& after = batch_.inputs.progress[id];
     if (after != batch_.cut.from.partitions[id]) report.partitions.emplace(id, after);
   }
+  if (batch_.cut.from.fill) report_fill(report, executors_, is_migration(job_.catalog, batch_.cut));
   report_upgrade(job_.catalog, batch_.cut, executors_.front()->result().migrated, report);
   return outcome;
 }

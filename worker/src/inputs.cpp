@@ -51,7 +51,8 @@ void Inputs::begin(const Progress& from, Time now, bool whole) {
   for (const std::uint32_t id : from.partitions.changed_since(known_)) {
     const PartitionProgress& known = progress[id] = from.partitions[id];
     const auto source = std::ranges::find(plan_.sources, known.source, &PlanSource::name);
-    if (source != plan_.sources.end() && !known.retired) {
+    if (source != plan_.sources.end() && !known.retired &&
+        (!from.fill || from.fill->ends.contains(id))) {
       partitions[id].source = source - plan_.sources.begin();
     }
     note(id);
@@ -68,7 +69,7 @@ void Inputs::begin(const Progress& from, Time now, bool whole) {
     for (PartitionStatus& status : partitions) {
       status.waits = status.stops_at_mark = status.sets_mark = false;
     }
-    if (!loading_ && !whole) tables_first_.begin(partitions, now);
+    if (!loading_ && !whole && !from.fill) tables_first_.begin(partitions, now);
     for (std::vector<Summary>& block : blocks_) block.clear();
     sources = summaries();
   }

@@ -34,6 +34,15 @@ Worker::Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, 
     post([this, done = std::move(outcome)]() mutable { on_batch_end(std::move(done)); });
   });
   if (job_.options.meters) job_.options.meters->set(job_.meter);
+  measure_states();
+}
+
+void Worker::measure_states() const {
+  if (!job_.options.meters) return;
+  std::vector<std::uint64_t> bytes;
+  for (const PlanState& state : job_.plan->states)
+    bytes.push_back(store_->stored_bytes(job_.catalog.state(state.spec.name)));
+  job_.meter->set_stored_bytes(std::move(bytes));
 }
 
 Worker::~Worker() {
@@ -54,7 +63,10 @@ StoreOptions Worker::store_options() {
                   if (progress_) host_.revealed({store_->view(), progress_});
                 });
                 host_.checkpointed(txid);
-                post([this, txid] { watch_checkpoint(txid); });
+                post([this, txid] {
+                  watch_checkpoint(txid);
+                  measure_states();
+                });
               },
           .on_failure =
               [this](const std::exception_ptr& error) {

@@ -55,6 +55,7 @@ WorkerMeter::WorkerMeter(std::shared_ptr<const Plan> plan, std::size_t threads,
       sinks_(sink_names_.size()),
       next_sample_(Clock::now() + kSampleInterval),
       reported_busy_(plan_->nodes.size()),
+      stored_bytes_(plan_->states.size()),
       commit_seconds_{{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}} {
   std::vector<std::set<std::size_t>> upstream(plan_->nodes.size());
   for (std::size_t node = 0; node < upstream.size(); ++node) {
@@ -64,7 +65,8 @@ WorkerMeter::WorkerMeter(std::shared_ptr<const Plan> plan, std::size_t threads,
     }
     for (const std::size_t before : upstream[node]) downstream_[before].push_back(node);
   }
-  while (threads_.size() < threads) threads_.emplace_back(plan_->nodes.size());
+  while (threads_.size() < threads)
+    threads_.emplace_back(plan_->nodes.size(), plan_->states.size());
   samples_.push_back(sample());
 }
 
@@ -212,6 +214,30 @@ void WorkerMeter::measure(const Sample& from, const Sample& to, WorkerStatus& wo
   }
 }
 
+void WorkerMeter::set_stored_bytes(std::vector<std::uint64_t> bytes) {
+  const std::lock_guard lock(mutex_);
+  stored_bytes_ = std::move(bytes);
+}
+
+std::vector<StateStatus> WorkerMeter::states() const {
+  std::vector<StateStatus> all;
+  for (std::size_t index = 0; index < plan_->states.size(); ++index) {
+    const std::string owner(plan_->states[index].spec.owner());
+    const auto known = std::ranges::find(all, owner, &StateStatus::name);
+    StateStatus& state = known != all.end() ? *known : all.emplace_back(StateStatus{owner});
+    state.stored_bytes += stored_bytes_[index];
+    for (const ThreadMeter& thread : threads_) {
+      const StateMeter& own = thread.states[index];
+      const std::uint64_t reads = own.reads.read();
+      state.cache_misses += reads;
+      state.cache_hits += std::max(own.loads.read(), reads) - reads;
+      state.cached_bytes += own.bytes;
+      state.due_rows += own.due_rows;
+    }
+  }
+  return all;
+}
+
 ProcessReport WorkerMeter::report() const {
   const std::lock_guard lock(mutex_);
   ProcessReport report{.worker = {.threads = static_cast<std::uint32_t>(threads_.size()),
@@ -220,6 +246,7 @@ ProcessReport WorkerMeter::report() const {
                                   .commit_seconds = commit_seconds_},
                        .lags = lags()};
   measure(samples_.front(), sample(), report.worker);
+  report.worker.states = states();
   report.recent.history.assign(history_.begin(), history_.end());
   report.recent.batches.assign(recent_batches_.begin(), recent_batches_.end());
   report.recent.replays.assign(recent_replays_.begin(), recent_replays_.end());

@@ -194,8 +194,7 @@ class FileSource final : public Source {
     list_input(path_, [](const std::string& /*name*/) { return false; });
   }
 
-  /// The name leaves out the path, so that input can move.
-  std::vector<Partition> partitions() override { return {{"file", 0}}; }
+  std::vector<Partition> partitions() override { return {kFilePartition}; }
 
   Position start(const Partition& /*partition*/, const Start& start) override {
     if (start.kind == Start::Kind::earliest) return {0, to_token({})};
@@ -226,6 +225,8 @@ class FileSource final : public Source {
       return {position.offset, to_token(progress)};
     }
   }
+
+  bool keeps_order() const override { return !std::filesystem::is_directory(path_); }
 
  private:
   std::filesystem::path path_;

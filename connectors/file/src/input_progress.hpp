@@ -5,7 +5,12 @@
 #include <map>
 #include <string>
 
+#include "tine/source.hpp"
+
 namespace tine::detail {
+
+/// The name leaves out the path, so that input can move.
+inline const Partition kFilePartition{"file", 0};
 
 /// Stands for the start of a text, by which a copy of any length is recognised.
 struct Opening {

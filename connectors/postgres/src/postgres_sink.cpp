@@ -10,6 +10,7 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/postgres.hpp"
+#include "tine/detail/rewindable.hpp"
 
 namespace tine::detail {
 namespace {
@@ -18,7 +19,7 @@ constexpr const char* kCursorVersion = "1";
 
 /// Its cursor is a row of tine_cursors, in the table's schema. Each `open` raises the row's
 /// `writer`, and a write that finds another number there has been shut out.
-class PostgresSink final : public Sink {
+class PostgresSink final : public Sink, public Rewindable {
  public:
   PostgresSink(std::string_view address, SinkOptions options, bool clustered)
       : address_(parse_postgres_address(address)),
@@ -72,12 +73,59 @@ class PostgresSink final : public Sink {
     if (!connection_) throw Retry("not connected to PostgreSQL");
     guarded([&] {
       transactions_->begin();
+      if (address_.upsert) undo_->lock_to_write();
       move_cursor(batches.back()->txid());
-      RowWriter rows(*connection_, table_, address_.upsert, options_.buffer_bytes);
+      RowWriter rows(*connection_, table_, address_.upsert ? &*undo_ : nullptr,
+                     options_.buffer_bytes);
       for (const OutputBatch* batch : batches) {
         batch->for_each([&](const RawRecord& record) { rows.add(batch->txid(), record); });
       }
       rows.flush();
+      transactions_->commit();
+    });
+  }
+
+  TxId hold() override {
+    return guarded([&]() -> TxId {
+      connect();
+      transactions_->begin();
+      undo_->create();
+      transactions_->commit();
+      // It is not marked as this slot's, whose next owner would end it.
+      connection_->run_together(
+          "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = "
+          "'5s'");
+      undo_->lock_to_mark();
+      if (!has_cursor_table()) return 0;
+      const SqlRows highest = connection_->run(
+          fmt::format("SELECT coalesce(max(txid), 0) FROM {} WHERE (job_uuid, sink) = ($1, $2)",
+                      cursors_),
+          {options_.job_uuid.c_str(), options_.name.c_str()});
+      return std::stoull(highest[0][0].value());
+    });
+  }
+
+  void mark(Time name, Time oldest) override {
+    guarded([&] {
+      undo_.value().add_mark(name);
+      connection_->run("COMMIT");
+      undo_->forget_before(oldest);
+    });
+  }
+
+  bool has_mark(Time name) override {
+    return guarded([&] {
+      connect();
+      return undo_->has_mark(name);
+    });
+  }
+
+  void rewind(Time name) override {
+    guarded([&] {
+      connect();
+      transactions_->begin();
+      undo_->lock_to_mark();
+      undo_->rewind(name);
       transactions_->commit();
     });
   }
@@ -106,6 +154,7 @@ class PostgresSink final : public Sink {
     table_ = TargetTable::load(*connection_, address_, options_.fields);
     cursors_ = table_.quoted_schema + ".tine_cursors";
     transactions_.emplace(*connection_, transactions_name());
+    undo_.emplace(*connection_, table_, options_.job, options_.name);
   }
 
   bool has_cursor_table() {
@@ -218,8 +267,9 @@ class PostgresSink final : public Sink {
   bool clustered_;
   std::uint64_t instance_ = std::uint64_t{std::random_device()()} << 32 | std::random_device()();
   std::optional<Connection> connection_;
-  /// Valid while there is a connection.
+  // These two are valid while there is a connection.
   std::optional<MarkedTransactions> transactions_;
+  std::optional<UndoLog> undo_;
   TargetTable table_;
   std::string cursors_;
   std::string writer_;

@@ -31,11 +31,12 @@ void check_milliseconds(const Column& column, std::int64_t count) {
 
 struct RowWriter::Parser : simdjson::dom::parser {};
 
-RowWriter::RowWriter(Connection& connection, const TargetTable& table, bool upsert,
+RowWriter::RowWriter(Connection& connection, const TargetTable& table, UndoLog* undo,
                      std::size_t buffer_bytes)
     : connection_(connection),
       table_(table),
-      upsert_(upsert),
+      undo_(undo),
+      upsert_(undo != nullptr),
       // The rows are held here, in the statement's parameter, and in libpq.
       flush_bytes_(std::min(buffer_bytes / 4, std::size_t{2} << 20)),
       parser_(std::make_unique<Parser>()) {}
@@ -168,6 +169,7 @@ void RowWriter::send(std::span<const Row> rows) {
   std::string gone = "{";
   for (const Row& row : rows) gone += row.gone ? "t," : "f,";
   gone.back() = '}';
+  undo_->note(array, gone);
   if (std::ranges::any_of(rows, &Row::gone)) {
     connection_.run(table_.delete_sql(), {array.c_str(), gone.c_str()});
   }

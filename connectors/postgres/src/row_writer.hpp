@@ -8,6 +8,7 @@
 #include "connection.hpp"
 #include "target_table.hpp"
 #include "tine/sink.hpp"
+#include "undo_log.hpp"
 
 namespace tine::detail {
 
@@ -15,7 +16,8 @@ namespace tine::detail {
 /// transaction. Both calls throw RowRefused for the first row that cannot be written.
 class RowWriter {
  public:
-  RowWriter(Connection& connection, const TargetTable& table, bool upsert,
+  /// It upserts if it has an `undo`, which is locked, and otherwise appends.
+  RowWriter(Connection& connection, const TargetTable& table, UndoLog* undo,
             std::size_t buffer_bytes);
   ~RowWriter();
 
@@ -41,6 +43,7 @@ class RowWriter {
 
   Connection& connection_;
   const TargetTable& table_;
+  UndoLog* undo_;
   bool upsert_;
   std::size_t flush_bytes_;
 

@@ -13,7 +13,7 @@ constexpr const char* kDescribe = R"(
   SELECT n.nspname, a.attname,
          format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)),
          format_type(coalesce(nullif(t.typbasetype, 0), t.oid), NULL),
-         a.attnum = ANY (k.conkey)
+         a.attnum = ANY (k.conkey), a.attgenerated <> '', a.attidentity = 'a'
   FROM pg_attribute a
   JOIN pg_class c ON c.oid = a.attrelid
   JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -61,28 +61,13 @@ std::pair<std::string, std::string> reading_of(const Column& column, const std::
                   alias, value)};
 }
 
-/// Formats each column with its {name}, {alias}, {value} and the {type} that JSON is read as.
-std::string list(const TargetTable& table, const ColumnSet& set, std::string_view pattern,
-                 std::string_view joiner = ", ") {
-  std::vector<std::string> items;
-  for (const std::size_t index : set) {
-    const Column& column = table.columns[index];
-    const std::string alias = fmt::format("c{}", index);
-    const auto [type, value] = reading_of(column, alias);
-    items.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("name", column.quoted),
-                                fmt::arg("alias", alias), fmt::arg("value", value),
-                                fmt::arg("type", type)));
-  }
-  return fmt::to_string(fmt::join(items, joiner));
-}
-
 /// The rows of $1 and $2, as typed columns, `gone`, and their order `n`.
 std::string changes_sql(const TargetTable& table, const ColumnSet& fields) {
   return fmt::format(
       "(SELECT {}, gone, n FROM ROWS FROM (json_to_recordset($1) AS ({}), unnest($2::bool[])) "
       "WITH ORDINALITY AS r({}, gone, n)) AS changes",
-      list(table, fields, "{value} AS {alias}"), list(table, fields, "{name} {type}"),
-      list(table, fields, "{alias}"));
+      table.list(fields, "{value} AS {alias}"), table.list(fields, "{name} {type}"),
+      table.list(fields, "{alias}"));
 }
 
 }  // namespace
@@ -107,7 +92,8 @@ TargetTable TargetTable::load(Connection& connection, const PostgresAddress& add
   table.quoted = table.quoted_schema + "." + own_name;
   for (const auto& row : rows) {
     if (row[4] == "t") table.key.push_back(table.columns.size());
-    table.columns.push_back({*row[1], connection.quote_name(*row[1]), *row[2], *row[3]});
+    table.columns.push_back(
+        {*row[1], connection.quote_name(*row[1]), *row[2], *row[3], row[5] == "t", row[6] == "t"});
     const auto field = std::ranges::find(fields, *row[1], &SinkField::name);
     if (field != fields.end()) table.columns.back().field = *field;
   }
@@ -135,17 +121,36 @@ TargetTable TargetTable::load(Connection& connection, const PostgresAddress& add
   return table;
 }
 
+std::string TargetTable::list(const ColumnSet& set, std::string_view pattern,
+                              std::string_view joiner) const {
+  std::vector<std::string> items;
+  for (const std::size_t index : set) {
+    const Column& column = columns[index];
+    const std::string alias = fmt::format("c{}", index);
+    const auto [type, value] = reading_of(column, alias);
+    items.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("name", column.quoted),
+                                fmt::arg("alias", alias), fmt::arg("value", value),
+                                fmt::arg("type", type), fmt::arg("own_type", column.type)));
+  }
+  return fmt::to_string(fmt::join(items, joiner));
+}
+
+std::string TargetTable::keys_sql() const {
+  return fmt::format("SELECT DISTINCT {} FROM {}", list(key, "{alias} AS {name}"),
+                     changes_sql(*this, key));
+}
+
 std::string TargetTable::append_sql(const ColumnSet& fields) const {
   return fmt::format(
       "INSERT INTO {} ({}) SELECT {} FROM ROWS FROM (json_to_recordset($1) AS ({})) AS r({})",
-      quoted, list(*this, fields, "{name}"), list(*this, fields, "{value}"),
-      list(*this, fields, "{name} {type}"), list(*this, fields, "{alias}"));
+      quoted, list(fields, "{name}"), list(fields, "{value}"), list(fields, "{name} {type}"),
+      list(fields, "{alias}"));
 }
 
 std::string TargetTable::delete_sql() const {
   return fmt::format("DELETE FROM {} AS target USING {} WHERE changes.gone AND {}", quoted,
                      changes_sql(*this, key),
-                     list(*this, key, "target.{name} = changes.{alias}", " AND "));
+                     list(key, "target.{name} = changes.{alias}", " AND "));
 }
 
 std::string TargetTable::upsert_sql(const ColumnSet& fields) const {
@@ -154,26 +159,24 @@ std::string TargetTable::upsert_sql(const ColumnSet& fields) const {
   const std::string latest = fmt::format(
       "SELECT * FROM (SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, n DESC) AS last "
       "WHERE NOT gone",
-      list(*this, key, "{alias}"), changes_sql(*this, fields));
+      list(key, "{alias}"), changes_sql(*this, fields));
   const auto insert = [&](std::string_view rows) {
-    return fmt::format("INSERT INTO {} ({}) SELECT {} FROM {} ON CONFLICT ({}) DO {}", quoted,
-                       list(*this, fields, "{name}"), list(*this, fields, "{alias}"), rows,
-                       list(*this, key, "{name}"),
-                       updated.empty()
-                           ? "NOTHING"
-                           : "UPDATE SET " + list(*this, updated, "{name} = excluded.{name}"));
+    return fmt::format(
+        "INSERT INTO {} ({}) SELECT {} FROM {} ON CONFLICT ({}) DO {}", quoted,
+        list(fields, "{name}"), list(fields, "{alias}"), rows, list(key, "{name}"),
+        updated.empty() ? "NOTHING" : "UPDATE SET " + list(updated, "{name} = excluded.{name}"));
   };
   if (fields.size() == columns.size()) return insert("(" + latest + ") AS latest");
 
   // An INSERT checks its row before it looks for a conflict, so it would refuse the defaults of the
   // other columns even where the row exists. NOT IN is hashed, however few rows the planner
   // expects.
-  const std::string same_key = list(*this, key, "target.{name} = latest.{alias}", " AND ");
+  const std::string same_key = list(key, "target.{name} = latest.{alias}", " AND ");
   const std::string existing =
       updated.empty()
           ? fmt::format("SELECT latest.n FROM {} AS target, latest WHERE {}", quoted, same_key)
           : fmt::format("UPDATE {} AS target SET {} FROM latest WHERE {} RETURNING latest.n",
-                        quoted, list(*this, updated, "{name} = latest.{alias}"), same_key);
+                        quoted, list(updated, "{name} = latest.{alias}"), same_key);
   return fmt::format("WITH latest AS ({}), existing AS ({}) {}", latest, existing,
                      insert("latest WHERE n NOT IN (SELECT n FROM existing)"));
 }

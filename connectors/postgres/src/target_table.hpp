@@ -18,6 +18,9 @@ struct Column {
   std::string type;
   /// The same without its length or precision.
   std::string kind;
+  /// The server makes its values: always, or unless it is overridden by an insert.
+  bool is_computed = false;
+  bool is_identity = false;
   /// What the job says of its field, if anything.
   std::optional<SinkField> field;
 
@@ -34,6 +37,13 @@ struct TargetTable {
   static TargetTable load(Connection& connection, const PostgresAddress& address,
                           std::span<const SinkField> fields);
 
+  /// Formats each column with its {name}, {own_type}, {alias}, {value} and the {type} that JSON is
+  /// read as.
+  std::string list(const ColumnSet& set, std::string_view pattern,
+                   std::string_view joiner = ", ") const;
+
+  /// Gives each key once.
+  std::string keys_sql() const;
   std::string append_sql(const ColumnSet& fields) const;
   /// Deletes each key that has a tombstone.
   std::string delete_sql() const;

@@ -1,11 +1,11 @@
 #include "aws_signature.hpp"
+#include "tine/detail/sha256.hpp"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
 
-#include <array>
+#include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string.hpp>
 #include <boost/url.hpp>
 #include <map>
@@ -13,21 +13,15 @@
 namespace tine::detail {
 namespace {
 
-using Sha256 = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+std::string sha256_hex(std::string_view bytes) { return Sha256().add(bytes).hex(); }
 
-std::string hex_of(const Sha256& digest) { return fmt::format("{:02x}", fmt::join(digest, "")); }
-
-std::string sha256_hex(std::string_view bytes) {
-  Sha256 digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return hex_of(digest);
-}
-
-template <typename Key>
-Sha256 hmac_of(const Key& key, std::string_view text) {
-  Sha256 digest{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-       reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), nullptr);
+std::string hmac_of(std::string_view key, std::string_view text) {
+  std::string digest(Sha256::kBytes, '\0');
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+           reinterpret_cast<unsigned char*>(digest.data()), nullptr) == nullptr) {
+    throw Error("OpenSSL cannot compute an HMAC; check its configuration file");
+  }
   return digest;
 }
 
@@ -61,14 +55,14 @@ std::vector<std::string> signed_headers(const AwsRequest& request) {
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, std::string(url->encoded_path()),
                   std::string(url->encoded_query()), values, names, body_hash);
   const std::string scope = fmt::format("{}/{}/s3/aws4_request", day, request.region);
-  Sha256 key = hmac_of("AWS4" + request.keys->secret, day);
+  std::string key = hmac_of("AWS4" + request.keys->secret, day);
   for (const char* const step : {request.region.c_str(), "s3", "aws4_request"})
     key = hmac_of(key, step);
-  const Sha256 signature =
+  const std::string signature =
       hmac_of(key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", now, scope, sha256_hex(canonical)));
   lines.push_back(fmt::format(
       "Authorization: AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-      request.keys->id, scope, names, hex_of(signature)));
+      request.keys->id, scope, names, boost::algorithm::hex_lower(signature)));
   return lines;
 }
 

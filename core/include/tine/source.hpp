@@ -178,6 +178,10 @@ class Source {
   /// Hears of committed positions, at most a few times a second and once more at the end.
   virtual void committed(const std::map<Partition, Position>& /*positions*/) {}
 
+  /// Whether reading a partition from its start again gives each record the offset that it had.
+  /// `--fill` needs that.
+  virtual bool keeps_order() const { return true; }
+
   /// For a source with many silent partitions. On an executor's thread, it names those opened there
   /// whose readers may have records, or may have moved, since they were last read. A batch then
   /// asks only these, though all are still polled a few times a second. By default every batch asks

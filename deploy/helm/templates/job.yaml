@@ -12,9 +12,9 @@ spec:
   replicas: {{ include "tine.pods" . }}
   # No pod of a cluster is ready until every slot is filled.
   podManagementPolicy: Parallel
-  # A cluster refuses a process of another build while an old one runs.
+  # A cluster switches to the new build once as many of its pods are ready as there are workers.
   updateStrategy:
-    type: {{ if $cluster.zookeeper }}OnDelete{{ else }}RollingUpdate{{ end }}
+    type: RollingUpdate
   selector:
     matchLabels: {{- include "tine.selector" . | nindent 6 }}
   template:

@@ -71,7 +71,7 @@ TEST_F(StormCluster, ABoltsStateIsExactAfterAWorkerIsKilled) {
   EXPECT_EQ(counts_after(60'000), storm::Value(storm::Values(10, 6000)).json());
 }
 
-TEST_F(StormCluster, AWorkerWhoseStreamsDifferIsRefused) {
+TEST_F(StormCluster, AWorkerWhoseStreamsDifferIsOfAnotherBuild) {
   const KafkaTopic topic;
   const Words job{"storm-job", "run",      "--param",
                   "job=count", "--source", "words=" + topic.address()};
@@ -80,9 +80,8 @@ TEST_F(StormCluster, AWorkerWhoseStreamsDifferIsRefused) {
   setenv("STORM_JOB_FIELD", "1", 1);
   Process second(job + worker("b"));
   unsetenv("STORM_JOB_FIELD");
-  const Outcome outcome = second.wait();
-  EXPECT_NE(outcome.code, 0);
-  EXPECT_THAT(outcome.err, testing::HasSubstr("plan"));
+  second.await("waits for 1 more process");
+  EXPECT_THAT(second.err(), testing::HasSubstr("another plan"));
 }
 
 TEST_F(StormCluster, ASpoutsTuplesAreNotLostWithAWorker) {

@@ -2,6 +2,7 @@
 
 #include "../check.hpp"
 #include "../restore.hpp"
+#include "../rewind.hpp"
 #include "cluster_restore.hpp"
 #include "registry_values.hpp"
 #include "snapshot_shelf.hpp"
@@ -44,8 +45,10 @@ void check_snapshots(const Layout& layout, const SnapshotShelf& shelf) {
 void check_storage(const BoundJob& job, const ClusterOptions& cluster, const Catalog& catalog,
                    const ClusterRecord& record, const std::optional<WorkerDisk>& disk,
                    bool running) {
-  if (disk && disk->uuid != catalog.uuid) refuse_wiped(cluster.path, job.options.data, disk->uuid);
-  if (disk) can_reuse(record, 0, DiskState{disk->placement, disk->checkpointed});
+  if (disk && !disk->is_of(catalog) && !catalog.replaces(disk->uuid))
+    refuse_wiped(cluster.path, job.options.data, disk->uuid);
+  if (disk && disk->is_of(catalog))
+    can_reuse(record, 0, DiskState{disk->placement, disk->checkpointed});
   const Location home = SnapshotShelf::home(cluster.snapshots, catalog.job, cluster.path);
   const Location root = home / catalog.uuid;
   if (!home.folders().contains(catalog.uuid)) refuse_missing_snapshots(root.string());
@@ -63,6 +66,10 @@ Checked check(BoundJob& job, const ClusterOptions& cluster, const OnIdentity& on
   if (catalog && catalog->job != job.plan->job)
     refuse_other_job(cluster.path, catalog->job, job.plan->job);
   if (catalog) check_origin(*catalog, job.options);
+  if (const auto rewind =
+          Rewind::wanted(job.plan, job.options, present_job(*registry, job.options)))
+    return {rewind->savepoint().index().txid, running, rewind->effects()};
+  if (record && catalog && record->birth != catalog->birth) refuse_unfinished_rewind(cluster.path);
 
   const bool has_run = record && catalog;
   if (has_run) check_storage(job, cluster, *catalog, *record, disk, running);
@@ -82,10 +89,10 @@ Checked check(BoundJob& job, const ClusterOptions& cluster, const OnIdentity& on
 
 }  // namespace
 
-LedgerEntry last_decided(Registry& registry) {
+ClusterRecord read_record(Registry& registry) {
   const auto record = StoredLedger(registry).read();
   if (!record) throw Error("the job has no ledger in ZooKeeper");
-  return record->entry;
+  return *record;
 }
 
 Checked check_cluster(std::shared_ptr<const Plan> plan, EngineOptions options,

@@ -7,6 +7,8 @@
 namespace tine::detail {
 
 QueryReply ClusterQueries::savepoint(const std::string& directory, const ReadOptions& options) {
+  const auto query = [&](QueryService& one, auto& now) { return one.savepoint(directory, now); };
+  if (std::optional<QueryReply> reply = forward(query, options)) return *reply;
   return save({node_.options.locate(directory).until([this] { return cancelled_.load(); })},
               options);
 }
@@ -21,12 +23,17 @@ QueryReply ClusterQueries::save(const SavepointTarget& target, const ReadOptions
     };
     return take_savepoint(target, committed, view.workers(), undelivered, patience);
   };
-  return answer(options, take, Purpose::savepoint);
+  const auto refuse = [](QueryService& /*other*/, const ReadOptions& /*now*/) -> QueryReply {
+    throw Error("the job has switched to another build; ask again");
+  };
+  return answer(options, refuse, Purpose::savepoint, take);
 }
 
 QueryReply ClusterQueries::set_active(bool active, const ReadOptions& options) {
   if (active != (node_.inactive() == 0)) log_activity(active);
   const std::uint64_t request = node_.set_active(active);
+  const auto query = [&](QueryService& one, auto& now) { return one.set_active(active, now); };
+  if (std::optional<QueryReply> reply = forward(query, options)) return *reply;
   std::optional<MemberId> enrolled;
   return persist(active ? "activation" : "deactivation", options.timeout,
                  [&](Membership& membership, Duration /*left*/) {
@@ -37,6 +44,7 @@ QueryReply ClusterQueries::set_active(bool active, const ReadOptions& options) {
                    const auto paused = record.paused_for.find(self);
                    // Nothing commits while a slot is empty.
                    if (active || (paused != record.paused_for.end() && paused->second == request) ||
+                       record.builds.current != membership.self().build ||
                        membership.candidates().size() < record.layout.workers()) {
                      return activity_reply(active, record.entry.txid);
                    }

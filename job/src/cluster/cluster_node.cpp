@@ -64,9 +64,12 @@ void ClusterNode::stop() { impl_->node.stopping = true; }
 const LatestCommit& ClusterNode::latest() const { return impl_->node.latest; }
 std::int64_t ClusterNode::lag() const { return impl_->node.lag; }
 bool ClusterNode::active() const { return impl_->node.inactive() == 0 && !impl_->node.paused; }
+bool ClusterNode::ready() const {
+  return impl_->node.has_state && (!impl_->node.is_in_force || Driver::ready());
+}
 bool ClusterNode::coordinates() const { return impl_->node.coordinates; }
 void ClusterNode::save(const SavepointTarget& target) {
-  impl_->queries.save(target, kWithoutHurry);
+  impl_->queries.save(target, without_hurry(target));
 }
 QueryService& ClusterNode::queries() { return impl_->queries; }
 void ClusterNode::cancel_queries() { impl_->queries.cancel(); }

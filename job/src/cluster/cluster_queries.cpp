@@ -28,18 +28,23 @@ struct ClusterSummary {
   std::vector<std::string> slots;
   std::vector<std::string> standbys;
   std::map<std::string, std::string> connect;
+  /// The members of other builds.
+  std::vector<std::string> others;
 };
 BOOST_DESCRIBE_STRUCT(ClusterSummary, (),
-                      (workers, threads, layout, epoch, coordinator, slots, standbys, connect))
+                      (workers, threads, layout, epoch, coordinator, slots, standbys, connect,
+                       others))
 
 std::string summary_of(const ClusterRecord& record, const Membership& membership) {
   ClusterSummary summary{record.layout.workers(), record.layout.threads, record.layout.number,
                          record.entry.epoch, record.coordinator.address};
   for (const Seat& seat : record.seats) summary.slots.push_back(seat.address);
-  for (const Candidate& member : membership.candidates()) {
-    if (!record.slot_of(member.id)) summary.standbys.push_back(member.address);
+  for (const Candidate& member : membership.all_candidates()) {
+    if (record.slot_of(member.id)) continue;
+    (member.build == record.builds.current ? summary.standbys : summary.others)
+        .push_back(member.address);
   }
-  summary.connect = membership.query_addresses();
+  summary.connect = membership.query_addresses(record.builds.current);
   std::string json;
   dump_json(summary, json);
   return json;
@@ -77,14 +82,63 @@ QueryReply ClusterQueries::retry(std::string_view what, Duration timeout,
   }
 }
 
-QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query, Purpose purpose) {
+std::optional<QueryReply> ClusterQueries::forward(const ClusterRecord& head, const Query& query,
+                                                  ReadOptions options, Duration left) {
+  if (head.builds.current == joined()->self().build) return std::nullopt;
+  options.timeout = left;
+  const std::map<std::string, std::string> all = joined()->query_addresses(head.builds.current);
+  if (all.empty() || !node_.cluster.forward)
+    throw Retry("the job is with another build, none of whose processes takes queries");
+  const auto chosen =
+      std::next(all.begin(), static_cast<std::ptrdiff_t>(forwarded_to_ % all.size()));
+  try {
+    return node_.cluster.forward(chosen->second,
+                                 [&](QueryService& other) { return query(other, options); });
+  } catch (const Retry&) {
+    ++forwarded_to_;
+    throw;
+  }
+}
+
+std::optional<QueryReply> ClusterQueries::forward(const Query& query, const ReadOptions& options) {
+  std::optional<QueryReply> reply;
+  if (node_.is_in_force || !node_.membership()) return reply;
+  retry("request", options.timeout, [&](Duration left) {
+    const ClusterRecord head = joined()->read_head();
+    // A job that has stopped has nobody to ask.
+    if (!joined()->query_addresses(head.builds.current).empty())
+      reply = forward(head, query, options, left);
+    return QueryReply();
+  });
+  return reply;
+}
+
+Committed ClusterQueries::await(const ReadOptions& options, Clock::time_point deadline,
+                                Purpose purpose) {
+  // What it waits for may commit after the job has passed to another build.
+  while (Clock::now() + kMaxPause < deadline) {
+    try {
+      return waiting_.await(options, Clock::now() + kMaxPause, purpose);
+    } catch (const Refusal& refusal) {
+      if (reason_of(refusal) != Reason::timed_out) throw;
+      if (!node_.is_in_force) throw Retry("the job has switched to another build");
+      check_client_waits();
+    }
+  }
+  return waiting_.await(options, deadline, purpose);
+}
+
+QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query, Purpose purpose,
+                                  const OwnQuery& own) {
   ReadOptions now = options;
   bool retried = false;
   return retry("query", options.timeout, [&](Duration left) {
     const auto deadline = Clock::now() + left;
-    if (!retried) {
+    if (!retried || !node_.is_in_force) {
       // This process may have been cut off, or paused, while the others went on.
-      const TxId decided = joined()->read_head().entry.txid;
+      const ClusterRecord head = joined()->read_head();
+      if (std::optional<QueryReply> reply = forward(head, query, options, left)) return *reply;
+      const TxId decided = head.entry.txid;
       if (const auto view = node_.latest.get().view; !view || view->txid() < decided) {
         const auto is_current = [&](const Committed& latest) {
           return latest.view && latest.view->txid() >= decided;
@@ -95,7 +149,7 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
         }
       }
     }
-    const Committed committed = waiting_.await(options, deadline, purpose);
+    const Committed committed = await(options, deadline, purpose);
     now.after.clear();
     const auto view =
         std::make_shared<ClusterView>(static_cast<const ClusterView&>(*committed.view), cancelled_);
@@ -105,7 +159,7 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
     Queries queries(only, node_.plan);
     now.timeout = std::chrono::ceil<Duration>(deadline - Clock::now());
     try {
-      return query(queries, now);
+      return own ? own(queries, now) : query(queries, now);
     } catch (const Error&) {
       if (view->trouble().empty()) throw;
       throw Retry(view->trouble());
@@ -115,48 +169,57 @@ QueryReply ClusterQueries::answer(const ReadOptions& options, const Query& query
 
 QueryReply ClusterQueries::get(const std::string& state, const std::vector<std::string>& keys,
                                const ReadOptions& options) {
-  return answer(options,
-                [&](Queries& one, const ReadOptions& now) { return one.get(state, keys, now); });
+  return answer(options, [&](QueryService& one, const ReadOptions& now) {
+    return one.get(state, keys, now);
+  });
 }
 
 QueryReply ClusterQueries::scan(const std::string& state, const ScanRange& range,
                                 const ReadOptions& options) {
-  return answer(options,
-                [&](Queries& one, const ReadOptions& now) { return one.scan(state, range, now); });
+  return answer(options, [&](QueryService& one, const ReadOptions& now) {
+    return one.scan(state, range, now);
+  });
 }
 
 QueryReply ClusterQueries::top(const std::string& state, std::uint32_t count,
                                const std::string& field, const ReadOptions& options) {
-  return answer(options, [&](Queries& one, const ReadOptions& now) {
+  return answer(options, [&](QueryService& one, const ReadOptions& now) {
     return one.top(state, count, field, now);
   });
 }
 
 QueryReply ClusterQueries::call(const std::string& function, const std::string& arguments,
                                 std::uint32_t row_limit, const ReadOptions& options) {
-  return answer(options, [&](Queries& one, const ReadOptions& now) {
+  return answer(options, [&](QueryService& one, const ReadOptions& now) {
     return one.call(function, arguments, row_limit, now);
   });
 }
 
 QueryReply ClusterQueries::sql(const std::string& select, const ReadOptions& options) {
   return answer(options,
-                [&](Queries& one, const ReadOptions& now) { return one.sql(select, now); });
+                [&](QueryService& one, const ReadOptions& now) { return one.sql(select, now); });
 }
 
 QueryReply ClusterQueries::describe(const ReadOptions& options) {
-  QueryReply reply = answer(
-      options, [](Queries& one, const ReadOptions& now) { return one.describe(now); },
-      Purpose::description);
-  return persist("query", options.timeout, [&](Membership& membership, Duration /*left*/) {
-    const std::string cluster = summary_of(membership.read_head(), membership);
+  const auto own = [&](Queries& one, const ReadOptions& now) {
+    QueryReply reply = one.describe(now);
+    const std::shared_ptr<Membership> membership = joined();
     std::string& job = reply.rows.front();
-    job.insert(job.size() - 1, R"(,"cluster":)" + cluster);
+    job.insert(job.size() - 1, R"(,"cluster":)" + summary_of(membership->read_head(), *membership));
     return reply;
-  });
+  };
+  return answer(options, &QueryService::describe, Purpose::description, own);
+}
+
+QueryReply ClusterQueries::status(const ReadOptions& options) {
+  if (std::optional<QueryReply> reply = forward(&QueryService::status, options)) return *reply;
+  if (!options.after.empty()) describe(options);
+  return cluster_status(node_);
 }
 
 QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& options) {
+  const auto query = [&](QueryService& one, auto& now) { return one.rescale(workers, now); };
+  if (std::optional<QueryReply> reply = forward(query, options)) return *reply;
   std::optional<std::uint32_t> first_layout;
   return persist(
       "rescale", options.timeout, [&](Membership& membership, Duration /*left*/) -> QueryReply {
@@ -171,8 +234,19 @@ QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& opt
           if (record.slot_of(member.id)) threads = std::min(threads, member.threads);
         }
         const Layout& layout = record.layout;
+        if (record.builds.current != membership.self().build)
+          throw Error("the job has switched to another build; ask again");
+        const auto ask_leader = [&](std::uint32_t wanted) {
+          node_.cluster.network->connect(members.front().address, membership.catalog().uuid)
+              ->deliver(peer_message_bytes(
+                  {membership.self().id, ToLeader(RescaleWanted{layout.number, wanted})}));
+        };
         if (layout.workers() == workers &&
             (threads == layout.threads || first_layout.value_or(layout.number) < layout.number)) {
+          if (layout.next && !first_layout) {
+            ask_leader(0);
+            throw Retry("another rescale is being called off");
+          }
           return {record.entry.txid, {summary_of(record, membership)}};
         }
         if (members.size() < std::max(workers, layout.workers())) {
@@ -187,12 +261,8 @@ QueryReply ClusterQueries::rescale(std::uint32_t workers, const ReadOptions& opt
           membership.log().provide(workers);
         }
         first_layout = first_layout.value_or(layout.number);
-        node_.cluster.network->connect(members.front().address, membership.catalog().uuid)
-            ->deliver(peer_message_bytes(
-                {membership.self().id, ToLeader(RescaleWanted{layout.number, workers})}));
-        throw Retry(
-            "the workers are still delivering their output and taking snapshots; it may yet "
-            "finish");
+        ask_leader(workers);
+        throw Retry("the new owners are still copying their slots, and the rescale goes on");
       });
 }
 

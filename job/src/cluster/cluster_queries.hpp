@@ -22,10 +22,7 @@ class ClusterQueries final : public QueryService {
   QueryReply sql(const std::string& select, const ReadOptions& options) override;
   /// With the layout, the coordinator, and who has each slot.
   QueryReply describe(const ReadOptions& options) override;
-  QueryReply status(const ReadOptions& options) override {
-    if (!options.after.empty()) describe(options);
-    return cluster_status(node_);
-  }
+  QueryReply status(const ReadOptions& options) override;
   /// This process writes it, from what it reads of every worker.
   QueryReply savepoint(const std::string& directory, const ReadOptions& options) override;
   QueryReply save(const SavepointTarget& target, const ReadOptions& options);
@@ -40,7 +37,8 @@ class ClusterQueries final : public QueryService {
  private:
   /// A description needs no rows, and a savepoint takes so long that it must hold its txid.
   using Purpose = Queries::Purpose;
-  using Query = std::function<QueryReply(Queries&, const ReadOptions&)>;
+  using Query = std::function<QueryReply(QueryService&, const ReadOptions&)>;
+  using OwnQuery = std::function<QueryReply(Queries&, const ReadOptions&)>;
 
   /// Tries `attempt`, giving it the time that is left, for as long as it throws Retry.
   QueryReply retry(std::string_view what, Duration timeout,
@@ -50,12 +48,22 @@ class ClusterQueries final : public QueryService {
   /// Like `retry`, for an attempt that does not wait.
   QueryReply persist(std::string_view what, Duration timeout,
                      const std::function<QueryReply(Membership&, Duration)>& attempt);
-  QueryReply answer(const ReadOptions& options, const Query& query,
-                    Purpose purpose = Purpose::rows);
+  /// Has a member of the build in force answer `query`, or gives nothing if this is one.
+  std::optional<QueryReply> forward(const ClusterRecord& head, const Query& query,
+                                    ReadOptions options, Duration left);
+  /// The same, for as long as another build is in force.
+  std::optional<QueryReply> forward(const Query& query, const ReadOptions& options);
+  Committed await(const ReadOptions& options, std::chrono::steady_clock::time_point deadline,
+                  Purpose purpose);
+  /// This process answers `own` if its build is in force.
+  QueryReply answer(const ReadOptions& options, const Query& query, Purpose purpose = Purpose::rows,
+                    const OwnQuery& own = nullptr);
 
   Node& node_;
   Queries waiting_;
   std::atomic<bool> cancelled_ = false;
+  /// Chooses among the other build's members, and moves on when one fails.
+  std::atomic<std::size_t> forwarded_to_ = 0;
 };
 
 }  // namespace tine::detail

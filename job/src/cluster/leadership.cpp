@@ -18,10 +18,8 @@ Leadership::Leadership(Membership& membership, BoundJob& job, TaskQueue& control
       registry_(registry),
       send_(std::move(send)),
       ledger_(membership.ledger()),
-      leader_(coordinator_options(job.options), {membership.self().id, membership.self().address}),
-      sources_(job) {
-  log_info("this process is the coordinator");
-}
+      leader_(coordinator_options(job.options), membership.self()),
+      sources_(job) {}
 
 void Leadership::tick(const Committed& committed) {
   try {
@@ -46,27 +44,23 @@ void Leadership::obey(const Leader::Warn& warning) { log_warning(warning.text); 
 void Leadership::obey(Leader::Read /*read*/) {
   ask_ledger([this]() -> TaskQueue::Task {
     const ClusterRecord record = membership_.found(ledger_.read());
+    if (record.builds.current != membership_.self().build) {
+      has_installed_ = false;
+    } else if (!has_installed_) {
+      membership_.install_catalog();
+      if (!membership_.has_stored_catalog()) return [] { throw Retry(kCatalogMovedOn); };
+      has_installed_ = true;
+      log_info("this process is the coordinator");
+    }
     return [this, record, version = ledger_.version()] { on_read(record, version); };
   });
 }
 
 void Leadership::obey(Leader::Write& write) {
-  const bool rescales =
-      std::exchange(layout_, write.record.layout.number) != write.record.layout.number;
-  ask_ledger([this, rescales, wanted = std::move(write)]() -> TaskQueue::Task {
-    if (rescales) check_origin(wanted.record.layout);
+  ask_ledger([this, wanted = std::move(write)]() -> TaskQueue::Task {
     if (!ledger_.write(wanted.record, wanted.version)) throw Retry("another write came first");
     return [this, version = ledger_.version()] { leader_.on_written(version); };
   });
-}
-
-void Leadership::check_origin(const Layout& layout) const {
-  try {
-    for (const Snapshot& origin : layout.origin)
-      check_snapshot_files(membership_.shelf().path(origin));
-  } catch (const Error& error) {
-    throw Retry(fmt::format("the job is not rescaled before its next snapshots: {}", error.what()));
-  }
 }
 
 void Leadership::ask_ledger(std::function<TaskQueue::Task()> request) {
@@ -86,8 +80,10 @@ void Leadership::ask_ledger(std::function<TaskQueue::Task()> request) {
 
 void Leadership::on_read(ClusterRecord record, Registry::Version version) {
   ledger_away_ = false;
-  layout_ = record.layout.number;
-  if (!amended_ && !record.ends(membership_.self().id)) {
+  if (record.builds.current != membership_.self().build) {
+    amended_ = false;
+    patience_ends_ = Clock::now() + kListingPatience;
+  } else if (!amended_ && !record.ends(membership_.self().id)) {
     try {
       // The coordinator before may have found a partition that this process has yet to see.
       if (!sources_list(job_, record.entry.progress.partitions.to_vector()) &&

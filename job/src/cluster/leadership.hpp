@@ -7,7 +7,7 @@
 
 namespace tine::detail {
 
-/// Drives a Leader in the oldest member. It must outlive the tasks that it posts.
+/// Drives a Leader in the oldest member of a build. It must outlive the tasks that it posts.
 class Leadership {
  public:
   using Send = std::function<void(const std::vector<Seat>&, ToMember)>;
@@ -30,8 +30,6 @@ class Leadership {
   static void obey(const Leader::Warn& warning);
   /// `request` runs on the registry's thread, and returns the task that takes its answer.
   void ask_ledger(std::function<TaskQueue::Task()> request);
-  /// Throws Retry if the new layout could not start.
-  void check_origin(const Layout& layout) const;
   void on_read(ClusterRecord record, Registry::Version version);
 
   Membership& membership_;
@@ -39,16 +37,16 @@ class Leadership {
   TaskQueue& control_;
   TaskThread& registry_;
   Send send_;
-  /// Only for the registry's thread.
+  // These two are for the registry's thread.
   StoredLedger ledger_;
+  /// The build's catalog has been stored since it came into force.
+  bool has_installed_ = false;
   Leader leader_;
   SourceWatch sources_;
   /// This process's --start and --accept-loss have committed.
   bool amended_ = false;
   bool ledger_away_ = false;
-  /// The number of the layout last read or written.
-  std::uint32_t layout_ = 0;
-  const std::chrono::steady_clock::time_point patience_ends_ =
+  std::chrono::steady_clock::time_point patience_ends_ =
       std::chrono::steady_clock::now() + kListingPatience;
 };
 

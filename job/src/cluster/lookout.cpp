@@ -79,7 +79,9 @@ void Lookout::watch(const std::vector<Candidate>& members) {
     if (std::ranges::count(watched, watch.id, &Candidate::id) == 0) watch.end();
   }
   for (const Candidate& member : watched) {
-    if (member.id != self && std::ranges::count(watches_, member.id, &Watch::id) == 0)
+    // Tine 0.1's addresses are not known.
+    if (member.id != self && !member.address.empty() &&
+        std::ranges::count(watches_, member.id, &Watch::id) == 0)
       watches_.emplace_back(network_, membership_, member);
   }
 }

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <thread>
-
 #include "../restore.hpp"
 #include "../startup.hpp"
 #include "cluster_restore.hpp"
@@ -15,11 +13,10 @@ namespace tine::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 using Terms = std::map<std::string, std::uint64_t>;
 
-/// An older member that differs may itself be about to be refused.
-constexpr auto kElderPatience = 2s;
+/// No job is ever handed to it.
+constexpr BuildId kRestoringBuild = ~BuildId{0};
 
 Terms terms_of(const Node& node) {
   std::string plan = node.plan->terms;
@@ -66,7 +63,7 @@ struct Enrolment {
   BOOST_DESCRIBE_CLASS(Enrolment, (), (terms, candidate, query_address), (), ())
 };
 
-/// With no terms if another version of Tine wrote it.
+/// Of build 0 if Tine 0.1 wrote it. Later releases must go on writing what this reads.
 Enrolment enrolment_in(std::string_view bytes) {
   return bytes.starts_with(kFormat) ? unversioned<Enrolment>("list of members", bytes)
                                     : Enrolment{};
@@ -79,10 +76,13 @@ Membership::Membership(Node& node, std::function<void()> changed)
   const std::optional<WorkerDisk> disk = node.directory.held();
   registry_ = node.cluster.registry(std::move(changed));
   self_ = {.address = node.cluster.network->address(),
-           .threads = static_cast<std::uint32_t>(node.options.threads)};
-  if (disk) self_.disk = {disk->placement, disk->checkpointed};
-  restore_cluster(node, disk, *registry_, [this] { return enrol(); });
+           .threads = static_cast<std::uint32_t>(node.options.threads),
+           .build = stable_hash(encoded(terms_))};
+  restore_cluster(
+      node, disk, self_.build,
+      versioned(Enrolment{.candidate = {.build = kRestoringBuild, .has_served = true}}));
   open_job(disk);
+  if (disk && disk->is_of(catalog_)) self_.disk = {disk->placement, disk->checkpointed};
 
   const ClusterRecord record = read_head();
   can_reuse(record, 0, self_.disk);
@@ -94,16 +94,34 @@ Membership::Membership(Node& node, std::function<void()> changed)
                     "rescale` changes that",
                     record.layout.workers()));
   }
+  node.has_served |= record.builds.current == self_.build;
+  self_.has_served = node.has_served;
+  self_.catalog = catalog_.version;
+  amended_ = self_;
   self_.id = enrol();
-  check_elders();
-  update_catalog();
 }
 
 MemberId Membership::enrol() {
   const std::lock_guard lock(enrolling_);
-  Enrolment enrolment{terms_, self_, node_.cluster.query_address};
-  enrolment.candidate.inactive = node_.inactive();
-  return registry_->join(versioned(enrolment));
+  Candidate stated;
+  amend([&](Candidate& self) {
+    self.inactive = node_.inactive();
+    stated = self;
+  });
+  const MemberId id =
+      registry_->join(versioned(Enrolment{terms_, stated, node_.cluster.query_address}));
+  amend([&](Candidate& /*self*/) { listed_ = stated; });
+  return id;
+}
+
+void Membership::amend(const std::function<void(Candidate&)>& change) {
+  const std::lock_guard lock(amending_);
+  change(amended_);
+}
+
+bool Membership::is_amended() const {
+  const std::lock_guard lock(amending_);
+  return amended_ != listed_;
 }
 
 /// A first run makes the catalog, the snapshots' folder, the log and the ledger, in that order, and
@@ -118,8 +136,11 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   bool has_snapshots = false;
   try {
     const Location listed = home.until([&] { return node_.stopping.load(); });
-    for (const std::string& name : is_trusted ? std::set<std::string>() : listed.folders())
-      folder = listed / name;
+    const Catalog known = read_stored<Catalog>(*registry_, kCatalog).value_or(Catalog{});
+    const std::set<std::string> names = is_trusted ? std::set<std::string>() : listed.folders();
+    // A rewind leaves others beside its own.
+    if (!names.empty())
+      folder = listed / (names.contains(known.uuid) ? known.uuid : *names.rbegin());
     has_snapshots = folder && !folder->folders().empty();
   } catch (const Retry&) {
     if (!has_run || !disk) throw;
@@ -136,11 +157,15 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
     registry_->write(kCatalog, versioned(first), std::nullopt);
     stored = registry_->read(kCatalog);
   }
-  if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes));
-  const bool has_ledger = registry_->read(kLedger).has_value();
+  std::vector<std::string> notes;
+  if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
+  for (const std::string& note : notes) log_info(note);
+  const std::optional<ClusterRecord> head = ledger().read_head();
+  const bool has_ledger = head.has_value();
+  if (stored && head && head->birth != catalog_.birth) refuse_unfinished_rewind(node_.cluster.path);
   if (!has_ledger && !disk && !catalog_.ancestors.empty())
     refuse_unfinished_restore(node_.cluster.path);
-  if (disk && (disk->uuid != catalog_.uuid || !has_ledger))
+  if (disk && !(has_ledger && (disk->is_of(catalog_) || catalog_.replaces(disk->uuid))))
     refuse_wiped(node_.cluster.path, node_.options.data, disk->uuid);
   if (folder && (folder->name() != catalog_.uuid || (has_snapshots && !has_ledger))) {
     refuse_wiped(node_.cluster.path, folder->string(), folder->name());
@@ -160,51 +185,34 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
     throw Error(
         fmt::format("cannot create {}: {}; check --snapshots", root.string(), error.what()));
   }
-  provide_first_log(*log_, node_, *registry_);
-  ClusterRecord first;
+  provide_first_log(*log_, node_, *registry_, node_.cluster.workers);
+  ClusterRecord first{.builds = {self_.build}, .birth = catalog_.birth};
   first.layout.snapshots.resize(node_.cluster.workers);
   ledger().create(first);
 }
 
-void Membership::check_elders() const {
-  const auto deadline = std::chrono::steady_clock::now() + kElderPatience;
+Registry::Value Membership::read_catalog() const {
+  std::optional<Registry::Value> stored = registry_->read(kCatalog);
+  if (!stored) throw Retry("the catalog has gone from ZooKeeper");
+  return std::move(*stored);
+}
+
+Catalog Membership::stored_catalog() const {
+  return unversioned<Catalog>(kCatalog, read_catalog().bytes);
+}
+
+/// It writes even what is unchanged, so that a former build's write cannot land after it.
+void Membership::install_catalog() {
   while (true) {
-    std::optional<Enrolment> other;
-    for (const auto& [id, bytes] : registry_->members()) {
-      if (id >= self_.id) break;
-      if (Enrolment elder = enrolment_in(bytes); elder.terms != terms_) other = std::move(elder);
-    }
-    if (!other) return;
-    if (std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(100ms);
-      continue;
-    }
-    std::vector<std::string> differences;
-    for (const auto& [name, value] : other->terms) {
-      if (!terms_.contains(name) || terms_.at(name) != value) differences.push_back(name);
-    }
-    if (differences.empty()) differences.emplace_back("version of Tine");
-    throw Error(
-        fmt::format("the process at {} runs this job with another {}. Start every process with the "
-                    "same executable and "
-                    "flags; to change them, first stop all, and let the sessions of any that were "
-                    "killed time out",
-                    other->candidate.address, fmt::join(differences, " and another ")));
+    const Registry::Value stored = read_catalog();
+    const ClusterRecord head = read_head();
+    if (head.builds.current != self_.build || head.birth != catalog_.birth) return;
+    const Catalog catalog = fitted(unversioned<Catalog>(kCatalog, stored.bytes));
+    if (registry_->write(kCatalog, versioned(catalog), stored.version)) return;
   }
 }
 
-/// Only now is it certain that no other plan is running.
-void Membership::update_catalog() {
-  while (const std::optional<Registry::Value> stored = registry_->read(kCatalog)) {
-    std::vector<std::string> notes;
-    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
-    const std::string bytes = versioned(catalog_);
-    if (bytes != stored->bytes && !registry_->write(kCatalog, bytes, stored->version)) continue;
-    for (const std::string& note : notes) log_info(note);
-    return;
-  }
-  throw Retry("the catalog has gone from ZooKeeper");
-}
+bool Membership::has_stored_catalog() const { return read_catalog().bytes == versioned(catalog_); }
 
 Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* notes) const {
   if (stored.job != node_.plan->job)
@@ -218,24 +226,40 @@ Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* note
   }
 }
 
-std::vector<Candidate> Membership::candidates() const {
+std::vector<Candidate> Membership::all_candidates() const {
   std::vector<Candidate> all;
+  for (const auto& [id, bytes] : registry_->members())
+    all.emplace_back(enrolment_in(bytes).candidate).id = id;
+  return all;
+}
+
+std::vector<Candidate> Membership::candidates() const {
+  std::vector<Candidate> own = all_candidates();
+  std::erase_if(own, [&](const Candidate& member) { return member.build != self_.build; });
+  return own;
+}
+
+std::map<std::string, std::string> Membership::query_addresses(BuildId build) const {
+  std::map<std::string, std::string> all;
   for (const auto& [id, bytes] : registry_->members()) {
-    Enrolment member = enrolment_in(bytes);
-    member.candidate.id = id;
-    if (member.terms == terms_) all.push_back(std::move(member.candidate));
+    const Enrolment member = enrolment_in(bytes);
+    if (member.candidate.build != build || member.query_address.empty()) continue;
+    all[member.candidate.address] = member.query_address;
   }
   return all;
 }
 
-std::map<std::string, std::string> Membership::query_addresses() const {
-  std::map<std::string, std::string> all;
+std::string Membership::differences_from(BuildId build) const {
+  std::set<std::string> differences;
   for (const auto& [id, bytes] : registry_->members()) {
     const Enrolment member = enrolment_in(bytes);
-    if (member.terms != terms_ || member.query_address.empty()) continue;
-    all[member.candidate.address] = member.query_address;
+    if (member.candidate.build != build) continue;
+    for (const auto& [name, value] : member.terms) {
+      if (!terms_.contains(name) || terms_.at(name) != value) differences.insert(name);
+    }
   }
-  return all;
+  if (differences.empty()) differences.insert("version of Tine");
+  return fmt::format("another {}", fmt::join(differences, " and another "));
 }
 
 ClusterRecord Membership::found(std::optional<ClusterRecord> record) const {

@@ -45,6 +45,11 @@ class Node {
   /// Its view is a ClusterView.
   LatestCommit latest;
   bool has_joined = false;
+  /// As in Candidate.
+  bool has_served = false;
+  std::atomic<bool> is_in_force = false;
+  /// It has had a slot, or a copy of every slot.
+  std::atomic<bool> has_state = false;
   std::atomic<bool> stopping = false;
   std::atomic<std::int64_t> lag = 0;
   /// The ledger says that some process is inactive.

@@ -13,6 +13,12 @@ inline void check_record(const ClusterRecord& record) {
       (!record.seats.empty() && record.seats.size() != workers)) {
     throw_damaged("a cluster's seats do not match its slots");
   }
+  const std::optional<NextLayout>& next = record.layout.next;
+  if (next &&
+      (next->workers == 0 || next->workers > kMaxShards || next->owners.size() > next->workers ||
+       (!next->origin.empty() && next->origin.size() != workers))) {
+    throw_damaged("a cluster's next layout does not match its slots");
+  }
 }
 
 }  // namespace tine::detail

@@ -104,4 +104,10 @@ std::optional<T> read_stored(Registry& registry, const std::string& name) {
       cluster));
 }
 
+[[noreturn]] inline void refuse_unfinished_rewind(const std::string& cluster) {
+  throw Error(fmt::format(
+      "the cluster {} began a --rewind, and has not finished; give every process that flag again",
+      cluster));
+}
+
 }  // namespace tine::detail

@@ -2,15 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "../check.hpp"
 #include "../startup.hpp"
+#include "slot_copy.hpp"
 #include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/once_flags.hpp"
+#include "tine/detail/succession.hpp"
 
 namespace tine::detail {
 namespace {
 
 constexpr Duration kReminderInterval{500};
+/// Each has every worker read its last snapshot back, and the fault may be this process's own.
+constexpr std::chrono::seconds kDamageReportInterval{30};
 
 }  // namespace
 
@@ -42,12 +47,13 @@ void Joining::connect(std::size_t threads) try {
 
 Session::Session(Node& node)
     : Joining(node),
-      SessionLogic(membership_->self().id),
+      SessionLogic(membership_->self().id, membership_->self().build),
       links_(
           std::make_shared<ReadLinks>(*node.cluster.network, node.views, membership_->catalog())),
       exchange_(*node.cluster.network, membership_->catalog().uuid),
       mailer_(*node.cluster.network, membership_->catalog().uuid) {
   job_.catalog = membership_->catalog();
+  check_succession();
   node_.cluster.network->serve(membership_->catalog().uuid, *this);
   node_.set_membership(membership_);
   node_.has_joined = true;
@@ -55,9 +61,28 @@ Session::Session(Node& node)
       fmt::format("joined the cluster {} as {}", node_.cluster.path, membership_->self().address));
 }
 
+/// A build that would fail must not stop one that works.
+void Session::check_succession() {
+  const ClusterRecord record = membership_->read_ledger();
+  if (!may_succeed(record, membership_->self())) return;
+  const std::vector<Candidate> members = membership_->all_candidates();
+  if (std::ranges::count(members, record.builds.current, &Candidate::build) == 0) return;
+  const std::uint32_t workers = record.layout.workers();
+  log_info(fmt::format(
+      "the job runs with {}; it switches to this build once {} a copy of its state",
+      membership_->differences_from(record.builds.current),
+      workers == 1 ? "this process has" : fmt::format("{} such processes have", workers)));
+  if (is_understaffed(record, members)) return;
+  BoundJob trial(node_.plan, node_.options);
+  trial.catalog = membership_->catalog();
+  check_connections(trial, {trial.catalog, record.entry}, record.layout.workers(),
+                    [&] { return membership_->read_head().entry.txid; });
+}
+
 Session::~Session() {
   node_.set_membership(nullptr);
   node_.coordinates = false;
+  node_.is_in_force = false;
   node_.cluster.network->stop();
   worker_.reset();
   node_.views.clear();
@@ -106,6 +131,7 @@ void Session::turn() {
 void Session::tick() {
   next_tick_ = Clock::now() + kTick;
   work_wanted_ = true;
+  enrol_anew();
   node_.views.prune();
   node_.lag = worker_ ? worker_->worker().lag() : 0;
   if (leadership_) leadership_->tick(node_.latest.get());
@@ -119,7 +145,7 @@ void Session::list_members() {
   listing_ = true;
   registry_.post([this] {
     try {
-      control_->post([this, members = membership_->candidates()] {
+      control_->post([this, members = membership_->all_candidates()] {
         if (!on_members(members)) throw Retry("ZooKeeper no longer lists it");
         lookout_.watch(members);
       });
@@ -130,6 +156,19 @@ void Session::list_members() {
       control_->post([error = std::current_exception()] { std::rethrow_exception(error); });
     }
     control_->post([this] { listing_ = false; });
+  });
+}
+
+void Session::enrol_anew() {
+  if (enrolling_ || !membership_->is_amended()) return;
+  enrolling_ = true;
+  registry_.post([this] {
+    try {
+      membership_->enrol();
+    } catch (const std::exception&) {
+      // The next tick tries again.
+    }
+    control_->post([this] { enrolling_ = false; });
   });
 }
 
@@ -149,21 +188,79 @@ void Session::deliver(std::string message) {
 void Session::on_peer_message(PeerMessage mail) {
   if (ToLeader* const message = std::get_if<ToLeader>(&mail.message))
     return on_message(mail.from, std::move(*message), Clock::now());
-  const std::uint64_t before = record().serial;
-  on_message(std::get<ToMember>(std::move(mail.message)));
+  auto& message = std::get<ToMember>(mail.message);
+  const ClusterRecord* const news = std::get_if<ClusterRecord>(&message);
+  const bool is_newer = news != nullptr && news->serial > record().serial;
+  if (is_newer) check_catalog(*news);
+  on_message(std::move(message));
+  if (is_newer) follow_record();
+}
+
+void Session::check_catalog(const ClusterRecord& record) {
+  if (record.builds.current != membership_->self().build) {
+    has_checked_catalog_ = false;
+  } else if (!record.seats.empty() && !record.ending &&
+             !std::exchange(has_checked_catalog_, true) && !membership_->has_stored_catalog()) {
+    throw Retry(kCatalogMovedOn);
+  }
+}
+
+void Session::follow_record() {
   const ClusterRecord& record = this->record();
-  if (record.serial == before || record.seats.empty()) return;
-  job_.paused = node_.paused = !record.paused_for.empty();
-  node_.latest.set({std::make_shared<const ClusterView>(links_, record),
-                    std::make_shared<const Progress>(record.entry.progress)});
-  node_.coordinates = record.coordinator.member == id();
-  if (!worker_ && !ending()) stand_by();
+  if (node_.is_in_force.exchange(is_in_force()) && !is_in_force()) {
+    log_info(
+        "the job has switched to another build. This process takes it back if that one ends before "
+        "its first commit, and can be stopped after that");
+  }
+  if (is_in_force() && !std::exchange(node_.has_served, true))
+    membership_->amend([](Candidate& self) { self.has_served = true; });
+  const bool is_seated = is_in_force() && !record.seats.empty();
+  node_.coordinates = is_seated && record.coordinator.member == id();
+  if (is_seated) {
+    job_.paused = node_.paused = !record.paused_for.empty();
+    node_.latest.set({std::make_shared<const ClusterView>(links_, record),
+                      std::make_shared<const Progress>(record.entry.progress)});
+  }
+  if (ending()) return;
+  stand_by();
+  prepare_next_slot();
 }
 
 void Session::stand_by() {
+  Candidate self = membership_->self();
+  self.has_served = node_.has_served;
+  if (worker_ || !(is_in_force() || may_succeed(record(), self))) return standby_.reset();
   if (standby_) return standby_->follow(record());
-  log_info("every slot is taken, so this process stands by");
-  standby_.emplace(node_, *membership_, record());
+  if (record().seats.empty()) return;
+  if (is_in_force()) log_info("every slot is taken, so this process stands by");
+  standby_.emplace(node_, *membership_, record(), damage_reporter());
+}
+
+void Session::prepare_next_slot() {
+  std::optional<NextLayout> next = record().layout.next;
+  const std::optional<WorkerId> slot = next ? next->slot_of(id()) : std::nullopt;
+  if (!slot || next->origin.empty()) {
+    if (!std::exchange(next_layout_, std::nullopt)) return;
+    next_owner_.reset();
+    discard_next_copy(node_);
+    return sweeper_.post([this] { empty_trash(node_); });
+  }
+  if (next_owner_ && next_layout_ && next_layout_->slot_of(id()) == slot &&
+      next_layout_->workers == next->workers && next_layout_->origin == next->origin) {
+    return next_owner_->follow(record());
+  }
+  next_layout_ = std::move(next);
+  next_owner_.emplace(node_, *membership_, record(), damage_reporter(), slot);
+}
+
+Standby::OnDamage Session::damage_reporter() {
+  return [this](SnapshotDamaged damaged) {
+    control_->post([this, damaged] {
+      if (Clock::now() < next_damage_report_) return;
+      next_damage_report_ = Clock::now() + kDamageReportInterval;
+      tell_leader(damaged);
+    });
+  };
 }
 
 void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
@@ -176,6 +273,7 @@ void Session::post(const std::vector<Seat>& to, PeerMessage mail) {
 
 void Session::take(WorkerId slot) {
   standby_.reset();
+  next_owner_.reset();
   worker_.reset();
   if (const std::size_t threads = record().layout.threads; threads != job_.options.threads) {
     log_info(fmt::format("every worker runs {} threads, which `tine rescale` can change", threads));
@@ -192,6 +290,9 @@ void Session::take(WorkerId slot) {
                           .send = [this](ToLeader message) { tell_leader(std::move(message)); },
                           .fail_alone = [this](Failure failure) { failure_ = std::move(failure); }},
       slot);
+  node_.has_state = true;
+  if (!record().layout.next) discard_next_copy(node_);
+  sweeper_.post([this] { empty_trash(node_); });
 }
 
 }  // namespace tine::detail

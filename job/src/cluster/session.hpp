@@ -60,7 +60,14 @@ class Session final : private Joining, private SessionLogic, private Peer {
   void complete_disk();
   void tick();
   void list_members();
+  void enrol_anew();
+  void check_succession();
+  /// Before the member acts on it.
+  void check_catalog(const ClusterRecord& record);
+  void follow_record();
   void stand_by();
+  void prepare_next_slot();
+  Standby::OnDamage damage_reporter();
   void on_peer_message(PeerMessage mail);
   void post(const std::vector<Seat>& to, PeerMessage mail);
 
@@ -80,16 +87,23 @@ class Session final : private Joining, private SessionLogic, private Peer {
   std::optional<Failure> failure_;
   Clock::time_point next_tick_;
   Clock::time_point next_reminder_;
+  Clock::time_point next_damage_report_;
   bool listing_ = false;
+  bool enrolling_ = false;
+  bool has_checked_catalog_ = false;
+  /// What `next_owner_` was made for.
+  std::optional<NextLayout> next_layout_;
   ProgressReceiver progress_;
 
   ShuffleExchange exchange_;
   Mailer mailer_;
   Lookout lookout_{*node_.cluster.network, *membership_};
   std::optional<Standby> standby_;
+  std::optional<Standby> next_owner_;
   std::optional<SlotWorker> worker_;
   std::optional<Leadership> leadership_;
   TaskThread registry_{"tine-registry"};
+  TaskThread sweeper_{"tine-trash"};
 };
 
 }  // namespace tine::detail

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "slot_disk.hpp"
-#include "standby.hpp"
+#include "slot_copy.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -12,18 +11,20 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
     : setting_(std::move(setting)),
       placement_(setting_.member.record().layout.placement(slot)),
       since_(setting_.member.record().seats[slot].since),
-      log_(slot, setting_.membership.log().open(slot, [this] { return cancelled(); })) {
+      log_(setting_.membership, slot, [this] { return cancelled(); }) {
   const ClusterRecord& record = setting_.member.record();
   WorkerDirectory& directory = setting_.node.directory;
   adopt_copy(setting_.node, setting_.membership, record, slot);
-  const bool has_slot = usable_txid(directory, record, slot).has_value();
+  discard_copies(setting_.node);
+  const Catalog& catalog = setting_.membership.catalog();
+  const bool has_slot = usable_txid(directory, catalog, record, slot).has_value();
   // Copies of other slots may have filled the disk.
-  if (!has_slot) delete_copies(setting_.node);
+  if (!has_slot) empty_trash(setting_.node);
   const bool is_newest_sound =
-      has_slot || restore_slot(directory, setting_.membership, record.layout, slot,
-                               [this] { return cancelled(); });
+      has_slot || restore_slot(directory, setting_.membership.shelf(), catalog, record.layout, slot,
+                               "restoring", [this] { return cancelled(); });
   const std::vector<Snapshot>& own = record.layout.snapshots[slot];
-  if (!own.empty()) first_snapshot_ = own.back().txid + 1;
+  first_snapshot_ = own.empty() ? record.layout.since : own.back().txid + 1;
   const auto place_of = [this](TxId txid) {
     return setting_.membership.shelf().path(snapshot_at(txid));
   };
@@ -49,7 +50,6 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
   worker_->start(*this, record.entry, record.layout.delivered(slot));
   // A snapshot can be replaced only by a later one.
   if (!is_newest_sound) worker_->checkpoint_at(std::max(first_snapshot_, record.entry.txid));
-  tidier_.post([&node = setting_.node] { delete_copies(node); });
   log_info(
       fmt::format("this process works slot {} of {} from txid {}, having read the log from txid {}",
                   slot, placement_.workers, record.entry.txid, from));
@@ -129,10 +129,9 @@ void SlotWorker::failed(Failure failure, bool of_sink) {
 }
 
 void SlotWorker::replay(TxId after, TxId through, const std::function<void(Delta)>& visit) {
-  log_.follow(setting_.member.record().history);
   for (bool warned = false;; warned = true) {
     try {
-      return log_.replay(after, through, [&](Delta delta) {
+      return log_.replay(setting_.member.record(), after, through, [&](Delta delta) {
         after = delta.txid;
         visit(std::move(delta));
       });

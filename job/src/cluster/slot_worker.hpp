@@ -1,9 +1,9 @@
 #pragma once
 
 #include "membership.hpp"
+#include "slot_disk.hpp"
 #include "snapshot_uploader.hpp"
 #include "tine/detail/member.hpp"
-#include "tine/detail/slot_log.hpp"
 #include "tine/detail/worker.hpp"
 
 namespace tine::detail {
@@ -34,8 +34,7 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   void tend_snapshots() { news_.run(TaskQueue::kNoWait); }
   /// The txid that this process's disk is at.
   TxId checkpointed() const { return store_->checkpointed(); }
-  /// At the record's txid. A new layout may start from it alone, so all that it shares with the
-  /// snapshot before is checked first.
+  /// At the record's txid. All that it shares with the snapshot before is checked first.
   void snapshot_now();
   /// In the background.
   void tidy(TxId trim_through);
@@ -60,15 +59,15 @@ class SlotWorker final : private WorkerHost, private DeltaLog {
   void failed(Failure failure, bool of_sink) override;
 
   // The slot's log, with a `replay` that waits out a broker that is away.
-  void append(Epoch epoch, const Delta& delta) override { log_.append(epoch, delta); }
+  void append(Epoch epoch, const Delta& delta) override { log_.own().append(epoch, delta); }
   void replay(TxId after, TxId through, const std::function<void(Delta)>& visit) override;
-  void trim(TxId through) override { log_.trim(through); }
+  void trim(TxId through) override { log_.own().trim(through); }
 
   const Setting setting_;
   const Placement placement_;
   const Epoch since_;
   std::atomic<bool> closing_ = false;
-  SlotLog log_;
+  SlotReplay log_;
   std::atomic<bool> check_last_snapshot_ = false;
   /// No snapshot before this txid can be registered any more.
   TxId first_snapshot_ = 0;

@@ -46,7 +46,8 @@ void SnapshotShelf::sweep(const Layout& layout, WorkerId slot, const Cancelled& 
   if (obsolete.empty()) return;
   // A later snapshot shares only files that the newest of these names, or that are later too.
   std::vector<Location> kept;
-  for (const auto& some : {layout.origin, layout.snapshots[slot]}) {
+  for (const auto& some :
+       {layout.origin, layout.next.value_or(NextLayout{}).origin, layout.snapshots[slot]}) {
     for (const Snapshot& snapshot : some) kept.push_back(path(snapshot).until(cancelled));
   }
   delete_snapshots(root, obsolete, kept);

@@ -4,114 +4,86 @@
 
 #include <deque>
 
-#include "slot_disk.hpp"
+#include "slot_copy.hpp"
 #include "tine/detail/log.hpp"
-#include "tine/detail/slot_log.hpp"
 #include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto kFollowInterval = 500ms;
 constexpr auto kPauseAfterTrouble = 5s;
-/// What a copy has not checkpointed is read from the log again at a takeover.
-constexpr std::size_t kMostUncheckpointedBytes = std::size_t{32} << 20;
-
-fs::path copies_of(const Node& node) { return node.options.data / "standby"; }
-fs::path copy_of(const Node& node, WorkerId slot) { return copies_of(node) / std::to_string(slot); }
-
-/// What a deletion that was cut short has left is no directory of any kind.
-WorkerDirectory open_copy(const Node& node, WorkerId slot) try {
-  return WorkerDirectory(copy_of(node, slot));
-} catch (const Error&) {
-  fs::remove_all(copy_of(node, slot));
-  return WorkerDirectory(copy_of(node, slot));
-}
-
-/// Nothing, too, if it is of an earlier job or its ledger.
-std::optional<TxId> copied_txid(const WorkerDirectory& copy, const Membership& membership,
-                                const ClusterRecord& record, WorkerId slot) try {
-  if (copy.held().value_or(WorkerDisk()).uuid != membership.catalog().uuid) return std::nullopt;
-  return usable_txid(copy, record, slot);
-} catch (const Error&) {
-  return std::nullopt;
-}
 
 }  // namespace
 
-class Standby::Copy {
+class Standby::Copies {
  public:
-  Copy(Node& node, const Membership& membership, WorkerId slot, bool had_it,
-       const Cancelled& cancelled)
-      : node_(node),
-        membership_(membership),
-        slot_(slot),
-        had_it_(had_it),
-        cancelled_(cancelled),
-        log_(slot, membership.log().open(slot, cancelled)) {}
+  Copies(Standby& owner, Cancelled cancelled) : owner_(owner), cancelled_(std::move(cancelled)) {}
 
-  /// Returns the txid that it has reached. After a failure it starts over.
-  TxId catch_up(const ClusterRecord& record) try {
-    if (store_ && (is_broken_ || revealed_ < record.layout.logged_after(slot_))) store_.reset();
-    if (!store_) open(record);
-    log_.follow(record.history);
-    log_.replay(revealed_, record.entry.txid, [&](const Delta& delta) {
-      for (; !store_->has_room(); std::this_thread::sleep_for(10ms)) {
-        if (is_broken_ || cancelled_()) throw Retry("its checkpoints have stopped");
-      }
-      store_->reveal(delta);
-      revealed_ = delta.txid;
-    });
-    return revealed_;
-  } catch (const Error&) {
-    store_.reset();
-    throw;
+  /// Returns whether a takeover could use each of them.
+  bool catch_up(const ClusterRecord& record) {
+    // A build's catalog is stored before its first epoch.
+    if (epoch_ != record.entry.epoch) {
+      Catalog stored = owner_.membership_.stored_catalog();
+      if (encoded(stored) != encoded(catalog_)) copies_.clear();
+      catalog_ = std::move(stored);
+      epoch_ = record.entry.epoch;
+    }
+    if (const std::uint32_t before = std::exchange(layout_, record.layout.number);
+        before != 0 && before != layout_) {
+      copies_.clear();
+      discard_copies(owner_.node_);
+      empty_trash(owner_.node_);
+    }
+    if (copies_.empty()) begin(record.layout);
+    bool is_fit = true;
+    for (SlotCopy& copy : copies_) is_fit &= copy.catch_up(record, catalog_);
+    return is_fit;
   }
 
  private:
-  void open(const ClusterRecord& record) {
-    // A former worker goes on with the slot that it had.
-    WorkerDirectory* directory = &node_.directory;
-    if (!had_it_ || !usable_txid(*directory, record, slot_)) {
-      if (!own_) own_ = open_copy(node_, slot_);
-      directory = &*own_;
-      if (!copied_txid(*own_, membership_, record, slot_))
-        restore_slot(*own_, membership_, record.layout, slot_, cancelled_);
+  void begin(const Layout& layout) {
+    Node& node = owner_.node_;
+    SlotCopy::Setting setting{.node = node,
+                              .membership = owner_.membership_,
+                              .memory = node.options.memory / 8,
+                              .cancelled = cancelled_,
+                              .on_damage = owner_.on_damage_};
+    if (owner_.next_slot_) {
+      copies_.emplace_back(setting, *owner_.next_slot_, SlotCopy::Place::next);
+      return;
     }
-    const std::size_t share = node_.options.memory / 8 / record.layout.workers();
-    is_broken_ = false;
-    store_ =
-        directory->open(membership_.catalog(),
-                        {.block_cache_bytes = share / 4,
-                         .checkpoint_bytes = std::min(share, kMostUncheckpointedBytes),
-                         .on_failure = [this](const std::exception_ptr&) { is_broken_ = true; }});
-    revealed_ = store_->checkpointed();
+    setting.memory /= layout.workers();
+    const std::optional<WorkerDisk> held = node.directory.held();
+    for (WorkerId slot = 0; slot < layout.workers(); ++slot) {
+      const bool had_it = held && held->placement == layout.placement(slot);
+      copies_.emplace_back(setting, slot, had_it ? SlotCopy::Place::own : SlotCopy::Place::standby);
+    }
   }
 
-  Node& node_;
-  const Membership& membership_;
-  WorkerId slot_;
-  bool had_it_;
-  Cancelled cancelled_;
-  SlotLog log_;
-  std::atomic<bool> is_broken_ = false;
-  std::optional<WorkerDirectory> own_;
-  std::unique_ptr<Store> store_;
-  TxId revealed_ = 0;
+  Standby& owner_;
+  const Cancelled cancelled_;
+  std::optional<Epoch> epoch_;
+  Catalog catalog_;
+  std::uint32_t layout_ = 0;
+  std::deque<SlotCopy> copies_;
 };
 
-Standby::Standby(Node& node, const Membership& membership, ClusterRecord record)
+Standby::Standby(Node& node, Membership& membership, ClusterRecord record, OnDamage on_damage,
+                 std::optional<WorkerId> next_slot)
     : node_(node),
       membership_(membership),
+      on_damage_(std::move(on_damage)),
+      next_slot_(next_slot),
       record_(std::move(record)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 Standby::~Standby() {
   thread_ = {};
-  if (node_.options.meters) node_.options.meters->batches_behind = std::nullopt;
+  announce(nullptr);
+  if (node_.options.meters && !next_slot_) node_.options.meters->batches_behind = std::nullopt;
 }
 
 void Standby::follow(ClusterRecord record) {
@@ -119,54 +91,60 @@ void Standby::follow(ClusterRecord record) {
   record_ = std::move(record);
 }
 
+void Standby::announce(const Layout* layout) {
+  if (layout != nullptr) node_.has_state = true;
+  membership_.amend([&](Candidate& self) {
+    if (!next_slot_) {
+      self.copied_layout = layout != nullptr ? layout->number : 0;
+    } else if (layout != nullptr) {
+      self.next_copy = {layout->placement(*next_slot_), layout->logged_after(*next_slot_)};
+    } else {
+      self.next_copy.reset();
+    }
+  });
+}
+
 void Standby::run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "tine-standby");
   const Cancelled cancelled = [stop] { return stop.stop_requested(); };
-  std::deque<Copy> copies;
-  std::uint32_t layout = 0;
+  Copies copies(*this, cancelled);
   TxId reached = 0;
-  bool is_warm = false;
+  std::uint32_t warm_layout = 0;
   for (std::unique_lock lock(mutex_); !cancelled();) {
-    const ClusterRecord record = record_;
+    ClusterRecord record = record_;
     lock.unlock();
+    if (next_slot_) record.layout = rescaled(record);
     Duration pause = kFollowInterval;
-    if (node_.options.meters) node_.options.meters->batches_behind = record.entry.txid - reached;
+    if (node_.options.meters && !next_slot_)
+      node_.options.meters->batches_behind = record.entry.txid - reached;
     try {
-      if (layout != record.layout.number) {
-        copies.clear();
-        if (layout != 0) delete_copies(node_);
-        const std::optional<WorkerDisk> held = node_.directory.held();
-        for (WorkerId slot = 0; slot < record.layout.workers(); ++slot)
-          copies.emplace_back(node_, membership_, slot,
-                              held && held->placement == record.layout.placement(slot), cancelled);
-        layout = record.layout.number;
-        is_warm = false;
-      }
-      for (Copy& copy : copies) copy.catch_up(record);
+      const auto began = std::chrono::steady_clock::now();
+      const bool is_fit = copies.catch_up(record);
       reached = record.entry.txid;
-      if (!std::exchange(is_warm, true))
-        log_info(fmt::format("this standby has every slot's state, as of txid {}", reached));
+      // The job has gone on meanwhile, and a switch would wait for the rest.
+      const bool is_near = std::chrono::steady_clock::now() - began < 2 * kFollowInterval;
+      if (!is_near) pause = {};
+      if (is_fit && is_near && warm_layout != record.layout.number) {
+        warm_layout = record.layout.number;
+        announce(&record.layout);
+        log_info(next_slot_
+                     ? fmt::format("this process has copied slot {} of {}, as of txid {}",
+                                   *next_slot_, record.layout.workers(), reached)
+                     : fmt::format("this standby has every slot's state, as of txid {}", reached));
+      }
     } catch (const std::exception& trouble) {
-      if (!cancelled()) log_warning(fmt::format("this standby falls behind: {}", trouble.what()));
+      if (!cancelled()) {
+        log_warning(fmt::format("{}: {}",
+                                next_slot_ ? "the rescale waits" : "this standby falls behind",
+                                trouble.what()));
+      }
       pause = kPauseAfterTrouble;
-      is_warm = false;
+      warm_layout = 0;
+      announce(nullptr);
     }
     lock.lock();
     pause_.wait_for(lock, stop, pause, [] { return false; });
   }
-}
-
-void adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
-                WorkerId slot) {
-  if (!fs::exists(copy_of(node, slot))) return;
-  WorkerDirectory copy = open_copy(node, slot);
-  if (copied_txid(copy, membership, record, slot) > usable_txid(node.directory, record, slot))
-    node.directory.adopt(copy);
-}
-
-void delete_copies(const Node& node) {
-  std::error_code ignored;
-  fs::remove_all(copies_of(node), ignored);
 }
 
 }  // namespace tine::detail

@@ -7,32 +7,36 @@
 
 namespace tine::detail {
 
-/// Keeps a copy of every slot's state on this process's disk, a little behind the ledger, so that a
-/// takeover reads only the end of the delta log. It has the node's directory until it is destroyed.
+/// Keeps copies of slots on this process's disk, a little behind the ledger, so that taking one
+/// over reads only the end of the delta log. It says in the list of members when it has them.
 class Standby {
  public:
-  Standby(Node& node, const Membership& membership, ClusterRecord record);
+  /// On the standby's thread.
+  using OnDamage = std::function<void(SnapshotDamaged)>;
+
+  /// With a `next_slot` it copies that slot of the next layout. Otherwise it copies every slot, and
+  /// has the node's directory until it is destroyed.
+  Standby(Node& node, Membership& membership, ClusterRecord record, OnDamage on_damage,
+          std::optional<WorkerId> next_slot = std::nullopt);
   ~Standby();
 
   void follow(ClusterRecord record);
 
  private:
-  class Copy;
+  class Copies;
 
   void run(const std::stop_token& stop);
+  /// Of the layout that its copies are fit for, or null.
+  void announce(const Layout* layout);
 
   Node& node_;
-  const Membership& membership_;
+  Membership& membership_;
+  const OnDamage on_damage_;
+  const std::optional<WorkerId> next_slot_;
   std::mutex mutex_;
   std::condition_variable_any pause_;
   ClusterRecord record_;
   std::jthread thread_;
 };
-
-/// Moves a standby's copy of the slot into the node's directory, if that is then further on.
-void adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
-                WorkerId slot);
-/// For a worker, which has no use for any.
-void delete_copies(const Node& node);
 
 }  // namespace tine::detail

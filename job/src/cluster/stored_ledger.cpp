@@ -29,7 +29,10 @@ const Progress& StoredLedger::top_of(const Layers& layers) {
 }
 
 void StoredLedger::create(const ClusterRecord& first) {
-  registry_.write(kLedger, versioned(LedgerHead{first}), std::nullopt);
+  const std::optional<Registry::Value> stored = registry_.read(kLedger);
+  if (stored && unversioned<LedgerHead>(kLedger, stored->bytes).record.birth == first.birth) return;
+  registry_.write(kLedger, versioned(LedgerHead{first}),
+                  stored ? std::optional(stored->version) : std::nullopt);
 }
 
 std::optional<ClusterRecord> StoredLedger::read_head() const {

@@ -13,7 +13,7 @@ class StoredLedger {
  public:
   explicit StoredLedger(Registry& registry) : registry_(registry) {}
 
-  /// Does nothing if there is a ledger.
+  /// Does nothing if there is a ledger of the same birth.
   void create(const ClusterRecord& first);
 
   std::optional<ClusterRecord> read();

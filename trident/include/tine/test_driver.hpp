@@ -77,10 +77,12 @@ class TestDriver {
   void restart();
   void restart(std::size_t threads);
 
-  /// Restarts as another version of the job, with `--drop-state` for each of `drop_states`, and
-  /// commits. If this throws, `restart` starts the version before.
+  /// Restarts as another version of the job, with `--drop-state` for each of `drop_states` and
+  /// `--fill` for each of `fills`, and commits. If this throws, `restart` starts the version
+  /// before.
   void upgrade(const std::function<void(Topology&)>& build,
-               const std::vector<std::string>& drop_states = {});
+               const std::vector<std::string>& drop_states = {},
+               const std::vector<std::string>& fills = {});
 
   /// A state's rows. K and V must be its types, as `tine dump` shows them.
   template <class K, class V>

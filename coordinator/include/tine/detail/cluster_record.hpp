@@ -21,30 +21,82 @@ struct Snapshot {
   BOOST_DESCRIBE_CLASS(Snapshot, (), (layout, slot, txid, epoch), (), ())
 };
 
+/// What a worker's own disk holds.
+struct DiskState {
+  Placement placement;
+  TxId txid = 0;
+
+  bool operator==(const DiskState&) const = default;
+  BOOST_DESCRIBE_CLASS(DiskState, (), (placement, txid), (), ())
+};
+
+/// A rescale that is being prepared while the job runs.
+struct NextLayout {
+  std::uint32_t workers = 0;
+  /// By new slot, the member that makes a copy of it.
+  std::vector<MemberId> owners;
+  /// By present slot, the snapshot that those copies start from. Empty until every slot has one.
+  std::vector<Snapshot> origin;
+
+  std::optional<WorkerId> slot_of(MemberId member) const;
+
+  bool operator==(const NextLayout&) const = default;
+  BOOST_DESCRIBE_CLASS(NextLayout, (), (workers, owners, origin), (), ())
+};
+
 struct Layout {
   std::uint32_t number = 1;
-  /// Executor threads in each worker. 0 until its slots are first filled.
+  /// Executor threads in each worker. 0 until its slots are first filled by the build in force.
   std::uint32_t threads = 0;
   /// The last txid of the layout before.
   TxId since = 0;
-  /// That layout's snapshots at `since`, until every slot has two of its own.
+  /// A snapshot of each slot of that layout, until every slot has two of its own. The former slots'
+  /// logs go on from them to `since`.
   std::vector<Snapshot> origin;
   /// By slot: at most two, the older first.
   std::vector<std::vector<Snapshot>> snapshots;
+  /// Every slot's sinks have all their output through this txid.
+  TxId drained = 0;
+  /// Each slot is to have a snapshot from this txid on, and checks all that it shares with others.
+  std::optional<TxId> renew_from;
+  std::optional<NextLayout> next;
 
   std::uint32_t workers() const { return static_cast<std::uint32_t>(snapshots.size()); }
   Placement placement(WorkerId slot) const { return {number, slot, workers()}; }
 
-  /// The slot's log is whole after this txid.
-  TxId logged_after(WorkerId slot) const {
-    return snapshots[slot].size() < 2 ? since : snapshots[slot].front().txid;
-  }
+  /// The logs can bring the slot up to date from this txid or a later one.
+  TxId logged_after(WorkerId slot) const;
+  bool goes_on_from(WorkerId slot, const DiskState& disk) const;
+  /// Nobody will read the slot's log through this txid.
+  TxId unneeded_through(WorkerId slot) const;
   /// The slot's sinks have all their output through this txid.
-  TxId delivered(WorkerId slot) const {
-    return snapshots[slot].empty() ? since : snapshots[slot].back().txid;
-  }
+  TxId delivered(WorkerId slot) const;
+  bool has_snapshot(WorkerId slot, TxId from) const;
+  /// Whether it is in the origin of this layout or of the next.
+  bool starts_from(const Snapshot& snapshot) const;
 
-  BOOST_DESCRIBE_CLASS(Layout, (), (number, threads, since, origin, snapshots), (), ())
+  static constexpr std::size_t kMembersInFormat1 = 5;
+  bool operator==(const Layout&) const = default;
+  BOOST_DESCRIBE_CLASS(Layout, (),
+                       (number, threads, since, origin, snapshots, drained, renew_from, next), (),
+                       ())
+};
+
+/// A hash of an executable, its plan, and the flags that its processes must share. It is 0 for Tine
+/// 0.1.
+using BuildId = std::uint64_t;
+
+struct Builds {
+  /// A build is on trial until its first commit, not counting those of a migration. If it loses its
+  /// members before then, the job goes back, and the switch is `undone`.
+  enum class Stage { settled, on_trial, undone };
+
+  /// The build in force. Only its members take slots.
+  BuildId current = 0;
+  BuildId former = 0;
+  Stage stage = Stage::settled;
+
+  BOOST_DESCRIBE_CLASS(Builds, (), (current, former, stage), (), ())
 };
 
 /// A member and where it listens.
@@ -83,30 +135,33 @@ struct ClusterRecord {
   std::optional<Ending> ending;
   /// Each Candidate::inactive that has taken effect: while it stands, nothing more commits.
   std::map<MemberId, std::uint64_t> paused_for;
+  /// This epoch cuts no more batches, and another layout or build follows once the sinks have all
+  /// its output.
+  bool handing_over = false;
+  Builds builds;
+  /// That of the job's catalog. They differ only while a rewind replaces the two.
+  std::uint64_t birth = 0;
 
   std::optional<WorkerId> slot_of(MemberId member) const;
   bool ends(MemberId member) const;
 
+  static constexpr std::size_t kMembersInFormat1 = 9;
   BOOST_DESCRIBE_CLASS(ClusterRecord, (),
                        (serial, entry, history, layout, coordinator, seats, draining, ending,
-                        paused_for),
+                        paused_for, handing_over, builds, birth),
                        (), ())
 };
 
-/// What a worker's own disk holds.
-struct DiskState {
-  Placement placement;
-  TxId txid = 0;
-
-  BOOST_DESCRIBE_CLASS(DiskState, (), (placement, txid), (), ())
-};
+/// The next layout, as it would be if it began after the record's txid.
+Layout rescaled(const ClusterRecord& record);
 
 /// Whether the slot's state can be had from this disk and the log. Throws Error if the disk is
 /// ahead of the ledger.
 bool can_reuse(const ClusterRecord& record, WorkerId slot, const std::optional<DiskState>& disk);
 
-/// Snapshots at one txid that together hold a slot's shards. There are none before the first.
+/// Snapshots that together hold a slot's shards. There are none before the first.
 struct RestorePoint {
+  /// That of the earliest.
   TxId txid = 0;
   std::vector<Snapshot> snapshots;
 };

@@ -59,6 +59,8 @@ class Coordinator {
   /// Something outside a batch failed, and what is in flight may never finish.
   void on_failure(Failure failure, Instant now);
   void add_partition(PartitionProgress partition);
+  /// Batches commit even if they are empty, until this txid has.
+  void reach(TxId txid) { least_txid_ = txid; }
   /// Finish the batches in flight, and read no more. Work that they leave gets a few seconds.
   void stop() { stopping_ = true; }
   /// While it is paused, the batches in flight and the work that they leave finish, and no other is
@@ -113,6 +115,7 @@ class Coordinator {
   std::uint64_t cuts_ = 0;
   /// Batches through this txid are cut `singly`.
   TxId singly_through_ = 0;
+  TxId least_txid_ = 0;
   /// The workers that have room for the next attempt.
   std::set<WorkerId> ready_;
   std::optional<OpenBatch> open_;

@@ -5,11 +5,13 @@
 
 namespace tine::detail {
 
-/// A Coordinator in a cluster. It fills the slots, keeps the ledger, registers snapshots, rescales
-/// and ends the run. Like Coordinator, it only turns events into commands.
+/// A Coordinator in a cluster. It fills the slots, keeps the ledger, registers snapshots, rescales,
+/// hands over to another build and ends the run. Like Coordinator, it only turns events into
+/// commands.
 ///
-/// The oldest member runs one. Safety does not rest on that: of two, each write of one fails the
-/// other's next.
+/// The oldest member of each build runs one. While its build is not in force, it only reads the
+/// ledger for its members. Safety does not rest on there being one: of two, each write of one fails
+/// the other's next.
 class Leader {
  public:
   using Instant = Coordinator::Instant;
@@ -29,9 +31,9 @@ class Leader {
   using Command = std::variant<Send, Read, Write, Warn>;
 
   /// `options.workers` comes from the ledger. `self` must be among the members that it is told.
-  Leader(CoordinatorOptions options, Seat self);
+  Leader(CoordinatorOptions options, Candidate self);
 
-  /// All who may take a slot, in order of id.
+  /// Those of all builds, in order of id.
   void on_members(std::vector<Candidate> members);
   void on_message(MemberId from, ToLeader message, Instant now);
 
@@ -53,23 +55,32 @@ class Leader {
   std::vector<Command> advance(Instant now);
 
  private:
-  enum class Phase { unread, unseated, raising, running, draining, over };
+  enum class Phase { unread, unseated, raising, running, draining, switching, over };
 
   bool in_epoch() const { return phase_ == Phase::running || phase_ == Phase::draining; }
   /// Gives up on all that is not in the ledger.
   void start_over();
+  void take_charge(Instant now);
+  void hand_over(ClusterRecord record, BuildId to);
   void raise_epoch(ClusterRecord record);
   void begin_epoch();
   void run_batches(Instant now);
   void follow_activity();
   void register_snapshot(const Snapshot& snapshot);
+  void on_rescale_wanted(RescaleWanted wanted);
+  void on_damage(SnapshotDamaged damaged);
+  void tend_rescale();
+  bool is_switch_due() const;
   void finish_draining();
+  void finish_handing_over(Instant now);
   void end(std::optional<Failure> failure);
   void write();
   void announce(Instant now);
 
   CoordinatorOptions options_;
-  Seat self_;
+  Candidate self_;
+  std::vector<Candidate> all_members_;
+  /// Those of its own build.
   std::vector<Candidate> members_;
   Phase phase_ = Phase::unread;
   std::optional<Coordinator> coordinator_;
@@ -84,7 +95,9 @@ class Leader {
   bool busy_ = false;
   ClusterRecord writing_;
 
-  std::optional<RescaleWanted> rescale_;
+  /// While it is handing over: the slots whose sinks have all, and how long another build waits.
+  std::set<WorkerId> delivered_;
+  Instant hand_over_by_;
   std::optional<Failure> fatal_;
   std::size_t missing_ = 0;
   Instant next_read_;

@@ -102,11 +102,15 @@ struct BatchReport {
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   /// As in Progress.
   Unfinished unfinished;
+  /// What it adds to Fill::tables.
+  std::map<std::string, Fill::Cursors> replayed;
+  /// A fill has had all that this worker has to give it.
+  bool has_filled = false;
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
                         oversized, caught_up, catalog, waited, late_drops, closed_ahead, skipped,
-                        unfinished),
+                        unfinished, replayed, has_filled),
                        (), ())
 };
 

@@ -11,16 +11,18 @@ namespace tine::detail {
 /// thread drives it.
 class SessionLogic {
  public:
-  explicit SessionLogic(MemberId id) : id_(id), member_(id) {}
+  SessionLogic(MemberId id, BuildId build) : id_(id), build_(build), member_(id) {}
   virtual ~SessionLogic() = default;
 
   MemberId id() const { return id_; }
   Member& member() { return member_; }
   const ClusterRecord& record() const { return member_.record(); }
+  bool is_in_force() const { return record().serial != 0 && record().builds.current == build_; }
   void tell_leader(ToLeader message);
 
  protected:
-  /// Oldest first. Returns false if it is not among them, and so must join anew.
+  /// Those of all builds, the oldest first. Returns false if it is not among them, and so must join
+  /// anew.
   bool on_members(std::vector<Candidate> members);
   void on_message(MemberId from, ToLeader message, Leader::Instant now);
   void on_message(ToMember message);
@@ -51,6 +53,7 @@ class SessionLogic {
   virtual bool advance_leader() = 0;
 
   bool advance_member();
+  void report_delivery();
   void obey(Member::Take command) { take(command.slot); }
   void obey(Member::Leave /*command*/) { leave(); }
   void obey(Member::Tell& command);
@@ -60,7 +63,10 @@ class SessionLogic {
   void obey(Member::End& command) { end_ = std::move(command); }
 
   const MemberId id_;
+  const BuildId build_;
   Member member_;
+  /// The epoch whose output it has just said is delivered.
+  std::optional<Epoch> reported_;
   std::optional<Member::End> end_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tine/detail/cluster_record.hpp"
+#include "tine/detail/shard.hpp"
 
 namespace tine::detail {
 
@@ -22,6 +23,8 @@ class SlotLog final : public DeltaLog {
 
   void append(Epoch epoch, const Delta& delta) override;
   void replay(TxId after, TxId through, const std::function<void(Delta)>& visit) override;
+  /// Stops early once `visit` returns false.
+  void replay_while(TxId after, TxId through, const std::function<bool(Delta)>& visit);
   void trim(TxId through) override { frames_->trim(through); }
 
  private:

@@ -23,6 +23,8 @@ class WorkerLogic {
   void checkpoint_at(TxId txid) { wanted_checkpoint_ = txid; }
   /// Has `release` called for a checkpoint, once the sinks have passed it.
   void watch_checkpoint(TxId txid) { checkpoints_.push_back(txid); }
+  /// Whether the sinks have all output through that txid.
+  bool has_delivered(TxId txid) const { return revealed_ >= txid && delivered_through(txid); }
   /// Acts on all that has happened, and returns whether the protocol had anything to do.
   virtual bool advance();
 

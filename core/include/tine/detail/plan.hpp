@@ -145,6 +145,8 @@ struct PlanState {
   /// Plan::add_state moves the defaults here, to the pair of `value` and `hidden`. They may differ
   /// from run to run, as the spec may not.
   Schema layout;
+  /// The one that writes it, which is the next to be added, if any does.
+  std::optional<std::size_t> node;
 };
 
 struct PlanMigration {

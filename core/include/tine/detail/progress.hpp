@@ -90,6 +90,34 @@ struct Unfinished {
   BOOST_DESCRIBE_CLASS(Unfinished, (), (operators, backlogs, now), (), ())
 };
 
+/// New states are being given what the job has already read. The rest of the job waits, and its
+/// progress is kept here until then.
+struct Fill {
+  /// By shard, the next key to give, or nothing once all have been given.
+  using Cursors = std::map<std::uint16_t, std::optional<std::string>>;
+
+  /// The Catalog::version that adds the states.
+  std::uint32_t catalog = 0;
+  // These three name owners: all that it adds, and those of them that are filled from each.
+  std::set<std::string> added;
+  std::set<std::string> from_sources;
+  std::set<std::string> from_tables;
+  /// By the name of each stored table that gives its rows again.
+  std::map<std::string, Cursors> tables;
+  /// By id, the partitions that are read again, as they were.
+  std::map<std::uint32_t, PartitionProgress> ends;
+  // As these were in Progress.
+  std::map<std::string, Time> watermarks;
+  std::map<std::string, TimeSpans> closed_ahead;
+  std::map<std::string, std::uint64_t> counters;
+
+  bool operator==(const Fill&) const = default;
+  BOOST_DESCRIBE_CLASS(Fill, (),
+                       (catalog, added, from_sources, from_tables, tables, ends, watermarks,
+                        closed_ahead, counters),
+                       (), ())
+};
+
 /// How far a job has come. The ledger holds it with each txid. Each batch copies it, so whatever
 /// grows with the partitions belongs in a SharedList, and in `abridge`.
 struct Progress {
@@ -118,15 +146,19 @@ struct Progress {
   /// The partition id and offset of each record that --skip has left out.
   std::set<std::pair<std::uint32_t, std::int64_t>> skipped;
   Unfinished unfinished;
+  std::optional<Fill> fill;
 
   static constexpr std::size_t kMembersInFormat1 = 6;
   bool operator==(const Progress&) const = default;
   BOOST_DESCRIBE_CLASS(Progress, (),
                        (partitions, watermarks, counters, diverted_rows, interventions, catalog,
                         late_drops, closed_ahead, whole_from, starts, spent_flags, skipped,
-                        unfinished),
+                        unfinished, fill),
                        (), ())
 };
+
+/// Puts the job back where it was when its fill began.
+void end_fill(Progress& progress);
 
 // A flag that acts once takes NAME, or NAME@ANYTHING to be another flag for the same name.
 inline const std::string kAcceptLossFlag = "--accept-loss ";

@@ -34,6 +34,8 @@ struct WindowShape {
 inline constexpr std::string_view kBacklogKind = "backlog";
 inline constexpr std::string_view kSpilledKind = "spilled";
 inline constexpr std::string_view kSpilledPart = "/(spilled)";
+/// The owner of the states of a SQL statement. It has no rows itself.
+inline constexpr std::string_view kQueryKind = "query";
 
 /// What a job declares about one keyed set of rows, and what the catalog keeps of it.
 struct StateSpec {
@@ -79,6 +81,8 @@ struct StateSpec {
   std::uint32_t version() const {
     return layouts.empty() ? 1 : static_cast<std::uint32_t>(layouts.size());
   }
+  /// Whether its rows are all that its changes have added up to.
+  bool is_table() const { return kind == "table" || kind == "mirror"; }
   bool follows_owner() const { return kind == kBacklogKind || kind == kSpilledKind; }
   /// The state that users know it by: itself, or the one that it is a part of.
   std::string_view owner() const { return std::string_view(name).substr(0, name.find('/')); }

@@ -78,6 +78,23 @@ struct SinkStatus {
                        (name, operator_index, capacity, pending_bytes, failures, failing), (), ())
 };
 
+/// A state with all its parts.
+struct StateStatus {
+  std::string name;
+  /// About how much disk it takes, as of the last checkpoint.
+  std::uint64_t stored_bytes = 0;
+  std::uint64_t cached_bytes = 0;
+  /// Rows that were found in the row cache, and rows that had to be read.
+  std::uint64_t cache_hits = 0;
+  std::uint64_t cache_misses = 0;
+  /// Those in memory that are due, and wait for a later batch.
+  std::uint64_t due_rows = 0;
+
+  BOOST_DESCRIBE_CLASS(StateStatus, (),
+                       (name, stored_bytes, cached_bytes, cache_hits, cache_misses, due_rows), (),
+                       ())
+};
+
 /// The shares of time in which no batch could be cut, by what was behind.
 struct Stalls {
   double sinks = 0;
@@ -122,6 +139,7 @@ struct WorkerStatus {
   /// In the order of Status::operators.
   std::vector<OperatorLoad> operators;
   std::vector<SinkStatus> sinks;
+  std::vector<StateStatus> states;
 
   // A standby has these too.
   std::uint64_t resident_bytes = 0;
@@ -135,7 +153,7 @@ struct WorkerStatus {
   BOOST_DESCRIBE_CLASS(WorkerStatus, (),
                        (name, address, slot, coordinator, problem, threads, capacity,
                         records_per_second, batches, replays, commit_seconds, stalls, operators,
-                        sinks, resident_bytes, cpu_seconds, metrics, batches_behind,
+                        sinks, states, resident_bytes, cpu_seconds, metrics, batches_behind,
                         savepoint_age_seconds),
                        (), ())
 };

@@ -10,14 +10,20 @@ struct ClusterOptions {
   std::string path;
   RegistryFactory registry;
   LogFactory log;
+  /// Deletes the log of the job with that UUID.
+  std::function<void(const std::string& uuid)> erase_log;
   /// Every process reaches it.
   Location snapshots;
   std::shared_ptr<Network> network;
   /// Where clients reach this process. Empty if it takes no queries.
   std::string query_address;
+  /// Asks the process that takes queries at that address. Throws Retry if it has gone.
+  std::function<QueryReply(const std::string& address,
+                           const std::function<QueryReply(QueryService&)>& ask)>
+      forward;
   /// For the first run.
   std::uint32_t workers = 1;
-  /// By flag, the NAME=VALUE pairs that all processes must have alike.
+  /// By flag, the NAME=VALUE pairs that the processes of a build have alike.
   std::map<std::string, std::map<std::string, std::string>> shared_flags;
 };
 
@@ -38,6 +44,7 @@ class ClusterNode final : public Driver {
   const LatestCommit& latest() const override;
   std::int64_t lag() const override;
   bool active() const override;
+  bool ready() const override;
   bool coordinates() const override;
   void save(const SavepointTarget& target) override;
   QueryService& queries() override;

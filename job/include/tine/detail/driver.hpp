@@ -24,6 +24,11 @@ class Driver {
   virtual std::int64_t lag() const = 0;
   /// False while the job is told to cut no batch.
   virtual bool active() const = 0;
+  /// Whether it answers queries, and needs no more time to load its state.
+  virtual bool ready() const {
+    const Committed committed = latest().get();
+    return committed.view && !is_migrating(committed.view->catalog(), *committed.progress);
+  }
 
   virtual bool coordinates() const = 0;
   /// Takes a savepoint, however long that takes. Throws Error.

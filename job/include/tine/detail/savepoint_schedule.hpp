@@ -4,6 +4,7 @@
 
 #include "tine/detail/driver.hpp"
 #include "tine/detail/engine_options.hpp"
+#include "tine/detail/plan.hpp"
 
 namespace tine::detail {
 
@@ -11,7 +12,7 @@ namespace tine::detail {
 /// destroy it at once, first cancel the job's queries.
 class SavepointSchedule {
  public:
-  SavepointSchedule(Driver& job, const std::string& name, const EngineOptions& options);
+  SavepointSchedule(Driver& job, const Plan& plan, const EngineOptions& options);
 
  private:
   std::jthread thread_;

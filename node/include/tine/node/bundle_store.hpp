@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tine/detail/node_service.hpp"
+#include "tine/detail/object_store.hpp"
 #include "tine/node/files.hpp"
 
 namespace tine::node {
@@ -11,11 +12,12 @@ namespace tine::node {
 inline constexpr std::uint64_t kMaxBundleBytes = std::uint64_t{4} << 30;
 inline constexpr std::size_t kMaxBundleFiles = 10'000;
 
-/// Uploaded files, each named by its SHA-256, in a directory that all nodes share. A bundle's list
-/// of files, its manifest, is one of them. Safe on any thread.
+/// Uploaded files, each an object named by its SHA-256, in a place that all nodes share. A bundle's
+/// list of files, its manifest, is one of them. Safe on any thread.
 class BundleStore {
  public:
-  BundleStore(fs::path directory, std::string node);
+  /// Uploads are gathered in the node's own folder `parts`.
+  BundleStore(detail::Location place, fs::path parts);
 
   /// As in tine.thrift.
   std::uint64_t upload(const std::string& sum, std::uint64_t size, std::uint64_t offset,
@@ -28,11 +30,15 @@ class BundleStore {
   void sweep(const std::set<std::string>& manifests) const;
 
  private:
+  /// Keeps it from the sweeps of the next hours, and returns whether it is there and sound.
+  bool claim(const std::string& sum) const;
+  /// False if it is missing or damaged.
+  bool read(const std::string& sum, const detail::TakeBytes& take) const;
   std::vector<detail::BundleFile> files_of(const std::string& manifest) const;
-  [[noreturn]] void drop_damaged(const std::string& sum) const;
+  [[noreturn]] void throw_lost(const std::string& sum) const;
 
-  const fs::path directory_;
-  const std::string node_;
+  const detail::Location place_;
+  const fs::path parts_;
   std::mutex uploading_;
 };
 

@@ -22,7 +22,8 @@ struct NodeOptions {
 
   std::string cluster;
   std::string log;
-  std::filesystem::path shared;
+  /// --snapshots: a path, or s3://BUCKET/PREFIX.
+  std::string shared;
   Duration session_timeout = std::chrono::seconds(10);
   Duration move_after = std::chrono::seconds(10);
 

@@ -142,6 +142,11 @@ class Context {
   /// For a node of an earlier stage: whether any thread has left it unfinished in this batch.
   virtual bool is_unfinished(std::size_t node);
 
+  using VisitRow = std::function<void(std::string_view key, std::string_view value)>;
+  /// Whether `node` is a stored table that is giving its rows again for a fill, and must do nothing
+  /// else. If so, this visits the next of them.
+  virtual bool replay(std::size_t /*node*/, const VisitRow& /*visit*/) { return false; }
+
   /// The event time before which no more input can reach `node` on time, after this batch. Once
   /// `node` has left rows unfinished on this thread, it is the time that it has fired through.
   virtual Time watermark(std::size_t node);

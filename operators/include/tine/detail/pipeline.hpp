@@ -15,14 +15,17 @@ class Pipeline {
       : Pipeline(plan, context,
                  [&](std::size_t id) { return plan.nodes[id].function == function; }) {}
 
-  /// Of the nodes that it `includes`, among which are all of their inputs.
-  Pipeline(const Plan& plan, Context& context, const std::function<bool(std::size_t)>& includes)
+  /// Of the nodes that it `includes`. Each hears those of its inputs that `connects` holds for, or
+  /// else all, which must then be included.
+  Pipeline(const Plan& plan, Context& context, const std::function<bool(std::size_t)>& includes,
+           const std::function<bool(std::size_t from, std::size_t to)>& connects = nullptr)
       : plan_(plan), context_(context), operators_(plan.nodes.size()) {
     for (std::size_t id = 0; id < plan.nodes.size(); ++id) {
       const PlanNode& node = plan.nodes[id];
       if (!includes(id)) continue;
       run(id, [&] { operators_[id] = node.make({context, plan, id}); });
       for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+        if (connects && !connects(node.inputs[port].node, id)) continue;
         operators_[node.inputs[port].node]->connect(node.inputs[port].output, *operators_[id],
                                                     port);
       }

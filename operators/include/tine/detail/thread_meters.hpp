@@ -3,10 +3,26 @@
 #include <map>
 #include <mutex>
 
+#include "tine/detail/row_cache.hpp"
 #include "tine/detail/time_shares.hpp"
 
 // What a worker's threads count as they go. Each has one writer, and any thread may read it.
 namespace tine::detail {
+
+/// Of one thread's row cache.
+struct StateMeter {
+  void add(const CacheUse& use) {
+    loads.add(use.loads);
+    reads.add(use.reads);
+    bytes.store(use.bytes, std::memory_order_relaxed);
+    due_rows.store(use.due_rows, std::memory_order_relaxed);
+  }
+
+  MeterCount loads;
+  MeterCount reads;
+  std::atomic<std::uint64_t> bytes = 0;
+  std::atomic<std::uint64_t> due_rows = 0;
+};
 
 /// An executor's.
 class alignas(64) ThreadMeter {
@@ -15,7 +31,8 @@ class alignas(64) ThreadMeter {
   using Lags = std::map<std::uint32_t, std::int64_t>;
 
   /// A cache line's worth of unused counts keeps other threads' counts off these.
-  explicit ThreadMeter(std::size_t nodes) : time(nodes), in(nodes + 8), out(nodes + 8) {}
+  ThreadMeter(std::size_t nodes, std::size_t plan_states)
+      : time(nodes), in(nodes + 8), out(nodes + 8), states(plan_states) {}
 
   void set_lag(std::uint32_t partition, std::int64_t lag) {
     const std::lock_guard lock(mutex_);
@@ -30,6 +47,7 @@ class alignas(64) ThreadMeter {
   TimeShares time;
   std::vector<MeterCount> in;
   std::vector<MeterCount> out;
+  std::vector<StateMeter> states;
 
  private:
   mutable std::mutex mutex_;

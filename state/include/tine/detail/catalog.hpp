@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "tine/detail/shard.hpp"
 #include "tine/detail/state_spec.hpp"
 
@@ -48,19 +49,29 @@ struct Catalog {
   std::optional<std::vector<StateSpec>> before;
   /// Only in the catalog that a job wants.
   UpgradeOrders orders;
+  /// Random, so that two jobs with one --uuid differ. It is 0 for a job that Tine 0.1 began.
+  std::uint64_t birth = 0;
+  /// By each value of --rewind that has had its turn, the UUID of the job that it replaced.
+  std::map<std::string, std::string> rewinds;
 
   /// Throws, naming the states that there are, if there is none of that name.
   StateId state(std::string_view name) const;
 
   Shard shard_of(StateId state, std::string_view key) const;
 
+  /// Whether a rewind has put this job in the place of the one with that UUID.
+  bool replaces(const std::string& other) const;
+
+  static constexpr std::size_t kMembersInFormat1 = 9;
   BOOST_DESCRIBE_CLASS(Catalog, (),
-                       (job, uuid, shards, states, sinks, ancestors, version, before, orders), (),
-                       ())
+                       (job, uuid, shards, states, sinks, ancestors, version, before, orders, birth,
+                        rewinds),
+                       (), ())
 };
 
 /// `wanted`, or a random one if that is empty.
 std::string first_uuid(const std::string& wanted);
+std::uint64_t new_birth();
 /// What a first run stores before it has any state.
 Catalog first_catalog(const Catalog& wanted);
 

@@ -64,5 +64,8 @@ inline constexpr unsigned kVersioned = 16;
 void put_section(std::string& changes, StateId state, Shard shard, std::string_view rows);
 void for_each_section(std::string_view changes,
                       const std::function<void(StateId, Shard, std::string_view rows)>& visit);
+/// Appends the sections of the shards that `keeps` holds for, and those that free a state.
+void select_changes(std::string_view changes, const std::function<bool(Shard)>& keeps,
+                    std::string& out);
 
 }  // namespace tine::detail

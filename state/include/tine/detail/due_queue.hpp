@@ -17,6 +17,8 @@ class DueQueue {
   void set(Row& row, Time due);
   /// The soonest, if it is due by `through`.
   Row* first(Time through);
+  /// Of those that are due by `through`. It visits every row.
+  std::size_t count(Time through) const;
   std::size_t bytes() const { return (soon_.capacity() + later_.capacity()) * sizeof(Entry); }
 
  private:

@@ -37,6 +37,15 @@ struct RowRange {
   std::string_view family;
 };
 
+struct CacheUse {
+  // Since it was last asked: the rows that were wanted, and those of them read from the view.
+  std::uint64_t loads = 0;
+  std::uint64_t reads = 0;
+  std::uint64_t bytes = 0;
+  /// The cached rows that were due, and are left for a later batch.
+  std::uint64_t due_rows = 0;
+};
+
 /// One thread's working copy of its shards of one state. It holds every row written since the last
 /// revealed batch, and as many others as fit. When a batch fails, the whole cache is dropped.
 class RowCache {
@@ -88,6 +97,8 @@ class RowCache {
   void for_each(const std::function<void(std::string_view key, std::string_view value)>& visit);
 
   std::size_t bytes() const;
+  /// Once after each `seal`.
+  CacheUse take_use();
   /// Drops little-used rows that the view holds too. Only between `begin` and the first `load`.
   void shrink_to(std::size_t limit);
 
@@ -186,6 +197,7 @@ class RowCache {
   /// How many were read from it in this batch, and in the one before.
   std::size_t reads_ = 0;
   std::size_t reads_before_ = 0;
+  std::size_t loads_ = 0;
 
   std::vector<Dirty> dirty_;
   /// Rows that were missed in this batch while the cache was complete.
@@ -201,8 +213,9 @@ class RowCache {
   std::vector<DuePlace> uncached_due_;
   /// The index of the least of those.
   std::size_t first_uncached_ = 0;
-  /// Of the latest `next_due`.
+  // Of the latest `next_due`.
   Time asked_through_ = Time::min();
+  bool gave_due_ = false;
   /// The most rows of one shard to read before they are needed.
   std::size_t page_rows_ = 256;
   /// How often in a row the due rows were of one shard. Its pages may then be larger.

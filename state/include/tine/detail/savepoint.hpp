@@ -59,6 +59,11 @@ struct SavepointTarget {
   Location folder;
   /// One beside it, whose pieces it names where its rows are the same.
   const Savepoint* previous = nullptr;
+  /// These write nothing until `release_sinks`, and have had no txid above `least_txid`. The
+  /// savepoint holds all the output that they lack.
+  std::set<std::string> held_sinks;
+  TxId least_txid = 0;
+  std::function<void()> release_sinks;
 };
 
 /// `output` gives each slot's, in txid order for each sink. `check_time` may throw.
@@ -88,10 +93,11 @@ class Savepoint {
   bool is_origin_of(const Catalog& catalog) const;
 
   /// Makes an embedded job's data directory, which is of no use to a job until `before_complete`
-  /// has returned. A restore that was cut short is made again, with the same catalog.
-  void restore_directory(const std::filesystem::path& data, const LedgerEntry& entry,
-                         const std::function<void(const Catalog&)>& before_complete,
-                         const std::string& uuid = {}) const;
+  /// has returned. `catalog` comes of `new_catalog`. A restore that was cut short is made again,
+  /// with the same UUID. If it `replaces` a job that is there, that one is deleted.
+  void restore_directory(const std::filesystem::path& data, Catalog catalog,
+                         const LedgerEntry& entry, bool replaces,
+                         const std::function<void(const Catalog&)>& before_complete) const;
   /// Makes a snapshot that has every shard, as slot 0 of 1 in layout 0. It replaces the
   /// local folder `scratch` meanwhile. Throws Retry if `cancelled`.
   void restore_snapshot(const Catalog& catalog, const Location& to,

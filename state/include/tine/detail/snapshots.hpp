@@ -21,8 +21,6 @@ class Capture {
 };
 
 bool has_manifest(const Location& snapshot);
-/// Reads only the sizes of its files.
-void check_snapshot_files(const Location& snapshot);
 void check_snapshot_contents(const Location& snapshot);
 
 /// Deletes these folders below `root`, but for the files that the snapshots in `kept` name.

@@ -50,6 +50,9 @@ class Store {
   /// The txid that RocksDB's tables are at.
   TxId checkpointed() const;
 
+  /// About how much of the tables a state takes.
+  std::uint64_t stored_bytes(StateId state) const;
+
   /// Takes each decided delta once, in order.
   void reveal(const Delta& delta);
   /// As of the last delta revealed.

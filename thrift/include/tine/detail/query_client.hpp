@@ -4,6 +4,7 @@
 
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/query.hpp"
+#include "tine/detail/refusal.hpp"
 #include "tine/detail/tls.hpp"
 #include "tine/error.hpp"
 
@@ -14,6 +15,12 @@ class Unreachable : public Error {
  public:
   using Error::Error;
 };
+
+/// Whether a call failed because the process has gone or is going, so that another may answer it.
+inline bool has_left(const Error& error) {
+  return dynamic_cast<const Unreachable*>(&error) != nullptr ||
+         reason_of(error) == Reason::stopping;
+}
 
 /// Queries a running job, from one thread at a time. It connects when it needs to, and sends the
 /// highest txid that it has seen, so its replies never go back, even across restarts of the job.

@@ -70,6 +70,8 @@ struct EngineOptions {
   std::vector<std::string> accept_loss;
   /// The values of --drop-state, for stored states that may go.
   std::vector<std::string> drop_states;
+  /// The values of --fill, for new states that get their sources' history.
+  std::vector<std::string> fills;
 
   /// --inactive: cut no batch until it is activated.
   bool inactive = false;
@@ -79,6 +81,10 @@ struct EngineOptions {
   Location savepoints;
   Duration savepoint_every = std::chrono::hours(1);
   Duration savepoint_retention = std::chrono::days(7);
+  /// The sinks that are Rewindable.
+  std::set<std::string> upserting_sinks;
+  /// --rewind: go back, once, to the last of those savepoints from this time or before.
+  std::optional<Time> rewind;
   /// Gives the place that a request for a savepoint names.
   std::function<Location(const std::string&)> locate = local_path;
   /// --republish: whether the first run's sinks may repeat what an earlier job wrote.

@@ -68,6 +68,7 @@ class Worker final : public WorkerLogic {
   void post_failure(Failure failure, bool of_sink);
   bool has_room() const override;
   void tick_meter();
+  void measure_states() const;
 
   void send(ToCoordinator message) override { host_.send(std::move(message)); }
   void process(Cut cut) override;

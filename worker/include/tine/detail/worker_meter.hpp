@@ -51,7 +51,9 @@ class WorkerMeter {
   /// A new epoch goes on from `decided`. `dropped` says whether it lost later batches.
   void recovered(const LedgerEntry& decided, bool dropped);
 
-  /// Safe on any thread.
+  // These two are safe on any thread.
+  /// By the plan's state.
+  void set_stored_bytes(std::vector<std::uint64_t> bytes);
   ProcessReport report() const;
 
  private:
@@ -75,6 +77,7 @@ class WorkerMeter {
 
   Sample sample() const;
   ThreadMeter::Lags lags() const;
+  std::vector<StateStatus> states() const;
   double records_per_second(const Sample& from, const Sample& to) const;
   void measure(const Sample& from, const Sample& to, WorkerStatus& worker) const;
 
@@ -98,6 +101,7 @@ class WorkerMeter {
   std::deque<Sample> samples_;
   /// So that no total is ever seen to fall.
   mutable std::vector<double> reported_busy_;
+  std::vector<std::uint64_t> stored_bytes_;
   std::uint64_t batches_ = 0;
   std::uint64_t replays_ = 0;
   Distribution commit_seconds_;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "tine/detail/object_store.hpp"
 #include "tine/sink.hpp"
 #include "tine/source.hpp"
 
@@ -15,6 +16,9 @@ bool is_input_of(const std::filesystem::path& directory, const std::filesystem::
 /// are merged by event time if the job has it, and else read one after another.
 std::unique_ptr<Source> make_file_source(const std::filesystem::path& path,
                                          const SourceOptions& options);
+
+/// The same for the objects at or below a location, which it first copies to the job's own disk.
+std::unique_ptr<Source> make_copied_source(const Location& from, const SourceOptions& options);
 
 /// Appends each value as a line, exactly once. The cursor is a dot file beside the file. Slot 0
 /// writes `path`, and slot N its sibling with .N before the extension.
