@@ -24,6 +24,12 @@ std::optional<std::string> after(const std::string& label, const std::string& te
   return text.substr(0, end).substr(at + label.size());
 }
 
+bool has_ended(pid_t pid) {
+  siginfo_t ended{};
+  waitid(P_PID, static_cast<id_t>(pid), &ended, WEXITED | WNOHANG | WNOWAIT);
+  return ended.si_pid != 0;
+}
+
 double in_seconds(timeval time) { return time.tv_sec + time.tv_usec / 1e6; }
 
 }  // namespace
@@ -74,13 +80,16 @@ Usage Child::wait() {
 std::string Child::await_line(const std::string& label) {
   std::optional<std::string> rest;
   const auto found_or_ended = [&] {
-    siginfo_t ended{};
-    waitid(P_PID, static_cast<id_t>(pid_), &ended, WEXITED | WNOHANG | WNOWAIT);
+    const bool ended = has_ended(pid_);
     rest = after(label, read_file(files_ / "err"));
-    return rest || ended.si_pid != 0;
+    return rest || ended;
   };
   if (!test::eventually(found_or_ended) || !rest) fail();
   return *rest;
+}
+
+void Child::check_running() const {
+  if (has_ended(pid_)) fail();
 }
 
 double Child::cpu_seconds() const {

@@ -43,6 +43,8 @@ class Child {
 
   // So far, while it runs.
   pid_t pid() const { return pid_; }
+  /// Throws, with its log, if it has ended.
+  void check_running() const;
   double cpu_seconds() const;
   double bytes_written_to_disk() const;
 

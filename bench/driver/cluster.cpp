@@ -88,24 +88,27 @@ void feed(const KafkaTopic& topic, std::int64_t rate, const std::stop_token& sto
 /// The longest that queries to the member showed no new txid, while `change` ran and a little
 /// after.
 double longest_pause(const Member& member, const std::function<void()>& change) {
-  std::atomic<bool> is_over = false;
-  auto longest = std::async(std::launch::async, [&] {
-    detail::QueryClient client(detail::parse_endpoint(member.address));
-    Clock::duration most{};
-    TxId seen = 0;
-    for (auto moved = Clock::now(); !is_over; std::this_thread::sleep_for(10ms)) {
-      const TxId txid = client.get("counts", {"a"}, {.timeout = kClusterPatience}).txid;
-      most = std::max(most, Clock::now() - moved);
-      if (std::exchange(seen, txid) != txid) moved = Clock::now();
+  std::promise<double> longest;
+  std::jthread watcher([&](const std::stop_token& stop) {
+    try {
+      detail::QueryClient client(detail::parse_endpoint(member.address));
+      Clock::duration most{};
+      TxId seen = 0;
+      for (auto moved = Clock::now(); !stop.stop_requested(); std::this_thread::sleep_for(10ms)) {
+        const TxId txid = client.get("counts", {"a"}, {.timeout = kClusterPatience}).txid;
+        most = std::max(most, Clock::now() - moved);
+        if (std::exchange(seen, txid) != txid) moved = Clock::now();
+      }
+      longest.set_value(seconds(most));
+    } catch (...) {
+      longest.set_exception(std::current_exception());
     }
-    return seconds(most);
   });
-  std::future<void> changed = std::async(std::launch::async, change);
-  changed.wait();
+  // On this thread, since a child ends with the thread that launched it.
+  change();
   std::this_thread::sleep_for(kClusterWarmUp);
-  is_over = true;
-  changed.get();
-  return longest.get();
+  watcher.request_stop();
+  return longest.get_future().get();
 }
 
 /// From two workers to one and back, and then to another build.
@@ -167,7 +170,12 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
     }
   }
   members.pop_back();
-  measure_switches(cluster, topic, members, figure);
+  try {
+    measure_switches(cluster, topic, members, figure);
+  } catch (const Error&) {
+    for (const Member& member : members) member.child->check_running();
+    throw;
+  }
   return figure;
 }
 

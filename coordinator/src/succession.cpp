@@ -16,6 +16,14 @@ bool is_way_back(const ClusterRecord& record, BuildId build) {
   return record.builds.stage == Builds::Stage::on_trial && record.builds.former == build;
 }
 
+/// So a build that has been overtaken by a later one stays out.
+bool is_later(const ClusterRecord& record, std::span<const Candidate> members,
+              const Candidate& member) {
+  return std::ranges::any_of(members, [&](const Candidate& other) {
+    return other.build == record.builds.current && other.start_order() < member.start_order();
+  });
+}
+
 }  // namespace
 
 bool is_understaffed(const ClusterRecord& record, std::span<const Candidate> members) {
@@ -35,7 +43,8 @@ std::optional<BuildId> successor(const ClusterRecord& record, std::span<const Ca
     const bool is_needed = is_understaffed(record, members);
     const auto is_ready = [&](const Candidate& member) {
       if (is_needed) return may_succeed(record, member) || is_way_back(record, member.build);
-      return may_succeed(record, member) && member.copied_layout == record.layout.number;
+      return may_succeed(record, member) && is_later(record, members, member) &&
+             member.copied_layout == record.layout.number;
     };
     if (fills_slots(record, members, newest->build, is_ready)) return newest->build;
   }

@@ -147,6 +147,19 @@ TEST_F(LeaderTest, HandsOverToAWarmBuildEvenIfASinkStaysAway) {
   EXPECT_EQ(ledger.seats.size(), 2);
 }
 
+TEST_F(LeaderTest, KeepsTheJobFromABuildThatWasStartedEarlier) {
+  std::vector<Candidate> members{{.id = 1, .first_id = 3},
+                                 {.id = 2, .first_id = 4},
+                                 {.id = 5, .build = 7, .copied_layout = 1, .first_id = 1},
+                                 {.id = 6, .build = 7, .copied_layout = 1, .first_id = 2}};
+  list(members);
+  EXPECT_EQ(ledger.seats.size(), 2);
+  EXPECT_FALSE(ledger.handing_over);
+  members[2].first_id = members[3].first_id = std::nullopt;
+  list(members);
+  EXPECT_TRUE(ledger.handing_over);
+}
+
 TEST_F(LeaderTest, NeverGoesBackToABuildThatHasHadItsTurn) {
   ledger.builds = {.current = 7};
   list({{.id = 1, .has_served = true}, {.id = 2, .has_served = true}});

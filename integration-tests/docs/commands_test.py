@@ -22,14 +22,22 @@ class Embedded(SessionTest):
         job = "".join(block.code for block in blocks(SQL))
         self.follow(SQL, then=f"echo {shlex.quote(job)} >job.sql; tine plan job.sql | grep sink")
 
-    def test_postgres_and_that_its_table_of_cursors_is_the_one_that_the_sink_makes(self):
-        (create,) = (block.code for block in blocks(POSTGRES) if block.language == "sql")
+    def test_postgres_and_that_its_tables_are_those_that_the_sink_makes(self):
+        create, undo = (block.code for block in blocks(POSTGRES) if block.language == "sql")
         self.follow(
             POSTGRES,
             then=f"""
             psql $database -c '\\d tine_cursors' >made
             psql $database -c 'DROP TABLE tine_cursors' -c {shlex.quote(create)}
             psql $database -c '\\d tine_cursors' | diff made -
+            psql $database \\
+                -c 'CREATE TABLE keyed (auction bigint PRIMARY KEY, bidder text, price int)'
+            relay run --data keyed.tine --source bids=file:examples/relay/bids.jsonl \\
+                --sink "large=$database?table=keyed&mode=upsert" --savepoints backups &
+            until tine savepoints backups; do sleep 0.1; done
+            psql $database -c '\\d tine_undo' >made
+            psql $database -c 'DROP TABLE tine_undo' -c {shlex.quote(undo)}
+            psql $database -c '\\d tine_undo' | diff made -
             """,
         )
 

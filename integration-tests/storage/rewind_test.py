@@ -6,7 +6,7 @@ import shlex
 import threading
 
 import servers
-from harness import eventually
+from harness import BIN, eventually
 from sql_jobs import SPEND, BidsTest
 
 SINKS = """
@@ -114,3 +114,35 @@ class Rewind(BidsTest):
         self.run_for_a_while("a", GOOD)
         said = self.finish(*self.sql("a", GOOD, *self.flags, "--rewind=2001-01-01T00:00Z")).stderr
         self.assertIn("the oldest is from 20", said)
+
+    def test_one_that_a_cluster_could_not_finish_is_finished_by_the_next_start(self):
+        cluster = self.cluster_flags()
+        good = self.run_for_a_while("a", GOOD, *cluster)
+        self.run_for_a_while("a", WRONG, *cluster)
+        table = f"{self.name}.totals"
+        servers.sql(
+            f"CREATE FUNCTION {self.name}.no() RETURNS trigger LANGUAGE plpgsql "
+            "AS 'BEGIN RAISE ''frozen''; END'; CREATE TRIGGER no BEFORE INSERT OR DELETE "
+            f"ON {table} EXECUTE FUNCTION {self.name}.no()"
+        )
+        again = (*self.flags, *cluster, f"--rewind={good}", "--republish=yes")
+        self.assertIn("frozen", self.finish(*self.sql("a", GOOD, *again)).stderr)
+        servers.sql(f"DROP TRIGGER no ON {table}")
+        self.assertEqual(self.rows(self.launch_sql("a", GOOD, *again), "spend"), self.model())
+        eventually(lambda: self.table() == self.wanted())
+
+    def test_an_upgrade_at_a_node_ends_though_the_txid_goes_back(self):
+        node = self.launch("node", [*self.cluster_flags()[:6], "--token-file", self.token])
+        _, _, wrong, _, _, source = self.sql("a", WRONG)
+        self.output(node, "submit", wrong, "--", source, *self.flags)
+        listing = ("savepoints", "--json", self.scratch / "backups")
+        eventually(lambda: "taken" in self.finish(BIN / "tine", *listing).stdout)
+        first = json.loads(self.tine(*listing))[0]["taken"]
+        for _ in range(30):
+            self.bid(20)
+            after = f"--after=bids:1@{len(self.bids) // 2 - 1}"
+            self.output(node, "describe", "--job=job", after)
+        rewind = ("--add-flags", "--", f"--rewind={first}", "--republish=yes")
+        self.output(node, "upgrade", "job", self.sql("a", GOOD)[2], "--timeout=1m", *rewind)
+        eventually(lambda: self.table() == self.wanted())
+        self.output(node, "delete", "job", "--yes")

@@ -127,6 +127,12 @@ class S3(WordsTest):
         self.assertIn("caught up: 10 records", backfill("a", self.place).stderr)
         self.assert_counts("a")
         self.assertIn("caught up: 10 records", backfill("b", self.place + "/third.txt").stderr)
+        (self.objects / "third.txt").write_text(self.input.read_text() * 2)
+        self.assertIn("caught up: 10 records", backfill("b", self.place + "/third.txt").stderr)
+        (self.objects / "third.txt").write_text("another text\n")
+        shutil.rmtree(self.scratch / "b/input")
+        accepted = backfill("b", self.place + "/third.txt", "--accept-loss=sentences")
+        self.assertIn("caught up: 1 record", accepted.stderr)
         self.assertIn("there is no object", backfill("c", self.place + "/none").stderr)
 
     def test_nodes_keep_bundles_and_snapshots_there(self):

@@ -96,3 +96,9 @@ class Schedule(WordsTest):
         self.assert_restores(self.listed()[-1]["savepoint"], "c")
         lines = [json.loads(line) for line in second.log.read_text().splitlines()]
         self.assertEqual({tuple(line) for line in lines}, {("time", "level", "message")})
+
+    def test_a_job_that_ends_when_it_has_caught_up_takes_one_of_its_end(self):
+        self.feed(10)
+        command = (*self.words("a"), "--savepoints", self.backups, "--until-caught-up")
+        self.finish(*command)
+        self.assert_restores(self.listed()[-1]["savepoint"], "b")

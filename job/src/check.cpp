@@ -25,7 +25,7 @@ void check_sources(const BoundJob& job, const LedgerEntry& entry) {
         if (known.source != name || known.retired) continue;
         // A reader that finds the loss at once can say more about it.
         source.open(known.partition, known.position, 0);
-        if (source.recover(known.partition, known.position) == known.position) continue;
+        if (!source.has_lost(known.partition, known.position)) continue;
         throw InputLost(fmt::format(
             "the job has read topic {}, partition {} up to offset {}, and cannot go on from "
             "there; its records have expired, or it was truncated or replaced",

@@ -63,7 +63,9 @@ std::optional<Fill> wanted_fill(const BoundJob& job, const Progress& progress) {
     if (fill.added.contains(name)) {
       fill.from_sources.insert(name);
     } else if (!progress.watermarks.empty() && !progress.fill) {
-      log_info(fmt::format("--fill {} does nothing, since that state is not new", name));
+      log_info(fmt::format(
+          "--fill {0} does nothing, since that state is not new. To compute it again, add {1}",
+          name, unspent(progress, kDropStateFlag + name)));
     }
   }
   for (const PlanState& state : plan.states) {
@@ -93,10 +95,14 @@ void begin_fill(const BoundJob& job, Fill fill, Progress& progress) {
   for (const std::size_t index : scope.sources()) {
     const std::string& name = plan.sources[index].name;
     Source& source = *job.sources[index];
-    if (!source.keeps_order()) {
+    const auto is_loss = [&](const auto& spent) {
+      return name_in(spent.first) == kAcceptLossFlag + name;
+    };
+    if (!source.keeps_order(std::ranges::any_of(progress.spent_flags, is_loss))) {
       throw Error(fmt::format(
           "--fill needs source \"{}\" to give the same records in the same order again, which a "
-          "directory may not. Read it under a new name too, which begins at the start",
+          "directory or a replaced file may not. Read it under a new name too, which begins at the "
+          "start",
           name));
     }
     for (std::uint32_t id = 0; id < progress.partitions.size(); ++id) {

@@ -213,7 +213,7 @@ void restore_embedded(const std::shared_ptr<const Plan>& plan, const EngineOptio
       return savepoint.restore_directory(options.data, rewind->catalog(),
                                          first_entry(savepoint, options), true,
                                          [&](const Catalog& restored) {
-                                           rewind->put_back_sinks();
+                                           rewind->put_back_sinks(restored);
                                            deliver_for(savepoint, restored);
                                          });
     }

@@ -51,7 +51,7 @@ std::optional<Rewind> Rewind::wanted(const std::shared_ptr<const Plan>& plan,
                     options.savepoints.string(), time_text(*options.rewind),
                     entries.empty() ? "" : "; the oldest is from " + time_text(later->taken)));
   }
-  if (present && present->catalog.uuid == options.uuid)
+  if (present && !options.uuid.empty() && present->catalog.uuid == options.uuid)
     throw Error("--rewind gives the job a new UUID; change --uuid, or leave it out");
 
   EngineOptions restoring = options;
@@ -112,16 +112,22 @@ void Rewind::describe(const std::optional<StoredJob>& present) {
 }
 
 void Rewind::confirm() const {
-  if (effects_.size() > 1 && options_.republish != true) {
+  if (effects_.size() > 1 && options_.republish == false) {
+    throw Error(
+        fmt::format("{}\nNothing has changed. A rewind repeats output, so it needs "
+                    "--republish yes in place of --republish no",
+                    fmt::join(effects_, "\n")));
+  }
+  if (effects_.size() > 1 && !options_.republish) {
     throw ErrorWithRemedy(fmt::to_string(fmt::join(effects_, "\n")),
                           "Nothing has changed yet. To go ahead", "--republish yes");
   }
   std::ranges::for_each(effects_, log_info);
 }
 
-void Rewind::put_back_sinks() const {
+void Rewind::put_back_sinks(const Catalog& restored) const {
   for (const PlanSink& sink : marked_)
-    with_rewindable(sink, catalog_, [&](Rewindable& own) { own.rewind(taken_); });
+    with_rewindable(sink, restored, [&](Rewindable& own) { own.rewind(taken_); });
 }
 
 }  // namespace tine::detail

@@ -20,7 +20,7 @@ class Rewind {
   /// Throws, with the effects, unless the flags allow them. Otherwise it logs them.
   void confirm() const;
   /// Before the savepoint's undelivered output is written. Safe to repeat.
-  void put_back_sinks() const;
+  void put_back_sinks(const Catalog& restored) const;
 
   const Savepoint& savepoint() const { return savepoint_; }
   /// Of the job that it makes.

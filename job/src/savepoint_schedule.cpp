@@ -44,8 +44,8 @@ class Scheduler {
     }
   }
 
- private:
-  void attempt() try {
+  /// Takes one if it is due. At the job's end, it is due unless the last has the same txid.
+  void attempt(bool is_at_end = false) try {
     // Until there is one, the age is that of the wait for it.
     if (!options_.meters->saved_at.load()) options_.meters->saved_at = wall_time();
     const std::optional<SavepointSeries::Entry> last = series_.newest();
@@ -56,7 +56,9 @@ class Scheduler {
         last->taken <= now + options_.savepoint_every;
     if (counts) options_.meters->saved_at = last->taken;
     due_ = counts ? last->taken + options_.savepoint_every : now;
-    if (now < due_) return;
+    if (is_at_end ? counts && last->savepoint.index().txid == job_.latest().get().view->txid()
+                  : now < due_)
+      return;
     // The storage may be full.
     if (std::exchange(has_failed_, true)) series_.delete_before(now - options_.savepoint_retention);
     SavepointTarget target{series_.place_for(now), last ? &last->savepoint : nullptr};
@@ -75,6 +77,7 @@ class Scheduler {
       log_warning(fmt::format("--savepoints is tried again later: {}", trouble.what()));
   }
 
+ private:
   Driver& job_;
   const Plan& plan_;
   const EngineOptions& options_;
@@ -86,12 +89,19 @@ class Scheduler {
 
 }  // namespace
 
-SavepointSchedule::SavepointSchedule(Driver& job, const Plan& plan, const EngineOptions& options) {
+SavepointSchedule::SavepointSchedule(Driver& job, const Plan& plan, const EngineOptions& options)
+    : job_(job), plan_(plan), options_(options) {
   if (options.savepoints.empty()) return;
-  thread_ = std::jthread([&job, &plan, options](const std::stop_token& stop) {
+  thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "tine-savepoints");
-    Scheduler(job, plan, options, stop).run();
+    Scheduler(job_, plan_, options_, stop).run();
   });
+}
+
+void SavepointSchedule::finish() {
+  if (!thread_.joinable()) return;
+  thread_ = {};
+  Scheduler(job_, plan_, options_, {}).attempt(true);
 }
 
 }  // namespace tine::detail

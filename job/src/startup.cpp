@@ -7,6 +7,7 @@
 
 #include "fills.hpp"
 #include "partial_windows.hpp"
+#include "rewind.hpp"
 #include "time_probe.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/exceptions.hpp"
@@ -207,10 +208,12 @@ Catalog wanted_catalog(const Plan& plan, const EngineOptions& options) {
   for (const PlanState& state : plan.states) {
     catalog.states.emplace_back(state.spec).layouts = {state.layout};
   }
-  catalog.orders = {options.drop_states, [&plan](const std::vector<StateSpec>& stored) {
+  catalog.orders = {options.drop_states,
+                    [&plan](const std::vector<StateSpec>& stored) {
                       std::ranges::find(plan.migrations, stored.front().name, &PlanMigration::state)
                           ->rules->prepare(stored, plan);
-                    }};
+                    },
+                    options.fills};
   for (const PlanSink& sink : plan.sinks) catalog.sinks.push_back(sink.name);
   if (options.dead_letters) catalog.sinks.push_back(kDeadLetterSink);
   return catalog;
@@ -266,6 +269,10 @@ std::vector<PartitionProgress> new_partitions(const BoundJob& job, std::size_t s
 void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
+  if (has_rewound(job.catalog, job.options)) {
+    log_info(
+        "the job has gone back to the time of --rewind, which it does only once for each time");
+  }
   review_fill(job, progress);
   std::optional<Fill> fill = wanted_fill(job, progress);
   check_start(job, progress);

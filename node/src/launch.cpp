@@ -127,11 +127,18 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
   return release;
 }
 
-Words upgraded_flags(const Words& kept, const Words& added) {
+Words upgraded_flags(const Words& kept, const Words& added, std::uint64_t version) {
   GivenFlags lasting = flags_in(kept);
   drop(lasting,
        {"--drop-state", "--accept-loss", "--from-savepoint", "--republish", "--rewind", "--fill"});
-  return words_of(overlaid(lasting, flags_in(added)));
+  // They were typed for this version, so they act even if they have acted before.
+  GivenFlags fresh = flags_in(added);
+  for (auto& [name, value, joined] : fresh) {
+    if ((name == "--drop-state" || name == "--accept-loss") && value &&
+        value->find('@') == std::string::npos)
+      *value += fmt::format("@v{}", version);
+  }
+  return words_of(overlaid(lasting, fresh));
 }
 
 bool runs_beside_another(const Release& release) {
@@ -176,7 +183,10 @@ std::string run_check(const Site& site, const JobRecord& job, Time deadline) {
   }
   std::error_code ignored;
   fs::remove_all(directory, ignored);
-  return failure.empty() ? "" : fmt::format("`{} check` {}", job.release.entry, failure);
+  return failure.empty()
+             ? ""
+             : fmt::format("`{} check` {}",
+                           job.release.operands.empty() ? job.release.entry : "tine", failure);
 }
 
 }  // namespace tine::node

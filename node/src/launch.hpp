@@ -23,7 +23,8 @@ Release release_of(const Site& site, const detail::Bundle& bundle, const Release
 /// The flags after an upgrade that keeps the job's. Leave to lose or replace anything holds for one
 /// version only.
 std::vector<std::string> upgraded_flags(const std::vector<std::string>& kept,
-                                        const std::vector<std::string>& added);
+                                        const std::vector<std::string>& added,
+                                        std::uint64_t version);
 
 /// Whether it can start while the version before it runs: it has no port of its own, and no
 /// --rewind.

@@ -160,8 +160,7 @@ std::optional<std::string> try_proof(const Site& site, const std::string& addres
   }
   std::this_thread::sleep_for(kFirstBatches);
   const std::string row = job->status({.timeout = kAttempt}).rows.at(0);
-  const Mark mark = site.mark_of(record);
-  const bool has_committed = mark.txid > record.mark.txid && !mark.way_back;
+  const bool has_committed = site.mark_of(record).has_committed_since(record.mark);
   if (!has_worked(detail::from_own_json<detail::Status>(row), has_committed)) return std::nullopt;
   return "";
 }
@@ -371,7 +370,8 @@ void NodeLeader::advance_swap(Overview& overview, JobRecord& job) {
   if (!mark) return;
   if (!going_back) {
     job.mark = *mark;
-  } else if (job.fallback && (!mark->catalog || mark->catalog != job.mark.catalog)) {
+  } else if (job.fallback && (!mark->catalog || mark->catalog != job.mark.catalog ||
+                              mark->birth != job.mark.birth)) {
     // The old version would take a dropped state for a new one, and migrated rows for its own.
     job.request.failure += fmt::format(
         "\nIt {} committed a change to the job's states, so version {} cannot come back.",

@@ -56,10 +56,17 @@ struct Mark {
   /// The build in force, which is 0 for Tine 0.1. While that is on trial, the one before it.
   std::uint64_t build = 0;
   std::optional<std::uint64_t> way_back;
+  /// A rewind gives the job another birth, and takes it back to the txid `began`.
+  std::uint64_t birth = 0;
+  TxId began = 0;
+
+  bool has_committed_since(const Mark& before) const {
+    return txid > (birth == before.birth ? before.txid : began) && !way_back;
+  }
 
   static constexpr std::size_t kMembersInFormat1 = 2;
 };
-BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog, build, way_back))
+BOOST_DESCRIBE_STRUCT(Mark, (), (txid, catalog, build, way_back, birth, began))
 
 /// A submission goes from starting to running. An upgrade goes through rolling and proving, and
 /// through unrolling to go back. If the two versions cannot run side by side, it goes through

@@ -188,7 +188,9 @@ JobInfo Service::upgrade(const detail::Bundle& bundle, bool keep_arguments, cons
                     call.job, place.number));
   }
   detail::Bundle complete = bundle;
-  if (keep_arguments) complete.arguments = upgraded_flags(old.release.arguments, bundle.arguments);
+  if (keep_arguments)
+    complete.arguments =
+        upgraded_flags(old.release.arguments, bundle.arguments, old.release.version + 1);
   if (complete.memory_limit == 0) complete.memory_limit = old.release.memory_limit;
   JobRecord wanted = old;
   wanted.release = release_of(site_, complete, bundle.files.empty() ? &old.release : nullptr);

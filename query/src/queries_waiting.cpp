@@ -21,7 +21,11 @@ std::optional<std::int64_t> next_offset(const Progress& progress, const RecordAd
            (record.topic.empty() || one.partition.topic == record.topic);
   });
   if (!found) return std::nullopt;
-  return progress.partitions[find_partition(progress, record)].position.offset;
+  const auto id = static_cast<std::uint32_t>(find_partition(progress, record));
+  const std::int64_t next = progress.partitions[id].position.offset;
+  // A fill's reader may pass its end, and leaves those records for later.
+  if (!progress.fill || !progress.fill->ends.contains(id)) return next;
+  return std::min(next, progress.fill->ends.at(id).position.offset);
 }
 
 /// A state that is filled from a source is right for the offsets that it has reached, but one that

@@ -88,7 +88,7 @@ class OnlyJob final : public ConsoleJobs {
 void drive(Driver& job, const Launch& launch, const EngineOptions& options, Ports& ports,
            StopSignals& signals) {
   OnlyJob only(launch.plan->job, job);
-  const SavepointSchedule savepoints(job, *launch.plan, options);
+  SavepointSchedule savepoints(job, *launch.plan, options);
   const AtExit let_go_of_job([&] {
     signals.on_stop([] {});
     job.cancel_queries();
@@ -116,6 +116,7 @@ void drive(Driver& job, const Launch& launch, const EngineOptions& options, Port
   }
   Reporter reporter(job.latest(), [&] { return job.lag(); });
   job.run();
+  if (!only.stopping && !launch.flags.cluster) savepoints.finish();
   reporter.finish(only.stopping ? "stopped" : "caught up");
 }
 

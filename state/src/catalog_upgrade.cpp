@@ -130,7 +130,9 @@ class Upgrader {
       }
       try_migration(name, family);
     }
-    if (!family.misfits.empty() && may_drop(name)) drop(family);
+    const bool is_refilled =
+        !family.stored.empty() && std::ranges::count(wanted_.orders.fills, name) > 0;
+    if ((is_refilled || !family.misfits.empty()) && may_drop(name)) drop(family);
   }
 
   void try_migration(const std::string& name, Family& family) const {
@@ -204,7 +206,7 @@ class Upgrader {
   void refuse_misfits() const {
     std::string misfits;
     std::string flags;
-    bool changed = false;
+    std::string fills;
     for (const auto& [name, family] : families_) {
       if (family.misfits.empty()) continue;
       misfits += family.misfits;
@@ -212,18 +214,16 @@ class Upgrader {
       if (std::ranges::count(wanted_.orders.drops, name, name_in) > 0) {
         misfits += fmt::format("\n  the --drop-state {} here was for an earlier version", name);
       }
-      changed |= !family.wanted.empty();
+      if (!family.wanted.empty()) fills += " --fill " + name;
     }
     if (misfits.empty()) return;
     throw Error(fmt::format(
         "the job no longer fits the stored state:{}\nUndo the change{}. Or, to delete those "
-        "rows{}, "
-        "add{}",
-        misfits,
-        changed ? worded(", or carry the rows over with topology.migrate",
-                         ", or give a new --data to compute everything again from the input")
-                : "",
-        worded("", " and go on without reading their records again"), flags));
+        "rows, add{}{}",
+        misfits, fills.empty() ? "" : worded(", or carry the rows over with topology.migrate", ""),
+        flags,
+        fills.empty() ? ""
+                      : "\nTo compute them again from all the input, add" + fills + " as well"));
   }
 
   /// With the job's schemas, and a new version of its rows if their fields have changed.

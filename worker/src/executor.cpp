@@ -379,7 +379,9 @@ void Executor::obey(const Diversion& diversion, const RawRecord& record) {
   divert(diversion.partition, record, "--skip names it");
 }
 
-void Executor::divert(std::uint32_t id, const RawRecord& record, const std::string& cause) {
+void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cause) {
+  // The rest of the job may have taken the record, or have a dead letter for it already.
+  if (fill_) cause += " (while a new state was filled)";
   const auto where = [&]() -> std::string {
     if (id == kNoPartition) return "a computed row";
     const std::string own = place(id, record.offset);
@@ -452,8 +454,6 @@ void Executor::reject(std::size_t node, std::uint32_t id, const RawRecord& recor
   } catch (...) {
     is_bad_record = false;
   }
-  // The job has dealt with such a record once already.
-  if (is_bad_record && fill_) return;
   if (is_bad_record && job_.options.on_error != OnError::stop) {
     divert(id, record, plan_.nodes[node].name + ": " + current_cause());
   } else {

@@ -128,7 +128,7 @@ class Executor final : public Context {
   bool has_filled(const Reader& reader);
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
-  void divert(std::uint32_t partition, const RawRecord& record, const std::string& cause);
+  void divert(std::uint32_t partition, const RawRecord& record, std::string cause);
   /// The watermark that an operator's due rows held it to before this batch, or Time::max().
   Time held_before(std::size_t node) const;
   /// Says what moved the watermark that `node` judged a late record by.

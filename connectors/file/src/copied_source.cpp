@@ -7,6 +7,7 @@
 #include "input_progress.hpp"
 #include "tine/detail/file.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/shard.hpp"
 
 namespace tine::detail {
 namespace {
@@ -21,7 +22,8 @@ class LocalCopy {
  public:
   LocalCopy(Location from, const SourceOptions& options)
       : from_(std::move(from)),
-        folder_(fs::path(options.scratch) / "input" / options.name),
+        folder_(fs::path(options.scratch) / "input" / options.name /
+                fmt::format("{:x}", stable_hash(from_.string()))),
         copies_once_(options.until_caught_up),
         wake_(options.wake) {}
 
@@ -57,7 +59,7 @@ class LocalCopy {
       std::exception_ptr failure;
       bool has_copied = false;
       try {
-        copy_all(from_.until([stop] { return stop.stop_requested(); }));
+        copy_all(from_.until([stop] { return stop.stop_requested(); }), !is_whole_);
         has_copied = true;
       } catch (const Retry& trouble) {
         if (!stop.stop_requested() && std::exchange(warned, trouble.what()) != trouble.what())
@@ -74,11 +76,15 @@ class LocalCopy {
     }
   }
 
-  void copy_all(const Location& from) const {
+  /// No listing gives the size of a lone object, so only the first pass copies that.
+  void copy_all(const Location& from, bool is_first) const {
     fs::create_directories(folder_);
+    for (const fs::path& other : fs::directory_iterator(folder_.parent_path())) {
+      if (other != folder_) fs::remove_all(other);
+    }
     const ObjectSizes held = Location(folder_).objects();
     const ObjectSizes objects = from.objects();
-    if (objects.empty() && !held.contains(from.name())) copy(from, from.name());
+    if (objects.empty() && is_first) copy(from, from.name());
     for (const auto& [name, size] : objects) {
       // A name such as "../x" is among those that are not input.
       if (name.ends_with('/') || !is_input_of(folder_, folder_ / name)) continue;
@@ -175,13 +181,17 @@ class CopiedSource final : public Source {
     return std::make_unique<CopiedReader>(copy_, options_, position);
   }
 
-  /// A loss is found in the copy, so there is one by the time that anybody accepts it.
   Position recover(const Partition& partition, const Position& position) override {
-    if (!fs::exists(copy_.folder())) return position;
+    while (!copy_.is_whole()) std::this_thread::sleep_for(50ms);
     return make_file_source(copy_.folder(), options_)->recover(partition, position);
   }
 
-  bool keeps_order() const override { return false; }
+  /// Only a copy of everything would tell.
+  bool has_lost(const Partition& /*partition*/, const Position& /*position*/) override {
+    return false;
+  }
+
+  bool keeps_order(bool /*after_loss*/) const override { return false; }
 
  private:
   const SourceOptions options_;

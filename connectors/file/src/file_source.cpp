@@ -226,7 +226,10 @@ class FileSource final : public Source {
     }
   }
 
-  bool keeps_order() const override { return !std::filesystem::is_directory(path_); }
+  /// Offsets count on through a file that was replaced.
+  bool keeps_order(bool after_loss) const override {
+    return !after_loss && !std::filesystem::is_directory(path_);
+  }
 
  private:
   std::filesystem::path path_;

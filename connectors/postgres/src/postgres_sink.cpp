@@ -96,12 +96,7 @@ class PostgresSink final : public Sink, public Rewindable {
           "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = "
           "'5s'");
       undo_->lock_to_mark();
-      if (!has_cursor_table()) return 0;
-      const SqlRows highest = connection_->run(
-          fmt::format("SELECT coalesce(max(txid), 0) FROM {} WHERE (job_uuid, sink) = ($1, $2)",
-                      cursors_),
-          {options_.job_uuid.c_str(), options_.name.c_str()});
-      return std::stoull(highest[0][0].value());
+      return highest_cursor();
     });
   }
 
@@ -125,7 +120,8 @@ class PostgresSink final : public Sink, public Rewindable {
       connect();
       transactions_->begin();
       undo_->lock_to_mark();
-      undo_->rewind(name);
+      // The job writes only after its rewind, so this one is a repeat, and would undo its rows.
+      if (highest_cursor() == 0) undo_->rewind(name);
       transactions_->commit();
     });
   }
@@ -159,6 +155,16 @@ class PostgresSink final : public Sink, public Rewindable {
 
   bool has_cursor_table() {
     return connection_->run("SELECT to_regclass($1)", {cursors_.c_str()})[0][0].has_value();
+  }
+
+  /// Among the slots, or 0.
+  TxId highest_cursor() {
+    if (!has_cursor_table()) return 0;
+    const SqlRows highest = connection_->run(
+        fmt::format("SELECT coalesce(max(txid), 0) FROM {} WHERE (job_uuid, sink) = ($1, $2)",
+                    cursors_),
+        {options_.job_uuid.c_str(), options_.name.c_str()});
+    return std::stoull(highest[0][0].value());
   }
 
   /// The `sink` of a row with the slot -1, which says what the job of its UUID writes to.

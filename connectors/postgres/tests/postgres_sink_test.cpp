@@ -11,6 +11,7 @@
 #include "postgres_testing.hpp"
 #include "scratch.hpp"
 #include "tine/detail/postgres.hpp"
+#include "tine/detail/rewindable.hpp"
 
 namespace tine::test {
 namespace {
@@ -55,6 +56,23 @@ class PostgresSink : public testing::Test {
 
   Postgres db;
 };
+
+TEST_F(PostgresSink, IsNotRewoundAgainOnceTheRewoundJobHasWritten) {
+  db.run("CREATE TABLE t (a int PRIMARY KEY)");
+  const auto former = opened("upsert");
+  auto& marked = dynamic_cast<detail::Rewindable&>(*former);
+  marked.hold();
+  marked.mark(Time(Duration(5)), Time());
+  write_rows(*former, 1, {{R"({"a":1})"}});
+
+  const auto rewound = detail::make_postgres_sink(
+      db.address("t", "upsert"), {.name = "out", .job_uuid = "rewound", .buffer_bytes = 20000});
+  dynamic_cast<detail::Rewindable&>(*rewound).rewind(Time(Duration(5)));
+  rewound->open();
+  write_rows(*rewound, 1, {{R"({"a":2})"}});
+  dynamic_cast<detail::Rewindable&>(*rewound).rewind(Time(Duration(5)));
+  EXPECT_THAT(db.run("SELECT a FROM t"), ElementsAre("2"));
+}
 
 TEST_F(PostgresSink, AppendsInOrderAndKeepsACursorForEachSink) {
   db.run("CREATE TABLE t (n serial, a bigint, b text DEFAULT 'none', c int[], d jsonb)");

@@ -179,8 +179,13 @@ class Source {
   virtual void committed(const std::map<Partition, Position>& /*positions*/) {}
 
   /// Whether reading a partition from its start again gives each record the offset that it had.
-  /// `--fill` needs that.
-  virtual bool keeps_order() const { return true; }
+  /// `--fill` needs that. `after_loss` says whether `recover` may have moved a position.
+  virtual bool keeps_order(bool /*after_loss*/) const { return true; }
+
+  /// For `JOB check`: whether `recover` would move the position.
+  virtual bool has_lost(const Partition& partition, const Position& position) {
+    return recover(partition, position) != position;
+  }
 
   /// For a source with many silent partitions. On an executor's thread, it names those opened there
   /// whose readers may have records, or may have moved, since they were last read. A batch then

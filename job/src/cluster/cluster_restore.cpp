@@ -88,7 +88,7 @@ bool rewind_cluster(const Node& node, Registry& registry, BuildId build) {
       return true;
     }
   }
-  restore(node, registry, rewind->savepoint(), first, [&] { rewind->put_back_sinks(); });
+  restore(node, registry, rewind->savepoint(), first, [&] { rewind->put_back_sinks(catalog); });
   for (const auto& [time, uuid] : catalog.rewinds) {
     if (!uuid.empty() && home_of(node).folders().contains(uuid)) erase_replaced(node, uuid);
   }

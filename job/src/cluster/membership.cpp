@@ -90,15 +90,17 @@ Membership::Membership(Node& node, std::function<void()> changed)
   if (node.cluster.workers > 1 && node.cluster.workers != record.layout.workers() &&
       record.layout.number == 1) {
     log_warning(
-        fmt::format("the job's first run gave it {} workers, so --workers is ignored; `tine "
-                    "rescale` changes that",
+        fmt::format("the job has {} workers already, so --workers is ignored; `tine rescale` "
+                    "changes that",
                     record.layout.workers()));
   }
   node.has_served |= record.builds.current == self_.build;
   self_.has_served = node.has_served;
   self_.catalog = catalog_.version;
+  self_.first_id = node.first_id;
   amended_ = self_;
   self_.id = enrol();
+  node.first_id = self_.start_order();
 }
 
 MemberId Membership::enrol() {
@@ -158,7 +160,10 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
     stored = registry_->read(kCatalog);
   }
   std::vector<std::string> notes;
-  if (stored) catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
+  if (stored) {
+    catalog_ = fitted(unversioned<Catalog>(kCatalog, stored->bytes), &notes);
+    fitted_to_ = stored->bytes;
+  }
   for (const std::string& note : notes) log_info(note);
   const std::optional<ClusterRecord> head = ledger().read_head();
   const bool has_ledger = head.has_value();
@@ -213,6 +218,11 @@ void Membership::install_catalog() {
 }
 
 bool Membership::has_stored_catalog() const { return read_catalog().bytes == versioned(catalog_); }
+
+bool Membership::could_install_catalog() const {
+  const std::string stored = read_catalog().bytes;
+  return stored == fitted_to_ || stored == versioned(catalog_);
+}
 
 Catalog Membership::fitted(const Catalog& stored, std::vector<std::string>* notes) const {
   if (stored.job != node_.plan->job)

@@ -47,6 +47,8 @@ class Membership {
   void install_catalog();
   /// False if this process must join anew, since the stored one has moved on from `catalog`.
   bool has_stored_catalog() const;
+  /// The same for a build that waits its turn.
+  bool could_install_catalog() const;
 
   /// It must not outlive this.
   StoredLedger ledger() const { return StoredLedger(*registry_); }
@@ -70,6 +72,8 @@ class Membership {
   std::unique_ptr<LogService> log_;
   std::optional<SnapshotShelf> shelf_;
   Catalog catalog_;
+  /// The stored catalog that it was made from.
+  std::string fitted_to_;
   Candidate self_;
   std::mutex enrolling_;
   mutable std::mutex amending_;

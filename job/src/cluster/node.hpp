@@ -47,6 +47,7 @@ class Node {
   bool has_joined = false;
   /// As in Candidate.
   bool has_served = false;
+  std::optional<MemberId> first_id;
   std::atomic<bool> is_in_force = false;
   /// It has had a slot, or a copy of every slot.
   std::atomic<bool> has_state = false;

@@ -143,9 +143,12 @@ void Session::tick() {
 void Session::list_members() {
   if (listing_ || !members_changed_->exchange(false)) return;
   listing_ = true;
-  registry_.post([this] {
+  registry_.post([this, waits = waits_its_turn()] {
     try {
-      control_->post([this, members = membership_->all_candidates()] {
+      // Otherwise it would leave just as it got the job, and so lose it again.
+      const bool is_stale = waits && !membership_->could_install_catalog();
+      control_->post([this, is_stale, members = membership_->all_candidates()] {
+        if (is_stale) throw Retry(kCatalogMovedOn);
         if (!on_members(members)) throw Retry("ZooKeeper no longer lists it");
         lookout_.watch(members);
       });
@@ -226,10 +229,14 @@ void Session::follow_record() {
   prepare_next_slot();
 }
 
-void Session::stand_by() {
+bool Session::waits_its_turn() const {
   Candidate self = membership_->self();
   self.has_served = node_.has_served;
-  if (worker_ || !(is_in_force() || may_succeed(record(), self))) return standby_.reset();
+  return may_succeed(record(), self);
+}
+
+void Session::stand_by() {
+  if (worker_ || !(is_in_force() || waits_its_turn())) return standby_.reset();
   if (standby_) return standby_->follow(record());
   if (record().seats.empty()) return;
   if (is_in_force()) log_info("every slot is taken, so this process stands by");

@@ -66,6 +66,7 @@ class Session final : private Joining, private SessionLogic, private Peer {
   void check_catalog(const ClusterRecord& record);
   void follow_record();
   void stand_by();
+  bool waits_its_turn() const;
   void prepare_next_slot();
   Standby::OnDamage damage_reporter();
   void on_peer_message(PeerMessage mail);

@@ -61,11 +61,15 @@ struct Candidate {
   std::uint32_t copied_layout = 0;
   /// Its copy of a slot of the next layout.
   std::optional<DiskState> next_copy;
+  /// The id with which its process first joined, if that was another.
+  std::optional<MemberId> first_id;
+
+  MemberId start_order() const { return first_id.value_or(id); }
 
   bool operator==(const Candidate&) const = default;
   BOOST_DESCRIBE_CLASS(Candidate, (),
                        (id, address, threads, disk, inactive, build, catalog, has_served,
-                        copied_layout, next_copy),
+                        copied_layout, next_copy, first_id),
                        (), ())
 };
 

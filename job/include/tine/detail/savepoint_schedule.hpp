@@ -14,7 +14,13 @@ class SavepointSchedule {
  public:
   SavepointSchedule(Driver& job, const Plan& plan, const EngineOptions& options);
 
+  /// Takes a last one, of an embedded job that has caught up and ended.
+  void finish();
+
  private:
+  Driver& job_;
+  const Plan& plan_;
+  const EngineOptions options_;
   std::jthread thread_;
 };
 

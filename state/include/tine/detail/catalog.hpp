@@ -19,6 +19,8 @@ struct UpgradeOrders {
   /// Throws tine::Error unless the job's migration can turn a stored state, or a part of one, into
   /// its own. It is given the state and all of its parts.
   std::function<void(const std::vector<StateSpec>& stored)> check_migration;
+  /// The values of --fill. A state that both flags name is dropped even if it fits.
+  std::vector<std::string> fills;
 };
 
 }  // namespace tine::detail
