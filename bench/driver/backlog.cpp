@@ -68,8 +68,9 @@ Figures throughput(const Workload& workload, Session& session) {
                  {"records_per_s", rate},
                  {"bare_records_per_s", bare},
                  {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
-                &workload == &kWords ? "of_bare at least 0.6" : ""};
+                &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55"};
   if (&workload == &kRelay) {
+    figure.target = "of_bare at least 0.45, of_bare_relay at least 0.9";
     const test::KafkaTopic& input = session.topic(workload.input, records);
     const test::KafkaTopic output(kPartitions);
     const double floor =

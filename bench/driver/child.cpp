@@ -84,7 +84,7 @@ std::string Child::await_line(const std::string& label) {
     rest = after(label, read_file(files_ / "err"));
     return rest || ended;
   };
-  if (!test::eventually(found_or_ended) || !rest) fail();
+  if (!test::eventually(found_or_ended, std::chrono::minutes(10)) || !rest) fail();
   return *rest;
 }
 

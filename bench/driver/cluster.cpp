@@ -238,7 +238,7 @@ Figures two_workers(Session& session) {
                         {"embedded_records_per_s", embedded},
                         {"threads", threads},
                         {"cpu_ns_per_record", cpu_seconds * 1e9 / session.records}},
-                       "of_embedded at least 0.6"});
+                       "of_embedded at least 0.9"});
   }
   return figures;
 }

@@ -11,10 +11,6 @@ namespace {
 constexpr Duration kStopPatience = std::chrono::seconds(5);
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMaxRecords = std::size_t{1} << 22;
-constexpr Duration kQuickBatch = 100ms;
-constexpr Duration kSlowBatch = 1s;
-
 /// Adds what a report has of the members that it shares with `to`, a report or a Progress.
 void add_totals(const BatchReport& report, auto& to) {
   for (const auto& [name, count] : report.counters) to.counters[name] += count;
@@ -46,6 +42,7 @@ BatchReport combined(std::map<WorkerId, BatchReport> reports) {
       all.waited[stage] = std::max(all.waited[stage], time);
     all.wrote |= report.wrote;
     all.full |= report.full;
+    all.has_more |= report.has_more;
     all.oversized |= report.oversized;
     all.caught_up &= report.caught_up;
     all.has_filled &= report.has_filled;
@@ -73,7 +70,8 @@ void apply_report(const BatchReport& report, Progress& progress) {
 }  // namespace
 
 Coordinator::Coordinator(CoordinatorOptions options, LedgerEntry decided)
-    : options_(std::move(options)), max_records_(options_.first_records) {
+    : options_(std::move(options)),
+      sizer_(options_.latency, options_.batch_timeout, options_.first_records) {
   on_epoch_raised(std::move(decided));
 }
 
@@ -92,6 +90,7 @@ void Coordinator::on_message(WorkerId from, ToCoordinator message, Instant now) 
                    if (open_->reports.size() == options_.workers) close_batch(now);
                  },
                  [&](Prepared prepared) {
+                   if (open_ && prepared.txid > head_.txid) open_->prepared.insert(from);
                    for (PendingBatch& batch : pending_) {
                      if (batch.entry.txid == prepared.txid) batch.prepared.insert(from);
                    }
@@ -155,7 +154,7 @@ bool Coordinator::settled() const { return idle() && !work_; }
 
 void Coordinator::check_deadlines(Instant now) {
   if (open_ && now >= open_->cut_at + options_.batch_timeout) {
-    max_records_ = std::max<std::size_t>(1, max_records_ / 4);
+    sizer_.shrink(sizer_.max_records(), 4);
     fail({.cause = fmt::format("it outlasted the batch timeout of {} ms",
                                options_.batch_timeout.count())},
          now);
@@ -211,7 +210,7 @@ void Coordinator::cut(Instant now) {
                                        .attempt = ++attempt_,
                                        .now = options_.wall_clock(),
                                        .from = head_.progress,
-                                       .max_records = reads ? max_records_ : 0,
+                                       .max_records = reads ? sizer_.max_records() : 0,
                                        .closing = must_close_,
                                        .diversions = options_.diversions,
                                        .singly = head_.txid < singly_through_}});
@@ -220,15 +219,16 @@ void Coordinator::cut(Instant now) {
 void Coordinator::close_batch(Instant now) {
   OpenBatch batch = *std::exchange(open_, std::nullopt);
   const BatchReport report = combined(std::move(batch.reports));
-  resize_batches(report, std::chrono::duration_cast<Duration>(now - batch.cut_at));
+  sizer_.on_processed(report, std::chrono::duration_cast<Duration>(now - batch.cut_at));
   apply_report(report, head_.progress);
   const bool ends_fill = report.has_filled && report.unfinished.empty();
   if (ends_fill) end_fill(head_.progress);
   // With no work there is no batch and no write, and the txid is used again.
-  if (report.wrote || !report.partitions.empty() || ends_fill || head_.txid < least_txid_) {
+  if (report.has_work() || ends_fill || head_.txid < least_txid_) {
     ++head_.txid;
     if (report.catalog) head_.progress.catalog = *report.catalog;
-    pending_.push_back({.entry = head_, .closed_at = now});
+    pending_.push_back({.entry = head_, .closed_at = now, .prepared = std::move(batch.prepared)});
+    if (!options_.until_caught_up) next_cut_ = batch.cut_at + sizer_.spacing_after(report);
     commands_.emplace_back(Broadcast{Prepare{head_.epoch, attempt_}});
   }
   // The rest of the job's operators and readers are made with the next epoch.
@@ -237,19 +237,6 @@ void Coordinator::close_batch(Instant now) {
       report.unfinished.empty()) {
     must_close_ = options_.close_windows && !batch.closing;
     input_done_ = !must_close_;
-  }
-}
-
-void Coordinator::resize_batches(const BatchReport& report, Duration took) {
-  for (const auto& [stage, time] : report.waited) took -= time;
-  const Duration slow = std::min(kSlowBatch, options_.batch_timeout / 4);
-  if (report.oversized || took > slow) {
-    const auto read = report.counters.find("records");
-    if (read == report.counters.end()) return;
-    max_records_ = std::max<std::size_t>(1, std::min<std::size_t>(max_records_, read->second) / 2);
-  } else if (report.full && took < slow / 2) {
-    max_records_ =
-        std::min(kMaxRecords, max_records_ * (took < std::min(kQuickBatch, slow / 4) ? 4 : 2));
   }
 }
 
@@ -271,8 +258,8 @@ void Coordinator::decide_prepared() {
 
 void Coordinator::fail(Failure failure, Instant now) {
   using Kind = Failure::Kind;
-  // After a batch's first failure, `max_records_` is no longer what it was cut with.
-  if (failure.kind == Kind::too_large && phase_ == Phase::running && max_records_ == 1) {
+  // After a batch's first failure, the budget is no longer what it was cut with.
+  if (failure.kind == Kind::too_large && phase_ == Phase::running && sizer_.max_records() == 1) {
     failure.kind = Kind::fatal;
   }
   if (failure.kind == Kind::fatal && !fatal_) fatal_ = failure;
@@ -282,10 +269,8 @@ void Coordinator::fail(Failure failure, Instant now) {
   open_.reset();
   if (failure.singly) singly_through_ = head_.txid + 1;
   std::ranges::move(failure.diversions, std::back_inserter(options_.diversions));
-  if (failure.kind == Kind::too_large) max_records_ = std::max<std::size_t>(1, max_records_ / 2);
-  if (failure.records > 0) {
-    max_records_ = std::max<std::size_t>(1, std::min(max_records_, failure.records) / 2);
-  }
+  if (failure.kind == Kind::too_large) sizer_.shrink(sizer_.max_records(), 2);
+  if (failure.records > 0) sizer_.shrink(failure.records, 2);
   if (failure.kind == Kind::retry) {
     failed_txid_ = head_.txid + 1;
     back_off_ = std::clamp(2 * back_off_, options_.back_off, options_.max_back_off);

@@ -50,8 +50,9 @@ bool WorkerProtocol::end_attempt() { return std::exchange(processing_, std::null
 
 void WorkerProtocol::on_processed(BatchReport report) {
   if (!end_attempt()) return;
-  processed_ = true;
+  processed_ = !report.has_work();
   commands_.emplace_back(Send{Processed{epoch_, attempt_, std::move(report)}});
+  if (!processed_) commands_.emplace_back(Append{epoch_, ++appended_});
 }
 
 void WorkerProtocol::on_failed(Failure failure) {

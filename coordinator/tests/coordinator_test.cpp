@@ -314,6 +314,23 @@ TEST_F(CoordinatorTest, FullQuickBatchesGrowAndSlowOnesShrink) {
   EXPECT_LT(cut.max_records, 60U);
 }
 
+TEST_F(CoordinatorTest, SpacesBatchesByTheLatencyUnlessThereIsABacklog) {
+  start({.latency = 2s});
+  process(1, {.wrote = true, .has_more = true});
+  process(2, {.wrote = true});
+  EXPECT_EQ(work() + advance(900ms), "");
+  EXPECT_EQ(advance(100ms), "cut 3");
+}
+
+TEST_F(CoordinatorTest, CountsAPartThatIsLoggedBeforeTheBatchEnds) {
+  start({.workers = 2});
+  work();
+  EXPECT_EQ(processed(read_to(1)), "");
+  EXPECT_EQ(prepared(1), "");
+  EXPECT_EQ(processed({}, 1), "prepare 1");
+  EXPECT_EQ(prepared(1, 1), "decide 1");
+}
+
 TEST_F(CoordinatorTest, ADiversionRidesOnEachCutUntilItsRecordCommits) {
   start();
   work();

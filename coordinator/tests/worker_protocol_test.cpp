@@ -77,6 +77,13 @@ TEST_F(WorkerProtocolTest, TakesABatchFromWorkToReveal) {
   EXPECT_EQ(tell(Decided{{2, 5}}), "reveal 5");
 }
 
+TEST_F(WorkerProtocolTest, LogsADeltaThatHoldsSomethingWithoutBeingTold) {
+  tell(Cut{2, 5, 1});
+  worker.on_processed({.wrote = true});
+  EXPECT_EQ(advance(), "processed 2:1, append 2:5");
+  EXPECT_EQ(tell(Prepare{2, 1}), "");
+}
+
 TEST_F(WorkerProtocolTest, SaysOnlyWhatIsNewUnlessReminded) {
   EXPECT_EQ(room(false), "room 2:0");
   EXPECT_EQ(room(false), "");

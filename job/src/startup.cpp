@@ -322,6 +322,7 @@ void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
 
 CoordinatorOptions coordinator_options(const EngineOptions& options) {
   CoordinatorOptions made{.batch_timeout = options.batch_timeout,
+                          .latency = options.latency,
                           .until_caught_up = options.until_caught_up,
                           .close_windows = options.close_windows,
                           .wall_clock = options.clock};

@@ -20,11 +20,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Kind = Failure::Kind;
 
-/// With a backlog, a batch reads for this long: large batches repeat keys, and so write less.
-constexpr Duration kReadTime = 400ms;
-/// Once it has read as much as was waiting when it began, it goes on only until it is this old.
-/// Under a steady load there is always more, and what has been read would wait for it.
-constexpr Duration kLeastReadTime = 5ms;
 /// How long an operator fires due rows before it leaves the rest to the next batch.
 constexpr Duration kFiringTime = 250ms;
 /// How long a batch waits for records that are known to exist.
@@ -204,7 +199,8 @@ void Executor::end() {
 void Executor::read_sources() {
   const bool whole = job_.options.whole_batches && batch_.cut.max_records > 0;
   const std::size_t max_records = whole ? ~std::size_t{0} : batch_.cut.max_records;
-  const auto deadline = batch_.started + std::min(kReadTime, job_.options.batch_timeout / 8);
+  // The budget of records is a forecast, which a source or function that slows down can upset.
+  const auto deadline = batch_.started + job_.options.batch_timeout / 8;
   const auto status = [&](const Reader& reader) -> PartitionStatus& {
     return batch_.inputs.partitions[reader.partition];
   };
@@ -232,8 +228,9 @@ void Executor::read_sources() {
     is_known &= !reader.source->open;  // A spout cannot tell.
   }
   const auto has_read_enough = [&](Clock::time_point time) {
+    // Under a steady load there is always more, and what has been read would wait for it.
     const bool cleared = is_known && std::cmp_greater_equal(result_.records, backlog);
-    return time >= deadline || (cleared && time >= batch_.started + kLeastReadTime) ||
+    return time >= deadline || (cleared && time >= batch_.started + job_.options.latency / 2) ||
            batch_bytes() >= job_.budget.batch / job_.options.threads;
   };
 

@@ -243,9 +243,9 @@ void Worker::on_batch_end(BatchOutcome outcome) {
     outcome.delta.outbox =
         std::make_shared<const std::string>(*outcome.delta.outbox + diverting_->outbox);
   }
-  const bool has_work = report.wrote || !report.partitions.empty();
-  if (has_work && injects_retry(Step::processed, outcome.delta.txid)) return;
+  if (report.has_work() && injects_retry(Step::processed, outcome.delta.txid)) return;
   lag_ = outcome.lag;
+  report.has_more = outcome.more;
   if (outcome.more) work_wanted_ = true;
   const Delta& delta = outcome.delta;
   const auto records = report.counters.find("records");

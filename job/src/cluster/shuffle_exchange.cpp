@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include <future>
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -15,6 +16,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::uint32_t kCredit = 1 << 20;
+constexpr std::size_t kParallelPulls = 16;
 /// How long a request waits for its step to end, and so how soon a cancelled batch notices.
 constexpr auto kLongPoll = 100ms;
 constexpr auto kPause = 20ms;
@@ -43,23 +45,35 @@ std::optional<Parcels> ShuffleExchange::swap(const Cut& cut, std::size_t step, P
   std::erase_if(peers_, [&](const auto& peer) {
     return std::ranges::count(seats, peer.first, &Seat::address) == 0;
   });
-  // Each starts with its neighbour, so that they do not all ask the same one.
-  for (std::size_t turn = 1; turn < taken.size(); ++turn) {
-    const std::size_t slot = (own + turn) % taken.size();
-    auto parcel = fetch(seats.at(slot).address,
-                        {cut.epoch, cut.attempt, static_cast<std::uint32_t>(step), own, 0, kCredit},
-                        cancelled);
-    if (!parcel) return std::nullopt;
-    taken[slot] = std::move(*parcel);
+  for (std::size_t slot = 0; slot < taken.size(); ++slot) {
+    std::unique_ptr<Peer>& peer = peers_[seats.at(slot).address];
+    if (!peer && slot != own) peer = network_.connect(seats[slot].address, job_);
   }
-  return taken;
+  // Each starts with its neighbours, so that they do not all ask the same ones.
+  std::atomic<std::size_t> next_turn = 1;
+  const auto pull = [&] {
+    for (std::size_t turn = 0; (turn = next_turn++) < taken.size();) {
+      const std::size_t slot = (own + turn) % taken.size();
+      auto parcel = fetch(
+          seats[slot].address,
+          {cut.epoch, cut.attempt, static_cast<std::uint32_t>(step), own, 0, kCredit}, cancelled);
+      if (!parcel) return false;
+      taken[slot] = std::move(*parcel);
+    }
+    return true;
+  };
+  std::vector<std::future<bool>> others;
+  while (others.size() + 2 < std::min(taken.size(), kParallelPulls + 1))
+    others.push_back(std::async(std::launch::async, pull));
+  bool is_whole = pull();
+  for (auto& other : others) is_whole &= other.get();
+  return is_whole ? std::optional(std::move(taken)) : std::nullopt;
 }
 
 /// A peer that has failed or died is waited for too: the coordinator then cancels the batch.
 std::optional<std::string> ShuffleExchange::fetch(const std::string& address, ShufflePull request,
                                                   const std::atomic<bool>& cancelled) {
-  std::unique_ptr<Peer>& peer = peers_[address];
-  if (!peer) peer = network_.connect(address, job_);
+  Peer* const peer = peers_.at(address).get();
   std::string parcel;
   auto warn_at = Clock::now() + kLongTrouble;
   while (!cancelled) {

@@ -28,7 +28,7 @@ class ShuffleExchange final : public Exchange {
 
   Network& network_;
   const std::string job_;
-  /// By address. They belong to the thread in `swap`.
+  /// By address. Only the thread in `swap` changes the map.
   std::map<std::string, std::unique_ptr<Peer>> peers_;
 
   std::mutex mutex_;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "tine/detail/batch_sizer.hpp"
 #include "tine/detail/messages.hpp"
 
 namespace tine::detail {
@@ -14,6 +15,8 @@ struct CoordinatorOptions {
   /// Batches processed but not yet decided.
   std::size_t max_pending = 3;
   Duration batch_timeout = std::chrono::seconds(30);
+  /// See BatchSizer.
+  Duration latency{0};
   /// Doubles with each failure in a row, up to `max_back_off`.
   Duration back_off{50};
   Duration max_back_off = std::chrono::seconds(5);
@@ -88,6 +91,8 @@ class Coordinator {
     Instant cut_at;
     bool closing = false;
     std::map<WorkerId, BatchReport> reports;
+    /// Those that have logged their part without being told.
+    std::set<WorkerId> prepared;
   };
   struct PendingBatch {
     LedgerEntry entry;
@@ -102,7 +107,6 @@ class Coordinator {
   void close_batch(Instant now);
   void decide_prepared();
   void fail(Failure failure, Instant now);
-  void resize_batches(const BatchReport& report, Duration took);
   bool is_unfinished() const { return !head_.progress.unfinished.empty(); }
   bool is_ending(Instant now) const;
 
@@ -128,7 +132,7 @@ class Coordinator {
   bool must_close_ = false;
   bool input_done_ = false;
   std::optional<Failure> fatal_;
-  std::size_t max_records_;
+  BatchSizer sizer_;
   /// Of the latest failure, until its txid commits.
   Duration back_off_{0};
   TxId failed_txid_ = 0;

@@ -106,11 +106,16 @@ struct BatchReport {
   std::map<std::string, Fill::Cursors> replayed;
   /// A fill has had all that this worker has to give it.
   bool has_filled = false;
+  /// The worker has left input or work for the next batch.
+  bool has_more = false;
+
+  /// Any such report makes its batch commit.
+  bool has_work() const { return wrote || !partitions.empty(); }
 
   BOOST_DESCRIBE_CLASS(BatchReport, (),
                        (partitions, watermarks, counters, interventions, diverted_rows, wrote, full,
                         oversized, caught_up, catalog, waited, late_drops, closed_ahead, skipped,
-                        unfinished, replayed, has_filled),
+                        unfinished, replayed, has_filled, has_more),
                        (), ())
 };
 

@@ -59,7 +59,7 @@ class WorkerProtocol {
   TxId revealed_ = 0;
   /// The latest cut of this epoch.
   Attempt attempt_ = 0;
-  /// Its delta waits for a Prepare.
+  /// Its delta is empty, and is logged only if a Prepare says that another worker has had work.
   bool processed_ = false;
   /// The `work` of the last Ready since that cut.
   std::optional<bool> said_;

@@ -53,6 +53,8 @@ struct EngineOptions {
   /// --uuid: fixed by the first run too. Empty takes what is stored, or a random one.
   std::string uuid;
   Duration batch_timeout = std::chrono::seconds(30);
+  /// How long a record should wait for its commit.
+  Duration latency{10};
   /// With none for a source, it is the earliest, or whatever the first run had.
   ByName<Start> starts;
   bool until_caught_up = false;
