@@ -6,14 +6,15 @@
 
 namespace tine::detail {
 
-bool DueQueue::sooner(const Entry& left, const Entry& right) const {
+bool DueQueue::sooner(const Ranked& left, const Ranked& right) {
   if (left.due != right.due) return left.due < right.due;
-  return by_key_ && left.row->key() < right.row->key();
+  if (left.key != right.key) return left.key < right.key;
+  return left.key.is_long() && left.row->key() < right.row->key();
 }
 
 /// Fills the hole at `index` of the heap with `entry`, moving it up or down as far as it must go.
-void DueQueue::sift(Entry entry, std::size_t index) {
-  const auto place = [&](Entry moved, std::size_t next_hole) {
+void DueQueue::sift(Ranked entry, std::size_t index) {
+  const auto place = [&](const Ranked& moved, std::size_t next_hole) {
     soon_[index] = moved;
     moved.row->due_index_ = static_cast<std::uint32_t>(std::exchange(index, next_hole));
   };
@@ -29,8 +30,8 @@ void DueQueue::sift(Entry entry, std::size_t index) {
 
 void DueQueue::add(Entry entry) {
   if (entry.due <= soon_through_) {
-    soon_.push_back(entry);
-    return sift(entry, soon_.size() - 1);
+    soon_.push_back({entry, by_key_ ? KeyPrefix(entry.row->key()) : KeyPrefix()});
+    return sift(soon_.back(), soon_.size() - 1);
   }
   entry.row->due_index_ = static_cast<std::uint32_t>(later_.size());
   later_.push_back(entry);
@@ -47,7 +48,7 @@ void DueQueue::set(Row& row, Time due) {
   const Time was = std::exchange(row.due_, due);
   if (was == due) return;
   if (was <= soon_through_) {
-    const Entry last = soon_.back();
+    const Ranked last = soon_.back();
     soon_.pop_back();
     if (last.row != &row) sift(last, row.due_index_);
   } else if (was != kNotDue && due > was && due != kNotDue) {
@@ -61,7 +62,7 @@ void DueQueue::set(Row& row, Time due) {
 
 void DueQueue::divide() {
   soon_through_ = Time::min();
-  for (const Entry entry : std::exchange(soon_, {})) add(entry);
+  for (const Entry& entry : std::exchange(soon_, {})) add(entry);
   if (!later_.empty()) {
     std::array<Time, 128> sample;
     for (std::size_t at = 0; at < sample.size(); ++at)

@@ -1,37 +1,16 @@
 #include "shard_changes.hpp"
+#include "tine/detail/key_prefix.hpp"
 
 #include <algorithm>
 #include <array>
 #include <boost/sort/pdqsort/pdqsort.hpp>
 
-#include "tine/detail/overread.hpp"
-
 namespace tine::detail {
 namespace {
 
-__extension__ using Wide = unsigned __int128;
-
 struct SortEntry {
-  /// A key's first 15 bytes and then its size, up to 16. That settles most comparisons without a
-  /// cache miss.
-  Wide prefix;
+  KeyPrefix prefix;
   NetChange change;
-
-  static constexpr std::size_t kLong = 16;
-
-  static Wide prefix_of(std::string_view key) {
-    std::array<std::uint64_t, 2> words{};
-    const std::size_t size = std::min(key.size(), kLong - 1);
-    if (size > 0 && may_overread(key.data(), sizeof words)) {
-      std::memcpy(words.data(), key.data(), sizeof words);
-    } else {
-      std::memcpy(words.data(), key.data(), size);
-    }
-    const Wide bytes = Wide{__builtin_bswap64(words[0])} << 64 | __builtin_bswap64(words[1]);
-    return (bytes & ~(~Wide{0} >> (8 * size))) | std::min(key.size(), kLong);
-  }
-
-  bool is_long() const { return static_cast<std::uint8_t>(prefix) == kLong; }
 
   bool operator<(const SortEntry& other) const {
     if (prefix != other.prefix) [[likely]] {
@@ -51,12 +30,12 @@ class Coalescer {
   void add(ChangeRef change, std::string_view key) {
     if (2 * entries_.size() >= slots_.size()) grow();
     const auto tag = static_cast<std::uint32_t>(stable_hash(key));
-    const Wide prefix = SortEntry::prefix_of(key);
+    const KeyPrefix prefix(key);
     std::size_t at = tag & (slots_.size() - 1);
     for (; slots_[at].entry != 0; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at].tag != tag) continue;
       SortEntry& known = entries_[slots_[at].entry - 1];
-      if (known.prefix != prefix || (known.is_long() && key_at(known.change.newest) != key))
+      if (known.prefix != prefix || (prefix.is_long() && key_at(known.change.newest) != key))
         continue;
       known.change.newest = change;
       return;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "tine/detail/key_prefix.hpp"
 #include "tine/detail/row.hpp"
 
 namespace tine::detail {
@@ -19,7 +20,9 @@ class DueQueue {
   Row* first(Time through);
   /// Of those that are due by `through`. It visits every row.
   std::size_t count(Time through) const;
-  std::size_t bytes() const { return (soon_.capacity() + later_.capacity()) * sizeof(Entry); }
+  std::size_t bytes() const {
+    return soon_.capacity() * sizeof(Ranked) + later_.capacity() * sizeof(Entry);
+  }
 
  private:
   struct Entry {
@@ -27,8 +30,13 @@ class DueQueue {
     Row* row;
   };
 
-  bool sooner(const Entry& left, const Entry& right) const;
-  void sift(Entry entry, std::size_t index);
+  struct Ranked : Entry {
+    /// Empty unless rows are ordered by key.
+    KeyPrefix key;
+  };
+
+  static bool sooner(const Ranked& left, const Ranked& right);
+  void sift(Ranked entry, std::size_t index);
   void add(Entry entry);
   void remove_later(std::size_t index);
   /// Moves `soon_through_`, so that about a sixteenth of the rows are soon.
@@ -36,7 +44,7 @@ class DueQueue {
 
   const bool by_key_;
   /// A binary heap of those that are due by `soon_through_`.
-  std::vector<Entry> soon_;
+  std::vector<Ranked> soon_;
   Time soon_through_ = Time::min();
   /// Beyond this size, it is divided again.
   std::size_t most_soon_ = 0;
