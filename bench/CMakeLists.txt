@@ -38,6 +38,7 @@ target_include_directories(tine-bench PRIVATE nexmark)
 pkg_check_modules(lz4frame REQUIRED IMPORTED_TARGET liblz4)
 target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing tine_traffic_testing PkgConfig::lz4frame)
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
+target_link_libraries(tine-bench PRIVATE tine_coordinator)
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench
     bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay

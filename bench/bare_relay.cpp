@@ -94,13 +94,28 @@ long relay(char** arguments, int share, int shares) {
   return count;
 }
 
+/// Writes every record as soon as it comes, for ever.
+[[noreturn]] void relay_live(char** arguments) {
+  BareProducer producer(arguments[1], arguments[3], 0);
+  BareConsumer consumer(arguments[1], arguments[2]);
+  for (std::string rows;; rows.clear()) {
+    consumer.poll(
+        [&](const rd_kafka_message_t& message) { rows += value_of(message).substr(0, kRowBytes); });
+    if (rows.empty()) continue;
+    producer.write(rows);
+    // A transaction that begins before the last one's markers are written waits 20 ms.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
 }  // namespace
 }  // namespace tine::bench
 
 int main(int argc, char** argv) {
   using namespace tine::bench;
+  if (argc == 5 && argv[4] == std::string_view("--live")) relay_live(argv);
   if (argc != 4) {
-    std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC\n", stderr);
+    std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC [--live]\n", stderr);
     return 2;
   }
   const int shares = std::clamp<int>(std::thread::hardware_concurrency(), 1, kPartitions);

@@ -89,4 +89,7 @@ Figures cluster_restart(Session& session);
 // Both.
 Figures many_partitions(Session& session);
 
+// A simulation.
+Figures many_workers(Session& session);
+
 }  // namespace tine::bench

@@ -129,8 +129,7 @@ void measure_switches(const Cluster& cluster, const KafkaTopic& topic, std::list
   members.back().await_word("aftertheswitches");
 }
 
-/// Two workers and a standby, with default flags. Each pause is from a signal until a query shows a
-/// record that was appended after the process had gone.
+/// Two workers and a standby, with default flags.
 Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& name,
                  std::int64_t keys) {
   const KafkaTopic topic(kPartitions);
@@ -157,15 +156,17 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
       }
       const std::string label = fmt::format("{}_{}_s", signal == SIGTERM ? "sigterm" : "sigkill",
                                             place == 0 ? "coordinator" : "worker");
-      const auto start = Clock::now();
-      kill(victim->child->pid(), signal);
-      if (signal == SIGTERM) victim->child->wait();
+      const std::string word = fmt::format("afterthesignal{}x{}", signal, place);
+      const double pause = longest_pause(members.back(), [&] {
+        kill(victim->child->pid(), signal);
+        if (signal == SIGTERM) victim->child->wait();
+        topic.append({word});
+        members.back().await_word(word);
+      });
+      fmt::print(stderr, "{} {} {:.3f}\n", name, label, pause);
+      figure.values.emplace_back(label, pause);
       victim->child.reset();
       members.splice(members.end(), members, victim);
-      const std::string word = fmt::format("afterthesignal{}x{}", signal, place);
-      topic.append({word});
-      members.front().await_word(word);
-      figure.values.emplace_back(label, seconds(Clock::now() - start));
       if (signal == SIGTERM || place == 0) victim->launch(cluster);
     }
   }

@@ -261,13 +261,24 @@ Figures latency(Session& /*session*/) {
     return auction;
   };
   const Delays bare = bare_delays(load);
+  const Delays floor = [&] {
+    const KafkaTopic input(kPartitions);
+    const KafkaTopic output(kPartitions);
+    const Child relay({"bare-relay", input.broker(), input.name(), output.name(), "--live"});
+    std::this_thread::sleep_for(kIdleFirst);
+    return measure(load, input, [&] { return consume(load, output, auction_of); });
+  }();
 
   const KafkaTopic topic(kPartitions);
   const Job job(kRelay, topic);
   const Listening live(job);
   std::this_thread::sleep_for(kIdleFirst);
   const auto watch = [&] { return consume(load, job.output(), auction_of); };
-  return {compared("latency", measure(load, topic, watch), bare)};
+  Figure figure = compared("latency", measure(load, topic, watch), bare,
+                           "two thirds of Kafka Streams' p50, and half of its p99");
+  figure.values.insert(figure.values.end(),
+                       {{"bare_relay_p50_ms", floor.p50_ms}, {"bare_relay_p99_ms", floor.p99_ms}});
+  return {figure};
 }
 
 Figures query_cost(Session& session) {

@@ -79,6 +79,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"hot-paths", hot_paths},
     {"metrics", metrics_cost},
     {"two-workers", two_workers},
+    {"many-workers", many_workers},
     {"failover", failover},
     {"cluster-restart", cluster_restart},
     {"partitions", many_partitions},

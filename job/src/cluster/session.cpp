@@ -80,6 +80,16 @@ void Session::check_succession() {
 }
 
 Session::~Session() {
+  // Closing a large store takes a while, and the others need not wait for that.
+  if (node_.stopping && worker_) {
+    registry_.post([membership = membership_] {
+      try {
+        membership->evict(membership->self().id);
+      } catch (const std::exception&) {
+        // The end of its session will tell them.
+      }
+    });
+  }
   node_.set_membership(nullptr);
   node_.coordinates = false;
   node_.is_in_force = false;

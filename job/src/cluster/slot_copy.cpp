@@ -8,8 +8,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-/// What a copy has not checkpointed is read from the log again at a takeover.
+// What a copy has not checkpointed is read from the log again at a takeover. The second holds once
+// it has caught up.
 constexpr std::size_t kMostUncheckpointedBytes = std::size_t{32} << 20;
+constexpr std::size_t kUsualUncheckpointedBytes = std::size_t{4} << 20;
 
 fs::path copies_of(const Node& node) { return node.options.data / "standby"; }
 fs::path copy_of(const Node& node, WorkerId slot) { return copies_of(node) / std::to_string(slot); }
@@ -57,11 +59,16 @@ bool SlotCopy::catch_up(const ClusterRecord& record, const Catalog& catalog) try
     }
     store_->reveal(delta);
     revealed_ = delta.txid;
+    unsaved_bytes_ += delta.changes->size() + delta.outbox->size();
   });
   const TxId on_disk = store_->checkpointed();
   const bool is_fit = on_disk >= layout.logged_after(slot_);
   // The log will be trimmed through the worker's newest snapshot.
-  if (!is_fit || layout.has_snapshot(slot_, on_disk + 1)) store_->checkpoint_now();
+  if (!is_fit || layout.has_snapshot(slot_, on_disk + 1) ||
+      unsaved_bytes_ > kUsualUncheckpointedBytes) {
+    store_->checkpoint_now();
+    unsaved_bytes_ = 0;
+  }
   return is_fit;
 } catch (const Error&) {
   store_.reset();

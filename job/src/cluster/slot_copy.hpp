@@ -36,6 +36,8 @@ class SlotCopy {
   std::optional<WorkerDirectory> folder_;
   std::unique_ptr<Store> store_;
   TxId revealed_ = 0;
+  /// Since it last asked for a checkpoint.
+  std::size_t unsaved_bytes_ = 0;
 };
 
 /// Moves a copy of the slot into the node's directory, if that is then further on.
