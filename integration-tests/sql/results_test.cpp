@@ -156,14 +156,13 @@ TEST(SqlUpgrades, RefuseAViewWhoseMeaningHasChangedUntilItIsDropped) {
   EXPECT_THAT(job.select("SELECT * FROM spend"), ElementsAre("a|2"));
 }
 
-TEST(SqlUpgrades, RefuseANewViewOfRowsThatItHasNotSeenCome) {
+TEST(SqlUpgrades, FillANewViewWithTheRowsOfAStoredOne) {
   SqlJob job(kBids + kSpend);
   bid(job, "a", 5);
-  EXPECT_THAT(error_of([&] {
-                job.upgrade(job_of(kBids + kSpend +
-                                   "CREATE MATERIALIZED VIEW v AS SELECT sum(total) FROM spend"));
-              }),
-              HasSubstr("spend"));
+  job.upgrade(
+      job_of(kBids + kSpend + "CREATE MATERIALIZED VIEW v AS SELECT sum(total) FROM spend"));
+  bid(job, "b", 2);
+  EXPECT_THAT(job.select("SELECT * FROM v"), ElementsAre("7"));
 }
 
 TEST(SqlUpgrades, RefuseEachEditThatWouldMixTwoMeanings) {

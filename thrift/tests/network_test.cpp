@@ -190,16 +190,16 @@ TEST(Network, AConnectionStartsWithItsVersionAndMalformedFramesCloseIt) {
                   framed("job") + "\0"s);
   };
   const std::string deliver = framed(call_of("deliver") + "\x0b\0\1"s + framed("m") + "\0"s);
-  const auto socket = send_raw(address, deliver + hello(99) + deliver + hello(1) + deliver);
+  const auto socket = send_raw(address, deliver + hello(99) + deliver + hello(2) + deliver);
   EXPECT_THAT(read_frame(*socket), HasSubstr("must start with hello"));
-  EXPECT_THAT(read_frame(*socket), HasSubstr("version 1 of the peer protocol, not 99"));
+  EXPECT_THAT(read_frame(*socket), HasSubstr("version 2 of the peer protocol, not 99"));
   EXPECT_THAT(read_frame(*socket), HasSubstr("must start with hello"));
   read_frame(*socket);
   read_frame(*socket);
 
   for (const std::string& bytes :
        {big_endian(2 * kMaxPeerBytes), big_endian(0), framed("junk"), framed(call_of("pull"))}) {
-    const auto bad = send_raw(address, hello(1) + bytes);
+    const auto bad = send_raw(address, hello(2) + bytes);
     read_frame(*bad);
     EXPECT_TRUE(is_closed_by_peer(*bad));
   }

@@ -301,12 +301,6 @@ TEST(Tables, AChangeThatWouldMissStoredRowsIsRefusedAtStart) {
                 topology.source("in", records(json<Int>())).to_table("in", {.ttl = 1s});
               }),
               HasSubstr("with a ttl"));
-  EXPECT_THAT(error_after_change([](Topology& topology) {
-                table_of(topology, "in")
-                    .group_by(&foreign_key)
-                    .persistent_aggregate("groups", together(count(), sum()));
-              }),
-              HasSubstr("\"groups\""));
 }
 
 TEST(Table, AKeyFunctionMayReuseItsBuffer) {
