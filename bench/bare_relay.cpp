@@ -104,7 +104,7 @@ long relay(char** arguments, int share, int shares) {
     if (rows.empty()) continue;
     producer.write(rows);
     // A transaction that begins before the last one's markers are written waits 20 ms.
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 

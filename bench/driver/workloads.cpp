@@ -148,7 +148,7 @@ Digest Job::result() const {
     });
     return digest;
   }
-  Child dump({"tine", "dump", "--data", data_.path(), workload_.state});
+  Child dump({"tine", "dump", "--share", "--data", data_.path(), workload_.state});
   dump.wait();
   auto format = json<StateRow>();
   std::ifstream rows(dump.stdout_path());
