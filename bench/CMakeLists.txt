@@ -22,7 +22,7 @@ add_executable(metrics-cost metrics_cost.cpp)
 target_include_directories(metrics-cost PRIVATE ${PROJECT_SOURCE_DIR}/core/tests/support)
 target_link_libraries(metrics-cost PRIVATE Tine::tine fmt::fmt)
 
-foreach(bare IN ITEMS reader relay)
+foreach(bare IN ITEMS reader job relay)
   add_executable(bare-${bare} bare_${bare}.cpp)
   target_link_libraries(bare-${bare} PRIVATE PkgConfig::rdkafka Threads::Threads)
   # The allocator that jobs have.
@@ -31,6 +31,7 @@ foreach(bare IN ITEMS reader relay)
     target_link_options(bare-${bare} PRIVATE LINKER:--no-as-needed)
   endif()
 endforeach()
+target_link_libraries(bare-job PRIVATE simdjson::simdjson)
 
 file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
 add_executable(tine-bench ${driver})
@@ -38,8 +39,8 @@ target_include_directories(tine-bench PRIVATE nexmark)
 pkg_check_modules(lz4frame REQUIRED IMPORTED_TARGET liblz4)
 target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing tine_traffic_testing PkgConfig::lz4frame)
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
-target_link_libraries(tine-bench PRIVATE tine_coordinator)
+target_link_libraries(tine-bench PRIVATE tine_worker)
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(tine-bench
-    bare-reader bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay
+    bare-reader bare-job bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay
     fraud-velocity ohlc-bars ad-attribution cdc-revenue)

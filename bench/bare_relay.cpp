@@ -1,9 +1,8 @@
 // Reads a topic, and writes the start of every second record to another, in transactions. That is
 // what relay asks of librdkafka and of the broker, with no parsing, log or commit of its own.
-#include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <future>
-#include <thread>
 
 #include "driver/bare_consumer.hpp"
 
@@ -21,8 +20,8 @@ void check(rd_kafka_error_t* failure) {
 
 class BareProducer {
  public:
-  BareProducer(const char* broker, const char* topic, int share) {
-    const std::string id = "bare-relay-" + std::to_string(share);
+  BareProducer(const char* broker, const char* topic, int number) {
+    const std::string id = "bare-relay-" + std::to_string(number);
     std::array<char, 512> error{};
     rd_kafka_conf_t* const config = rd_kafka_conf_new();
     for (const auto& [name, value] : {std::pair("bootstrap.servers", broker),
@@ -36,6 +35,8 @@ class BareProducer {
         throw std::runtime_error(error.data());
       }
     }
+    // Without delivery reports, nothing wakes a commit that waits for them, and it polls at 10 ms.
+    rd_kafka_conf_set_dr_msg_cb(config, [](rd_kafka_t*, const rd_kafka_message_t*, void*) {});
     client_ = rd_kafka_new(RD_KAFKA_PRODUCER, config, error.data(), error.size());
     if (client_ == nullptr) throw std::runtime_error(error.data());
     topic_ = rd_kafka_topic_new(client_, topic, nullptr);
@@ -94,17 +95,17 @@ long relay(char** arguments, int share, int shares) {
   return count;
 }
 
-/// Writes every record as soon as it comes, for ever.
+/// Writes every record as soon as it comes, for ever. A producer that begins a transaction before
+/// its last one's markers are written waits 20 ms, so two take turns.
 [[noreturn]] void relay_live(char** arguments) {
-  BareProducer producer(arguments[1], arguments[3], 0);
+  std::array<BareProducer, 2> producers{
+      {{arguments[1], arguments[3], 0}, {arguments[1], arguments[3], 1}}};
   BareConsumer consumer(arguments[1], arguments[2]);
+  std::size_t turn = 0;
   for (std::string rows;; rows.clear()) {
     consumer.poll(
         [&](const rd_kafka_message_t& message) { rows += value_of(message).substr(0, kRowBytes); });
-    if (rows.empty()) continue;
-    producer.write(rows);
-    // A transaction that begins before the last one's markers are written waits 20 ms.
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (!rows.empty()) producers.at(turn++ % 2).write(rows);
   }
 }
 
@@ -118,12 +119,6 @@ int main(int argc, char** argv) {
     std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC [--live]\n", stderr);
     return 2;
   }
-  const int shares = std::clamp<int>(std::thread::hardware_concurrency(), 1, kPartitions);
-  std::vector<std::future<long>> counts;
-  for (int share = 0; share < shares; ++share) {
-    counts.push_back(std::async(std::launch::async, relay, argv, share, shares));
-  }
-  long total = 0;
-  for (auto& count : counts) total += count.get();
+  const long total = sum_of_shares(std::bind_front(relay, argv));
   std::printf("%ld\n", total);
 }

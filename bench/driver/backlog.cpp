@@ -69,16 +69,31 @@ Figures throughput(const Workload& workload, Session& session) {
                  {"bare_records_per_s", bare},
                  {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
                 &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55"};
+  const test::KafkaTopic& input = session.topic(workload.input, records);
+  const test::KafkaTopic output(kPartitions);
+  Words least_work{"bare-job", input.broker(), input.name(), workload.name};
   if (&workload == &kRelay) {
-    figure.target = "of_bare at least 0.45, of_bare_relay at least 0.9";
-    const test::KafkaTopic& input = session.topic(workload.input, records);
-    const test::KafkaTopic output(kPartitions);
-    const double floor =
-        bare_rate({"bare-relay", input.broker(), input.name(), output.name()}, records);
-    figure.values.insert(figure.values.end(),
-                         {{"of_bare_relay", rate / floor}, {"bare_relay_records_per_s", floor}});
+    figure.target = "of_bare at least 0.45, of_floor at least 0.9";
+    least_work = {"bare-relay", input.broker(), input.name(), output.name()};
   }
+  const double floor = bare_rate(least_work, records);
+  figure.values.insert(figure.values.end(),
+                       {{"of_floor", rate / floor}, {"floor_of_bare", floor / bare}});
   return {figure};
+}
+
+Figures cost_of_a_record(const Workload& workload, Session& session) {
+  const std::int64_t size = session.records / 5;
+  const double read = static_cast<double>(size * (workload.also_as != nullptr ? 2 : 1));
+  const Usage usage = session.run(workload, size);
+  const double cost = usage.cpu_seconds / read;
+  const double usual = session.run(kSpend, session.records).cpu_seconds / session.records;
+  return {{workload.name,
+           {{"cpu_times_spend", cost / usual},
+            {"cpu_ns_per_record", cost * 1e9},
+            {"records_per_s", read / usage.seconds},
+            {"peak_mib", usage.peak_mib}},
+           "half the CPU time of Tine 0.1.0"}};
 }
 
 Figures memory(Session& session) {
@@ -118,7 +133,7 @@ Figures beyond_memory(Session& session) {
             {"peak_mib", usage.peak_mib},
             {"of_usual", records / usage.seconds / session.rate(kSpend, session.records)},
             {"records_per_s", records / usage.seconds}},
-           kWithinBudget}};
+           fmt::format("{}, and three times the rate of Flink on RocksDB", kWithinBudget)}};
 }
 
 Figures nexmark_queries(Session& session) {

@@ -2,10 +2,13 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <algorithm>
 #include <array>
+#include <future>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -102,5 +105,17 @@ class BareConsumer {
   std::vector<int> partitions_;
   std::size_t ends_ = 0;
 };
+
+/// Runs `count(share, shares)` on a thread for each core.
+template <class Count>
+long sum_of_shares(Count count) {
+  const int shares = std::clamp<int>(std::thread::hardware_concurrency(), 1, kPartitions);
+  std::vector<std::future<long>> counts;
+  for (int share = 0; share < shares; ++share)
+    counts.push_back(std::async(std::launch::async, count, share, shares));
+  long total = 0;
+  for (auto& one : counts) total += one.get();
+  return total;
+}
 
 }  // namespace tine::bench

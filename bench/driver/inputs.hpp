@@ -99,4 +99,30 @@ class Bids {
   std::int64_t made_ = 0;
 };
 
+/// By 200,000 people, at a steady pace. The last are by strangers and a second apart, so that every
+/// earlier timer falls due.
+class Visits {
+ public:
+  struct Visit {
+    std::int64_t person;
+    std::int64_t at;
+  };
+
+  Visits(std::int64_t records, std::int64_t gap_ms) : left_(records), gap_ms_(gap_ms) {}
+
+  Visit next() {
+    if (--left_ < kStrangers) return {kPeople + left_, at_ += 1000};
+    return {static_cast<std::int64_t>(random_() % kPeople), at_ += gap_ms_};
+  }
+
+ private:
+  static constexpr std::int64_t kPeople = 200'000;
+  static constexpr std::int64_t kStrangers = 400;
+
+  std::mt19937_64 random_{4};
+  std::int64_t left_;
+  std::int64_t gap_ms_;
+  std::int64_t at_ = 1'767'225'600'000;
+};
+
 }  // namespace tine::bench

@@ -70,6 +70,8 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"spend", [](Session& session) { return throughput(kSpend, session); }},
     {"hot-items", [](Session& session) { return throughput(kHotItems, session); }},
     {"relay", [](Session& session) { return throughput(kRelay, session); }},
+    {"joins", [](Session& session) { return cost_of_a_record(kAdAttribution, session); }},
+    {"timers", [](Session& session) { return cost_of_a_record(kFraudVelocity, session); }},
     {"queryable", queryable},
     {"latency", latency},
     {"query-cost", query_cost},

@@ -6,6 +6,7 @@
 
 #include "benchmarks.hpp"
 #include "tine/detail/coordinator.hpp"
+#include "tine/detail/exchange.hpp"
 #include "tine/detail/value_codec.hpp"
 #include "tine/detail/worker_protocol.hpp"
 
@@ -122,11 +123,12 @@ class SimulatedCluster {
     }
   }
 
-  /// Each stage waits for the slowest worker, and then pulls from the others, 16 at a time.
+  /// Each stage waits for the slowest worker, and then pulls from the others.
   void begin_batch(TxId txid) {
     read_until_ = std::max(read_until_, now_ + about(kStage));
     if (++begun_ % workers_.size() != 0) return;
-    const Nanos exchange = 2 * kOneWay * static_cast<int>((workers_.size() + 14) / 16);
+    const Nanos exchange =
+        2 * kOneWay * static_cast<int>((workers_.size() + kParallelPulls - 2) / kParallelPulls);
     Nanos slowest{};
     for (std::size_t left = workers_.size(); left > 0; --left)
       slowest = std::max(slowest, about(kStage));

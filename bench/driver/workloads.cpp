@@ -20,6 +20,9 @@ struct StateRow {
 };
 BOOST_DESCRIBE_STRUCT(StateRow, (), (key, value))
 
+constexpr std::int64_t kVisitGapMs = 10;
+constexpr std::int64_t kPaymentGapMs = 1;
+
 Digest hash(std::string_view text) { return std::hash<std::string_view>()(text); }
 
 void send_sentences(std::int64_t records, test::KafkaProducer& producer) {
@@ -50,6 +53,25 @@ void send_long_words(std::int64_t records, test::KafkaProducer& producer) {
   std::mt19937_64 random(3);
   for (std::int64_t index = 0; index < records; ++index) {
     producer.send({.value = random_word(random, kLongWordBytes),
+                   .partition = static_cast<int>(index % kPartitions)});
+  }
+}
+
+void send_visits(std::int64_t records, test::KafkaProducer& producer) {
+  Visits visits(records, kVisitGapMs);
+  for (std::int64_t index = 0; index < records; ++index) {
+    const auto [user, at] = visits.next();
+    producer.send({.value = fmt::format(R"({{"user":"u{}","order":{},"campaign":"c{}","at":{}}})",
+                                        user, index, index, at),
+                   .partition = static_cast<int>(index % kPartitions)});
+  }
+}
+
+void send_payments(std::int64_t records, test::KafkaProducer& producer) {
+  Visits payments(records, kPaymentGapMs);
+  for (std::int64_t index = 0; index < records; ++index) {
+    const auto [card, at] = payments.next();
+    producer.send({.value = fmt::format(R"({{"card":"card-{}","at":{}}})", card, at),
                    .partition = static_cast<int>(index % kPartitions)});
   }
 }
@@ -108,17 +130,64 @@ Digest large_bids(std::int64_t records) {
   return digest;
 }
 
+/// Each visit is a purchase and a click.
+Digest credits(std::int64_t records) {
+  constexpr std::int64_t kReach = 1'800'000;
+  Digest digest = 0;
+  std::unordered_map<std::int64_t, std::map<std::int64_t, std::int64_t>> clicks;
+  Visits visits(records, kVisitGapMs);
+  for (std::int64_t order = 0; order < records; ++order) {
+    const auto [user, at] = visits.next();
+    auto& own = clicks[user];
+    own.erase(own.begin(), own.lower_bound(at - kReach));
+    own[at] = order;
+    for (const auto& [time, campaign] : own)
+      digest += hash(fmt::format(R"({{"order":{},"campaign":"c{}"}})", order, campaign));
+  }
+  return digest;
+}
+
+Digest alerts(std::int64_t records) {
+  constexpr std::int64_t kMinute = 60'000;
+  std::unordered_map<std::int64_t, std::vector<std::int64_t>> times;
+  for (Visits payments(records, kPaymentGapMs); records > 0; --records) {
+    const auto [card, at] = payments.next();
+    times[card].push_back(at);
+  }
+  Digest digest = 0;
+  for (const auto& [card, own] : times) {
+    const auto alert = [&digest, card = card](const char* status, std::int64_t at) {
+      digest +=
+          hash(fmt::format(R"({{"card":"card-{}","status":"{}","at":{}}})", card, status, at));
+    };
+    bool is_flagged = false;
+    for (std::size_t at = 0; at < own.size(); ++at) {
+      if (at >= 3 && own[at - 3] > own[at] - kMinute && !std::exchange(is_flagged, true))
+        alert("too fast", own[at]);
+      const std::int64_t quiet = own[at] + 5 * kMinute;
+      if ((at + 1 == own.size() || own[at + 1] >= quiet) && std::exchange(is_flagged, false))
+        alert("quiet", quiet);
+    }
+  }
+  return digest;
+}
+
 }  // namespace
 
 const Input kSentences{"sentences", send_sentences};
 const Input kBids{"bids", send_bids};
 const Input kNexmarkEvents{"events", send_nexmark_events};
 const Input kLongWords{"sentences", send_long_words};
+const Input kVisits{"purchases", send_visits};
+const Input kPayments{"payments", send_payments};
 
 const Workload kWords{"words", "word-count", kSentences, "counts", nullptr, word_counts};
 const Workload kSpend{"spend", "spend", kBids, "spend", nullptr, spend_by_bidder};
 const Workload kHotItems{"hot-items", "hot-items", kBids, nullptr, "hot", hot_items};
 const Workload kRelay{"relay", "relay", kBids, nullptr, "large", large_bids};
+const Workload kAdAttribution{"joins",   "ad-attribution", kVisits, nullptr,
+                              "credits", credits,          "clicks"};
+const Workload kFraudVelocity{"timers", "fraud-velocity", kPayments, nullptr, "alerts", alerts};
 
 void Input::fill(const test::KafkaTopic& topic, std::int64_t records) const {
   test::KafkaProducer producer(topic, {{"queue.buffering.max.messages", "200000"}});
@@ -135,6 +204,8 @@ Job::Job(const Workload& workload, const test::KafkaTopic& input)
 Words Job::command(const Words& flags) const {
   Words words{workload_.program, "run",      "--data",
               data_.path(),      "--source", fmt::format("{}={}", workload_.input.source, input_)};
+  if (workload_.also_as != nullptr)
+    words.push_back(fmt::format("--source={}={}", workload_.also_as, input_));
   if (output_) words.push_back(fmt::format("--sink={}={}", workload_.sink, output_->address()));
   words.insert(words.end(), flags.begin(), flags.end());
   return words;

@@ -31,6 +31,8 @@ struct Workload {
   const char* state = nullptr;
   const char* sink = nullptr;
   Digest (*model)(std::int64_t records);
+  /// A second source that reads the same input.
+  const char* also_as = nullptr;
 };
 
 extern const Input kSentences, kBids, kNexmarkEvents;
@@ -38,7 +40,7 @@ extern const Input kSentences, kBids, kNexmarkEvents;
 extern const Input kLongWords;
 inline constexpr std::int64_t kLongWordBytes = 100;
 
-extern const Workload kWords, kSpend, kHotItems, kRelay;
+extern const Workload kWords, kSpend, kHotItems, kRelay, kAdAttribution, kFraudVelocity;
 
 /// The data directory and output topic of one job, which may be launched several times.
 class Job {

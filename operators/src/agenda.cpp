@@ -5,6 +5,17 @@
 
 namespace tine::detail {
 
+Agenda::Agenda(const Schema& key, RowCache& by_event_time, RowCache& by_clock, RowCache* set_aside,
+               bool timed)
+    : key_(key),
+      by_event_time_(by_event_time),
+      by_clock_(by_clock),
+      set_aside_(set_aside),
+      timed_(timed) {
+  by_event_time_.set_owner(key_);
+  by_clock_.set_owner(key_);
+}
+
 void Agenda::focus(std::string_view prefix, Shard shard, Time not_before, Time not_after) {
   not_after_ = not_after;
   prefix_ = prefix;

@@ -117,7 +117,8 @@ bool Backlog::drain(Time through, Budget& budget, const Serve& serve) {
   return !is_blocked();
 }
 
-void Backlog::serve_all(const std::function<bool(const Message&, std::string&, Budget&)>& serve) {
+void Backlog::serve_all(const std::function<bool(const Message&, std::string&, Budget&)>& serve,
+                        const std::function<void(std::span<const Message>)>& prepare) {
   Budget budget = new_budget();
   const Serve within_budget = [&](const Message& message, std::string& resume) {
     return !budget.is_full() && serve(message, resume, budget);
@@ -125,6 +126,7 @@ void Backlog::serve_all(const std::function<bool(const Message&, std::string&, B
   begin();
   drain(budget, within_budget);
   owner_.receive(Shuffling::Arrival::by_origin, [&](std::span<const Message> messages) {
+    if (prepare) prepare(messages);
     for (const Message& message : messages) offer(message, within_budget);
   });
 }

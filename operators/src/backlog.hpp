@@ -21,8 +21,10 @@ class Backlog {
   Budget new_budget() const;
 
   /// The whole of a batch for an operator whose every message may fan out: it serves those that
-  /// wait and then the new ones, in order of origin, under one budget.
-  void serve_all(const std::function<bool(const Message&, std::string& resume, Budget&)>& serve);
+  /// wait and then the new ones, in order of origin, under one budget. `prepare` sees each
+  /// chunk of the new ones first.
+  void serve_all(const std::function<bool(const Message&, std::string& resume, Budget&)>& serve,
+                 const std::function<void(std::span<const Message>)>& prepare = {});
 
   /// Call it first in each batch.
   void begin() { is_blocked_ = false; }

@@ -29,6 +29,7 @@ class IntervalJoin final : public Shuffling {
         matching_(matching),
         out_(*this, decode) {
     rows_.set_family_tail(kStampedBytes);
+    rows_.set_owner(key_);
   }
 
   void push(std::size_t port, Chunk chunk) override {
@@ -38,7 +39,8 @@ class IntervalJoin final : public Shuffling {
   }
 
   void finish() override {
-    backlog_.serve_all(std::bind_front(&IntervalJoin::match, this));
+    backlog_.serve_all(std::bind_front(&IntervalJoin::match, this),
+                       [&](auto messages) { prefetch_owners(rows_, key_, messages); });
     if (!backlog_.is_blocked()) expire();
     out_.flush();
   }

@@ -4,6 +4,7 @@
 
 #include "backlog.hpp"
 #include "lateness.hpp"
+#include "stamped_row.hpp"
 #include "tine/detail/agenda.hpp"
 #include "tine/detail/entries.hpp"
 #include "tine/detail/schema_walk.hpp"
@@ -113,6 +114,7 @@ class ProcessorKernel final : public Shuffling {
       return true;
     });
     const auto take_all = [&](std::span<const Message> messages) {
+      if (options_.event_time_order) prefetch_owners(agenda_.rows(false), key_, messages);
       for (const Message& message : messages) {
         if (backlog_.is_blocked()) {
           backlog_.park(message);

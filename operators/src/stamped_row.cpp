@@ -1,6 +1,7 @@
 #include "stamped_row.hpp"
 
 #include "tine/detail/key_codec.hpp"
+#include "tine/detail/schema_walk.hpp"
 
 namespace tine::detail {
 
@@ -27,6 +28,13 @@ Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Sha
     }
   }
   return numbered(free);
+}
+
+void prefetch_owners(RowCache& rows, const Schema& key, std::span<const Message> messages) {
+  std::vector<std::string> owners;
+  owners.reserve(messages.size());
+  for (const Message& message : messages) owners.push_back(key_as_prefix(key, message.key.key));
+  rows.prefetch_owners(owners);
 }
 
 }  // namespace tine::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tine/detail/context.hpp"
+#include "tine/detail/shuffle.hpp"
 
 namespace tine::detail {
 
@@ -11,5 +11,8 @@ inline constexpr std::size_t kStampedBytes = 4 * sizeof(std::uint64_t);
 /// share a stamp. If `is_new`, no earlier batch can have used it, which spares a read.
 Row& new_stamped_row(RowCache& rows, std::string prefix, const Stamp& stamp, Shard shard,
                      bool is_new);
+
+/// For a cache whose rows' owners are the keys of such messages.
+void prefetch_owners(RowCache& rows, const Schema& key, std::span<const Message> messages);
 
 }  // namespace tine::detail

@@ -12,8 +12,8 @@
 #include <deque>
 #include <thread>
 
-#include "ingestion.hpp"
 #include "long_keys.hpp"
+#include "table_files.hpp"
 
 namespace tine::detail {
 namespace {
@@ -48,7 +48,7 @@ class CheckpointFile {
         database_(tables.database()),
         mark_(tables.checkpoint()),
         options_(checkpoint_options(database_)),
-        writer_({}, options_, database_.tables(), false) {
+        writer_(rocksdb::EnvOptions(options_), options_, database_.tables(), false) {
     database_.check(writer_.Open(path));
   }
 

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "embedded_log.hpp"
+#include "files.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
@@ -45,6 +46,7 @@ rocksdb::DBOptions database_options(rocksdb::Env* env, bool create) {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_bgerror_resume_count = 0;
   options.allow_fallocate = false;
+  options.bytes_per_sync = kWriteBackBytes;
   options.info_log = std::make_shared<NoLog>();
   options.max_manifest_file_size = std::size_t{4} << 20;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;

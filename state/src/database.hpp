@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "directory.hpp"
-#include "ingestion.hpp"
+#include "table_files.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/placement.hpp"
 #include "tine/detail/store.hpp"
@@ -112,7 +112,7 @@ class Database {
 
   std::filesystem::path directory_;
   rocksdb::Env* env_;
-  std::unique_ptr<rocksdb::Env> db_env_ = env_for_ingestion(*env_);
+  std::unique_ptr<rocksdb::Env> db_env_ = env_for_table_files(*env_);
   std::shared_ptr<const DirectoryLock> lock_;
   Kind kind_ = Kind::embedded;
   /// Of a worker's.

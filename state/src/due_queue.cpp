@@ -91,9 +91,18 @@ std::size_t DueQueue::count(Time through) const {
                                   std::ranges::count_if(later_, is_due));
 }
 
+std::array<const Row*, 2> DueQueue::runners_up() const {
+  return {soon_.size() > 1 ? soon_[1].row : nullptr, soon_.size() > 2 ? soon_[2].row : nullptr};
+}
+
 Row* DueQueue::first(Time through) {
   if (soon_.empty() ? !later_.empty() && later_from_ <= through : soon_.size() > most_soon_)
     divide();
+  // Their turn is near.
+  for (std::size_t at = 3; at < std::min<std::size_t>(soon_.size(), 7); ++at) {
+    __builtin_prefetch(soon_[at].row);
+    __builtin_prefetch(soon_[at].row + 1);
+  }
   return !soon_.empty() && soon_.front().due <= through ? soon_.front().row : nullptr;
 }
 

@@ -10,6 +10,10 @@ class Status;
 // Files that survive a power cut. A failure throws StorageFailure, naming the file.
 namespace tine::detail {
 
+/// A large file is written back this much at a time. One long sync would hold up the log's, and the
+/// exit of a process that is killed, which is how its peers learn of that.
+inline constexpr std::uint64_t kWriteBackBytes = std::uint64_t{4} << 20;
+
 /// Throws StorageFailure unless it is ok.
 void check(const rocksdb::Status& status);
 

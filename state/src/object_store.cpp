@@ -32,7 +32,12 @@ class FileUpload final : public Upload {
     check(rocksdb::Env::Default()->NewWritableFile(path, &file_, plain_files()));
   }
 
-  void append(std::string_view bytes) override { check(file_->Append(bytes)); }
+  void append(std::string_view bytes) override {
+    check(file_->Append(bytes));
+    const std::uint64_t dirty = file_->GetFileSize() - written_back_;
+    if (dirty < kWriteBackBytes) return;
+    check(file_->RangeSync(std::exchange(written_back_, written_back_ + dirty), dirty));
+  }
   void finish() override {
     check(file_->Sync());
     check(file_->Close());
@@ -42,6 +47,7 @@ class FileUpload final : public Upload {
  private:
   fs::path folder_;
   std::unique_ptr<rocksdb::WritableFile> file_;
+  std::uint64_t written_back_ = 0;
 };
 
 /// A name is a path.

@@ -101,6 +101,7 @@ void RowCache::reserve(std::size_t more) {
     grown[at] = slot;
   }
   slots_ = std::move(grown);
+  if (owner_ != nullptr) split_orders();
 }
 
 std::size_t RowCache::link_bytes() const { return ordered_ ? sizeof(RowOrder::Link) : 0; }
@@ -134,7 +135,7 @@ void RowCache::remove(Row& row, std::uint64_t hash) {
   std::size_t slot = hash & mask;
   while (slots_[slot].row != &row) slot = (slot + 1) & mask;
   due_.set(row, kNotDue);
-  if (ordered_ && row.exists_) in_order_[row.shard_ - first_shard_].erase(row);
+  if (ordered_ && row.exists_) order_of(row.shard_, row.key()).erase(row);
   by_age_[row.age_index_] = nullptr;
   --rows_;
   row_bytes_ -=
@@ -153,7 +154,10 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
   loads_ += keys.size();
   reserve(keys.size());
   const std::size_t mask = slots_.size() - 1;
-  for (const RowKey& key : keys) prefetch_slot(key.hash);
+  for (const RowKey& key : keys) {
+    prefetch_slot(key.hash);
+    if (evicted_) evicted_->prefetch(filter_hash(key.key, key.hash));
+  }
   for (const RowKey& key : keys) {
     std::size_t at = key.hash & mask;
     while (slots_[at].row != nullptr && slots_[at].hash != key.hash) at = (at + 1) & mask;
@@ -188,7 +192,10 @@ void RowCache::load(std::span<const RowKey> keys, Row** rows) {
 void RowCache::read(std::span<Row* const> rows) {
   std::vector<KeyRef> keys;
   keys.reserve(rows.size());
-  for (const Row* row : rows) keys.push_back({row->key(), row->shard_});
+  for (const Row* row : rows) {
+    keys.push_back({row->key(), row->shard_});
+    prefetch_order(*row);
+  }
   view_->get(state_, keys, [&](std::size_t index, const StoredRow& stored) {
     assign(*rows[index], stored.value, stored.due);
   });
@@ -279,7 +286,7 @@ void RowCache::assign(Row& row, std::string_view value, Time due) {
   if (value.data() != row.value_bytes()) write_bytes(row.value_bytes(), value);
   row.value_size_ = static_cast<std::uint32_t>(value.size());
   if (!row.exists_) {
-    if (ordered_) in_order_[row.shard_ - first_shard_].insert(row);
+    if (ordered_) order_of(row.shard_, row.key()).insert(row);
     latest_value_size_ = value.size() <= kMostInlineBytes ? value.size() : 0;
     row.exists_ = true;
   }
@@ -302,7 +309,7 @@ void RowCache::put(Row& row, std::string_view value, Time due) {
 void RowCache::erase(Row& row) {
   if (!row.exists_) return;
   mark_dirty(row);
-  if (ordered_) in_order_[row.shard_ - first_shard_].erase(row);
+  if (ordered_) order_of(row.shard_, row.key()).erase(row);
   row.exists_ = false;
   row.value_size_ = 0;
   due_.set(row, kNotDue);
@@ -350,6 +357,7 @@ void RowCache::seal(std::string& changes) {
 
 std::size_t RowCache::bytes() const {
   return row_bytes_ + slots_.size() * sizeof(Slot) + due_.bytes() + covered_bytes_ +
+         in_order_.size() * sizeof(RowOrder) +
          (by_age_.capacity() + erased_.capacity()) * sizeof(void*) +
          (evicted_ ? evicted_->bytes() : 0);
 }
@@ -380,6 +388,7 @@ void RowCache::shrink_to(std::size_t limit) {
       }
       const std::uint64_t hash = victims.emplace_back(Slot{stable_hash(row->key()), row}).hash;
       prefetch_slot(hash);
+      prefetch_order(*row);
       if (evicted_) evicted_->prefetch(filter_hash(row->key(), hash));
     }
     for (const Slot& victim : victims) evict(*victim.row, victim.hash, limit);

@@ -36,6 +36,9 @@ void RowCache::load_due() {
 Row* RowCache::next_due(Time through) {
   asked_through_ = std::min(through, kNotDue - Duration(1));
   gave_due_ = true;
+  for (const Row* const soon : due_.runners_up()) {
+    if (soon != nullptr) prefetch_order(*soon);
+  }
   for (; !uncached_due_.empty(); load_due()) {
     const DuePlace& uncached = uncached_due_[first_uncached_];
     if (uncached.due == kNotDue || uncached.due > through) break;

@@ -85,7 +85,6 @@ void RowCache::uncover(const Row& row) {
 bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visit) {
   if (!range.to.empty() && range.to <= range.from) return true;
   const bool reads = range.family.empty() ? !complete_ : may_be_stored(stable_hash(range.family));
-  RowOrder& rows = in_order_[range.shard - first_shard_];
   read_ahead_[range.shard - first_shard_].note_use();
   std::string from = range.from;
   boost::container::small_vector<Row*, kFirstScannedRows> page;
@@ -101,6 +100,7 @@ bool RowCache::scan(const RowRange& range, const std::function<bool(Row&)>& visi
     const std::string_view to = has_all ? range.to : covered;
 
     page.clear();
+    RowOrder& rows = order_of(range.shard, range.from);
     for (auto at = rows.first_from(from); at != rows.end() && page.size() < most; ++at) {
       if (!to.empty() && at->row().key() >= to) break;
       page.push_back(&at->row());

@@ -37,12 +37,18 @@ Worker::Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, 
   measure_states();
 }
 
-void Worker::measure_states() const {
+void Worker::measure_states() {
   if (!job_.options.meters) return;
-  std::vector<std::uint64_t> bytes;
-  for (const PlanState& state : job_.plan->states)
-    bytes.push_back(store_->stored_bytes(job_.catalog.state(state.spec.name)));
-  job_.meter->set_stored_bytes(std::move(bytes));
+  measurer_.post([this, meter = job_.meter] {
+    std::vector<std::uint64_t> bytes;
+    try {
+      for (const PlanState& state : job_.plan->states)
+        bytes.push_back(store_->stored_bytes(store_->catalog().state(state.spec.name)));
+    } catch (...) {
+      return post_failure(current_fatal_failure(), false);
+    }
+    meter->set_stored_bytes(std::move(bytes));
+  });
 }
 
 Worker::~Worker() {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <set>
 #include <utility>
@@ -43,6 +44,13 @@ void for_each_record(Batches batches, Visit visit) {
   }
 }
 
+/// Kafka refuses a producer's next transaction until it has written the last one's markers, and
+/// librdkafka then waits 20 ms. So two take turns.
+///
+/// A writer shuts out the first's id and then the second's, and uses them in that order. So it
+/// commits with the second only after a commit has shown that no later writer had begun to open.
+using Producers = std::array<std::unique_ptr<Producer>, 2>;
+
 class KafkaSink final : public Sink {
  public:
   KafkaSink(const Address& address, SinkOptions options, const KafkaSettings& settings)
@@ -73,7 +81,7 @@ class KafkaSink final : public Sink {
   }
 
   std::optional<TxId> open() override {
-    producer_.reset();
+    producers_ = {};
     found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
@@ -86,10 +94,11 @@ class KafkaSink final : public Sink {
       while (consumer.partition_count(cursor_topic_, patience) == 0) consumer.poll(2);
     }
     inspect_cursor(consumer, outputs, patience);
-    auto producer = new_producer(cursor_topic_, patience);
+    Producers producers{new_producer(cursor_topic_, patience),
+                        new_producer(cursor_topic_ + "-second", patience)};
     found_ = read_cursor(consumer, cursor_topic_, patience);
-    spread(*producer);
-    producer_ = std::move(producer);
+    spread(producers);
+    producers_ = std::move(producers);
     return found_ ? std::optional(found_->txid) : std::nullopt;
   }
 
@@ -129,11 +138,12 @@ class KafkaSink final : public Sink {
 
   void write(Batches batches) override {
     if (batches.empty()) return;
-    if (!producer_) throw Retry("the Kafka sink is not open");
-    // On any failure the producer is destroyed here, while the records' bytes still exist.
-    auto producer = std::move(producer_);
-    if (pattern_) find_topics(batches, producer->client());
-    if (Clock::now() >= next_recount_) spread(*producer);
+    if (!producers_.front()) throw Retry("the Kafka sink is not open");
+    // On any failure the producers are destroyed here, while the records' bytes still exist.
+    Producers producers = std::move(producers_);
+    Producer* const producer = producers.front().get();
+    if (pattern_) find_topics(batches, producers);
+    if (Clock::now() >= next_recount_) spread(producers);
     try {
       transact(*producer, batches);
     } catch (const Retry&) {
@@ -145,7 +155,7 @@ class KafkaSink final : public Sink {
           producer->timeout() / 1s, trouble(*producer)));
     }
     found_.reset();
-    producer_ = std::move(producer);
+    producers_ = {std::move(producers.back()), std::move(producers.front())};
   }
 
   std::size_t max_record_bytes() const override {
@@ -287,7 +297,7 @@ class KafkaSink final : public Sink {
   }
 
   /// librdkafka would wait long for a topic that does not exist, and then not say so.
-  void find_topics(Batches batches, Client& client) {
+  void find_topics(Batches batches, const Producers& producers) {
     for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record, std::size_t) {
       if (found_topics_.contains(record.topic)) return;
       const std::string topic = topic_of(record);
@@ -295,20 +305,24 @@ class KafkaSink final : public Sink {
         throw RowRefused(batch.txid(), record.offset,
                          fmt::format("its topic, '{}', does not match {}", topic, topic_));
       }
-      if (client.partition_count(topic, {Clock::now() + kOpenPatience, options_.cancelled}) == 0) {
-        throw RowRefused(batch.txid(), record.offset, no_topic(topic));
+      const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+      for (const auto& producer : producers) {
+        if (producer->client().partition_count(topic, patience) == 0)
+          throw RowRefused(batch.txid(), record.offset, no_topic(topic));
       }
       found_topics_.insert(topic);
     });
   }
 
   /// Partitions may be added while the job runs.
-  void spread(Producer& producer) {
+  void spread(const Producers& producers) {
     if (pattern_) return;
-    Client& client = producer.client();
-    producer.spread(
-        client.topic(topic_),
-        client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
+    for (const auto& producer : producers) {
+      Client& client = producer->client();
+      producer->spread(
+          client.topic(topic_),
+          client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
+    }
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
@@ -390,7 +404,8 @@ class KafkaSink final : public Sink {
   bool has_warned_of_replicas_ = false;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
-  std::unique_ptr<Producer> producer_;
+  /// The next to write is first.
+  Producers producers_;
 };
 
 }  // namespace

@@ -36,7 +36,6 @@ RowWriter::RowWriter(Connection& connection, const TargetTable& table, UndoLog* 
     : connection_(connection),
       table_(table),
       undo_(undo),
-      upsert_(undo != nullptr),
       // The rows are held here, in the statement's parameter, and in libpq.
       flush_bytes_(std::min(buffer_bytes / 4, std::size_t{2} << 20)),
       parser_(std::make_unique<Parser>()) {}
@@ -101,14 +100,15 @@ void RowWriter::read_fields(std::string_view json, ColumnSet& fields) {
   if (const auto twice = std::ranges::adjacent_find(fields); twice != fields.end()) {
     throw Error(fmt::format("the field {} appears twice", columns[*twice].quoted));
   }
-  if (upsert_ && !std::ranges::includes(fields, table_.key)) {
+  if (undo_ != nullptr && !std::ranges::includes(fields, table_.key)) {
     throw Error(fmt::format("the value {} lacks a field of the primary key ({})", excerpt(json),
                             names(table_, table_.key)));
   }
 }
 
 std::string RowWriter::key_object(const RawRecord& tombstone) {
-  if (!upsert_) throw Error("a tombstone cannot be appended; use mode=upsert to delete its row");
+  if (undo_ == nullptr)
+    throw Error("a tombstone cannot be appended; use mode=upsert to delete its row");
   if (!tombstone.key) throw Error("a tombstone has no key, so it names no row to delete");
   const std::string_view key = *tombstone.key;
 
@@ -145,7 +145,7 @@ void RowWriter::write(std::span<const Row> rows) {
   } catch (const SqlError& error) {
     if (!error.blames_data()) throw;
     if (rows.size() == 1) {
-      const bool collides = !upsert_ && error.state() == "23505";
+      const bool collides = undo_ == nullptr && error.state() == "23505";
       throw RowRefused(
           rows[0].txid, rows[0].number,
           fmt::format("{}{}", error.what(), collides ? "; mode=upsert would replace the row" : ""));
@@ -162,7 +162,7 @@ void RowWriter::send(std::span<const Row> rows) {
   const std::size_t begin = rows.front().begin;
   const auto array =
       fmt::format("[{}]", std::string_view(json_).substr(begin, rows.back().end - begin));
-  if (!upsert_) {
+  if (undo_ == nullptr) {
     connection_.run(table_.append_sql(fields_), {array.c_str()});
     return;
   }

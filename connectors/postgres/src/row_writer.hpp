@@ -44,7 +44,6 @@ class RowWriter {
   Connection& connection_;
   const TargetTable& table_;
   UndoLog* undo_;
-  bool upsert_;
   std::size_t flush_bytes_;
 
   struct Parser;

@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::uint32_t kCredit = 1 << 20;
-constexpr std::size_t kParallelPulls = 16;
 /// How long a request waits for its step to end, and so how soon a cancelled batch notices.
 constexpr auto kLongPoll = 100ms;
 constexpr auto kPause = 20ms;

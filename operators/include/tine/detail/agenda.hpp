@@ -38,12 +38,7 @@ class Agenda {
 
   /// The two may be one. `set_aside` may be null.
   Agenda(const Schema& key, RowCache& by_event_time, RowCache& by_clock, RowCache* set_aside,
-         bool timed)
-      : key_(key),
-        by_event_time_(by_event_time),
-        by_clock_(by_clock),
-        set_aside_(set_aside),
-        timed_(timed) {}
+         bool timed);
   /// For one that only holds records.
   Agenda(const Schema& key, RowCache& rows) : Agenda(key, rows, rows, nullptr, true) {}
 

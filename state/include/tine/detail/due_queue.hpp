@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "tine/detail/key_prefix.hpp"
@@ -18,6 +19,8 @@ class DueQueue {
   void set(Row& row, Time due);
   /// The soonest, if it is due by `through`.
   Row* first(Time through);
+  /// One of these follows `first`. Either may be null.
+  std::array<const Row*, 2> runners_up() const;
   /// Of those that are due by `through`. It visits every row.
   std::size_t count(Time through) const;
   std::size_t bytes() const {

@@ -60,6 +60,11 @@ class RowCache {
   /// Keys that differ only in their last so many bytes are a *family*, which is named by the rest.
   /// Call it before the first `load`.
   void set_family_tail(std::size_t bytes) { family_tail_ = bytes; }
+  /// Every key begins with an *owner* of this schema, and no scan leaves its owner. Order is then
+  /// kept only among a few owners' rows, which is far cheaper. Call it before the first `load`.
+  void set_owner(const Schema& owner);
+  /// Starts to fetch these owners' rows into the processor's cache.
+  void prefetch_owners(std::span<const std::string> owners);
 
   /// `view` is the newest revealed one, and lasts until `seal`.
   void begin(TxId txid, const View& view);
@@ -120,6 +125,11 @@ class RowCache {
   std::size_t slot_of(std::string_view key, std::uint64_t hash) const;
   Row* create(const RowKey& key, std::size_t slot);
   void reserve(std::size_t more);
+  /// The rows among which this key has its place.
+  RowOrder& order_of(Shard shard, std::string_view key);
+  void prefetch_order(const Row& row);
+  /// Keeps the number of orders in step with that of slots.
+  void split_orders();
   void remove(Row& row, std::uint64_t hash);
   void prefetch_slot(std::uint64_t hash) const;
   /// Those of `erased_` that the view lacks too.
@@ -185,9 +195,11 @@ class RowCache {
   /// A new row has room for a value of this size.
   std::size_t latest_value_size_ = 0;
 
-  // These three are by shard.
-  /// The rows that exist, if it is ordered.
-  std::vector<RowOrder> in_order_;
+  /// The rows that exist, if it is ordered: by the hash of their owner, or else by shard.
+  Slots<RowOrder> in_order_;
+  const Schema* owner_ = nullptr;
+
+  // These two are by shard.
   std::vector<ReadAhead> read_ahead_;
   std::vector<Covered> covered_;
   std::size_t covered_bytes_ = 0;

@@ -10,6 +10,9 @@ namespace tine::detail {
 /// By slot, what one worker has for another at the end of a step. Its own is empty.
 using Parcels = std::vector<std::string>;
 
+/// A worker pulls its parcels from so many others at a time.
+inline constexpr std::size_t kParallelPulls = 16;
+
 /// Where the workers of a batch meet between steps.
 class Exchange {
  public:

@@ -68,7 +68,7 @@ class Worker final : public WorkerLogic {
   void post_failure(Failure failure, bool of_sink);
   bool has_room() const override;
   void tick_meter();
-  void measure_states() const;
+  void measure_states();
 
   void send(ToCoordinator message) override { host_.send(std::move(message)); }
   void process(Cut cut) override;
@@ -116,6 +116,8 @@ class Worker final : public WorkerLogic {
   std::optional<Outputs> outputs_;
   std::unique_ptr<ExecutorPool> executors_;
   TaskThread writer_{"tine-commit"};
+  /// A large state takes too long to measure for a commit or a takeover to wait.
+  TaskThread measurer_{"tine-measure"};
 };
 
 }  // namespace tine::detail

@@ -1,6 +1,10 @@
-#include "ingestion.hpp"
+#include "table_files.hpp"
 
+#include <fcntl.h>
 #include <rocksdb/file_system.h>
+#include <unistd.h>
+
+#include "tine/detail/task_queue.hpp"
 
 namespace tine::detail {
 namespace {
@@ -8,23 +12,33 @@ namespace {
 /// The file that this thread is ingesting, if any.
 thread_local const std::string* ingesting = nullptr;
 
-class KeepingFiles final : public rocksdb::FileSystemWrapper {
+void close_later(int descriptor) {
+  // It is never destroyed, since a database may be closed as the process exits.
+  static auto* const closer = new TaskThread("tine-unlink");
+  closer->post([descriptor] { ::close(descriptor); });
+}
+
+class TableFiles final : public rocksdb::FileSystemWrapper {
  public:
   using FileSystemWrapper::FileSystemWrapper;
 
-  const char* Name() const override { return "KeepingFiles"; }
+  const char* Name() const override { return "TableFiles"; }
 
   rocksdb::IOStatus DeleteFile(const std::string& path, const rocksdb::IOOptions& options,
                                rocksdb::IODebugContext* debug) override {
-    if (ingesting != nullptr && path != *ingesting && path.ends_with(".sst")) return {};
-    return target()->DeleteFile(path, options, debug);
+    if (!path.ends_with(".sst")) return target()->DeleteFile(path, options, debug);
+    if (ingesting != nullptr && path != *ingesting) return {};
+    const int held = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    rocksdb::IOStatus status = target()->DeleteFile(path, options, debug);
+    if (held >= 0) close_later(held);
+    return status;
   }
 };
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> env_for_ingestion(const rocksdb::Env& base) {
-  return rocksdb::NewCompositeEnv(std::make_shared<KeepingFiles>(base.GetFileSystem()));
+std::unique_ptr<rocksdb::Env> env_for_table_files(const rocksdb::Env& base) {
+  return rocksdb::NewCompositeEnv(std::make_shared<TableFiles>(base.GetFileSystem()));
 }
 
 rocksdb::Status ingest(rocksdb::DB& db, rocksdb::ColumnFamilyHandle* family,
