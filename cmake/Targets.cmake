@@ -18,6 +18,8 @@ function(tine_library name)
   target_link_libraries(tine_${name} PUBLIC ${arg_PUBLIC} PRIVATE fmt::fmt ${arg_PRIVATE})
   set_property(TARGET tine_${name} APPEND PROPERTY LINK_LIBRARIES ${arg_HEADER_ONLY})
   set_target_properties(tine_${name} PROPERTIES EXPORT_NAME detail_${name})
+  # Link-time optimisation makes no job faster, and its objects' symbols cannot be renamed.
+  set_target_properties(tine_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   add_custom_command(TARGET tine_${name} POST_BUILD
       COMMAND ${CMAKE_COMMAND} -DARCHIVE=$<TARGET_FILE:tine_${name}> -DNM=${CMAKE_NM}
               -DOBJCOPY=${CMAKE_OBJCOPY} -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/make_private.cmake)
