@@ -42,9 +42,6 @@ class Consumer : public Client {
     if (rd_kafka_queue_length(queue) == 0) return false;
     std::exception_ptr thrown;
     auto guarded = [&](const rd_kafka_message_t& message) {
-      // Messages mostly lie one after another, and a fetch is too large for the processor's cache.
-      for (std::size_t ahead = 2048; ahead < 2048 + 384; ahead += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(&message) + ahead, 1);
       try {
         if (!thrown) visit(message);
       } catch (...) {
