@@ -1,8 +1,16 @@
 // Includes each C++ block of the manual where its page says that it belongs, and runs it.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <google/protobuf/wrappers.pb.h>
+#include <unistd.h>
 
+#include <bitset>
+#include <charconv>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
 #include <tine/client.hpp>
 #include <tine/storm.hpp>
 #include <tine/test_driver.hpp>
@@ -56,55 +64,76 @@ TEST(Snippets, BothWordCountsCount) {
 }
 
 namespace api {
-#include "api/the-api.inc"
+#include "api/read-and-write.inc"
 // These use that type.
-#include "api/aggregate-2.inc"
-#include "api/join-with-what-was-valid-then.inc"
-#include "api/keep-state-and-timers-for-each-key.inc"
+#include "joins/join-with-what-was-valid-then.inc"
+#include "totals/write-an-aggregator-of-your-own.inc"
 
 void build(tine::Topology& topology) {
   // clang-format off
-#include "api/read-and-write.inc"
-#include "api/aggregate.inc"
-#include "api/keep-look-up-and-join-tables.inc"
-#include "api/aggregate-in-windows.inc"
-#include "api/aggregate-in-windows-2.inc"
-#include "api/drop-duplicates.inc"
-#include "api/join-two-streams.inc"
-#include "api/join-with-what-was-valid-then-2.inc"
-#include "api/keep-state-and-timers-for-each-key-2.inc"
-#include "api/answer-calls-drpc.inc"
+#include "api/read-and-write-2.inc"
+#include "totals/send-the-totals-to-a-sink.inc"
+#include "totals/keep-several-figures-at-once.inc"
+#include "totals/keep-the-latest-value.inc"
+#include "windows/use-windows-that-overlap.inc"
+#include "windows/see-results-before-a-window-closes.inc"
+#include "windows/group-bursts-of-activity.inc"
+#include "windows/rank-the-keys-of-each-day.inc"
+#include "late-records/drop-duplicates.inc"
+#include "joins/look-up-the-current-row.inc"
+#include "joins/join-with-what-was-valid-then-2.inc"
   // clang-format on
+  once.sink("once", tine::json());
+  bids.persistent_aggregate("longest", Longest());
   {
 #include "api/measure.inc"
-  } bids.persistent_aggregate("longest", Longest());
+  }
 }
 
-TEST(Snippets, TheApiPageIsOneJob) {
-#include "api/test-a-job.inc"
+TEST(Snippets, TheGuidesAreOneJob) {
+  tine::TestDriver job(build, {.threads = 2, .params = {{"floor", "10"}}});
+  job.push("bids", Bid{1, "b1", 50, tine::Time(5s)});
+  job.commit();
+  EXPECT_EQ(job.sink_records("large").at(0).key, "b1");
+  EXPECT_THAT(job.sink("spend-updates"), ElementsAre(R"({"key":"b1","value":50})"));
+  EXPECT_THAT(job.sink("spend-so-far"), ElementsAre(R"({"key":1,"value":50})"));
+  EXPECT_EQ((job.table<Int, std::tuple<Int, Int>>("figures").at(1)), std::tuple(1, 50));
+  EXPECT_THAT((job.table<std::string, Int>("leading")), ElementsAre(Pair("b1", 1)));
+  EXPECT_EQ((job.table<std::monostate, std::size_t>("longest").at({})), 2U);
+  EXPECT_THAT(job.sink("hourly"), ElementsAre(testing::EndsWith(R"("is_final":false})")));
+  EXPECT_EQ(tine::Gauge("latest_price").value(), 50);
 
   job.advance_watermark("bids", tine::Time(1h));
-  EXPECT_EQ(job.sink_records("large").at(0).key, "b1");
-  EXPECT_THAT(job.sink("spend-so-far"), ElementsAre(R"({"key":1,"value":50})"));
-  EXPECT_THAT((job.table<std::string, Int>("leading")), ElementsAre(Pair("b1", 1)));
   EXPECT_EQ(job.sink("busy-auctions").size(), 10U);
-  EXPECT_THAT(job.sink("answered"), ElementsAre(testing::EndsWith(R"("right":null})")));
-  EXPECT_EQ(job.sink<Bid>("sold").at(0).price, 50);
-  EXPECT_EQ((job.table<std::monostate, std::size_t>("longest").at({})), 2U);
-  EXPECT_EQ(tine::Gauge("latest_price").value(), 50);
+  EXPECT_THAT(job.sink("hourly").back(), testing::EndsWith(R"("is_final":true})"));
+  EXPECT_THAT(job.sink("visits"), ElementsAre(testing::HasSubstr(R"("start":5000,"end":905000)")));
 }
 
-TEST(Snippets, ABidIsChargedOnceAtTheFeeOfItsTime) {
+TEST(Snippets, BidsAreChargedRankedAndDeduplicated) {
   tine::TestDriver job(build);
   job.push("fees", Fee{1, tine::Decimal("0.025"), tine::Time(1s)});
   job.push("fees", Fee{1, tine::Decimal("0.5"), tine::Time(9s)});
   for (const char* bidder : {"b1", "b2", "b2"})
     job.push("bids", Bid{1, bidder, 50, tine::Time(5s)});
   job.close_windows();
-  EXPECT_THAT(job.sink("charged"), ElementsAre(R"("1.25")"));
+  EXPECT_EQ(job.sink("charged"), std::vector<std::string>(3, R"("1.25")"));
+  EXPECT_EQ(job.sink("once").size(), 1U);
   EXPECT_THAT(
       job.sink("keenest"),
       ElementsAre(testing::HasSubstr(R"([{"key":"b2","value":2},{"key":"b1","value":1}])")));
+}
+
+TEST(Snippets, ALateBidIsTakenByOneWindowAndDroppedByAnother) {
+  tine::TestDriver job([](tine::Topology& topology) {
+    const auto bids = topology.source("bids", tine::json<Bid>()).event_time(&Bid::at);
+#include "late-records/drop-them-from-one-operator.inc"
+#include "late-records/send-late-records-to-a-sink.inc"
+  });
+  job.push("bids", Bid{1, "b1", 50, tine::Time(90s)});
+  job.push("bids", Bid{1, "b2", 60, tine::Time(5s)});
+  job.commit();
+  EXPECT_EQ(job.sink<Bid>("late-bids").at(0).bidder, "b2");
+  EXPECT_EQ(job.counter("late"), 2U);
 }
 
 TEST(Snippets, MoneyIsExact) {
@@ -128,6 +157,13 @@ TEST(Snippets, TheMigrationChangesKeysAndValues) {
 }
 
 }  // namespace api
+
+namespace unit_tests {
+#include "testing/test-a-job.inc"
+// These test that job.
+#include "testing/move-time.inc"
+#include "testing/test-bad-input.inc"
+}  // namespace unit_tests
 
 namespace fields {
 #include "upgrade/new-fields.inc"
@@ -203,38 +239,88 @@ TEST(Snippets, CsvAndProtobufAreRead) {
 
 }  // namespace formats
 
+#include "extending/store-a-type-of-your-own.inc"
+
 namespace own {
+#include "extending/write-a-format.inc"
+#include "extending/write-a-sink.inc"
+#include "extending/write-a-source.inc"
+// These use them.
+#include "extending/extending-tine.inc"
+#include "extending/keep-aggregates-in-your-own-store.inc"
 
-std::string opened;
+/// Runs the program of docs/extending.md in a directory of its own.
+class OwnConnectors : public testing::Test {
+ protected:
+  OwnConnectors() { fs::current_path(scratch_ / "."); }
+  ~OwnConnectors() override { fs::current_path(before_); }
 
-struct RedisSink : tine::Sink {
-  RedisSink(std::string given, const tine::SinkOptions& /*options*/) : address(std::move(given)) {}
-  std::optional<tine::TxId> open() override {
-    opened = address;
-    return std::nullopt;
+  static int run(const std::string& source, const std::string& more = "") {
+    std::istringstream command("rooms run --data rooms.tine --until-caught-up --source readings=" +
+                               source + " --sink warm=batches:out " + more);
+    tine::test::Words words(std::istream_iterator<std::string>(command), {});
+    std::vector<char*> argv;
+    for (std::string& word : words) argv.push_back(word.data());
+    return main(static_cast<int>(argv.size()), argv.data());
   }
-  void write(std::span<const tine::OutputBatch* const> /*batches*/) override {}
 
-  std::string address;
+  static std::string written() { return tine::test::output_of({"/bin/sh", "-c", "cat out/*/*"}); }
+
+ private:
+  fs::path before_ = fs::current_path();
+  tine::test::Scratch scratch_;
 };
 
-void build(tine::Topology& topology) { topology.source("in").sink("out", tine::text()); }
+TEST_F(OwnConnectors, GoOnWhereTheyStopped) {
+  ASSERT_EQ(run("demo:4"), 0);
+  EXPECT_EQ(written(), "room-1=21\nroom-0=22\nroom-1=23\n");
+  ASSERT_EQ(run("demo:5"), 0);
+  EXPECT_EQ(written(), "room-1=21\nroom-0=22\nroom-1=23\nroom-0=24\n");
+}
 
-#include "sources-and-sinks/your-own.inc"
+TEST_F(OwnConnectors, StopAtLostInputUntilThatIsAccepted) {
+  ASSERT_EQ(run("demo:4"), 0);
+  EXPECT_EQ(run("demo:2"), 1);
+  EXPECT_EQ(run("demo:2", "--accept-loss readings"), 0);
+}
 
-TEST(Snippets, ASchemeOfOnesOwnIsGivenItsAddress) {
-  const tine::test::Scratch scratch;
-  tine::test::Words words{"job",
-                          "run",
-                          "--data",
-                          scratch / "data",
-                          "--until-caught-up",
-                          "--sink=out=redis:0",
-                          "--source=in=file:" TINE_SOURCE_DIR "/README.md"};
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  EXPECT_EQ(main(static_cast<int>(argv.size()), argv.data()), 0);
-  EXPECT_EQ(opened, "redis:0");
+TEST_F(OwnConnectors, TheSinkFindsItsCursor) {
+  const fs::path folder = "out/uuid-warm-0";
+  fs::create_directories(folder);
+  for (const char* name : {"900", "1000", ".draft-1"}) tine::test::append_file(folder / name, "");
+  EXPECT_EQ(BatchSink("out", {.name = "warm", .job_uuid = "uuid"}).open(), 1000U);
+  EXPECT_EQ(BatchSink("out", {.name = "warm", .job_uuid = "uuid", .slot = 1}).open(), std::nullopt);
+}
+
+TEST(Snippets, AFormatOfOnesOwnRejectsWhatItCannotRead) {
+  tine::TestDriver job(build, {.dead_letters = true});
+  for (const char* text : {"hall=25", "hall", "hall=", "hall=2x"}) job.push("readings", text);
+  job.commit();
+  EXPECT_THAT(job.sink("warm"), ElementsAre("hall=25"));
+  EXPECT_EQ(job.dead_letters().size(), 3U);
+}
+
+TEST(Snippets, AStoreOfOnesOwnCountsEachReadingOnce) {
+  const Totals totals;
+  tine::TestDriver job([&](tine::Topology& topology) { count_readings(topology, totals); });
+  for (const char* text : {"hall=25", "hall=26"}) {
+    job.push("readings", text);
+    job.commit();
+    job.restart();
+  }
+  EXPECT_EQ(totals.rows->at("hall").state, 2);
+}
+
+TEST(Snippets, ATypeWithACodecIsStored) {
+  using Flags = std::bitset<8>;
+  tine::TestDriver job([](tine::Topology& topology) {
+    topology.source("readings", ReadingFormat())
+        .group_by(&Reading::room)
+        .to_table("flags", [](const Reading& reading) { return Flags(reading.celsius); });
+  });
+  job.push("readings", "hall=5");
+  job.commit();
+  EXPECT_EQ((job.table<std::string, Flags>("flags").at("hall")), Flags("101"));
 }
 
 }  // namespace own
