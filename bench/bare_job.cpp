@@ -1,5 +1,5 @@
-// Reads a topic and only takes each record apart, as a workload must. It keeps and writes nothing,
-// so no engine that uses librdkafka and simdjson is faster.
+// Reads a topic and only takes each record apart, as a workload must. It keeps and writes nothing.
+// It uses the libraries that Tine does, in their usual way.
 #include <simdjson.h>
 
 #include <map>

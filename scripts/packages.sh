@@ -26,7 +26,7 @@ kafka_packages=(default-jre-headless maven)
 test_packages=(
   libgmock-dev libbenchmark-dev protobuf-compiler openssl postgresql
   zookeeper kcat liblz4-dev "${pgbouncer_libraries[@]}"
-  curl chromium chromium-driver python3-selenium
+  curl chromium chromium-driver python3-selenium libnss3-tools
   python3-confluent-kafka python3-pip python3-setuptools python3-thrift python3-venv python3-wheel
   python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard python3-snappy python3-jsonschema
 )

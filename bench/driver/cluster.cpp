@@ -144,10 +144,12 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
                 "sigterm at most 1, and the others at most 2"};
   members.emplace_back(cluster, topic);
   const std::jthread feeding([&](const auto& stop) { feed(topic, kFailoverRate, stop); });
+  // What the job pauses for anyway, in the seconds before each signal.
+  double undisturbed = 0;
   for (const int signal : {SIGTERM, SIGKILL}) {
     for (const int place : {0, 1}) {
       members.back().child->await_line("this standby has every slot's state");
-      std::this_thread::sleep_for(kClusterWarmUp);
+      undisturbed = std::max(undisturbed, longest_pause(members.back(), [] {}));
       const auto victim = std::next(members.begin(), place);
       const std::string described = members.back().client->describe({}).rows.at(0);
       const Roles roles = json<ClusterDescription>().decode({.value = described}).cluster;
@@ -170,6 +172,7 @@ Figure handovers(const test::PrivateZooKeeper& zookeeper, const std::string& nam
       if (signal == SIGTERM || place == 0) victim->launch(cluster);
     }
   }
+  figure.values.emplace_back("undisturbed_s", undisturbed);
   members.pop_back();
   try {
     measure_switches(cluster, topic, members, figure);

@@ -27,7 +27,7 @@ void print(const Command& command, const Result& result) {
 
 template <class T>
 T parsed(const detail::QueryReply& reply) {
-  return detail::from_own_json<T>(reply.rows.at(0));
+  return detail::from_reply_json<T>(reply.rows.at(0));
 }
 
 /// What the job says of itself follows, if it can be asked. In JSON that is "job", or null.

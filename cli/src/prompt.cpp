@@ -54,7 +54,7 @@ class JobSession final : public Session {
 
   void list() override {
     for (const StateLine& state :
-         detail::from_own_json<Description>(job_.describe(command_.read).rows.at(0)).states)
+         detail::from_reply_json<Description>(job_.describe(command_.read).rows.at(0)).states)
       print_line(fmt::format("{}: key {}, value {}", state.name, state.key, state.value));
   }
 

@@ -80,6 +80,10 @@ void print_text(const detail::Status& status, const std::string& state) {
   std::vector<Row> head{row("state", state), row("txid", status.txid),
                         row("records/s", rate(status.records_per_second)),
                         row("lag", known(status.lag))};
+  for (const detail::Finding& finding : status.findings) {
+    if (state == "running" && finding.tone != "good")
+      head.push_back(row("finding", finding.headline + " " + finding.detail));
+  }
   for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
   for (const detail::LateDrop& drop : status.late_drops) {
     const std::string from = !drop.source ? ""

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <future>
 #include <ranges>
@@ -117,7 +118,7 @@ HttpReply read_state(QueryService& job, const std::string& state, const HttpRequ
   return listed(reply, "rows", next.empty() ? "" : ",\"next_page\":" + json_of(next));
 }
 
-Status parsed(const QueryReply& status) { return from_own_json<Status>(status.rows.at(0)); }
+Status parsed(const QueryReply& status) { return from_reply_json<Status>(status.rows.at(0)); }
 
 HttpReply part_of_status(const QueryReply& reply, std::string_view part) {
   if (part == "status") return {reply.rows.at(0) + '\n'};
@@ -150,6 +151,13 @@ int status_for(Reason reason) {
     default:
       return 400;
   }
+}
+
+/// A query's errors name the flags of `tine query`, which here are parameters.
+std::string with_parameters(std::string message) {
+  for (const std::string name : {"by", "from", "limit", "prefix", "timeout", "top", "to"})
+    boost::replace_all(message, " --" + name, " \"" + name + '"');
+  return message;
 }
 
 std::shared_ptr<QueryService> service_of(ConsoleJobs& jobs, const std::string& name) {
@@ -237,7 +245,11 @@ HttpReply answer_api(const HttpRequest& request, ConsoleJobs& jobs) {
   } catch (const Unreachable& error) {
     throw HttpError(503, error.what());
   } catch (const Refusal& refusal) {
-    throw HttpError(status_for(refusal.reason()), refusal.what());
+    throw HttpError(status_for(refusal.reason()), with_parameters(refusal.what()));
+  } catch (const HttpError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(with_parameters(error.what()));
   }
 }
 

@@ -1,85 +1,128 @@
 // The state browser, which also calls DRPC functions.
 import { ask, keepDigits } from "./api.js";
-import { byId, html, note, show, table } from "./dom.js";
+import { byId, html, note, refusal, show, table } from "./dom.js";
+import { instant } from "./format.js";
 
 const PAGE_ROWS = 50;
-const HINTS = { prefix: "any key", key: "a string, or JSON", top: "by this field, if a struct" };
+/** An upgrade may change the states. */
+const LIST_INTERVAL = 3000;
 
 let job = null;
-/** By option: {name, about} and whether it is a function. */
+let listedAt = -Infinity;
+/** By option: {name, about, isWindowed, isFunction}. */
 let choices = [];
-let nextPage = null;
+/** The query whose rows are shown, and the pages of it up to the next. */
+let asked = null;
+let pages = [];
 let latestQuery = 0;
 
 const chosen = () => choices[byId("browse-what").selectedIndex];
 const keyText = (key) => (typeof key === "string" ? key : JSON.stringify(key));
+const timeText = (time) => instant(Number(JSON.stringify(time)));
 
-async function query(choice, how, text, page) {
+function valueText(choice, value) {
+  if (!choice.isWindowed) return JSON.stringify(value);
+  return value.map((window) => `${timeText(window.start)} to ${timeText(window.end)}: ${JSON.stringify(window.value)}`).join("\n");
+}
+
+async function query({ choice, how, fields }, page) {
   const reviver = keepDigits;
   if (choice.isFunction) {
-    const reply = await ask([job, "functions", choice.name], { body: text, reviver });
+    const reply = await ask([job, "functions", choice.name], { body: fields.arguments, reviver });
     return [reply, table({ Result: "code" }, reply.rows.map((row) => [JSON.stringify(row)]), "No rows.")];
   }
   const parameters = {
-    prefix: { prefix: text, limit: PAGE_ROWS, page },
-    key: { key: text },
-    top: { top: PAGE_ROWS, by: text },
+    prefix: { prefix: fields.prefix, limit: PAGE_ROWS, page },
+    range: { from: fields.from, to: fields.to, limit: PAGE_ROWS, page },
+    key: { key: fields.key },
+    top: { top: fields.top || PAGE_ROWS, by: fields.by },
   }[how];
   const reply = await ask([job, "states", choice.name], { parameters, reviver });
-  const rows = reply.rows ?? reply.values.filter((value) => value !== null).map((value) => ({ key: text, value }));
+  const rows = reply.rows ?? reply.values.filter((value) => value !== null).map((value) => ({ key: fields.key, value }));
   return [reply, table({ Key: "code", Value: "code" },
-    rows.map(({ key, value }) => [keyText(key), JSON.stringify(value)]), "No rows.")];
+    rows.map(({ key, value }) => [keyText(key), valueText(choice, value)]), "No rows.")];
 }
 
-async function run(how, text, page = "") {
+/** Shows the last of these pages. */
+async function turnTo(wanted) {
   const own = ++latestQuery;
-  const [reply, content] = await query(chosen(), how, text, page).catch((error) =>
-    [{}, html("p", { class: "banner bad" }, error.message)]);
+  const [reply, content] = await query(asked, wanted.at(-1)).catch((error) => [{}, refusal(error)]);
   if (own !== latestQuery) return;
-  nextPage = reply.next_page ? () => run(how, text, reply.next_page) : null;
-  byId("browse-next").hidden = nextPage === null;
+  pages = [...wanted, reply.next_page];
+  byId("browse-previous").hidden = wanted.length === 1;
+  byId("browse-next").hidden = !reply.next_page;
   byId("browse-txid").textContent = "txid" in reply ? `at txid ${JSON.stringify(reply.txid)}` : "";
   show("browse-rows", content);
+  byId("browse-rows").scrollTop = 0;
+}
+
+function run() {
+  asked = { choice: chosen(), how: byId("browse-how").value, fields: Object.fromEntries(new FormData(byId("browse"))) };
+  turnTo([""]);
 }
 
 function fitForm() {
-  const { isFunction, about } = chosen();
-  byId("browse-about").textContent = about;
-  byId("browse-how").hidden = isFunction;
-  byId("browse-text").placeholder = isFunction ? "arguments" : HINTS[byId("browse-how").value];
-  byId("browse-run").textContent = isFunction ? "Call" : "Show";
+  for (const label of byId("browse").querySelectorAll("label")) label.hidden = label.dataset.how !== byId("browse-how").value;
+}
+
+function clear() {
+  latestQuery += 1;
+  for (const input of byId("browse").querySelectorAll("input")) input.value = "";
+  byId("browse-previous").hidden = byId("browse-next").hidden = true;
+  byId("browse-txid").textContent = byId("browse-about").textContent = "";
+  show("browse-rows");
 }
 
 function choose() {
-  byId("browse-text").value = "";
-  byId("browse-how").value = "prefix";
-  byId("browse-next").hidden = true;
-  byId("browse-txid").textContent = "";
-  latestQuery += 1;
+  const { isFunction, about } = chosen();
+  clear();
+  byId("browse-about").textContent = about;
+  byId("browse-how").value = isFunction ? "call" : "prefix";
+  byId("browse-how").hidden = isFunction;
+  byId("browse-run").textContent = isFunction ? "Call" : "Show";
   fitForm();
-  show("browse-rows");
-  if (!chosen().isFunction) run("prefix", "");
+  if (!isFunction) run();
 }
 
-/** Offers this job's states and functions. Throws if it cannot say what they are. */
-export async function browse(name) {
-  const { states, functions } = await ask([name], { parameters: { timeout: "2s" } });
-  job = name;
-  choices = [
-    ...states.map((state) => ({ name: state.name, about: `${state.kind}: ${state.key} → ${state.value}`, isFunction: false })),
-    ...functions.map((function_) => ({ name: function_, about: "a DRPC function", isFunction: true })),
+function offer({ states, functions }) {
+  const now = [
+    ...states.map(({ name, kind, key, value }) =>
+      ({ name, about: `${kind}: ${key} → ${value}`, isWindowed: kind === "window", isFunction: false })),
+    ...functions.map((name) => ({ name, about: "a DRPC function", isFunction: true })),
   ];
-  show("browse-what", ...choices.map((choice) => html("option", {}, choice.name, choice.isFunction && "()")));
-  byId("browse").hidden = choices.length === 0;
-  if (choices.length > 0) return choose();
-  byId("browse-about").textContent = "";
-  show("browse-rows", note("This job has no states or functions."));
+  if (now.length === 0) show("browse-rows", note("This job has no states or functions."));
+  if (JSON.stringify(now) === JSON.stringify(choices)) return;
+  const before = JSON.stringify(chosen());
+  const kept = now.findIndex((choice) => JSON.stringify(choice) === before);
+  choices = now;
+  show("browse-what", ...now.map((choice) => html("option", {}, choice.name, choice.isFunction && "()")));
+  byId("browse-what").selectedIndex = Math.max(kept, 0);
+  byId("browse").hidden = now.length === 0;
+  if (kept < 0 && now.length > 0) choose();
+}
+
+/** Call it at each refresh. */
+export async function offerStates(name) {
+  if (name !== job) {
+    [job, choices, listedAt] = [name, [], -Infinity];
+    byId("browse").hidden = true;
+    clear();
+  }
+  if (performance.now() < listedAt + LIST_INTERVAL) return;
+  listedAt = performance.now();
+  try {
+    const description = await ask([name], { parameters: { timeout: "2s" } });
+    if (name === job) offer(description);
+  } catch (error) {
+    if (name === job && choices.length === 0) show("browse-rows", note(error.message));
+  }
 }
 
 byId("browse-what").addEventListener("change", choose);
 byId("browse-how").addEventListener("change", fitForm);
-byId("browse-next").addEventListener("click", () => nextPage());
+byId("browse-next").addEventListener("click", () => turnTo(pages));
+byId("browse-previous").addEventListener("click", () => turnTo(pages.slice(0, -2)));
 byId("browse").addEventListener("submit", (event) => {
   event.preventDefault();
-  run(byId("browse-how").value, byId("browse-text").value);
+  run();
 });

@@ -22,25 +22,34 @@ export const pill = (text, tone = "") => html("span", { class: `pill ${tone}` },
 
 export const note = (text) => html("p", { class: "faint" }, text);
 
-/** `columns` maps each heading to its cells' class. The last cell of a short row takes the rest. */
+export const refusal = (error) => html("p", { class: "banner bad" }, error.message);
+
+/** `columns` maps each heading to its cells' class, as an object or as pairs. The last cell of a short row takes the rest. */
 export function table(columns, rows, otherwise) {
   if (rows.length === 0) return note(otherwise);
-  const classes = Object.values(columns);
+  const pairs = Array.isArray(columns) ? columns : Object.entries(columns);
+  const classes = pairs.map(([, kind]) => kind);
   const cell = (content, at, row) =>
     at === row.length - 1 && row.length < classes.length
       ? html("td", { class: "text", colspan: classes.length - at }, content)
       : html("td", { class: classes[at] }, content);
-  const headings = Object.entries(columns).map(([heading, kind]) =>
+  const headings = pairs.map(([heading, kind]) =>
     html("th", { class: kind === "number" ? kind : "" }, heading));
   return html("table", {},
     html("thead", {}, html("tr", {}, headings)),
     html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell)))));
 }
 
-/** Leaves content that has not changed in place, so that a selection in it lasts. */
-export function show(id, ...content) {
-  const element = byId(id);
-  const old = element.childNodes;
-  if (old.length === content.length && content.every((node, at) => node.isEqualNode(old[at]))) return;
-  element.replaceChildren(...content);
+function update(element, content) {
+  const old = [...element.childNodes];
+  if (old.length !== content.length) return element.replaceChildren(...content);
+  content.forEach((node, at) => {
+    if (node.isEqualNode(old[at])) return;
+    const isAlike = node.hasChildNodes() && node.cloneNode().isEqualNode(old[at].cloneNode());
+    if (isAlike) update(old[at], [...node.childNodes]);
+    else old[at].replaceWith(node);
+  });
 }
+
+/** Leaves whatever has not changed in place, so that a selection in it lasts. */
+export const show = (id, ...content) => update(byId(id), content);

@@ -1,7 +1,7 @@
 import { byId, html, show, svg } from "./dom.js";
-import { amount, bytes, percent } from "./format.js";
+import { amount, bytes, duration, percent } from "./format.js";
 
-const BOX = { width: 180, height: 122 };
+const BOX = { width: 180, height: 138 };
 const GAP = { x: 38, y: 26 };
 const PADDING = 14;
 /** A wider pipeline scrolls. */
@@ -14,21 +14,32 @@ function gauge(label, share, tone) {
 
 const title = (name, kind) => html("div", { class: "title" }, name, kind && html("small", {}, ` ${kind}`));
 
-const toneOf = (capacity) => (capacity >= 0.8 ? "bad" : capacity >= 0.5 ? "warn" : "good");
+/** Of a job that keeps up, no operator is marked, however busy it is. */
+const BEHIND = ["catching-up", "behind", "stuck"];
 
-function operatorStep(operator, index, bottleneck) {
+function timeLine({ time, load }, dropped) {
+  const late = [dropped > 0 && `${amount(dropped)} dropped late`, load.late_per_second > 0 && `${amount(load.late_per_second)}/s late`];
+  const trails = time && (time.watermark == null ? "time has not begun" : `trails ${duration(time.trails_seconds)}`);
+  return html("div", { class: late.some(Boolean) ? "late" : "faint", title: time?.held_by ? `Held back by ${time.held_by}` : "" },
+    [trails, ...late].filter(Boolean).join(" · ") || "\u00a0");
+}
+
+function operatorStep(operator, index, bottleneck, drops) {
+  const limits = bottleneck?.operator_index === index;
+  const dropped = drops.filter(({ state }) => state === operator.state).reduce((sum, { records }) => sum + records, 0);
   const [, kind, name, place] = /^(.*?)(?: "(.*)")?(?: \(([^()]*)\))?$/s.exec(operator.name);
   const { in_per_second: taken, out_per_second: given, capacity, back_pressure: held } = operator.load;
   return {
     inputs: operator.inputs,
     shuffles: operator.shuffles,
     name: operator.name,
-    classes: bottleneck?.operator_index === index ? "bottleneck" : "",
+    classes: limits ? "bottleneck" : "",
     content: [
       title(name ?? kind, name && kind),
       html("div", { class: "faint" }, place ?? "\u00a0"),
       html("div", { class: "rate" }, `${amount(taken)}/s in`, given > 0 && ` · ${amount(given)}/s out`),
-      gauge("capacity", capacity, toneOf(capacity)),
+      timeLine(operator, dropped),
+      gauge("capacity", capacity, limits ? "bad" : capacity >= 0.8 ? "warn" : "good"),
       gauge("back-pressure", held, "held"),
     ],
   };
@@ -81,10 +92,11 @@ function edge(from, to) {
 
 let pointedAt = null;
 
-export function showGraph({ operators, sinks, bottleneck }) {
+export function showGraph({ operators, sinks, bottleneck: busiest, late_drops: drops = [] }, findings) {
+  const bottleneck = findings.some(({ kind }) => BEHIND.includes(kind)) ? busiest : null;
   const steps = new Map();
   operators.forEach((operator, index) => {
-    if (operator.function == null) steps.set(index, operatorStep(operator, index, bottleneck));
+    if (operator.function == null) steps.set(index, operatorStep(operator, index, bottleneck, drops));
   });
   for (const sink of sinks) {
     if (sink.operator_index != null || bottleneck?.name === sink.name) {

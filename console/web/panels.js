@@ -1,35 +1,11 @@
-import { byId, html, pill, show, table } from "./dom.js";
+import { html, pill, show, table } from "./dom.js";
 import { amount, bytes, clock, duration, exact, instant, percent } from "./format.js";
 
 const newestFirst = (notes) => [...notes].reverse();
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-function verdictOf({ problem, bottleneck, operators, sinks, lag, records_per_second: rate }, state) {
-  if (problem) return ["bad", "Part of the job is away:", `${problem}.`];
-  if (bottleneck?.kind === "operator") {
-    const { busy_threads: busy, in_per_second: taken } = operators[bottleneck.operator_index].load;
-    const each = taken > 0 ? `, and takes about ${duration(busy / taken)} for each value` : "";
-    return ["bad", `Bottleneck: ${bottleneck.name}`, `It is busy ${percent(bottleneck.share)} of the time${each}.`];
-  }
-  if (bottleneck) {
-    const what = { sink: `sink "${bottleneck.name}"`, commits: "the log and ledger", checkpoints: "checkpoints to disk" };
-    return ["bad", `Bottleneck: ${what[bottleneck.kind]}`, `Batches are held back ${percent(bottleneck.share)} of the time.`];
-  }
-  const failing = sinks.find((sink) => sink.failing);
-  if (failing) return ["warn", `Sink "${failing.name}" is failing.`, "Its output is kept, and tried again."];
-  if (state !== "running") return ["warn", `The job is ${state}.`, ""];
-  if (lag == null) return ["warn", "The lag is unknown.", "A source's server has not answered."];
-  if (rate === 0 && lag > 0) return ["warn", "Nothing is being read,", "though there is input."];
-  if (rate === 0) return ["good", "Idle.", "The job is waiting for input."];
-  const busiest = operators.reduce((a, b) => (b.load.capacity > a.load.capacity ? b : a));
-  return ["good", "No bottleneck.", `The busiest operator is ${busiest.name}, at ${percent(busiest.load.capacity)}.`];
-}
-
-export function showVerdict(status, state) {
-  const [tone, headline, detail] = verdictOf(status, state);
-  byId("verdict").className = `banner ${tone}`;
-  show("verdict", html("strong", {}, headline), html("span", {}, ` ${detail}`));
-}
+const standbyText = ({ batches_behind: behind, resident_bytes: memory }) =>
+  `${behind == null ? "It has no copy of the state yet" : `Its copy is ${exact(behind)} batches behind`}, in ${bytes(memory)}.`;
 
 function workersTable(workers) {
   const row = (worker) => [
@@ -37,7 +13,9 @@ function workersTable(workers) {
     worker.address || "embedded",
     ...(worker.problem
       ? [[pill("away", "bad"), ` ${worker.problem}`]]
-      : [worker.threads, percent(worker.capacity), amount(worker.records_per_second), bytes(worker.resident_bytes)]),
+      : worker.slot == null
+        ? [standbyText(worker)]
+        : [worker.threads, percent(worker.capacity), amount(worker.records_per_second), bytes(worker.resident_bytes)]),
   ];
   return table({ Worker: "", Address: "", Threads: "number", Busy: "number", "Records/s": "number", Memory: "number" },
     workers.map(row), "No process has joined.");
@@ -50,6 +28,28 @@ function sourcesTable(sources) {
       [`${one.topic}:${one.partition}`, exact(one.next_offset), exact(one.lag), instant(one.watermark)]),
   ]);
   return table({ Partition: "text", "Next offset": "number", Lag: "number", Watermark: "number" }, rows, "None.");
+}
+
+function timesTable(operators) {
+  return table({ Operator: "text", Watermark: "number", "Trails by": "number", "Held back by": "text" },
+    operators.filter(({ time }) => time).map(({ name, time }) =>
+      [name, time.watermark == null ? "not begun" : instant(time.watermark), duration(time.trails_seconds), time.held_by]),
+    "This job has no event time.");
+}
+
+function lateTable({ late_drops: drops = [], operators }) {
+  const nameOf = (state) => operators.find((operator) => operator.state === state)?.name ?? state;
+  return table({ Operator: "text", From: "text", Records: "number" },
+    drops.map(({ state, source, topic, partition, records }) =>
+      [nameOf(state), source == null ? "an earlier operator" : `${source}, ${topic}:${partition}`, exact(records)]),
+    "No record has been dropped as late.");
+}
+
+function savepointsTable(workers) {
+  const taker = workers.find((worker) => worker.savepoint_age_seconds != null);
+  return table({ Taken: "", Txid: "number", Place: "code" },
+    newestFirst(taker?.savepoints ?? []).map(({ taken, txid, place }) => [instant(taken), exact(txid), place]),
+    taker ? "None has been taken yet." : "This job takes no savepoints on a schedule.");
 }
 
 function batchesTable({ batches, replays }) {
@@ -97,6 +97,9 @@ export function showPanels(status) {
   const { errors, dead_letters: letters } = status.recent;
   show("workers", workersTable(status.workers));
   show("sources", sourcesTable(status.sources));
+  show("times", timesTable(status.operators));
+  show("late", lateTable(status));
+  show("savepoints", savepointsTable(status.workers));
   show("batches", batchesTable(status.recent));
   show("metrics", metricsTable(status));
   show("errors", table({ At: "", Worker: "", Level: "", Message: "text" },

@@ -189,6 +189,7 @@ bool is_change_event(simdjson::dom::element root) {
                                      const FieldSet& seen, bool has_keys) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].required && !seen[i]) {
+      if (root_of(node).writer == JsonParser::Writer::any_release) return;
       if (node.parent == nullptr && is_change_event(node.element))
         json_refuse(node, mirror_advice());
       json_refuse(
@@ -227,7 +228,7 @@ template <class T>
   while (member->field == nullptr && member->parent != nullptr) member = member->parent;
   std::optional<TimeUnit> unit = member->field != nullptr ? member->field->unit : std::nullopt;
   // Tine writes a member that has a unit as text.
-  if (root_of(node).writer == JsonParser::Writer::tine) unit = own_unit;
+  if (root_of(node).writer != JsonParser::Writer::anyone) unit = own_unit;
   try {
     if (std::int64_t count = 0; node.element.get(count) == simdjson::SUCCESS) [[likely]] {
       return time_from<T>(count, unit);

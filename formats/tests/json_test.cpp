@@ -224,5 +224,16 @@ TEST(Json, RandomStringsAndDoublesSurvive) {
   }
 }
 
+struct Reply {
+  std::int64_t txid = 0;
+  std::vector<std::string> added_later;
+};
+BOOST_DESCRIBE_STRUCT(Reply, (), (txid, added_later))
+
+TEST(Json, OnlyTheReplyOfAnotherReleaseMayLackMembers) {
+  EXPECT_EQ(detail::from_reply_json<Reply>(R"({"txid":7})").txid, 7);
+  EXPECT_THROW(detail::from_own_json<Reply>(R"({"txid":7})"), Error);
+}
+
 }  // namespace
 }  // namespace tine

@@ -76,6 +76,15 @@ TEST_F(EngineTest, RetryReplaysTheBatchAfterABackOff) {
   for (std::size_t at = 1; at < 4; ++at) EXPECT_GE(attempts[at] - attempts[at - 1], 50ms);
 }
 
+TEST_F(EngineTest, ABacklogThatIsFetchedSlowlyDoesNotWaitForTheLatency) {
+  lottery.options.latency = 1h;
+  lottery.fetches_slowly = true;
+  lottery.length = 100;
+  const Running running(lottery.start());
+  EXPECT_TRUE(
+      eventually([&] { return lottery.committed_records() == 100 * Lottery::kPartitions; }));
+}
+
 TEST_F(EngineTest, BatchesThatFailAfterTheirWritesLeaveNoTrace) {
   int processed = 0;
   lottery.options.on_step = [&](detail::Step step, TxId /*txid*/) {

@@ -56,7 +56,7 @@ class CountingReader final : public PartitionReader {
   std::span<const RawRecord> read(std::size_t limit) override {
     texts_.clear();
     chunk_.clear();
-    for (; lag() > 0 && chunk_.size() < limit; ++next_) {
+    for (; fetched() > 0 && chunk_.size() < limit; ++next_) {
       texts_.push_back(std::to_string(next_ * Lottery::kPartitions + partition_));
       chunk_.push_back({.value = texts_.back(), .offset = next_});
     }
@@ -69,10 +69,13 @@ class CountingReader final : public PartitionReader {
     if (!caught_up()) wake_();
     return {next_};
   }
-  std::int64_t lag() override { return std::min(arrived_, lottery_.length.load()) - next_; }
+  std::int64_t lag() override {
+    return lottery_.fetches_slowly ? lottery_.length - next_ : fetched();
+  }
   bool caught_up() override { return next_ == lottery_.length; }
 
  private:
+  std::int64_t fetched() const { return std::min(arrived_, lottery_.length.load()) - next_; }
   void arrive() { arrived_ = next_ + draw(20); }
 
   const Lottery& lottery_;

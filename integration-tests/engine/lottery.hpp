@@ -38,6 +38,8 @@ class Lottery {
 
   /// Of each partition.
   std::atomic<std::int64_t> length = 0;
+  /// Its readers tell of records that they cannot give until a later batch.
+  bool fetches_slowly = false;
   /// How often the source was asked for its partitions.
   std::atomic<std::int64_t> polls = 0;
   std::atomic<bool> sink_away = false;

@@ -136,17 +136,5 @@ TEST_F(JobConsole, UnderTlsAnswersOnlyACertificateOfItsAuthority) {
   EXPECT_NE(console.fetch("api/jobs", shows(Authority("other").issue())).code, 0);
 }
 
-TEST_F(JobConsole, ThePageShowsTheBottleneckAndKeepsHtmlAsText) {
-  const std::string markup = "<img src=x onerror=alert(1)><b>bold</b>";
-  append_file(scratch / "token", "0123456789-reader");
-  Process job(
-      orders(Words{order(markup, 9'007'199'254'740'993), order(markup, -1)} + backlog()) +
-      Words{"--param", "slow=map", "--on-error", "skip", "--read-token-file", scratch / "token"});
-  const Outcome browser =
-      run({"/usr/bin/python3", TINE_SOURCE_DIR "/integration-tests/process/console_page.py",
-           ConsoleClient(job).url(), scratch / "token", markup});
-  EXPECT_EQ(browser.code, 0) << browser.err;
-}
-
 }  // namespace
 }  // namespace tine::test

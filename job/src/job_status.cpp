@@ -5,6 +5,8 @@
 #include <fstream>
 #include <tuple>
 
+#include "event_time.hpp"
+#include "findings.hpp"
 #include "process_reports.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/lag.hpp"
@@ -39,17 +41,22 @@ void add_load(const OperatorLoad& part, OperatorLoad& all) {
   all.busy_seconds += part.busy_seconds;
   all.in_per_second += part.in_per_second;
   all.out_per_second += part.out_per_second;
+  all.late_per_second += part.late_per_second;
   all.busy_threads += part.busy_threads;
   all.capacity = std::max(all.capacity, part.capacity);
   all.back_pressure = std::max(all.back_pressure, part.back_pressure);
 }
 
-std::vector<OperatorStatus> operators_of(const Plan& plan, const Reports& reports) {
+std::vector<OperatorStatus> operators_of(const Plan& plan, const Progress& progress,
+                                         const Reports& reports) {
+  const std::vector<std::optional<OperatorTime>> times = operator_times(plan, progress);
   std::vector<OperatorStatus> operators;
   for (const PlanNode& node : plan.nodes) {
     OperatorStatus one{.name = shown(node.name), .stage = node.stage, .shuffles = node.shuffles};
     for (const Outlet& input : node.inputs) one.inputs.push_back(input.node);
     if (node.function) one.function = plan.functions[*node.function].name;
+    if (node.state) one.state = plan.states[*node.state].spec.name;
+    one.time = times[operators.size()];
     for (const ProcessReport& report : reports) {
       const std::vector<OperatorLoad>& loads = report.worker.operators;
       if (loads.size() == plan.nodes.size()) add_load(loads[operators.size()], one.load);
@@ -164,7 +171,7 @@ Recent recent_of(const Reports& reports, TxId txid) {
   // Outside these, a batch would lack the part of some worker.
   TxId first = 0;
   TxId last = txid;
-  for (const auto& [worker, recent, lags] : reports) {
+  for (const auto& [worker, recent, lags, outcomes] : reports) {
     if (!recent.batches.empty()) {
       first = std::max(first, recent.batches.front().txid);
       last = std::min(last, recent.batches.back().txid);
@@ -208,6 +215,7 @@ ProcessReport own_report(const Meters* meters) {
   report.worker.metrics = read_user_metrics();
   if (meters != nullptr) {
     report.worker.batches_behind = meters->batches_behind.load();
+    report.worker.savepoints = meters->savepoints.load();
     if (const std::optional<Time> saved = meters->saved_at.load())
       report.worker.savepoint_age_seconds =
           std::chrono::duration<double>(std::chrono::system_clock::now() - *saved).count();
@@ -227,7 +235,7 @@ QueryReply status_reply(const Plan& plan, TxId txid, const Progress& progress, R
                 .lag = 0,
                 .counters = progress.counters,
                 .late_drops = late_drops_of(progress),
-                .operators = operators_of(plan, reports),
+                .operators = operators_of(plan, progress, reports),
                 .sources = sources_of(plan, progress, reports),
                 .sinks = sinks_of(plan, reports),
                 .recent = recent_of(reports, txid)};
@@ -236,11 +244,13 @@ QueryReply status_reply(const Plan& plan, TxId txid, const Progress& progress, R
   for (ProcessReport& report : reports) {
     const WorkerStatus& worker = status.workers.emplace_back(std::move(report.worker));
     status.records_per_second += worker.records_per_second;
+    if (status.outcomes.read.empty()) status.outcomes = std::move(report.outcomes);
     status.stalls = {std::max(status.stalls.sinks, worker.stalls.sinks),
                      std::max(status.stalls.checkpoints, worker.stalls.checkpoints),
                      std::max(status.stalls.commits, worker.stalls.commits)};
   }
   status.bottleneck = bottleneck_of(status);
+  status.findings = findings_of(status, plan, progress);
   QueryReply reply{txid};
   dump_json(status, reply.rows.emplace_back());
   return reply;

@@ -189,14 +189,15 @@ void check_origin(const Catalog& stored, const EngineOptions& options) {
 
 void check_no_savepoints(const Plan& plan, const EngineOptions& options) try {
   if (options.savepoints.empty()) return;
-  const auto newest = SavepointSeries::of_job(options.savepoints, plan.job).newest();
-  if (!newest) return;
+  const auto found = SavepointSeries::of_job(options.savepoints, plan.job).entries(1);
+  if (found.empty()) return;
+  const auto& [taken, savepoint] = found.front();
   throw ErrorWithRemedy(fmt::format("the job has no state, but --savepoints has some of an earlier "
                                     "job of its name, the newest from {} at txid {}. "
                                     "To start afresh, give --savepoints another place",
-                                    time_text(newest->taken), newest->savepoint.index().txid),
+                                    time_text(taken), savepoint.index().txid),
                         "To go on from that one",
-                        "--from-savepoint " + newest->savepoint.folder().string());
+                        "--from-savepoint " + savepoint.folder().string());
 } catch (const Retry& trouble) {
   throw Error(
       fmt::format("a first run must look for earlier savepoints, and cannot: {}", trouble.what()));

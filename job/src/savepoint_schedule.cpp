@@ -16,8 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kLookInterval = 250ms;
 constexpr Duration kPauseAfterFailure = 1min;
-
-Time wall_time() { return floor<Duration>(std::chrono::system_clock::now()); }
+constexpr std::size_t kShownSavepoints = 10;
 
 class Scheduler {
  public:
@@ -37,7 +36,8 @@ class Scheduler {
       if (!job_.coordinates()) {
         due_ = {};
         options_.meters->saved_at = std::nullopt;
-      } else if (wall_time() >= due_) {
+        options_.meters->savepoints = std::vector<SavepointNote>();
+      } else if (wall_clock() >= due_) {
         attempt();
       }
       never.wait_for(lock, stop_, kLookInterval, [] { return false; });
@@ -47,12 +47,14 @@ class Scheduler {
   /// Takes one if it is due. At the job's end, it is due unless the last has the same txid.
   void attempt(bool is_at_end = false) try {
     // Until there is one, the age is that of the wait for it.
-    if (!options_.meters->saved_at.load()) options_.meters->saved_at = wall_time();
-    const std::optional<SavepointSeries::Entry> last = series_.newest();
-    const Time now = wall_time();
+    if (!options_.meters->saved_at.load()) options_.meters->saved_at = wall_clock();
+    const std::vector<SavepointSeries::Entry> listed = list();
+    const SavepointSeries::Entry* const last = listed.empty() ? nullptr : &listed.back();
+    const Time now = wall_clock();
     // It may be another job's of this name, or from a clock that was wrong.
     const bool counts =
-        last && last->savepoint.index().catalog.uuid == job_.latest().get().view->catalog().uuid &&
+        last != nullptr &&
+        last->savepoint.index().catalog.uuid == job_.latest().get().view->catalog().uuid &&
         last->taken <= now + options_.savepoint_every;
     if (counts) options_.meters->saved_at = last->taken;
     due_ = counts ? last->taken + options_.savepoint_every : now;
@@ -61,23 +63,35 @@ class Scheduler {
       return;
     // The storage may be full.
     if (std::exchange(has_failed_, true)) series_.delete_before(now - options_.savepoint_retention);
-    SavepointTarget target{series_.place_for(now), last ? &last->savepoint : nullptr};
+    SavepointTarget target{series_.place_for(now), last != nullptr ? &last->savepoint : nullptr};
     SinkMarks marks(plan_, options_, job_.latest().get().view->catalog(),
                     [this] { return stop_.stop_requested(); });
     marks.attach(target, now,
-                 std::min(now - options_.savepoint_retention, last ? last->taken : now));
+                 std::min(now - options_.savepoint_retention, last != nullptr ? last->taken : now));
     job_.save(target);
     has_failed_ = false;
     options_.meters->saved_at = now;
     due_ = now + options_.savepoint_every;
     series_.delete_before(now - options_.savepoint_retention);
+    list();
   } catch (const std::exception& trouble) {
-    due_ = wall_time() + std::min(options_.savepoint_every, kPauseAfterFailure);
+    due_ = wall_clock() + std::min(options_.savepoint_every, kPauseAfterFailure);
     if (!stop_.stop_requested())
       log_warning(fmt::format("--savepoints is tried again later: {}", trouble.what()));
   }
 
  private:
+  /// The newest few, which the job's status then shows.
+  std::vector<SavepointSeries::Entry> list() const {
+    std::vector<SavepointSeries::Entry> entries = series_.entries(kShownSavepoints);
+    std::vector<SavepointNote> notes;
+    notes.reserve(entries.size());
+    for (const auto& [taken, savepoint] : entries)
+      notes.push_back({taken, savepoint.index().txid, shown(series_.place_for(taken).string())});
+    options_.meters->savepoints = std::move(notes);
+    return entries;
+  }
+
   Driver& job_;
   const Plan& plan_;
   const EngineOptions& options_;

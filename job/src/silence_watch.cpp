@@ -6,14 +6,13 @@
 #include <set>
 #include <utility>
 
+#include "event_time.hpp"
 #include "tine/detail/time_text.hpp"
-#include "tine/detail/watermarks.hpp"
 #include "tine/detail/wording.hpp"
 
 namespace tine::detail {
 namespace {
 
-constexpr Duration kLongSilence = std::chrono::minutes(1);
 constexpr std::size_t kMostNamed = 20;
 
 /// Each source alone, and those that meet in an operator.
@@ -24,42 +23,9 @@ std::set<std::set<std::size_t>> sources_that_meet(const Plan& plan) {
   }
   for (const PlanNode& node : plan.nodes) {
     if (!node.state || node.gives_at_once) continue;
-    std::set<std::size_t> met;
-    for (const auto& [source, trails] : node.sources) met.insert(source);
-    sets.insert(std::move(met));
+    sets.insert(source_set(node));
   }
   return sets;
-}
-
-/// The ids of the partitions that have the least watermark, if some record is further ahead.
-std::vector<std::size_t> holding_back(const Plan& plan, const std::set<std::size_t>& sources,
-                                      const Progress& progress, Duration least_lead) {
-  std::vector<std::size_t> slowest;
-  Time least = Time::max();
-  Time lead = Time::min();
-  for (const std::size_t index : sources) {
-    const auto& [name, spec] = std::tie(plan.sources[index].name, plan.sources[index].event_time);
-    for (std::size_t id = 0; spec && id < progress.partitions.size(); ++id) {
-      const PartitionProgress& known = progress.partitions[id];
-      if (known.source != name || known.retired) continue;
-      lead = std::max(lead, shifted(latest_time(known, *spec, true), -spec->lag));
-      const bool was_passed = spec->idle && progress.watermarks.at(name) > known.watermark;
-      if (was_passed || known.watermark > least) continue;
-      if (std::exchange(least, known.watermark) > known.watermark) slowest.clear();
-      slowest.push_back(id);
-    }
-  }
-  if (lead <= shifted(least, least_lead)) slowest.clear();
-  return slowest;
-}
-
-std::string name_of(const PartitionProgress& known) {
-  std::string name = fmt::format("source \"{}\", topic {}, partition {}", known.source,
-                                 known.partition.topic, known.partition.number);
-  if (known.jumps.empty()) return name;
-  return fmt::format("{} (where {} of the {} records that would confirm the time {} have come{})",
-                     name, known.jumps.size(), kMaxStrays + 1, time_text(known.jumps.front().time),
-                     worded("", "; with max_jump = 'infinity' each is believed at once"));
 }
 
 }  // namespace
@@ -88,7 +54,7 @@ std::vector<std::string> SilenceWatch::warn_of(const Plan& plan, const Progress&
     Time watermark;
     for (const std::size_t id : holding_back(plan, sources, progress, least_lead)) {
       if (silences_[id].length < length || std::exchange(silences_[id].told, true)) continue;
-      names.push_back(name_of(progress.partitions[id]));
+      names.push_back(holder_name(progress.partitions[id]));
       watermark = progress.partitions[id].watermark;
     }
     if (names.empty()) continue;

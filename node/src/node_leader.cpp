@@ -161,7 +161,7 @@ std::optional<std::string> try_proof(const Site& site, const std::string& addres
   std::this_thread::sleep_for(kFirstBatches);
   const std::string row = job->status({.timeout = kAttempt}).rows.at(0);
   const bool has_committed = site.mark_of(record).has_committed_since(record.mark);
-  if (!has_worked(detail::from_own_json<detail::Status>(row), has_committed)) return std::nullopt;
+  if (!has_worked(detail::from_reply_json<detail::Status>(row), has_committed)) return std::nullopt;
   return "";
 }
 

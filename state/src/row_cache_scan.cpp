@@ -13,6 +13,21 @@ constexpr std::size_t kFirstScannedRows = 16;
 constexpr std::size_t kMostScannedRows = 512;
 constexpr std::size_t kMostPageBytes = std::size_t{256} << 10;
 constexpr std::size_t kCoveredRangeBytes = 128;
+constexpr std::size_t kCopiedRows = 16;
+constexpr std::size_t kMostCopiedBytes = 1024;
+
+/// A stored row whose key and value lie in a buffer, since a cursor's last only until it moves.
+struct CopiedRow {
+  std::uint64_t hash;
+  Time due;
+  std::size_t start;
+  std::size_t key_size;
+  std::size_t value_size;
+
+  StoredRow in(std::string_view buffer) const {
+    return {buffer.substr(start, key_size), buffer.substr(start + key_size, value_size), due};
+  }
+};
 
 /// Of two ends of ranges, where an empty one is no bound.
 bool ends_before(std::string_view left, std::string_view right) {
@@ -32,15 +47,40 @@ const std::string* RowCache::covered_from(Shard shard, std::string_view key) con
 const std::string& RowCache::cover(Shard shard, std::string_view from, std::string_view to,
                                    std::size_t most) {
   std::string end(to);
+  // Rows come in a group at a time, so that they wait for memory together.
+  std::string copies;
+  boost::container::static_vector<CopiedRow, kCopiedRows> group;
+  const auto load_group = [&] {
+    for (const CopiedRow& row : group) {
+      if (ordered_) order_of(shard, row.in(copies).key).prefetch_rows();
+    }
+    for (const CopiedRow& row : group) {
+      const StoredRow stored = row.in(copies);
+      load_known({stored.key, row.hash, shard}, &stored);
+    }
+    group.clear();
+    copies.clear();
+  };
   const auto cursor = view_->scan(state_, shard, from, to);
   for (std::size_t bytes = 0; const StoredRow* stored = cursor->next();) {
     if (most-- == 0 || bytes > kMostPageBytes) {
       end = stored->key;
       break;
     }
-    bytes += stored->key.size() + stored->value.size();
-    load_known({stored->key, stable_hash(stored->key), shard}, stored);
+    const std::size_t size = stored->key.size() + stored->value.size();
+    const std::uint64_t hash = stable_hash(stored->key);
+    bytes += size;
+    if (size > kMostCopiedBytes) {
+      load_known({stored->key, hash, shard}, stored);
+      continue;
+    }
+    prefetch_slot(hash);
+    if (ordered_) __builtin_prefetch(&order_of(shard, stored->key));
+    group.push_back({hash, stored->due, copies.size(), stored->key.size(), stored->value.size()});
+    copies.append(stored->key).append(stored->value);
+    if (group.size() == kCopiedRows) load_group();
   }
+  load_group();
 
   Covered& ranges = covered_[shard - first_shard_];
   auto next = ranges.upper_bound(from);

@@ -54,19 +54,14 @@ std::optional<SavepointSeries::Entry> SavepointSeries::open(Time taken,
   return Entry{taken, Savepoint(folder_ / name, *manifest)};
 }
 
-std::vector<SavepointSeries::Entry> SavepointSeries::entries() const {
-  std::vector<Entry> all;
-  for (const auto& [taken, name] : folders()) {
-    if (auto entry = open(taken, name)) all.push_back(std::move(*entry));
-  }
-  return all;
-}
-
-std::optional<SavepointSeries::Entry> SavepointSeries::newest() const {
+std::vector<SavepointSeries::Entry> SavepointSeries::entries(std::size_t most) const {
+  std::vector<Entry> found;
   for (const auto all = folders(); const auto& [taken, name] : all | std::views::reverse) {
-    if (auto entry = open(taken, name)) return entry;
+    if (found.size() == most) break;
+    if (auto entry = open(taken, name)) found.push_back(std::move(*entry));
   }
-  return std::nullopt;
+  std::ranges::reverse(found);
+  return found;
 }
 
 void SavepointSeries::delete_before(Time time) const {

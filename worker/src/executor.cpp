@@ -22,6 +22,8 @@ using Kind = Failure::Kind;
 
 /// How long an operator fires due rows before it leaves the rest to the next batch.
 constexpr Duration kFiringTime = 250ms;
+/// How long a batch reads at most, unless --latency allows more.
+constexpr Duration kReadingTime = 1s;
 /// How long a batch waits for records that are known to exist.
 constexpr Duration kFetchWait = 20ms;
 /// Later ones are only counted.
@@ -79,6 +81,7 @@ void Executor::attempt(Action action) {
 void Executor::read() {
   stage_ = 0;
   result_ = {};
+  lag_growth = 0;
   attempt([&] {
     begin();
     read_sources();
@@ -108,9 +111,13 @@ void Executor::seal() {
 void Executor::measure_lag() {
   if (meter == nullptr) return;
   try {
-    for (const Reader& reader : readers_)
-      meter->set_lag(reader.partition,
-                     reader.records->knows_lag() ? reader.records->lag() : kUnknownLag);
+    std::int64_t growth = 0;
+    for (const Reader& reader : readers_) {
+      const std::int64_t lag = reader.records->lag();
+      meter->set_lag(reader.partition, reader.records->knows_lag() ? lag : kUnknownLag);
+      growth += std::max<std::int64_t>(lag - reader.lag, 0);
+    }
+    lag_growth = growth;
   } catch (...) {
     // The next batch asks too, and fails with the cause.
   }
@@ -200,7 +207,8 @@ void Executor::read_sources() {
   const bool whole = job_.options.whole_batches && batch_.cut.max_records > 0;
   const std::size_t max_records = whole ? ~std::size_t{0} : batch_.cut.max_records;
   // The budget of records is a forecast, which a source or function that slows down can upset.
-  const auto deadline = batch_.started + job_.options.batch_timeout / 8;
+  const auto deadline = batch_.started + std::min(job_.options.batch_timeout / 8,
+                                                  std::max(kReadingTime, job_.options.latency / 2));
   const auto status = [&](const Reader& reader) -> PartitionStatus& {
     return batch_.inputs.partitions[reader.partition];
   };
@@ -250,7 +258,12 @@ void Executor::read_sources() {
       if (result_.more) break;
     } else if (++empty_reads >= due.size()) {
       const auto patience = std::min(deadline, last_read + kFetchWait);
-      if (Clock::now() >= patience || std::ranges::none_of(due, is_behind)) break;
+      if (std::ranges::none_of(due, is_behind)) break;
+      if (Clock::now() >= patience) {
+        // The rest of a backlog must not wait for --latency.
+        result_.more = result_.records > 0;
+        break;
+      }
       job_.input.wait(signals, patience);
       signals = job_.input.count();
       empty_reads = 0;
@@ -270,7 +283,7 @@ void Executor::take_stock(Reader& reader) {
   PartitionProgress& progress = batch_.inputs.progress[reader.partition];
   progress.position = records.position();
   status.caught_up = records.caught_up();
-  status.lag = records.lag();
+  status.lag = reader.lag = records.lag();
   status.knows_lag = records.knows_lag();
   if (const std::optional<std::int64_t> end = fill_end(reader.partition)) {
     status.lag = std::max<std::int64_t>(0, *end - progress.position.offset);

@@ -65,6 +65,8 @@ class Executor final : public Context {
   void seal();
   /// Between batches: keeps the meter's lags fresh while no batch is cut.
   void measure_lag();
+  /// What that has found beyond the last batch's lag. Any thread may read it.
+  std::atomic<std::int64_t> lag_growth = 0;
   /// Frees its cached rows. No batch may follow.
   void end();
 
@@ -110,6 +112,8 @@ class Executor final : public Context {
     std::multimap<std::int64_t, const Diversion*> diversions;
     /// The other workers have heard of it in this epoch.
     bool is_known = false;
+    /// As of the last batch that asked it.
+    std::int64_t lag = 0;
   };
 
   template <class Action>

@@ -142,6 +142,12 @@ std::string ExecutorPool::running() const {
   return fmt::format("{}", fmt::join(names, " and "));
 }
 
+std::int64_t ExecutorPool::lag_growth() const {
+  std::int64_t all = 0;
+  for (const auto& executor : executors_) all += executor->lag_growth;
+  return all;
+}
+
 void ExecutorPool::work(std::size_t index) {
   pthread_setname_np(pthread_self(), "tine-executor");
   for (std::uint64_t seen = 0;; ++seen) {

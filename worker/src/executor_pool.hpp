@@ -37,6 +37,8 @@ class ExecutorPool {
 
   /// The operators that the threads are in.
   std::string running() const;
+  /// How many records have come for this worker while it has had no batch.
+  std::int64_t lag_growth() const;
 
  private:
   struct StepEnd {

@@ -8,6 +8,7 @@
 #include "executor_pool.hpp"
 #include "tine/detail/coordinator.hpp"
 #include "tine/detail/exceptions.hpp"
+#include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/worker_meter.hpp"
 
@@ -117,6 +118,10 @@ void Worker::post_write(std::function<void()> write) {
   });
 }
 
+std::int64_t Worker::lag() const {
+  return lag_ == kUnknownLag ? lag_ : lag_ + executors_->lag_growth();
+}
+
 bool Worker::has_room() const {
   if (diverting_) return !diversion_sent_;
   // Deltas are this large only if single records are.
@@ -213,6 +218,7 @@ void Worker::open_to_queries(Progress progress) {
   if (std::ranges::any_of(job_.plan->sources, [](auto& source) { return source.open != nullptr; }))
     work_wanted_ = true;
   progress_ = std::make_shared<const Progress>(std::move(progress));
+  job_.meter->revealed(progress_);
   host_.revealed({store_->view(), progress_});
 }
 

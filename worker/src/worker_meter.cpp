@@ -28,6 +28,17 @@ void keep(std::deque<T>& latest, T added, std::size_t most = kRecentNotes) {
   if (latest.size() > most) latest.pop_front();
 }
 
+std::uint64_t total_of(const Progress& progress, const std::string& counter) {
+  const auto found = progress.counters.find(counter);
+  return found != progress.counters.end() ? found->second : 0;
+}
+
+/// A fill, or a loss that is accepted, takes totals back.
+template <class Number>
+std::uint64_t growth(Number before, Number after) {
+  return static_cast<std::uint64_t>(std::max(before, after) - before);
+}
+
 }  // namespace
 
 std::string shown(std::string_view bytes) {
@@ -85,6 +96,8 @@ void WorkerMeter::tick(std::optional<Stall> stall) {
   moment.records_per_second = records_per_second(samples_.back(), now);
   keep(history_, moment, kMoments);
   keep(samples_, std::move(now), kSamplesInWindow);
+  if (progress_ && total_of(*progress_, "records") != total_of(*former_progress_.back(), "records"))
+    keep(former_progress_, progress_, kSamplesInWindow + 1);
 }
 
 void WorkerMeter::batch_processed(TxId txid, std::uint64_t records, std::uint64_t bytes,
@@ -124,6 +137,34 @@ void WorkerMeter::batch_committed(TxId txid) {
   }
 }
 
+void WorkerMeter::revealed(std::shared_ptr<const Progress> progress) {
+  const std::lock_guard lock(mutex_);
+  if (former_progress_.empty()) former_progress_.push_back(progress);
+  progress_.swap(progress);
+}
+
+Outcomes WorkerMeter::outcomes() const {
+  if (!progress_) return {};
+  const Progress& before = *former_progress_.front();
+  Outcomes all{.rejected = growth(total_of(before, "rejected"), total_of(*progress_, "rejected")),
+               .late_drops = late_drops_of(*progress_)};
+  for (const std::uint32_t id : progress_->partitions.changed_since(before.partitions)) {
+    const PartitionProgress& now = progress_->partitions[id];
+    const std::int64_t from =
+        id < before.partitions.size() ? before.partitions[id].position.offset : 0;
+    all.read[now.source] += growth(from, now.position.offset);
+  }
+  const auto place_of = [](const LateDrop& drop) {
+    return std::tuple(drop.state, drop.source, drop.topic, drop.partition);
+  };
+  std::map<decltype(place_of({})), std::uint64_t> earlier;
+  for (const LateDrop& drop : late_drops_of(before)) earlier[place_of(drop)] = drop.records;
+  for (LateDrop& drop : all.late_drops)
+    drop.records = growth(earlier[place_of(drop)], drop.records);
+  std::erase_if(all.late_drops, [](const LateDrop& drop) { return drop.records == 0; });
+  return all;
+}
+
 void WorkerMeter::recovered(const LedgerEntry& decided, bool dropped) {
   open_.clear();
   const std::optional<std::string> cause = std::exchange(failure_, std::nullopt);
@@ -139,12 +180,14 @@ WorkerMeter::Sample WorkerMeter::sample() const {
   Sample now{.at = Clock::now(),
              .in = std::vector<std::uint64_t>(nodes),
              .out = std::vector<std::uint64_t>(nodes),
+             .late = std::vector<std::uint64_t>(nodes),
              .stalls = stalls_.seconds()};
   for (const ThreadMeter& thread : threads_) {
     now.busy.push_back(thread.time.seconds());
     for (std::size_t node = 0; node < nodes; ++node) {
       now.in[node] += thread.in[node].read();
       now.out[node] += thread.out[node].read();
+      now.late[node] += thread.late[node].read();
     }
   }
   for (const SinkMeter& sink : sinks_) now.sinks.push_back(sink.time.seconds().front());
@@ -203,7 +246,9 @@ void WorkerMeter::measure(const Sample& from, const Sample& to, WorkerStatus& wo
     load.records_in = to.in[node];
     load.records_out = to.out[node];
     load.in_per_second = static_cast<double>(to.in[node] - from.in[node]) / window;
-    load.out_per_second = static_cast<double>(to.out[node] - from.out[node]) / window;
+    const std::uint64_t late = to.late[node] - from.late[node];
+    load.late_per_second = static_cast<double>(late) / window;
+    load.out_per_second = static_cast<double>(growth(late, to.out[node] - from.out[node])) / window;
   }
   for (std::size_t sink = 0; sink < sinks_.size(); ++sink) {
     worker.sinks.push_back({.name = sink_names_[sink],
@@ -244,7 +289,8 @@ ProcessReport WorkerMeter::report() const {
                                   .batches = batches_,
                                   .replays = replays_,
                                   .commit_seconds = commit_seconds_},
-                       .lags = lags()};
+                       .lags = lags(),
+                       .outcomes = outcomes()};
   measure(samples_.front(), sample(), report.worker);
   report.worker.states = states();
   report.recent.history.assign(history_.begin(), history_.end());

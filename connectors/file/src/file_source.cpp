@@ -21,7 +21,8 @@ class FileReader final : public PartitionReader {
  public:
   FileReader(std::filesystem::path path, const Position& position, SourceOptions options)
       : options_(std::move(options)),
-        survey_(std::move(path)),
+        path_(std::move(path)),
+        survey_(path_),
         progress_(from_token(position.token)),
         position_(position),
         offset_(position.offset),
@@ -50,10 +51,12 @@ class FileReader final : public PartitionReader {
   }
 
   std::int64_t lag() override {
-    if (merge_.is_done()) return 0;
+    note_growth();
+    if (merge_.is_done() && bytes_added_ == 0) return 0;
     const std::uint64_t line_bytes = lines_read_ == 0 ? 100 : bytes_read_ / lines_read_;
-    const std::uint64_t bytes = bytes_listed_ - std::min(bytes_listed_, bytes_read_);
-    return static_cast<std::int64_t>(1 + bytes / line_bytes);
+    const std::uint64_t left =
+        merge_.is_done() ? 0 : bytes_listed_ - std::min(bytes_listed_, bytes_read_);
+    return static_cast<std::int64_t>(1 + (left + bytes_added_) / line_bytes);
   }
 
   bool caught_up() override { return caught_up_; }
@@ -82,6 +85,27 @@ class FileReader final : public PartitionReader {
     if (merge_.is_done() && !options_.until_caught_up && Clock::now() >= next_scan_) scan();
   }
 
+  /// The input is scanned again only once all of the last scan has been read, which may take long.
+  void note_growth() try {
+    const auto began = Clock::now();
+    if (options_.until_caught_up || began < next_look_) return;
+    next_look_ = began + kLookInterval;
+    std::map<std::uint64_t, std::uint64_t> known;
+    for (const auto& [name, file] : survey_.listing().files) known[file.identity] = file.size;
+    const auto was_read = [&](const std::string& name) { return progress_.contains(name); };
+    std::uint64_t added = 0;
+    for (const auto& [name, file] : list_input(path_, was_read).files)
+      added += text_bytes(name, file.size - std::min(file.size, known[file.identity]));
+    bytes_added_ = added;
+    next_look_ += (Clock::now() - began) * 50;
+  } catch (const Error&) {
+    // A file may be away for a moment while it is rotated. If not, the next scan says so.
+  }
+
+  static std::uint64_t text_bytes(const std::string& name, std::uint64_t size) {
+    return size * (unpacked_name(name) == name ? 1 : kUsualPacking);
+  }
+
   void scan() {
     const auto began = Clock::now();
     merge_.settle();
@@ -91,6 +115,7 @@ class FileReader final : public PartitionReader {
     std::map<ReadingOrder, FileMerge::Input> unread;
     std::set<std::uint64_t> still_stalled;
     bytes_listed_ = bytes_read_;
+    bytes_added_ = 0;
     for (const auto& [name, file] : files) {
       if (stalled_.contains(file.stamp)) still_stalled.insert(file.stamp);
       if (survey_.copies().contains(name) || still_stalled.contains(file.stamp)) continue;
@@ -99,7 +124,7 @@ class FileReader final : public PartitionReader {
               .first->second;
       if (!progress.has_unread()) continue;
       unread.emplace(ReadingOrder(name, is_listed), FileMerge::Input{file, &progress});
-      const std::uint64_t size = file.size * (unpacked_name(name) == name ? 1 : kUsualPacking);
+      const std::uint64_t size = text_bytes(name, file.size);
       bytes_listed_ += size - std::min(size, progress.bytes);
     }
     stalled_ = std::move(still_stalled);
@@ -111,6 +136,7 @@ class FileReader final : public PartitionReader {
     report_what_is_not_read();
     // However many files there are, watching them takes at most a fiftieth of a core.
     next_scan_ = Clock::now() + std::min<Clock::duration>((Clock::now() - began) * 50, kMaxPause);
+    next_look_ = next_scan_ + kLookInterval;
   }
 
   void report_what_is_not_read() {
@@ -160,11 +186,13 @@ class FileReader final : public PartitionReader {
   }
 
   static constexpr std::chrono::seconds kMaxPause{5};
+  static constexpr std::chrono::seconds kLookInterval{1};
   /// For the lag: how many times larger a compressed file's text is taken to be.
   static constexpr std::uint64_t kUsualPacking = 5;
   static constexpr std::size_t kMostSaid = 100'000;
 
   SourceOptions options_;
+  std::filesystem::path path_;
   InputSurvey survey_;
   InputProgress progress_;
   Position position_;
@@ -175,10 +203,13 @@ class FileReader final : public PartitionReader {
   std::set<std::uint64_t> stalled_;
   std::set<std::string> said_;
   Clock::time_point next_scan_;
+  Clock::time_point next_look_;
   bool has_changed_ = false;
   bool caught_up_ = false;
   bool at_mark_ = false;
   std::uint64_t bytes_listed_ = 0;
+  /// Since the last scan.
+  std::uint64_t bytes_added_ = 0;
   std::uint64_t bytes_read_ = 0;
   std::uint64_t lines_read_ = 0;
 

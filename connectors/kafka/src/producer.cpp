@@ -229,6 +229,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
+  age_ = Clock::now() - begun_;
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }

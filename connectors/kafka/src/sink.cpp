@@ -28,6 +28,11 @@ constexpr auto kLimitPatience = 3s;
 constexpr auto kRefusedPatience = 1s;
 constexpr auto kRecountInterval = 30s;
 constexpr auto kBetweenComplaints = 60s;
+/// A write that comes so soon after the last one began is the other producer's turn.
+constexpr auto kCloseSuccession = 100ms;
+/// Kafka may drop the marker of a partition that has no leader. If the other producer then moved
+/// the cursor on, it would hide that loss. So it gives its turn back if Kafka keeps it waiting.
+constexpr auto kLongestTurn = 1s;
 constexpr std::size_t kSmallTransaction = std::size_t{16} << 10;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
@@ -45,7 +50,7 @@ void for_each_record(Batches batches, Visit visit) {
 }
 
 /// Kafka refuses a producer's next transaction until it has written the last one's markers, and
-/// librdkafka then waits 20 ms. So two take turns.
+/// librdkafka then waits 20 ms. So two take turns at transactions that follow each other closely.
 ///
 /// A writer shuts out the first's id and then the second's, and uses them in that order. So it
 /// commits with the second only after a commit has shown that no later writer had begun to open.
@@ -82,6 +87,7 @@ class KafkaSink final : public Sink {
 
   std::optional<TxId> open() override {
     producers_ = {};
+    turn_until_ = {};
     found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
@@ -141,11 +147,15 @@ class KafkaSink final : public Sink {
     if (!producers_.front()) throw Retry("the Kafka sink is not open");
     // On any failure the producers are destroyed here, while the records' bytes still exist.
     Producers producers = std::move(producers_);
-    Producer* const producer = producers.front().get();
+    const std::unique_ptr<Producer>& producer = producers.front();
     if (pattern_) find_topics(batches, producers);
     if (Clock::now() >= next_recount_) spread(producers);
+    const auto begun = Clock::now();
+    bool takes_turn = begun < turn_until_;
     try {
-      transact(*producer, batches);
+      if (takes_turn) std::swap(producers.front(), producers.back());
+      while (!transact(*producer, batches, std::exchange(takes_turn, false)))
+        std::swap(producers.front(), producers.back());
     } catch (const Retry&) {
       if (options_.cancelled() || producer->age() < producer->timeout() * 9 / 10) throw;
       if (producer->sent_bytes() > kSmallTransaction) most_bytes_ = producer->sent_bytes() / 4;
@@ -155,7 +165,8 @@ class KafkaSink final : public Sink {
           producer->timeout() / 1s, trouble(*producer)));
     }
     found_.reset();
-    producers_ = {std::move(producers.back()), std::move(producers.front())};
+    turn_until_ = begun + kCloseSuccession;
+    producers_ = std::move(producers);
   }
 
   std::size_t max_record_bytes() const override {
@@ -175,8 +186,10 @@ class KafkaSink final : public Sink {
 
  private:
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
-  /// between two batches, and within one only under a quota or after a timeout.
-  void transact(Producer& producer, Batches batches) {
+  /// between two batches, and within one only under a quota or after a timeout. Returns false,
+  /// having written nothing, if a producer that `takes_turn` gives that back.
+  bool transact(Producer& producer, Batches batches, bool takes_turn) {
+    bool gave_back = false;
     const RawHeader header{kWriterHeader, writer_};
     const auto send_cursor = [&](const std::string& text) {
       producer.send(producer.client().topic(cursor_topic_),
@@ -192,6 +205,8 @@ class KafkaSink final : public Sink {
         producer.abort();
         blame(batches, refused);
       }
+      gave_back = std::exchange(takes_turn, false) && producer.age() > kLongestTurn;
+      if (gave_back) return producer.abort();
       producer.commit();
       if (!producer.is_slow()) most_bytes_ += std::min(most_bytes_, kNoLimit - most_bytes_);
     };
@@ -205,6 +220,7 @@ class KafkaSink final : public Sink {
     begin();
     for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record,
                                  std::size_t tag) {
+      if (gave_back) return;
       if (std::exchange(current, &batch) != &batch) rows = 0;
       if (found_ && is_written(batch, rows, record)) return void(++rows);
       if (has_sent && should_end(producer, rows > 0)) {
@@ -212,6 +228,7 @@ class KafkaSink final : public Sink {
         if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
         send_cursor(early_cursor_ = encode_cursor(reached));
         commit();
+        if (gave_back) return;
         begin();
       }
       producer.send(only_topic != nullptr ? only_topic : producer.client().topic(topic_of(record)),
@@ -221,7 +238,8 @@ class KafkaSink final : public Sink {
       previous.key = record.key;
       previous.value = record.value;
     });
-    commit();
+    if (!gave_back) commit();
+    return !gave_back;
   }
 
   bool should_end(const Producer& producer, bool is_within_batch) const {
@@ -404,7 +422,8 @@ class KafkaSink final : public Sink {
   bool has_warned_of_replicas_ = false;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
-  /// The next to write is first.
+  Clock::time_point turn_until_;
+  /// The last to write is first.
   Producers producers_;
 };
 

@@ -104,7 +104,7 @@ TEST(KafkaSink, PutsKeysWhereJavasProducerDoes) {
 
 TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
   // Its two producers take turns, so each is caught.
-  for (const TxId written : {1, 2}) {
+  for (const TxId written : {1, 2, 3, 4}) {
     const KafkaTopic topic;
     auto options = new_sink_options();
     options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
@@ -122,6 +122,27 @@ TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
     expected.emplace_back("after");
     EXPECT_EQ(topic.values(), expected);
   }
+}
+
+TEST(KafkaSink, TheOtherProducerGivesASlowTurnBack) {
+  const KafkaTopic topic;
+  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
+  open(*sink);
+  std::vector<std::string> expected;
+  const auto next = [&] {
+    expected.push_back(std::to_string(expected.size()));
+    return rows(expected.size(), {expected.back()});
+  };
+  EXPECT_TRUE(eventually([&] {
+    for (int quick = 0; quick < 3; ++quick) write(*sink, next());
+    int attempts = 0;
+    Rows slow = next();
+    slow.after_last = [&] { std::this_thread::sleep_for(++attempts == 1 ? 1100ms : 0ms); };
+    write(*sink, slow);
+    return attempts == 2;
+  }));
+  EXPECT_EQ(open(*sink), expected.size());
+  EXPECT_EQ(topic.values(), expected);
 }
 
 TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {

@@ -62,8 +62,9 @@ std::optional<Parcels> ShuffleExchange::swap(const Cut& cut, std::size_t step, P
     return true;
   };
   std::vector<std::future<bool>> others;
+  // Where no thread can be had, a deferred pull finds that the others have done its part.
   while (others.size() + 2 < std::min(taken.size(), kParallelPulls + 1))
-    others.push_back(std::async(std::launch::async, pull));
+    others.push_back(std::async(std::launch::async | std::launch::deferred, pull));
   bool is_whole = pull();
   for (auto& other : others) is_whole &= other.get();
   return is_whole ? std::optional(std::move(taken)) : std::nullopt;

@@ -16,7 +16,9 @@ struct OperatorLoad {
   std::uint64_t records_out = 0;
   double busy_seconds = 0;
   double in_per_second = 0;
+  /// Its stream of late records counts apart from the rest of its output.
   double out_per_second = 0;
+  double late_per_second = 0;
   /// The share of time that its busiest thread spent in it.
   double capacity = 0;
   /// The same, added up over its threads.
@@ -26,8 +28,20 @@ struct OperatorLoad {
 
   BOOST_DESCRIBE_CLASS(OperatorLoad, (),
                        (records_in, records_out, busy_seconds, in_per_second, out_per_second,
-                        capacity, busy_threads, back_pressure),
+                        late_per_second, capacity, busy_threads, back_pressure),
                        (), ())
+};
+
+/// How far event time has come at an operator's input.
+struct OperatorTime {
+  /// Empty until event time has begun.
+  std::optional<Time> watermark;
+  /// From there to the latest record that the job has read for it.
+  std::optional<double> trails_seconds;
+  /// In words: the partition that is furthest behind, or an operator that has rows left to fire.
+  std::string held_by;
+
+  BOOST_DESCRIBE_CLASS(OperatorTime, (), (watermark, trails_seconds, held_by), (), ())
 };
 
 struct OperatorStatus {
@@ -39,8 +53,13 @@ struct OperatorStatus {
   /// The DRPC function that it belongs to. Those are not measured.
   std::optional<std::string> function;
   OperatorLoad load;
+  /// The state by which LateDrop names it.
+  std::optional<std::string> state;
+  /// Empty if its input has no event time.
+  std::optional<OperatorTime> time;
 
-  BOOST_DESCRIBE_CLASS(OperatorStatus, (), (name, inputs, stage, shuffles, function, load), (), ())
+  BOOST_DESCRIBE_CLASS(OperatorStatus, (),
+                       (name, inputs, stage, shuffles, function, load, state, time), (), ())
 };
 
 struct PartitionReport {
@@ -117,6 +136,14 @@ struct Bottleneck {
   BOOST_DESCRIBE_CLASS(Bottleneck, (), (kind, name, operator_index, share), (), ())
 };
 
+struct SavepointNote {
+  Time taken;
+  TxId txid = 0;
+  std::string place;
+
+  BOOST_DESCRIBE_CLASS(SavepointNote, (), (taken, txid, place), (), ())
+};
+
 /// One process.
 struct WorkerStatus {
   /// Its slot's number, or for a standby its address.
@@ -147,14 +174,16 @@ struct WorkerStatus {
   UserMetrics metrics;
   /// Of a standby: the batches that have committed since the last that all its copies have.
   std::optional<std::uint64_t> batches_behind;
-  /// Of the process that takes savepoints on a schedule.
+  // These two are of the process that takes savepoints on a schedule.
   std::optional<double> savepoint_age_seconds;
+  /// The newest few, the oldest first.
+  std::vector<SavepointNote> savepoints;
 
   BOOST_DESCRIBE_CLASS(WorkerStatus, (),
                        (name, address, slot, coordinator, problem, threads, capacity,
                         records_per_second, batches, replays, commit_seconds, stalls, operators,
                         sinks, states, resident_bytes, cpu_seconds, metrics, batches_behind,
-                        savepoint_age_seconds),
+                        savepoint_age_seconds, savepoints),
                        (), ())
 };
 
@@ -228,6 +257,28 @@ struct Recent {
   BOOST_DESCRIBE_CLASS(Recent, (), (history, batches, replays, errors, dead_letters), (), ())
 };
 
+/// What became of the records of the last ten seconds in which the job read any.
+struct Outcomes {
+  /// By source, how far its offsets moved.
+  std::map<std::string, std::uint64_t> read;
+  std::uint64_t rejected = 0;
+  std::vector<LateDrop> late_drops;
+
+  BOOST_DESCRIBE_CLASS(Outcomes, (), (read, rejected, late_drops), (), ())
+};
+
+/// One answer to "is it keeping up, and is the output right?"
+struct Finding {
+  /// "good", "warn" or "bad".
+  std::string tone;
+  /// A word for programs, which docs/reference.md lists.
+  std::string kind;
+  std::string headline;
+  std::string detail;
+
+  BOOST_DESCRIBE_CLASS(Finding, (), (tone, kind, headline, detail), (), ())
+};
+
 struct Status {
   std::string job;
   TxId txid = 0;
@@ -247,10 +298,14 @@ struct Status {
   std::vector<SinkStatus> sinks;
   std::vector<WorkerStatus> workers;
   Recent recent;
+  Outcomes outcomes;
+  /// The worst comes first.
+  std::vector<Finding> findings;
 
   BOOST_DESCRIBE_CLASS(Status, (),
                        (job, txid, at, problem, bottleneck, records_per_second, lag, counters,
-                        late_drops, stalls, operators, sources, sinks, workers, recent),
+                        late_drops, stalls, operators, sources, sinks, workers, recent, outcomes,
+                        findings),
                        (), ())
 };
 

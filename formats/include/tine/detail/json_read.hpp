@@ -200,8 +200,8 @@ class JsonParser {
   JsonParser& operator=(const JsonParser& /*other*/) { return *this; }
   ~JsonParser();
 
-  /// Whether a time's number may be in another unit by mistake.
-  enum class Writer { anyone, tine };
+  /// Only `anyone` may give a time in another unit by mistake. Another release may lack members.
+  enum class Writer { anyone, tine, any_release };
 
   /// Checks the structure of all of `text`, and the values that T takes. Throws Error.
   template <class T>
@@ -222,6 +222,12 @@ class JsonParser {
 template <class T>
 T from_own_json(std::string_view text) {
   return JsonParser().parse<T>(text, JsonParser::Writer::tine);
+}
+
+/// For a job's reply. What the job's release does not have yet is left empty.
+template <class T>
+T from_reply_json(std::string_view text) {
+  return JsonParser().parse<T>(text, JsonParser::Writer::any_release);
 }
 
 }  // namespace tine::detail

@@ -32,7 +32,7 @@ class alignas(64) ThreadMeter {
 
   /// A cache line's worth of unused counts keeps other threads' counts off these.
   ThreadMeter(std::size_t nodes, std::size_t plan_states)
-      : time(nodes), in(nodes + 8), out(nodes + 8), states(plan_states) {}
+      : time(nodes), in(nodes + 8), out(nodes + 8), late(nodes + 8), states(plan_states) {}
 
   void set_lag(std::uint32_t partition, std::int64_t lag) {
     const std::lock_guard lock(mutex_);
@@ -47,6 +47,8 @@ class alignas(64) ThreadMeter {
   TimeShares time;
   std::vector<MeterCount> in;
   std::vector<MeterCount> out;
+  /// The part of `out` that is its stream of late records.
+  std::vector<MeterCount> late;
   std::vector<StateMeter> states;
 
  private:

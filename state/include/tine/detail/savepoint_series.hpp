@@ -18,9 +18,9 @@ class SavepointSeries {
   static SavepointSeries of_job(const Location& all, std::string job);
 
   Location place_for(Time taken) const;
-  /// These two pass over those whose manifest is missing or damaged. The oldest comes first.
-  std::vector<Entry> entries() const;
-  std::optional<Entry> newest() const;
+  /// The newest so many, but for those whose manifest is missing or damaged. The oldest comes
+  /// first.
+  std::vector<Entry> entries(std::size_t most = SIZE_MAX) const;
 
   /// Deletes those from before that time but the newest two, and the files that no other names.
   void delete_before(Time time) const;

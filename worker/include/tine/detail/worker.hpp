@@ -58,7 +58,7 @@ class Worker final : public WorkerLogic {
   bool drained() const { return outputs_->drained(); }
   /// Ends the batch in flight, as the destructor does, and takes no other.
   void halt();
-  std::int64_t lag() const { return lag_; }
+  std::int64_t lag() const;
 
  private:
   using Clock = std::chrono::steady_clock;

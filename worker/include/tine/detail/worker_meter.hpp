@@ -19,8 +19,10 @@ struct ProcessReport {
   WorkerStatus worker;
   Recent recent;
   ThreadMeter::Lags lags;
+  /// Of the whole job.
+  Outcomes outcomes;
 
-  BOOST_DESCRIBE_CLASS(ProcessReport, (), (worker, recent, lags), (), ())
+  BOOST_DESCRIBE_CLASS(ProcessReport, (), (worker, recent, lags, outcomes), (), ())
 };
 
 /// Text to show a person: UTF-8, with other bytes escaped, and cut short if it is long.
@@ -48,6 +50,7 @@ class WorkerMeter {
                        std::vector<DeadLetterNote> rejected);
   void batch_failed(const Failure& failure);
   void batch_committed(TxId txid);
+  void revealed(std::shared_ptr<const Progress> progress);
   /// A new epoch goes on from `decided`. `dropped` says whether it lost later batches.
   void recovered(const LedgerEntry& decided, bool dropped);
 
@@ -66,6 +69,7 @@ class WorkerMeter {
     std::vector<std::vector<double>> busy;
     std::vector<std::uint64_t> in;
     std::vector<std::uint64_t> out;
+    std::vector<std::uint64_t> late;
     std::vector<double> stalls;
     std::vector<double> sinks;
   };
@@ -78,6 +82,7 @@ class WorkerMeter {
   Sample sample() const;
   ThreadMeter::Lags lags() const;
   std::vector<StateStatus> states() const;
+  Outcomes outcomes() const;
   double records_per_second(const Sample& from, const Sample& to) const;
   void measure(const Sample& from, const Sample& to, WorkerStatus& worker) const;
 
@@ -99,6 +104,9 @@ class WorkerMeter {
   mutable std::mutex mutex_;
   /// One a second, the oldest first.
   std::deque<Sample> samples_;
+  std::shared_ptr<const Progress> progress_;
+  /// One for each second in which records were read, the oldest first.
+  std::deque<std::shared_ptr<const Progress>> former_progress_;
   /// So that no total is ever seen to fall.
   mutable std::vector<double> reported_busy_;
   std::vector<std::uint64_t> stored_bytes_;
@@ -117,7 +125,7 @@ class Guarded {
  public:
   Guarded& operator=(T value) {
     const std::lock_guard lock(mutex_);
-    value_ = value;
+    value_ = std::move(value);
     return *this;
   }
   T load() const {
@@ -144,6 +152,7 @@ class Meters {
 
   /// Set while it takes the job's savepoints: the time of the last good one.
   Guarded<std::optional<Time>> saved_at;
+  Guarded<std::vector<SavepointNote>> savepoints;
   /// Set while it stands by.
   Guarded<std::optional<std::uint64_t>> batches_behind;
 
