@@ -2,7 +2,7 @@
 import { html, show } from "./dom.js";
 
 /** These say nothing of a job that is not meant to be reading. */
-const OF_PACE = ["idle", "keeping-up", "catching-up", "behind", "stuck", "source"];
+const OF_PACE = ["idle", "keeping-up", "catching-up", "behind", "stuck", "source", "filling"];
 
 /** The worst comes first. A job of Tine 0.1 has none of its own. */
 export function findingsOf({ findings }, state) {

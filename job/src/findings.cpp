@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 
 #include "event_time.hpp"
 #include "tine/detail/worker_meter.hpp"
@@ -12,6 +13,8 @@ namespace tine::detail {
 namespace {
 
 constexpr std::size_t kTrendMoments = 10;
+constexpr Duration kRecentReplay = std::chrono::minutes(2);
+constexpr int kManyReplays = 3;
 /// A lag that takes no longer to read is that of a job which keeps up.
 constexpr double kUsualLagSeconds = 2;
 // Shares of the records that are left out.
@@ -56,16 +59,32 @@ double lag_slope(const Status& status) {
   return half == 0 ? 0 : change / static_cast<double>(half * half);
 }
 
-std::optional<Finding> stoppage(const Status& status) {
+/// Whether that has been so for each of the last so many seconds.
+template <class Holds>
+bool has_lasted(const Status& status, std::size_t moments, Holds holds) {
+  const std::vector<Moment>& history = status.recent.history;
+  return history.size() >= moments && std::ranges::all_of(std::span(history).last(moments), holds);
+}
+
+std::optional<Finding> stoppage(const Status& status, const Progress& progress) {
   if (status.problem) return {{"bad", "away", "Part of the job is away.", *status.problem + "."}};
-  const auto is_next = [&](const ReplayNote& replay) { return replay.txid > status.txid; };
-  if (std::ranges::count_if(status.recent.replays, is_next) > 1) {
+  // A batch that finds nothing takes no txid, so an idle job's old replays would never pass.
+  const auto is_next = [&](const ReplayNote& replay) {
+    return replay.txid > status.txid && status.at - replay.at < kRecentReplay;
+  };
+  if (std::ranges::count_if(status.recent.replays, is_next) >= kManyReplays) {
     return {{"bad", "replaying", fmt::format("Batch {} fails again and again.", status.txid + 1),
              status.recent.replays.back().cause}};
   }
+  if (progress.fill) {
+    return {
+        {"warn", "filling", "It is filling new states.", "The rest of the job waits for that."}};
+  }
   for (const SourceStatus& source : status.sources) {
     if (source.lag) continue;
-    return {{"bad", "source", fmt::format("Source \"{}\" has not answered.", source.name),
+    const bool is_away = has_lasted(status, 2, [](const Moment& moment) { return !moment.lag; });
+    return {{is_away ? "bad" : "warn", "source",
+             fmt::format("Source \"{}\" has not answered.", source.name),
              "Its lag is unknown, and the job waits for it."}};
   }
   return std::nullopt;
@@ -80,8 +99,13 @@ Finding pace(const Status& status, const Progress& progress) {
                         progress.unfinished.operators.begin()->first)};
   }
   const bool is_stuck = status.bottleneck && status.bottleneck->share > 0.9;
-  if (rate == 0 && (lag > 0 || is_stuck))
-    return {"bad", "stuck", "Nothing is being read.", limit_of(status)};
+  if (rate == 0 && (lag > 0 || is_stuck)) {
+    // A migration reads no input, but it commits.
+    const bool is_long = has_lasted(status, kTrendMoments, [&](const Moment& moment) {
+      return !moment.commit_seconds && (is_stuck || moment.lag > 0);
+    });
+    return {is_long ? "bad" : "warn", "stuck", "Nothing is being read.", limit_of(status)};
+  }
   if (rate == 0) return {"good", "idle", "Idle.", "The job has read all its input."};
   if (lag <= kUsualLagSeconds * rate) {
     const double busy = std::ranges::max(status.workers, {}, &WorkerStatus::capacity).capacity;
@@ -180,7 +204,7 @@ std::vector<Finding> findings_of(const Status& status, const Plan& plan, const P
     all.push_back({"bad", "sink", fmt::format("Sink \"{}\" is failing.", sink.name),
                    "Its output is kept, and tried again."});
   }
-  const std::optional<Finding> stopped = stoppage(status);
+  const std::optional<Finding> stopped = stoppage(status, progress);
   all.push_back(stopped ? *stopped : pace(status, progress));
   add_rejections(status, all);
   add_lateness(status, all);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <random>
+#include <thread>
 #include <utility>
 
 namespace tine::detail::kafka {
@@ -229,7 +230,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
-  age_ = Clock::now() - begun_;
+  gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }
@@ -238,6 +239,8 @@ void Producer::commit() {
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);
+  // Here and not in `begin`, so that what is committed meanwhile joins the next transaction.
+  std::this_thread::sleep_for(gap_.length());
 }
 
 void Producer::abort() {

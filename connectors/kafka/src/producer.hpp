@@ -6,6 +6,7 @@
 
 #include "client.hpp"
 #include "tine/record.hpp"
+#include "transaction_gap.hpp"
 
 namespace tine::detail::kafka {
 
@@ -85,6 +86,7 @@ class Producer {
   std::int32_t run_partition_ = 0;
   std::size_t run_bytes_ = 0;
 
+  TransactionGap gap_;
   Clock::time_point begun_;
   Clock::duration age_{};
   std::size_t sent_bytes_ = 0;

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <set>
 #include <utility>
@@ -28,11 +27,6 @@ constexpr auto kLimitPatience = 3s;
 constexpr auto kRefusedPatience = 1s;
 constexpr auto kRecountInterval = 30s;
 constexpr auto kBetweenComplaints = 60s;
-/// A write that comes so soon after the last one began is the other producer's turn.
-constexpr auto kCloseSuccession = 100ms;
-/// Kafka may drop the marker of a partition that has no leader. If the other producer then moved
-/// the cursor on, it would hide that loss. So it gives its turn back if Kafka keeps it waiting.
-constexpr auto kLongestTurn = 1s;
 constexpr std::size_t kSmallTransaction = std::size_t{16} << 10;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
@@ -48,13 +42,6 @@ void for_each_record(Batches batches, Visit visit) {
     batch->for_each([&](const RawRecord& record) { visit(*batch, record, tag++); });
   }
 }
-
-/// Kafka refuses a producer's next transaction until it has written the last one's markers, and
-/// librdkafka then waits 20 ms. So two take turns at transactions that follow each other closely.
-///
-/// A writer shuts out the first's id and then the second's, and uses them in that order. So it
-/// commits with the second only after a commit has shown that no later writer had begun to open.
-using Producers = std::array<std::unique_ptr<Producer>, 2>;
 
 class KafkaSink final : public Sink {
  public:
@@ -86,8 +73,7 @@ class KafkaSink final : public Sink {
   }
 
   std::optional<TxId> open() override {
-    producers_ = {};
-    turn_until_ = {};
+    producer_.reset();
     found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
@@ -100,11 +86,10 @@ class KafkaSink final : public Sink {
       while (consumer.partition_count(cursor_topic_, patience) == 0) consumer.poll(2);
     }
     inspect_cursor(consumer, outputs, patience);
-    Producers producers{new_producer(cursor_topic_, patience),
-                        new_producer(cursor_topic_ + "-second", patience)};
+    auto producer = new_producer(cursor_topic_, patience);
     found_ = read_cursor(consumer, cursor_topic_, patience);
-    spread(producers);
-    producers_ = std::move(producers);
+    spread(*producer);
+    producer_ = std::move(producer);
     return found_ ? std::optional(found_->txid) : std::nullopt;
   }
 
@@ -144,18 +129,13 @@ class KafkaSink final : public Sink {
 
   void write(Batches batches) override {
     if (batches.empty()) return;
-    if (!producers_.front()) throw Retry("the Kafka sink is not open");
-    // On any failure the producers are destroyed here, while the records' bytes still exist.
-    Producers producers = std::move(producers_);
-    const std::unique_ptr<Producer>& producer = producers.front();
-    if (pattern_) find_topics(batches, producers);
-    if (Clock::now() >= next_recount_) spread(producers);
-    const auto begun = Clock::now();
-    bool takes_turn = begun < turn_until_;
+    if (!producer_) throw Retry("the Kafka sink is not open");
+    // On any failure the producer is destroyed here, while the records' bytes still exist.
+    auto producer = std::move(producer_);
+    if (pattern_) find_topics(batches, producer->client());
+    if (Clock::now() >= next_recount_) spread(*producer);
     try {
-      if (takes_turn) std::swap(producers.front(), producers.back());
-      while (!transact(*producer, batches, std::exchange(takes_turn, false)))
-        std::swap(producers.front(), producers.back());
+      transact(*producer, batches);
     } catch (const Retry&) {
       if (options_.cancelled() || producer->age() < producer->timeout() * 9 / 10) throw;
       if (producer->sent_bytes() > kSmallTransaction) most_bytes_ = producer->sent_bytes() / 4;
@@ -165,8 +145,7 @@ class KafkaSink final : public Sink {
           producer->timeout() / 1s, trouble(*producer)));
     }
     found_.reset();
-    turn_until_ = begun + kCloseSuccession;
-    producers_ = std::move(producers);
+    producer_ = std::move(producer);
   }
 
   std::size_t max_record_bytes() const override {
@@ -186,10 +165,8 @@ class KafkaSink final : public Sink {
 
  private:
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
-  /// between two batches, and within one only under a quota or after a timeout. Returns false,
-  /// having written nothing, if a producer that `takes_turn` gives that back.
-  bool transact(Producer& producer, Batches batches, bool takes_turn) {
-    bool gave_back = false;
+  /// between two batches, and within one only under a quota or after a timeout.
+  void transact(Producer& producer, Batches batches) {
     const RawHeader header{kWriterHeader, writer_};
     const auto send_cursor = [&](const std::string& text) {
       producer.send(producer.client().topic(cursor_topic_),
@@ -205,8 +182,6 @@ class KafkaSink final : public Sink {
         producer.abort();
         blame(batches, refused);
       }
-      gave_back = std::exchange(takes_turn, false) && producer.age() > kLongestTurn;
-      if (gave_back) return producer.abort();
       producer.commit();
       if (!producer.is_slow()) most_bytes_ += std::min(most_bytes_, kNoLimit - most_bytes_);
     };
@@ -220,7 +195,6 @@ class KafkaSink final : public Sink {
     begin();
     for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record,
                                  std::size_t tag) {
-      if (gave_back) return;
       if (std::exchange(current, &batch) != &batch) rows = 0;
       if (found_ && is_written(batch, rows, record)) return void(++rows);
       if (has_sent && should_end(producer, rows > 0)) {
@@ -228,7 +202,6 @@ class KafkaSink final : public Sink {
         if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
         send_cursor(early_cursor_ = encode_cursor(reached));
         commit();
-        if (gave_back) return;
         begin();
       }
       producer.send(only_topic != nullptr ? only_topic : producer.client().topic(topic_of(record)),
@@ -238,8 +211,7 @@ class KafkaSink final : public Sink {
       previous.key = record.key;
       previous.value = record.value;
     });
-    if (!gave_back) commit();
-    return !gave_back;
+    commit();
   }
 
   bool should_end(const Producer& producer, bool is_within_batch) const {
@@ -315,7 +287,7 @@ class KafkaSink final : public Sink {
   }
 
   /// librdkafka would wait long for a topic that does not exist, and then not say so.
-  void find_topics(Batches batches, const Producers& producers) {
+  void find_topics(Batches batches, Client& client) {
     for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record, std::size_t) {
       if (found_topics_.contains(record.topic)) return;
       const std::string topic = topic_of(record);
@@ -323,24 +295,20 @@ class KafkaSink final : public Sink {
         throw RowRefused(batch.txid(), record.offset,
                          fmt::format("its topic, '{}', does not match {}", topic, topic_));
       }
-      const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
-      for (const auto& producer : producers) {
-        if (producer->client().partition_count(topic, patience) == 0)
-          throw RowRefused(batch.txid(), record.offset, no_topic(topic));
+      if (client.partition_count(topic, {Clock::now() + kOpenPatience, options_.cancelled}) == 0) {
+        throw RowRefused(batch.txid(), record.offset, no_topic(topic));
       }
       found_topics_.insert(topic);
     });
   }
 
   /// Partitions may be added while the job runs.
-  void spread(const Producers& producers) {
+  void spread(Producer& producer) {
     if (pattern_) return;
-    for (const auto& producer : producers) {
-      Client& client = producer->client();
-      producer->spread(
-          client.topic(topic_),
-          client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
-    }
+    Client& client = producer.client();
+    producer.spread(
+        client.topic(topic_),
+        client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
@@ -422,9 +390,7 @@ class KafkaSink final : public Sink {
   bool has_warned_of_replicas_ = false;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
-  Clock::time_point turn_until_;
-  /// The last to write is first.
-  Producers producers_;
+  std::unique_ptr<Producer> producer_;
 };
 
 }  // namespace

@@ -103,46 +103,20 @@ TEST(KafkaSink, PutsKeysWhereJavasProducerDoes) {
 }
 
 TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
-  // Its two producers take turns, so each is caught.
-  for (const TxId written : {1, 2, 3, 4}) {
-    const KafkaTopic topic;
-    auto options = new_sink_options();
-    options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
-    const auto zombie = make_kafka_sink(topic.address(), options, {});
-    const auto heir = make_kafka_sink(topic.address(), options, {});
-    open(*zombie);
-    for (TxId txid = 1; txid <= written; ++txid) write(*zombie, rows(txid, {"before"}));
-
-    auto caught = rows(written + 1, {"zombie", "zombie", "zombie"});
-    caught.after_last = [&] { EXPECT_EQ(open(*heir), written); };
-    EXPECT_THROW(write(*zombie, caught), Retry);
-    write(*heir, rows(written + 1, {"after"}));
-    EXPECT_EQ(open(*heir), written + 1);
-    std::vector<std::string> expected(written, "before");
-    expected.emplace_back("after");
-    EXPECT_EQ(topic.values(), expected);
-  }
-}
-
-TEST(KafkaSink, TheOtherProducerGivesASlowTurnBack) {
   const KafkaTopic topic;
-  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
-  open(*sink);
-  std::vector<std::string> expected;
-  const auto next = [&] {
-    expected.push_back(std::to_string(expected.size()));
-    return rows(expected.size(), {expected.back()});
-  };
-  EXPECT_TRUE(eventually([&] {
-    for (int quick = 0; quick < 3; ++quick) write(*sink, next());
-    int attempts = 0;
-    Rows slow = next();
-    slow.after_last = [&] { std::this_thread::sleep_for(++attempts == 1 ? 1100ms : 0ms); };
-    write(*sink, slow);
-    return attempts == 2;
-  }));
-  EXPECT_EQ(open(*sink), expected.size());
-  EXPECT_EQ(topic.values(), expected);
+  auto options = new_sink_options();
+  options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
+  const auto zombie = make_kafka_sink(topic.address(), options, {});
+  const auto heir = make_kafka_sink(topic.address(), options, {});
+  open(*zombie);
+  write(*zombie, rows(1, {"one"}));
+
+  auto second = rows(2, {"zombie", "zombie", "zombie"});
+  second.after_last = [&] { EXPECT_EQ(open(*heir), 1U); };
+  EXPECT_THROW(write(*zombie, second), Retry);
+  write(*heir, rows(2, {"two"}));
+  EXPECT_EQ(open(*heir), 2U);
+  EXPECT_THAT(topic.values(), ElementsAre("one", "two"));
 }
 
 TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {
