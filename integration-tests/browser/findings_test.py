@@ -28,7 +28,7 @@ def bids(seconds):
 
 
 def produce(broker, topic, rows, partition=0):
-    producer = Producer({"bootstrap.servers": broker})
+    producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True})
     for row in rows:
         producer.produce(topic, json.dumps(row), partition=partition)
     assert producer.flush(60) == 0
