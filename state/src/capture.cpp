@@ -1,10 +1,8 @@
 // Writing a snapshot.
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/unique_id.h>
 #include <rocksdb/version.h>
-#include <unistd.h>
 
 #include <deque>
 
@@ -37,26 +35,23 @@ class KeptFiles {
   rocksdb::DB& db_;
 };
 
-/// A file that can be read even after it has been deleted.
+/// A file that stays even after a compaction has replaced it.
 class HeldFile {
  public:
-  explicit HeldFile(rocksdb::LiveFileStorageInfo file) : live(std::move(file)) {
-    const std::string path = live.directory + "/" + live.relative_filename;
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor_ < 0)
-      throw StorageFailure(
-          fmt::format("cannot open {}: {}", path, std::generic_category().message(errno)));
+  HeldFile(TableFiles& files, rocksdb::LiveFileStorageInfo file)
+      : live(std::move(file)), files_(files) {
+    files_.pin(live.relative_filename);
   }
   HeldFile(const HeldFile&) = delete;
   HeldFile& operator=(const HeldFile&) = delete;
-  ~HeldFile() { ::close(descriptor_); }
+  ~HeldFile() { files_.release(live.relative_filename); }
 
-  std::filesystem::path path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
+  std::filesystem::path path() const { return live.directory + "/" + live.relative_filename; }
 
   const rocksdb::LiveFileStorageInfo live;
 
  private:
-  int descriptor_;
+  TableFiles& files_;
 };
 
 class CapturedTables final : public Capture {
@@ -69,7 +64,7 @@ class CapturedTables final : public Capture {
     database_->check(database_->db().GetLiveFilesStorageInfo({}, &files));
     for (auto& live : files) {
       if (live.file_type != rocksdb::kWalFile && live.file_type != rocksdb::kOptionsFile)
-        files_.emplace_back(std::move(live));
+        files_.emplace_back(database_->files(), std::move(live));
     }
   }
 

@@ -55,6 +55,7 @@ class Database {
   rocksdb::DB& db() const { return *db_; }
   rocksdb::ColumnFamilyHandle* meta() const { return families_[0]; }
   rocksdb::Env& env() const { return *env_; }
+  TableFiles& files() const { return *files_; }
   rocksdb::ColumnFamilyHandle* tables() const { return families_[1]; }
   const Catalog& catalog() const { return catalog_; }
   const std::filesystem::path& directory() const { return directory_; }
@@ -112,7 +113,8 @@ class Database {
 
   std::filesystem::path directory_;
   rocksdb::Env* env_;
-  std::unique_ptr<rocksdb::Env> db_env_ = env_for_table_files(*env_);
+  std::shared_ptr<TableFiles> files_ = std::make_shared<TableFiles>(env_->GetFileSystem());
+  std::unique_ptr<rocksdb::Env> db_env_ = rocksdb::NewCompositeEnv(files_);
   std::shared_ptr<const DirectoryLock> lock_;
   Kind kind_ = Kind::embedded;
   /// Of a worker's.

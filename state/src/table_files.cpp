@@ -1,8 +1,9 @@
 #include "table_files.hpp"
 
 #include <fcntl.h>
-#include <rocksdb/file_system.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "tine/detail/task_queue.hpp"
 
@@ -18,27 +19,38 @@ void close_later(int descriptor) {
   closer->post([descriptor] { ::close(descriptor); });
 }
 
-class TableFiles final : public rocksdb::FileSystemWrapper {
- public:
-  using FileSystemWrapper::FileSystemWrapper;
-
-  const char* Name() const override { return "TableFiles"; }
-
-  rocksdb::IOStatus DeleteFile(const std::string& path, const rocksdb::IOOptions& options,
-                               rocksdb::IODebugContext* debug) override {
-    if (!path.ends_with(".sst")) return target()->DeleteFile(path, options, debug);
-    if (ingesting != nullptr && path != *ingesting) return {};
-    const int held = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    rocksdb::IOStatus status = target()->DeleteFile(path, options, debug);
-    if (held >= 0) close_later(held);
-    return status;
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> env_for_table_files(const rocksdb::Env& base) {
-  return rocksdb::NewCompositeEnv(std::make_shared<TableFiles>(base.GetFileSystem()));
+rocksdb::IOStatus TableFiles::DeleteFile(const std::string& path, const rocksdb::IOOptions& options,
+                                         rocksdb::IODebugContext* debug) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = pinned_.find(std::filesystem::path(path).filename());
+        found != pinned_.end()) {
+      found->second.obsolete = path;
+      return {};
+    }
+  }
+  if (!path.ends_with(".sst")) return target()->DeleteFile(path, options, debug);
+  if (ingesting != nullptr && path != *ingesting) return {};
+  const int held = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  rocksdb::IOStatus status = target()->DeleteFile(path, options, debug);
+  if (held >= 0) close_later(held);
+  return status;
+}
+
+void TableFiles::pin(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  ++pinned_[name].pins;
+}
+
+void TableFiles::release(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  if (--pinned_.at(name).pins > 0) return;
+  const std::string obsolete = pinned_.extract(name).mapped().obsolete;
+  lock.unlock();
+  // If this fails, the next open deletes it.
+  if (!obsolete.empty()) DeleteFile(obsolete, {}, nullptr).PermitUncheckedError();
 }
 
 rocksdb::Status ingest(rocksdb::DB& db, rocksdb::ColumnFamilyHandle* family,

@@ -278,6 +278,25 @@ TEST_F(WorkerDirectoryTest, ASnapshotThatWasBegunBeforeGetsFilesOfItsOwn) {
   Worker(home / "check", {}, 0, {snapshot}).expect({});
 }
 
+TEST_F(WorkerDirectoryTest, ACaptureKeepsItsFilesByNameWhileCompactionsReplaceThem) {
+  Worker worker(home / "data", {});
+  worker.run_batch(model, random);
+  const TxId txid = worker.checkpoint();
+  const Rows captured = model;
+  const fs::path table = largest_table(home / "data");
+  auto capture = worker.store->capture();
+  // More than may wait for a compaction.
+  for (int checkpoints = 0; checkpoints < 80; ++checkpoints) {
+    worker.run_batch(model, random);
+    worker.checkpoint();
+  }
+  EXPECT_TRUE(fs::exists(table));
+  ASSERT_EQ(capture->write(home / "snapshot", {}), nullptr);
+  capture.reset();
+  EXPECT_FALSE(fs::exists(table));
+  Worker(home / "restored", {}, txid, {home / "snapshot"}).expect(captured);
+}
+
 TEST_F(WorkerDirectoryTest, NamesASnapshotThatIsMissingDamagedOrAnother) {
   const fs::path good = one_snapshot();
   const fs::path bad = home / "bad";

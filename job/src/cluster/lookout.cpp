@@ -11,7 +11,8 @@
 namespace tine::detail {
 namespace {
 
-constexpr auto kWatchInterval = std::chrono::milliseconds(200);
+constexpr Duration kWatchInterval{200};
+constexpr Duration kPauseAfterBreak{5};
 constexpr std::size_t kWatchedElders = 3;
 
 }  // namespace
@@ -39,14 +40,21 @@ class Lookout::Watch {
            const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any never;
+    Duration pause = kWatchInterval;
+    bool is_answering = false;
     for (std::unique_lock lock(mutex); !stop.stop_requested();
-         never.wait_for(lock, stop, kWatchInterval, [] { return false; })) {
+         never.wait_for(lock, stop, pause, [] { return false; })) {
       try {
-        if (!is_gone(peer) || stop.stop_requested()) continue;
+        const bool has_died = is_gone(peer);
+        pause = kWatchInterval;
+        is_answering = true;
+        if (!has_died || stop.stop_requested()) continue;
         if (membership.evict(id)) log_info(fmt::format("the process at {} has died", address));
         return;
       } catch (const std::exception&) {
-        continue;  // Its session will tell.
+        // A process that dies breaks its connection just before its port refuses the next.
+        pause = std::exchange(is_answering, false) ? kPauseAfterBreak
+                                                   : std::min(2 * pause, kWatchInterval);
       }
     }
   }

@@ -105,16 +105,19 @@ void SlotCopy::restore(const Layout& layout, const Catalog& catalog) {
   setting_.on_damage(newest);
 }
 
-void adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
+bool adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
                 WorkerId slot) {
   const Catalog& catalog = membership.catalog();
+  std::optional<TxId> held = usable_txid(node.directory, catalog, record, slot);
   for (const fs::path& folder : {copy_of(node, slot), next_copy_of(node)}) {
     if (!fs::exists(folder)) continue;
     WorkerDirectory copy = open_copy(folder);
     const std::optional<TxId> copied = copied_txid(copy, catalog, record, slot);
-    if (copied && copied > usable_txid(node.directory, catalog, record, slot))
-      node.directory.adopt(copy);
+    if (copied <= held) continue;
+    node.directory.adopt(copy);
+    held = copied;
   }
+  return held.has_value();
 }
 
 void discard_copies(const Node& node) { discard(node, copies_of(node)); }

@@ -40,8 +40,9 @@ class SlotCopy {
   std::size_t unsaved_bytes_ = 0;
 };
 
-/// Moves a copy of the slot into the node's directory, if that is then further on.
-void adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
+/// Moves a copy of the slot into the node's directory, if that is then further on. Returns
+/// whether the log goes on from what that directory holds.
+bool adopt_copy(Node& node, const Membership& membership, const ClusterRecord& record,
                 WorkerId slot);
 
 // These two are quick, and leave the slow part to `empty_trash`, which is safe on any thread.

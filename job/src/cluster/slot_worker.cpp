@@ -14,10 +14,9 @@ SlotWorker::SlotWorker(Setting setting, WorkerId slot)
       log_(setting_.membership, slot, [this] { return cancelled(); }) {
   const ClusterRecord& record = setting_.member.record();
   WorkerDirectory& directory = setting_.node.directory;
-  adopt_copy(setting_.node, setting_.membership, record, slot);
+  const bool has_slot = adopt_copy(setting_.node, setting_.membership, record, slot);
   discard_copies(setting_.node);
   const Catalog& catalog = setting_.membership.catalog();
-  const bool has_slot = usable_txid(directory, catalog, record, slot).has_value();
   // Copies of other slots may have filled the disk.
   if (!has_slot) empty_trash(setting_.node);
   const bool is_newest_sound =
