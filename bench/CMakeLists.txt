@@ -31,7 +31,7 @@ foreach(bare IN ITEMS reader job relay)
     target_link_options(bare-${bare} PRIVATE LINKER:--no-as-needed)
   endif()
 endforeach()
-target_link_libraries(bare-job PRIVATE simdjson::simdjson)
+target_link_libraries(bare-job PRIVATE simdjson::simdjson PkgConfig::xxhash)
 
 file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
 add_executable(tine-bench ${driver})

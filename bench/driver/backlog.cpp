@@ -70,11 +70,11 @@ Figures throughput(const Workload& workload, Session& session) {
                  {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
                 &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55"};
   const test::KafkaTopic& input = session.topic(workload.input, records);
-  const test::KafkaTopic output(kPartitions);
+  std::optional<test::KafkaTopic> output;
   Words least_work{"bare-job", input.broker(), input.name(), workload.name};
   if (&workload == &kRelay) {
     figure.target = "of_bare at least 0.45, of_floor at least 0.9";
-    least_work = {"bare-relay", input.broker(), input.name(), output.name()};
+    least_work = {"bare-relay", input.broker(), input.name(), output.emplace(kPartitions).name()};
   }
   const double floor = bare_rate(least_work, records);
   figure.values.insert(figure.values.end(),
