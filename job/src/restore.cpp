@@ -218,6 +218,7 @@ void restore_embedded(const std::shared_ptr<const Plan>& plan, const EngineOptio
                                            deliver_for(savepoint, restored);
                                          });
     }
+    log_info(kRewindIsSpent);
   }
   if (options.savepoint.empty()) {
     if (!options.savepoints.empty() && !inspect_embedded(options.data, false))

@@ -44,4 +44,7 @@ class Rewind {
 /// Whether the job with this catalog came of the --rewind in `options`, or of one after it.
 bool has_rewound(const Catalog& catalog, const EngineOptions& options);
 
+inline constexpr std::string_view kRewindIsSpent =
+    "the job has gone back to the time of --rewind before, which it does only once for each time";
+
 }  // namespace tine::detail

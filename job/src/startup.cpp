@@ -7,7 +7,6 @@
 
 #include "fills.hpp"
 #include "partial_windows.hpp"
-#include "rewind.hpp"
 #include "time_probe.hpp"
 #include "tine/detail/engine.hpp"
 #include "tine/detail/exceptions.hpp"
@@ -269,10 +268,6 @@ std::vector<PartitionProgress> new_partitions(const BoundJob& job, std::size_t s
 void reconcile_sources(const BoundJob& job, LedgerEntry& entry) try {
   const Progress before = entry.progress;
   Progress& progress = entry.progress;
-  if (has_rewound(job.catalog, job.options)) {
-    log_info(
-        "the job has gone back to the time of --rewind, which it does only once for each time");
-  }
   review_fill(job, progress);
   std::optional<Fill> fill = wanted_fill(job, progress);
   check_start(job, progress);

@@ -138,6 +138,7 @@ void restore_cluster(const Node& node, const std::optional<WorkerDisk>& disk, Bu
                      const std::string& enrolment) {
   if (node.options.savepoint.empty() && !node.options.rewind) return;
   const std::unique_ptr<Registry> registry = node.cluster.registry([] {});
+  if (node.options.rewind && is_restored(node, *registry)) log_info(kRewindIsSpent);
   std::optional<MemberId> self;
   for (bool has_told = false; !is_restored(node, *registry);) {
     if (node.stopping) throw Retry("the process is stopping");
