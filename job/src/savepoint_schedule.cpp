@@ -48,7 +48,8 @@ class Scheduler {
   void attempt(bool is_at_end = false) try {
     // Until there is one, the age is that of the wait for it.
     if (!options_.meters->saved_at.load()) options_.meters->saved_at = wall_clock();
-    const std::vector<SavepointSeries::Entry> listed = list();
+    if (options_.meters->savepoints.load().empty()) show_newest();
+    const std::vector<SavepointSeries::Entry> listed = series_.entries(1);
     const SavepointSeries::Entry* const last = listed.empty() ? nullptr : &listed.back();
     const Time now = wall_clock();
     // It may be another job's of this name, or from a clock that was wrong.
@@ -73,7 +74,7 @@ class Scheduler {
     options_.meters->saved_at = now;
     due_ = now + options_.savepoint_every;
     series_.delete_before(now - options_.savepoint_retention);
-    list();
+    show_newest();
   } catch (const std::exception& trouble) {
     due_ = wall_clock() + std::min(options_.savepoint_every, kPauseAfterFailure);
     if (!stop_.stop_requested())
@@ -81,15 +82,12 @@ class Scheduler {
   }
 
  private:
-  /// The newest few, which the job's status then shows.
-  std::vector<SavepointSeries::Entry> list() const {
-    std::vector<SavepointSeries::Entry> entries = series_.entries(kShownSavepoints);
+  void show_newest() const {
     std::vector<SavepointNote> notes;
-    notes.reserve(entries.size());
-    for (const auto& [taken, savepoint] : entries)
+    notes.reserve(kShownSavepoints);
+    for (const auto& [taken, savepoint] : series_.entries(kShownSavepoints))
       notes.push_back({taken, savepoint.index().txid, shown(series_.place_for(taken).string())});
     options_.meters->savepoints = std::move(notes);
-    return entries;
   }
 
   Driver& job_;
