@@ -81,7 +81,7 @@ void print_text(const detail::Status& status, const std::string& state) {
                         row("records/s", rate(status.records_per_second)),
                         row("lag", known(status.lag))};
   for (const detail::Finding& finding : status.findings) {
-    if (state == "running" && finding.tone != "good")
+    if ((state == "running" || !finding.of_pace) && finding.tone != "good")
       head.push_back(row("finding", finding.headline + " " + finding.detail));
   }
   for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
@@ -95,10 +95,6 @@ void print_text(const detail::Status& status, const std::string& state) {
   head.push_back(row("bottleneck", slowest ? fmt::format("{} {}, {} of the time", slowest->kind,
                                                          slowest->name, percent(slowest->share))
                                            : ""));
-  if (status.problem) head.push_back(row("problem", *status.problem));
-  for (const detail::SinkStatus& sink : status.sinks) {
-    if (sink.failing) head.push_back(row("failing sink", sink.name));
-  }
   print_table(head);
 
   std::vector<Row> operators{{"OPERATOR", "IN/S", "OUT/S", "CAPACITY", "BACK-PRESSURE"}};

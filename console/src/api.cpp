@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/hex.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <future>
 #include <ranges>
@@ -153,13 +152,6 @@ int status_for(Reason reason) {
   }
 }
 
-/// A query's errors name the flags of `tine query`, which here are parameters.
-std::string with_parameters(std::string message) {
-  for (const std::string name : {"by", "from", "limit", "prefix", "timeout", "top", "to"})
-    boost::replace_all(message, " --" + name, " \"" + name + '"');
-  return message;
-}
-
 std::shared_ptr<QueryService> service_of(ConsoleJobs& jobs, const std::string& name) {
   if (std::ranges::count(jobs.jobs(), name, &ConsoleJob::name) == 0) {
     throw HttpError(404, fmt::format("there is no job {}; /api/jobs lists them", excerpt(name)));
@@ -245,11 +237,7 @@ HttpReply answer_api(const HttpRequest& request, ConsoleJobs& jobs) {
   } catch (const Unreachable& error) {
     throw HttpError(503, error.what());
   } catch (const Refusal& refusal) {
-    throw HttpError(status_for(refusal.reason()), with_parameters(refusal.what()));
-  } catch (const HttpError&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(with_parameters(error.what()));
+    throw HttpError(status_for(refusal.reason()), refusal.what());
   }
 }
 

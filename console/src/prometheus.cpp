@@ -148,6 +148,8 @@ void add_slot(Families& out, const Labels& labels, const WorkerStatus& worker) {
               sink.capacity);
     out.gauge("sink_pending_bytes", "Committed output not yet delivered.", of_sink,
               sink.pending_bytes);
+    out.gauge("sink_waiting_seconds", "The age of the oldest output not yet delivered.", of_sink,
+              sink.waiting_seconds);
     out.counter("sink_failures_total", "Deliveries that had to be tried again.", of_sink,
                 sink.failures);
   }

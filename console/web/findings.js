@@ -1,14 +1,11 @@
 // The banners, which say whether the job keeps up and whether its output is right.
 import { html, show } from "./dom.js";
 
-/** These say nothing of a job that is not meant to be reading. */
-const OF_PACE = ["idle", "keeping-up", "catching-up", "behind", "stuck", "source", "filling"];
-
 /** The worst comes first. A job of Tine 0.1 has none of its own. */
 export function findingsOf({ findings }, state) {
   const own = findings?.length ? findings : [{ tone: "warn", headline: "This job's Tine is too old to judge itself." }];
   if (state === "running") return own;
-  const others = own.filter((finding) => !OF_PACE.includes(finding.kind));
+  const others = own.filter((finding) => !finding.of_pace);
   const worse = others.filter((finding) => finding.tone === "bad");
   return [...worse, { tone: "warn", headline: `The job is ${state}.` }, ...others.slice(worse.length)];
 }

@@ -217,7 +217,7 @@ std::string bound_from_text(const Schema& schema, std::string_view written) {
 std::string prefix_from_text(const Schema& schema, std::string_view written) {
   if (primitive_of(schema.kind) != Primitive::bytes && !has_fields(schema)) {
     throw Error(
-        fmt::format("a key of type {} has no prefixes; ask for a range with --from and --to",
+        fmt::format("a key of type {} has no prefixes; ask for a range, from one key to another",
                     to_string(schema)));
   }
   return bound_from_text(schema, written);

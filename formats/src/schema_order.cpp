@@ -128,7 +128,7 @@ ValueOrder::ValueOrder(const Schema& schema, std::string_view field) : schema_(&
   }
   if (!has_order(*at)) {
     throw Error(fmt::format("values of type {} have no order{}", to_string(*at),
-                            at->kind == structure ? "; pick a field with --by" : ""));
+                            at->kind == structure ? "; pick a field to order them by" : ""));
   }
 }
 

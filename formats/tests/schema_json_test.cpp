@@ -94,7 +94,7 @@ TEST(KeyText, APrefixIsTheLeadingFields) {
   EXPECT_FALSE(ann.starts_with(prefix_from_text(schema, R"(["ann",4])")));
   EXPECT_THAT(error_of([&] { prefix_from_text(schema, R"({"lot":3})"); }),
               HasSubstr("from the first on"));
-  EXPECT_THAT(error_of([] { prefix_from_text(schema_of<int>(), "1"); }), HasSubstr("--from"));
+  EXPECT_THAT(error_of([] { prefix_from_text(schema_of<int>(), "1"); }), HasSubstr("a range"));
 }
 
 template <class T>

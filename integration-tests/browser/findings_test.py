@@ -21,6 +21,12 @@ WITH (format = 'json', late = 'drop');
 CREATE MATERIALIZED VIEW minutes AS
 SELECT window_start, count(*) FROM TUMBLE(bids, at, INTERVAL '1 minute') GROUP BY window_start;
 """
+TWO_SOURCES = """
+CREATE SOURCE large (n bigint) WITH (format = 'json');
+CREATE SOURCE small (n bigint) WITH (format = 'json');
+CREATE MATERIALIZED VIEW totals AS
+SELECT sum(n) FROM (SELECT n FROM large UNION ALL SELECT n FROM small) AS both_sources;
+"""
 
 
 def bids(seconds):
@@ -88,9 +94,28 @@ class Findings(PageTest):
         self.append([{"customer": 7}] * 20)
         self.open(self.orders("--on-error=skip").url)
         self.assertIn(
-            "customer", self.shows("#findings .bad", "20 of the last 20 records were rejected")
+            "customer", self.shows("#findings .bad", '20 of the last 20 records of "orders" were')
         )
         self.assertEqual(self.all("#findings .good, #jobs .good"), [])
+
+    def test_a_small_source_that_is_wholly_rejected_beside_a_large_one(self):
+        self.append([{"n": 1}] * 5000)
+        small = self.write("small.jsonl", "not json\n" * 3)
+        sources = [f"--source=large=file:{self.input}", f"--source=small=file:{small}"]
+        self.open(self.sql(TWO_SOURCES, *sources, "--on-error=skip").url)
+        self.shows("#findings .bad", '3 of the last 3 records of "small" were rejected')
+
+    def test_a_sink_that_hangs_without_failing(self):
+        self.append([order("ann")])
+        self.open(self.orders(sink="hung:").url)
+        self.assertIn('for sink "receipts"', self.shows("#findings .warn", "Output has waited"))
+        self.assertEqual(self.all("#findings .good"), [])
+
+    def test_a_sink_that_is_away_from_the_start(self):
+        self.append([order("ann")])
+        self.open(self.orders(sink="away:").url)
+        self.shows("#findings .bad", 'Sink "receipts" is failing')
+        self.assertNotIn("Source", self.shows("#findings", "Nothing is being read"))
 
     def test_late_records_are_traced_to_their_partition_and_operator(self):
         self.append(bids([*range(600, 610), *[0] * 30]))

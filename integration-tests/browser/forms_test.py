@@ -101,7 +101,7 @@ class Forms(PageTest):
         self.find("#browse-run").click()
         self.shows("#browse-rows", "2025-03-03 09:00:00 UTC to 2025-03-03 09:00:10 UTC: 10")
         self.type("[name=prefix]", "1\n")
-        self.shows("#browse-rows .banner", 'ask for a range with "from" and "to"')
+        self.shows("#browse-rows .banner", "ask for a range, from one key to another")
         self.shows("#savepoints", f"{self.scratch}/backups/hot-items/")
 
     def test_a_link_to_a_missing_job_and_a_selection_in_its_banner(self):

@@ -87,9 +87,10 @@ class PageTest(WordsTest):
         job.url = job.await_text(r"the console is at (\S+)\n")[1]
         return job
 
-    def orders(self, *flags, source=None):
+    def orders(self, *flags, source=None, sink=None):
         source = source or f"file:{self.input}"
-        ends = [f"--source=orders={source}", "--sink=receipts=file:" + str(self.scratch / "out")]
+        sink = sink or f"file:{self.scratch}/out"
+        ends = [f"--source=orders={source}", f"--sink=receipts={sink}"]
         return self.serve(BIN / "orders", "run", *ends, "--http=0", "--threads=2", *flags)
 
     def sql(self, text, *flags, http="0"):

@@ -18,6 +18,21 @@ class AwaySink final : public tine::Sink {
   void write(std::span<const tine::OutputBatch* const> /*batches*/) override {}
 };
 
+/// Its writes neither end nor fail.
+class HungSink final : public tine::Sink {
+ public:
+  explicit HungSink(tine::SinkOptions options) : options_(std::move(options)) {}
+
+ private:
+  std::optional<tine::TxId> open() override { return std::nullopt; }
+  void write(std::span<const tine::OutputBatch* const> /*batches*/) override {
+    while (!options_.cancelled()) std::this_thread::sleep_for(10ms);
+    throw tine::Retry("the job is stopping");
+  }
+
+  tine::SinkOptions options_;
+};
+
 void build(tine::Topology& topology) {
   const auto slow = topology.param<std::string>("slow", "");
   const auto delay = std::chrono::microseconds(topology.param<int>("micros", 2000));
@@ -57,6 +72,9 @@ int main(int argc, char** argv) {
   tine::Connectors connectors;
   connectors.sinks["away"] = [](const std::string&, const tine::SinkOptions&) {
     return std::make_unique<AwaySink>();
+  };
+  connectors.sinks["hung"] = [](const std::string&, const tine::SinkOptions& options) {
+    return std::make_unique<HungSink>(options);
   };
   return tine::run("orders", build, argc, argv, connectors);
 }

@@ -7,7 +7,6 @@
 #include <span>
 
 #include "event_time.hpp"
-#include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
@@ -15,8 +14,13 @@ namespace {
 constexpr std::size_t kTrendMoments = 10;
 constexpr Duration kRecentReplay = std::chrono::minutes(2);
 constexpr int kManyReplays = 3;
+/// Of the time, taken by one bottleneck.
+constexpr double kStuckShare = 0.9;
 /// A lag that takes no longer to read is that of a job which keeps up.
 constexpr double kUsualLagSeconds = 2;
+// How long a sink's output has waited.
+constexpr double kNotableWaitSeconds = 5;
+constexpr double kLongWaitSeconds = 30;
 // Shares of the records that are left out.
 constexpr double kNotableShare = 0.01;
 constexpr double kMostShare = 0.5;
@@ -66,7 +70,7 @@ bool has_lasted(const Status& status, std::size_t moments, Holds holds) {
   return history.size() >= moments && std::ranges::all_of(std::span(history).last(moments), holds);
 }
 
-std::optional<Finding> stoppage(const Status& status, const Progress& progress) {
+std::optional<Finding> stoppage(const Status& status) {
   if (status.problem) return {{"bad", "away", "Part of the job is away.", *status.problem + "."}};
   // A batch that finds nothing takes no txid, so an idle job's old replays would never pass.
   const auto is_next = [&](const ReplayNote& replay) {
@@ -76,21 +80,21 @@ std::optional<Finding> stoppage(const Status& status, const Progress& progress) 
     return {{"bad", "replaying", fmt::format("Batch {} fails again and again.", status.txid + 1),
              status.recent.replays.back().cause}};
   }
-  if (progress.fill) {
-    return {
-        {"warn", "filling", "It is filling new states.", "The rest of the job waits for that."}};
-  }
-  for (const SourceStatus& source : status.sources) {
-    if (source.lag) continue;
-    const bool is_away = has_lasted(status, 2, [](const Moment& moment) { return !moment.lag; });
-    return {{is_away ? "bad" : "warn", "source",
-             fmt::format("Source \"{}\" has not answered.", source.name),
-             "Its lag is unknown, and the job waits for it."}};
-  }
   return std::nullopt;
 }
 
 Finding pace(const Status& status, const Progress& progress) {
+  if (progress.fill) {
+    return {"warn", "filling", "It is filling new states.", "The rest of the job waits for that."};
+  }
+  for (const SourceStatus& source : status.sources) {
+    // Until its sinks have answered, a job does not ask its sources.
+    if (source.lag || status.stalls.sinks > kStuckShare) continue;
+    const bool is_away = has_lasted(status, 2, [](const Moment& moment) { return !moment.lag; });
+    return {is_away ? "bad" : "warn", "source",
+            fmt::format("Source \"{}\" has not answered.", source.name),
+            "Its lag is unknown, and the job waits for it."};
+  }
   const double rate = status.records_per_second;
   const auto lag = static_cast<double>(status.lag.value_or(0));
   if (!progress.unfinished.empty() && rate == 0) {
@@ -98,7 +102,7 @@ Finding pace(const Status& status, const Progress& progress) {
             fmt::format("It reads on once \"{}\" is done.",
                         progress.unfinished.operators.begin()->first)};
   }
-  const bool is_stuck = status.bottleneck && status.bottleneck->share > 0.9;
+  const bool is_stuck = status.bottleneck && status.bottleneck->share > kStuckShare;
   if (rate == 0 && (lag > 0 || is_stuck)) {
     // A migration reads no input, but it commits.
     const bool is_long = has_lasted(status, kTrendMoments, [&](const Moment& moment) {
@@ -131,41 +135,75 @@ std::optional<std::string> tone_of(std::uint64_t left_out, std::uint64_t read) {
   return share >= kMostShare ? "bad" : "warn";
 }
 
-void add_rejections(const Status& status, std::vector<Finding>& all) {
-  std::uint64_t read = 0;
-  for (const auto& [source, records] : status.outcomes.read) read += records;
-  const std::uint64_t rejected = status.outcomes.rejected;
-  const std::vector<DeadLetterNote>& letters = status.recent.dead_letters;
-  if (const auto tone = tone_of(rejected, read)) {
+/// Empty for a computed row, and for a partition that only a worker knows yet.
+std::string source_of(std::uint32_t partition, const Progress& progress) {
+  return partition < progress.partitions.size() ? progress.partitions[partition].source : "";
+}
+
+using SourceCounts = std::map<std::string, std::uint64_t>;
+
+SourceCounts by_source(const std::map<std::uint32_t, std::uint64_t>& counts,
+                       const Progress& progress) {
+  SourceCounts all;
+  for (const auto& [partition, count] : counts) all[source_of(partition, progress)] += count;
+  return all;
+}
+
+void add_rejections(const Status& status, const SourceCounts& rejections, SourceCounts read,
+                    std::vector<Finding>& all) {
+  for (const auto& [source, rejected] : rejections) {
+    const auto tone = source.empty() ? "warn" : tone_of(rejected, read[source]);
+    if (!tone) continue;
+    const auto letters = status.recent.dead_letters | std::views::reverse;
+    const auto last = std::ranges::find(letters, source, &DeadLetterNote::source);
     all.push_back({*tone, "rejected",
-                   fmt::format("{} of the last {} records were rejected.", rejected,
-                               std::max(read, rejected)),
-                   letters.empty() ? "" : letters.back().record + ": " + letters.back().cause});
+                   source.empty()
+                       ? fmt::format("{} computed rows were rejected.", rejected)
+                       : fmt::format("{} of the last {} records of \"{}\" were rejected.", rejected,
+                                     std::max(read[source], rejected), source),
+                   last == letters.end() ? "" : last->record + ": " + last->cause});
   }
 }
 
-void add_lateness(const Status& status, std::vector<Finding>& all) {
-  std::map<std::pair<std::string, std::string>, std::vector<LateDrop>> by_source;
-  for (const LateDrop& drop : status.outcomes.late_drops)
-    by_source[{drop.source.value_or(""), drop.state}].push_back(drop);
-  for (const auto& [place, drops] : by_source) {
+void add_lateness(const LateDrops& drops, SourceCounts read, const Progress& progress,
+                  std::vector<Finding>& all) {
+  struct Dropped {
+    std::uint64_t records = 0;
+    /// The records and the id of the partition that had most.
+    std::pair<std::uint64_t, std::uint32_t> most;
+  };
+  std::map<std::pair<std::string, std::string>, Dropped> by_place;
+  for (const auto& [place, records] : drops) {
+    Dropped& dropped = by_place[{source_of(place.first, progress), place.second}];
+    dropped = {dropped.records + records, std::max(dropped.most, {records, place.first})};
+  }
+  for (const auto& [place, dropped] : by_place) {
     const auto& [source, state] = place;
-    std::uint64_t dropped = 0;
-    for (const LateDrop& drop : drops) dropped += drop.records;
-    const auto read = status.outcomes.read.find(source);
-    if (read == status.outcomes.read.end()) {
+    if (source.empty()) {
       all.push_back({"warn", "late",
-                     fmt::format("\"{}\" dropped {} results as late.", state, dropped),
+                     fmt::format("\"{}\" dropped {} results as late.", state, dropped.records),
                      "They came from an earlier operator."});
-    } else if (const auto tone = tone_of(dropped, read->second)) {
-      const LateDrop most = std::ranges::max(drops, {}, &LateDrop::records);
+    } else if (const auto tone = tone_of(dropped.records, read[source])) {
+      const Partition& worst = progress.partitions[dropped.most.second].partition;
       all.push_back(
           {*tone, "late",
-           fmt::format(R"("{}" dropped {} of the last {} records of "{}" as late.)", state, dropped,
-                       std::max(read->second, dropped), source),
-           fmt::format("Topic {}, partition {} had {} of them.", shown(most.topic.value_or("")),
-                       most.partition.value_or(0), most.records)});
+           fmt::format(R"("{}" dropped {} of the last {} records of "{}" as late.)", state,
+                       dropped.records, std::max(read[source], dropped.records), source),
+           fmt::format("Topic {}, partition {} had {} of them.", shown(worst.topic), worst.number,
+                       dropped.most.first)});
     }
+  }
+}
+
+void add_sink_trouble(const SinkStatus& sink, std::vector<Finding>& all) {
+  if (sink.failing) {
+    all.push_back({"bad", "sink", fmt::format("Sink \"{}\" is failing.", sink.name),
+                   "Its output is kept, and tried again."});
+  } else if (sink.waiting_seconds >= kNotableWaitSeconds) {
+    all.push_back({sink.waiting_seconds >= kLongWaitSeconds ? "bad" : "warn", "sink",
+                   fmt::format("Output has waited {} for sink \"{}\".",
+                               span_text(sink.waiting_seconds), sink.name),
+                   "Its destination is slow or does not answer. The output is kept."});
   }
 }
 
@@ -197,17 +235,18 @@ void add_silences(const Status& status, const Plan& plan, const Progress& progre
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Status& status, const Plan& plan, const Progress& progress) {
+std::vector<Finding> findings_of(const Status& status, const Outcomes& outcomes, const Plan& plan,
+                                 const Progress& progress) {
   std::vector<Finding> all;
-  for (const SinkStatus& sink : status.sinks) {
-    if (!sink.failing) continue;
-    all.push_back({"bad", "sink", fmt::format("Sink \"{}\" is failing.", sink.name),
-                   "Its output is kept, and tried again."});
+  for (const SinkStatus& sink : status.sinks) add_sink_trouble(sink, all);
+  if (const std::optional<Finding> stopped = stoppage(status)) {
+    all.push_back(*stopped);
+  } else {
+    all.emplace_back(pace(status, progress)).of_pace = true;
   }
-  const std::optional<Finding> stopped = stoppage(status, progress);
-  all.push_back(stopped ? *stopped : pace(status, progress));
-  add_rejections(status, all);
-  add_lateness(status, all);
+  const SourceCounts read = by_source(outcomes.read, progress);
+  add_rejections(status, by_source(outcomes.rejected, progress), read, all);
+  add_lateness(outcomes.late_drops, read, progress, all);
   add_silences(status, plan, progress, all);
   std::ranges::stable_sort(
       all, {}, [](const Finding& one) { return std::pair(one.tone != "bad", one.tone != "warn"); });

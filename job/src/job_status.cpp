@@ -106,6 +106,7 @@ std::vector<SinkStatus> sinks_of(const Plan& plan, Reports& reports) {
       part.operator_index = all.operator_index;
       all.capacity = std::max(all.capacity, part.capacity);
       all.pending_bytes += part.pending_bytes;
+      all.waiting_seconds = std::max(all.waiting_seconds, part.waiting_seconds);
       all.failures += part.failures;
       all.failing |= part.failing;
     }
@@ -241,16 +242,17 @@ QueryReply status_reply(const Plan& plan, TxId txid, const Progress& progress, R
                 .recent = recent_of(reports, txid)};
   for (const char* name : {"records", "late", "rejected", "tombstones"}) status.counters[name];
   for (const SourceStatus& source : status.sources) status.lag = plus(status.lag, source.lag);
+  Outcomes outcomes;
   for (ProcessReport& report : reports) {
     const WorkerStatus& worker = status.workers.emplace_back(std::move(report.worker));
     status.records_per_second += worker.records_per_second;
-    if (status.outcomes.read.empty()) status.outcomes = std::move(report.outcomes);
+    outcomes.add(report.outcomes);
     status.stalls = {std::max(status.stalls.sinks, worker.stalls.sinks),
                      std::max(status.stalls.checkpoints, worker.stalls.checkpoints),
                      std::max(status.stalls.commits, worker.stalls.commits)};
   }
   status.bottleneck = bottleneck_of(status);
-  status.findings = findings_of(status, plan, progress);
+  status.findings = findings_of(status, outcomes, plan, progress);
   QueryReply reply{txid};
   dump_json(status, reply.rows.emplace_back());
   return reply;

@@ -1,7 +1,5 @@
 #include "lateness.hpp"
 
-#include "tine/detail/thread_meters.hpp"
-
 namespace tine::detail {
 
 bool Lateness::set_aside(const Meta& meta, Time end) const {
@@ -11,10 +9,7 @@ bool Lateness::set_aside(const Meta& meta, Time end) const {
     return false;
   }
   ++context.late_records;
-  if (owner_.has_readers(output_)) {
-    if (context.meter != nullptr) context.meter->late[owner_.node_id()].add(1);
-    return true;
-  }
+  if (owner_.has_readers(output_)) return true;
   ++context.late_drops[{meta.partition, owner_.plan().states[*owner_.node().state].spec.name}];
   return false;
 }

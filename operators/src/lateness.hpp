@@ -19,7 +19,9 @@ class Lateness {
       : owner_(owner),
         grace_(grace),
         output_(output),
-        before_(owner.context().watermark_before(owner.node_id())) {}
+        before_(owner.context().watermark_before(owner.node_id())) {
+    owner.set_late_output(output);
+  }
 
   /// The watermark that a value is judged by: that of its own partition just before it.
   Time watermark(const Meta& meta) const { return std::max(meta.watermark, before_); }

@@ -25,7 +25,7 @@ void Operator::emit(std::size_t output, Chunk chunk) {
     throw Error(fmt::format("it gave more rows than the limit of {}", context_.row_limit));
   }
   ThreadMeter* const meter = context_.meter;
-  if (meter != nullptr) meter->out[node_].add(chunk.size);
+  if (meter != nullptr) (output == late_output_ ? meter->late : meter->out)[node_].add(chunk.size);
   if (output >= outputs_.size()) return;
   for (const auto& [reader, port] : outputs_[output]) {
     if (meter != nullptr) meter->in[reader->node_].add(chunk.size);

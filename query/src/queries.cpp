@@ -167,9 +167,10 @@ QueryReply Queries::get(const std::string& name, const std::vector<std::string>&
     if (!keys.empty()) throw Error(fmt::format("state \"{}\" is one value; give no key", name));
     encoded_keys.emplace_back();
   } else if (keys.empty()) {
-    throw Error(fmt::format(
-        "state \"{}\" has keys of type {}; give some, or list rows with --limit, --prefix or --top",
-        name, to_string(state.spec().key)));
+    throw Error(
+        fmt::format("state \"{}\" has keys of type {}; give some, or list rows by a limit, a "
+                    "prefix or the top values",
+                    name, to_string(state.spec().key)));
   }
   for (const std::string& key : keys) encoded_keys.push_back(key_from_text(state.spec().key, key));
 

@@ -119,7 +119,7 @@ void Queries::check_time(Deadline deadline) const {
   if (cancelled_) throw Refusal(Reason::stopping, "the job is stopping");
   if (Clock::now() >= deadline) {
     throw Refusal(Reason::timed_out,
-                  "the query timed out while it read the state; give it a longer --timeout");
+                  "the query timed out while it read the state; give it a longer timeout");
   }
 }
 

@@ -11,7 +11,6 @@
 #include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/storage_failure.hpp"
-#include "tine/detail/worker_meter.hpp"
 
 namespace tine::detail {
 namespace {
@@ -318,6 +317,7 @@ std::size_t Executor::read_chunk(Reader& reader, std::size_t limit) {
   if (const std::optional<std::int64_t> end = fill_end(reader.partition))
     records = {records.begin(), std::ranges::lower_bound(records, *end, {}, &RawRecord::offset)};
   result_.records += records.size();
+  if (!records.empty()) result_.outcomes.read[reader.partition] += records.size();
   if (meter != nullptr) meter->in[reader.source->node].add(records.size());
   const auto process = [&](std::size_t from, std::size_t to) {
     const SourceChunk chunk{records.subspan(from, to - from), reader.partition};
@@ -399,6 +399,7 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cau
   };
   const auto earlier = batch_.cut.from.counters.find("rejected");
   const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
+  ++result_.outcomes.rejected[id];
   if (total + result_.rejected++ < kLoggedRejections) {
     log_warning(fmt::format("rejecting {}: {}", where(), cause));
   }
@@ -406,8 +407,8 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cau
     const auto text = [](auto bytes) {
       return bytes ? std::optional(shown(*bytes)) : std::nullopt;
     };
-    result_.rejections.push_back(
-        {txid, now, shown(where()), text(record.key), text(record.value), shown(cause)});
+    result_.rejections.push_back({txid, now, shown(where()), text(record.key), text(record.value),
+                                  shown(cause), id == kNoPartition ? "" : partition(id).source});
   }
   if (outboxes_.size() == plan_.sinks.size()) return;
   DeadLetterOrigin origin{.txid = txid};

@@ -8,6 +8,7 @@
 #include "tine/detail/fill_scope.hpp"
 #include "tine/detail/pipeline.hpp"
 #include "tine/detail/status.hpp"
+#include "tine/detail/worker_meter.hpp"
 #include "upgrade.hpp"
 
 namespace tine::detail {
@@ -29,7 +30,9 @@ struct ExecutorResult {
   std::vector<std::uint32_t> changed;
   std::uint64_t records = 0;
   std::uint64_t rejected = 0;
-  /// The first few of those.
+  /// Only `read` and `rejected`.
+  Outcomes outcomes;
+  /// The first few that were rejected.
   std::vector<DeadLetterNote> rejections;
   std::vector<std::string> interventions;
   /// It read as many records as the cut allows.

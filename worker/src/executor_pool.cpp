@@ -105,7 +105,7 @@ ExecutorPool::~ExecutorPool() {
 }
 
 void ExecutorPool::reset() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(between_batches_);
   for (std::size_t index = 0; index < executors_.size(); ++index) {
     decltype(Context::lasting_tasks) lasting_tasks;
     if (executors_[index]) lasting_tasks = std::move(executors_[index]->lasting_tasks);
@@ -148,18 +148,22 @@ std::int64_t ExecutorPool::lag_growth() const {
   return all;
 }
 
+bool ExecutorPool::await_batch(std::size_t index, std::uint64_t seen) {
+  while (true) {
+    if (std::unique_lock lock(mutex_);
+        started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
+      return batches_ > seen;
+    }
+    const std::shared_lock lock(between_batches_);
+    executors_[index]->measure_lag();
+    if (!job_.paused) continue;
+    for (const auto& [node, tasks] : executors_[index]->lasting_tasks) tasks->pause();
+  }
+}
+
 void ExecutorPool::work(std::size_t index) {
   pthread_setname_np(pthread_self(), "tine-executor");
-  for (std::uint64_t seen = 0;; ++seen) {
-    {
-      std::unique_lock lock(mutex_);
-      while (!started_.wait_for(lock, kLagInterval, [&] { return batches_ > seen || quitting_; })) {
-        executors_[index]->measure_lag();
-        if (!job_.paused) continue;
-        for (const auto& [node, tasks] : executors_[index]->lasting_tasks) tasks->pause();
-      }
-      if (batches_ == seen) break;
-    }
+  for (std::uint64_t seen = 0; await_batch(index, seen); ++seen) {
     Executor& executor = *executors_[index];
     for (std::size_t step = 0; step <= stages_; ++step) {
       busy_[index] = true;
@@ -304,6 +308,7 @@ BatchOutcome ExecutorPool::outcome() {
     ExecutorResult& result = executor->result();
     count("records", result.records);
     count("rejected", result.rejected);
+    outcome.outcomes.add(result.outcomes);
     count("late", executor->late_records);
     count("tombstones", executor->tombstones);
     std::ranges::move(result.interventions, std::back_inserter(report.interventions));
@@ -325,6 +330,7 @@ BatchOutcome ExecutorPool::outcome() {
   for (std::size_t source = 0; source < batch_.watermarks.size(); ++source) {
     report.watermarks[job_.plan->sources[source].name] = batch_.watermarks[source];
   }
+  outcome.outcomes.late_drops = report.late_drops;
   report.unfinished = unfinished_of(*job_.plan, batch_, executors_);
   // Messages that wait are written twice.
   report.oversized |= !report.unfinished.backlogs.empty();

@@ -2,6 +2,7 @@
 
 #include <barrier>
 #include <functional>
+#include <shared_mutex>
 #include <thread>
 
 #include "executor.hpp"
@@ -18,6 +19,7 @@ struct BatchOutcome {
   /// Another batch would find work at once.
   bool more = false;
   std::int64_t lag = 0;
+  Outcomes outcomes;
   std::vector<DeadLetterNote> rejections;
 };
 
@@ -47,6 +49,8 @@ class ExecutorPool {
   };
 
   void work(std::size_t index);
+  /// False once the pool is ending.
+  bool await_batch(std::size_t index, std::uint64_t seen);
   /// Runs on one thread while the others wait.
   void end_step();
   /// Shares the step's results among the threads of all workers.
@@ -65,6 +69,8 @@ class ExecutorPool {
   std::size_t step_ = 0;
   std::barrier<StepEnd> step_end_;
 
+  /// Shared by the threads while they use their executors between batches.
+  std::shared_mutex between_batches_;
   std::mutex mutex_;
   std::condition_variable started_;
   std::uint64_t batches_ = 0;

@@ -68,10 +68,17 @@ void Publisher::offer(PendingOutput output) {
     const std::lock_guard lock(mutex_);
     decided_ = output.txid();
     if (output.bytes() == 0 || output.txid() <= delivered_) return;
-    meter_.pending_bytes = pending_bytes_ += output.bytes();
+    pending_bytes_ += output.bytes();
     pending_.push_back(std::move(output));
+    meter_pending();
   }
   offered_.notify_one();
+}
+
+void Publisher::meter_pending() {
+  meter_.pending_bytes = pending_bytes_;
+  meter_.waits_since =
+      pending_.empty() ? SinkMeter::Clock::time_point::max() : pending_.front().made_at();
 }
 
 PendingOutput* Publisher::find(TxId txid) {
@@ -220,9 +227,9 @@ void Publisher::drop_through(TxId txid) {
   {
     const std::lock_guard lock(mutex_);
     delivered_ = std::max(delivered_, txid);
-    for (; !pending_.empty() && pending_.front().txid() <= txid; pending_.pop_front()) {
-      meter_.pending_bytes = pending_bytes_ -= pending_.front().bytes();
-    }
+    for (; !pending_.empty() && pending_.front().txid() <= txid; pending_.pop_front())
+      pending_bytes_ -= pending_.front().bytes();
+    meter_pending();
   }
   options_.on_progress();
 }

@@ -8,7 +8,6 @@
 #include "executor_pool.hpp"
 #include "tine/detail/coordinator.hpp"
 #include "tine/detail/exceptions.hpp"
-#include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/worker_meter.hpp"
 
@@ -218,7 +217,7 @@ void Worker::open_to_queries(Progress progress) {
   if (std::ranges::any_of(job_.plan->sources, [](auto& source) { return source.open != nullptr; }))
     work_wanted_ = true;
   progress_ = std::make_shared<const Progress>(std::move(progress));
-  job_.meter->revealed(progress_);
+  job_.meter->revealed(*progress_);
   host_.revealed({store_->view(), progress_});
 }
 
@@ -260,8 +259,7 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   report.has_more = outcome.more;
   if (outcome.more) work_wanted_ = true;
   const Delta& delta = outcome.delta;
-  const auto records = report.counters.find("records");
-  job_.meter->batch_processed(delta.txid, records != report.counters.end() ? records->second : 0,
+  job_.meter->batch_processed(delta.txid, std::move(outcome.outcomes),
                               delta.changes->size() + delta.outbox->size(),
                               std::move(outcome.rejections));
   on_processed(std::move(outcome.delta), std::move(report));

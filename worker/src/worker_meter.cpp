@@ -28,18 +28,13 @@ void keep(std::deque<T>& latest, T added, std::size_t most = kRecentNotes) {
   if (latest.size() > most) latest.pop_front();
 }
 
-std::uint64_t total_of(const Progress& progress, const std::string& counter) {
-  const auto found = progress.counters.find(counter);
-  return found != progress.counters.end() ? found->second : 0;
-}
-
-/// A fill, or a loss that is accepted, takes totals back.
-template <class Number>
-std::uint64_t growth(Number before, Number after) {
-  return static_cast<std::uint64_t>(std::max(before, after) - before);
-}
-
 }  // namespace
+
+void Outcomes::add(const Outcomes& more) {
+  for (const auto& [id, records] : more.read) read[id] += records;
+  for (const auto& [id, records] : more.rejected) rejected[id] += records;
+  for (const auto& [place, records] : more.late_drops) late_drops[place] += records;
+}
 
 std::string shown(std::string_view bytes) {
   std::size_t size = std::min(bytes.size(), kShownBytes);
@@ -96,17 +91,20 @@ void WorkerMeter::tick(std::optional<Stall> stall) {
   moment.records_per_second = records_per_second(samples_.back(), now);
   keep(history_, moment, kMoments);
   keep(samples_, std::move(now), kSamplesInWindow);
-  if (progress_ && total_of(*progress_, "records") != total_of(*former_progress_.back(), "records"))
-    keep(former_progress_, progress_, kSamplesInWindow + 1);
+  if (std::exchange(former_job_records_, job_records_) != job_records_)
+    keep(outcomes_, {}, kSamplesInWindow + 1);
 }
 
-void WorkerMeter::batch_processed(TxId txid, std::uint64_t records, std::uint64_t bytes,
+void WorkerMeter::batch_processed(TxId txid, Outcomes outcomes, std::uint64_t bytes,
                                   std::vector<DeadLetterNote> rejected) {
+  std::uint64_t records = 0;
+  for (const auto& [id, read] : outcomes.read) records += read;
   open_[txid] = {began_,
                  {.txid = txid,
                   .records = records,
                   .bytes = bytes,
                   .process_seconds = seconds(Clock::now() - began_)},
+                 std::move(outcomes),
                  std::move(rejected)};
 }
 
@@ -121,13 +119,14 @@ void WorkerMeter::batch_failed(const Failure& failure) {
 void WorkerMeter::batch_committed(TxId txid) {
   auto open = open_.extract(txid);
   if (!open) return;
-  auto& [began, note, rejected] = open.mapped();
+  auto& [began, note, outcomes, rejected] = open.mapped();
   note.at = wall_clock();
   note.commit_seconds = seconds(Clock::now() - began);
   slowest_commit_ = std::max(slowest_commit_.value_or(0), note.commit_seconds);
 
   const std::lock_guard lock(mutex_);
   ++batches_;
+  outcomes_.back().add(outcomes);
   ++commit_seconds_.counts[bucket_of(commit_seconds_.bounds, note.commit_seconds)];
   commit_seconds_.sum += note.commit_seconds;
   keep(recent_batches_, note);
@@ -137,32 +136,9 @@ void WorkerMeter::batch_committed(TxId txid) {
   }
 }
 
-void WorkerMeter::revealed(std::shared_ptr<const Progress> progress) {
-  const std::lock_guard lock(mutex_);
-  if (former_progress_.empty()) former_progress_.push_back(progress);
-  progress_.swap(progress);
-}
-
-Outcomes WorkerMeter::outcomes() const {
-  if (!progress_) return {};
-  const Progress& before = *former_progress_.front();
-  Outcomes all{.rejected = growth(total_of(before, "rejected"), total_of(*progress_, "rejected")),
-               .late_drops = late_drops_of(*progress_)};
-  for (const std::uint32_t id : progress_->partitions.changed_since(before.partitions)) {
-    const PartitionProgress& now = progress_->partitions[id];
-    const std::int64_t from =
-        id < before.partitions.size() ? before.partitions[id].position.offset : 0;
-    all.read[now.source] += growth(from, now.position.offset);
-  }
-  const auto place_of = [](const LateDrop& drop) {
-    return std::tuple(drop.state, drop.source, drop.topic, drop.partition);
-  };
-  std::map<decltype(place_of({})), std::uint64_t> earlier;
-  for (const LateDrop& drop : late_drops_of(before)) earlier[place_of(drop)] = drop.records;
-  for (LateDrop& drop : all.late_drops)
-    drop.records = growth(earlier[place_of(drop)], drop.records);
-  std::erase_if(all.late_drops, [](const LateDrop& drop) { return drop.records == 0; });
-  return all;
+void WorkerMeter::revealed(const Progress& progress) {
+  const auto total = progress.counters.find("records");
+  job_records_ = total != progress.counters.end() ? total->second : 0;
 }
 
 void WorkerMeter::recovered(const LedgerEntry& decided, bool dropped) {
@@ -244,16 +220,17 @@ void WorkerMeter::measure(const Sample& from, const Sample& to, WorkerStatus& wo
     OperatorLoad& load = worker.operators[node];
     load.busy_seconds = reported_busy_[node] = std::max(reported_busy_[node], load.busy_seconds);
     load.records_in = to.in[node];
-    load.records_out = to.out[node];
+    load.records_out = to.out[node] + to.late[node];
     load.in_per_second = static_cast<double>(to.in[node] - from.in[node]) / window;
-    const std::uint64_t late = to.late[node] - from.late[node];
-    load.late_per_second = static_cast<double>(late) / window;
-    load.out_per_second = static_cast<double>(growth(late, to.out[node] - from.out[node])) / window;
+    load.out_per_second = static_cast<double>(to.out[node] - from.out[node]) / window;
+    load.late_per_second = static_cast<double>(to.late[node] - from.late[node]) / window;
   }
   for (std::size_t sink = 0; sink < sinks_.size(); ++sink) {
+    const Clock::time_point waits_since = std::min(sinks_[sink].waits_since.load(), to.at);
     worker.sinks.push_back({.name = sink_names_[sink],
                             .capacity = share(from.sinks[sink], to.sinks[sink]),
                             .pending_bytes = sinks_[sink].pending_bytes,
+                            .waiting_seconds = seconds(to.at - waits_since),
                             .failures = sinks_[sink].failures.read(),
                             .failing = sinks_[sink].failing});
   }
@@ -289,8 +266,8 @@ ProcessReport WorkerMeter::report() const {
                                   .batches = batches_,
                                   .replays = replays_,
                                   .commit_seconds = commit_seconds_},
-                       .lags = lags(),
-                       .outcomes = outcomes()};
+                       .lags = lags()};
+  for (const Outcomes& second : outcomes_) report.outcomes.add(second);
   measure(samples_.front(), sample(), report.worker);
   report.worker.states = states();
   report.recent.history.assign(history_.begin(), history_.end());

@@ -90,11 +90,15 @@ struct SinkStatus {
   /// The share of time spent delivering, or trying to.
   double capacity = 0;
   std::uint64_t pending_bytes = 0;
+  /// Since the oldest of those bytes committed.
+  double waiting_seconds = 0;
   std::uint64_t failures = 0;
   bool failing = false;
 
   BOOST_DESCRIBE_CLASS(SinkStatus, (),
-                       (name, operator_index, capacity, pending_bytes, failures, failing), (), ())
+                       (name, operator_index, capacity, pending_bytes, waiting_seconds, failures,
+                        failing),
+                       (), ())
 };
 
 /// A state with all its parts.
@@ -242,8 +246,10 @@ struct DeadLetterNote {
   std::optional<std::string> key;
   std::optional<std::string> value;
   std::string cause;
+  /// Empty for a computed row.
+  std::string source;
 
-  BOOST_DESCRIBE_CLASS(DeadLetterNote, (), (txid, at, record, key, value, cause), (), ())
+  BOOST_DESCRIBE_CLASS(DeadLetterNote, (), (txid, at, record, key, value, cause, source), (), ())
 };
 
 /// Each list is the newest few, the oldest first.
@@ -257,16 +263,6 @@ struct Recent {
   BOOST_DESCRIBE_CLASS(Recent, (), (history, batches, replays, errors, dead_letters), (), ())
 };
 
-/// What became of the records of the last ten seconds in which the job read any.
-struct Outcomes {
-  /// By source, how far its offsets moved.
-  std::map<std::string, std::uint64_t> read;
-  std::uint64_t rejected = 0;
-  std::vector<LateDrop> late_drops;
-
-  BOOST_DESCRIBE_CLASS(Outcomes, (), (read, rejected, late_drops), (), ())
-};
-
 /// One answer to "is it keeping up, and is the output right?"
 struct Finding {
   /// "good", "warn" or "bad".
@@ -275,8 +271,10 @@ struct Finding {
   std::string kind;
   std::string headline;
   std::string detail;
+  /// It says nothing of a job that is not meant to be reading.
+  bool of_pace = false;
 
-  BOOST_DESCRIBE_CLASS(Finding, (), (tone, kind, headline, detail), (), ())
+  BOOST_DESCRIBE_CLASS(Finding, (), (tone, kind, headline, detail, of_pace), (), ())
 };
 
 struct Status {
@@ -298,14 +296,12 @@ struct Status {
   std::vector<SinkStatus> sinks;
   std::vector<WorkerStatus> workers;
   Recent recent;
-  Outcomes outcomes;
   /// The worst comes first.
   std::vector<Finding> findings;
 
   BOOST_DESCRIBE_CLASS(Status, (),
                        (job, txid, at, problem, bottleneck, records_per_second, lag, counters,
-                        late_drops, stalls, operators, sources, sinks, workers, recent, outcomes,
-                        findings),
+                        late_drops, stalls, operators, sources, sinks, workers, recent, findings),
                        (), ())
 };
 

@@ -47,6 +47,8 @@ class Operator {
     return output < outputs_.size() && !outputs_[output].empty();
   }
   void emit(std::size_t output, Chunk chunk);
+  /// What it emits there is metered apart from its results.
+  void set_late_output(std::size_t output) { late_output_ = output; }
 
   void check_wanted() const {
     if (context_.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -106,6 +108,7 @@ class Operator {
   std::size_t node_;
   std::vector<std::vector<Target>> outputs_;
   std::size_t emitted_ = 0;
+  std::optional<std::size_t> late_output_;
 };
 
 /// Has `function(walk)` go through a chunk outside any batch. What it throws goes to the caller.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <mutex>
 
@@ -47,7 +48,7 @@ class alignas(64) ThreadMeter {
   TimeShares time;
   std::vector<MeterCount> in;
   std::vector<MeterCount> out;
-  /// The part of `out` that is its stream of late records.
+  /// Its stream of late records, which `out` leaves out.
   std::vector<MeterCount> late;
   std::vector<StateMeter> states;
 
@@ -58,10 +59,14 @@ class alignas(64) ThreadMeter {
 
 /// A publisher's.
 struct SinkMeter {
+  using Clock = std::chrono::steady_clock;
+
   TimeShares time{1};
   MeterCount failures;
   std::atomic<bool> failing = false;
   std::atomic<std::size_t> pending_bytes = 0;
+  /// When the oldest of those bytes came, or the end of time.
+  std::atomic<Clock::time_point> waits_since = Clock::time_point::max();
 };
 
 }  // namespace tine::detail

@@ -24,6 +24,7 @@ class PendingOutput final : public OutputBatch {
   void for_each(const std::function<void(const RawRecord&)>& visit) const override;
 
   std::size_t bytes() const { return bytes_; }
+  SinkMeter::Clock::time_point made_at() const { return made_at_; }
   /// Leaves a row out. The others keep their numbers.
   void divert(std::int64_t row) { diverted_.push_back(row); }
 
@@ -33,6 +34,7 @@ class PendingOutput final : public OutputBatch {
   std::shared_ptr<const std::string> outbox_;
   std::vector<std::string_view> sections_;
   std::size_t bytes_ = 0;
+  SinkMeter::Clock::time_point made_at_ = SinkMeter::Clock::now();
   std::vector<std::int64_t> diverted_;
 };
 
@@ -81,6 +83,7 @@ class Publisher {
   void deliver(const std::stop_token& stop);
   void connect();
   void drop_through(TxId txid);
+  void meter_pending();
 
   PublisherOptions options_;
   SinkMeter& meter_;

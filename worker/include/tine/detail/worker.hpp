@@ -2,6 +2,7 @@
 
 #include "tine/detail/committed.hpp"
 #include "tine/detail/exchange.hpp"
+#include "tine/detail/lag.hpp"
 #include "tine/detail/outputs.hpp"
 #include "tine/detail/task_queue.hpp"
 #include "tine/detail/worker_logic.hpp"
@@ -109,7 +110,7 @@ class Worker final : public WorkerLogic {
   /// failure.
   std::optional<DivertedRows> diverting_;
   bool diversion_sent_ = false;
-  std::int64_t lag_ = 0;
+  std::int64_t lag_ = kUnknownLag;
   /// The commit thread's own.
   bool write_failed_ = false;
 

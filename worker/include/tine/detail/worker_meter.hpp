@@ -14,12 +14,23 @@ namespace tine::detail {
 /// How many batches, replays, errors and dead letters a status shows.
 inline constexpr std::size_t kRecentNotes = 50;
 
+/// What became of some records, by the id of their partition.
+struct Outcomes {
+  void add(const Outcomes& more);
+
+  std::map<std::uint32_t, std::uint64_t> read;
+  std::map<std::uint32_t, std::uint64_t> rejected;
+  LateDrops late_drops;
+
+  BOOST_DESCRIBE_CLASS(Outcomes, (), (read, rejected, late_drops), (), ())
+};
+
 /// What one process knows of the job's status.
 struct ProcessReport {
   WorkerStatus worker;
   Recent recent;
   ThreadMeter::Lags lags;
-  /// Of the whole job.
+  /// Its own part, over the last ten seconds in which the job read any records.
   Outcomes outcomes;
 
   BOOST_DESCRIBE_CLASS(ProcessReport, (), (worker, recent, lags, outcomes), (), ())
@@ -46,11 +57,11 @@ class WorkerMeter {
   void tick(std::optional<Stall> stall);
   void batch_began() { began_ = Clock::now(); }
   /// A txid comes again if its batch was empty.
-  void batch_processed(TxId txid, std::uint64_t records, std::uint64_t bytes,
+  void batch_processed(TxId txid, Outcomes outcomes, std::uint64_t bytes,
                        std::vector<DeadLetterNote> rejected);
   void batch_failed(const Failure& failure);
   void batch_committed(TxId txid);
-  void revealed(std::shared_ptr<const Progress> progress);
+  void revealed(const Progress& progress);
   /// A new epoch goes on from `decided`. `dropped` says whether it lost later batches.
   void recovered(const LedgerEntry& decided, bool dropped);
 
@@ -76,13 +87,13 @@ class WorkerMeter {
   struct OpenBatch {
     Clock::time_point began;
     BatchNote note;
+    Outcomes outcomes;
     std::vector<DeadLetterNote> rejected;
   };
 
   Sample sample() const;
   ThreadMeter::Lags lags() const;
   std::vector<StateStatus> states() const;
-  Outcomes outcomes() const;
   double records_per_second(const Sample& from, const Sample& to) const;
   void measure(const Sample& from, const Sample& to, WorkerStatus& worker) const;
 
@@ -100,13 +111,15 @@ class WorkerMeter {
   std::map<TxId, OpenBatch> open_;
   std::optional<std::string> failure_;
   std::optional<double> slowest_commit_;
+  /// The job's total now, and when the last of `outcomes_` began.
+  std::uint64_t job_records_ = 0;
+  std::uint64_t former_job_records_ = 0;
 
   mutable std::mutex mutex_;
   /// One a second, the oldest first.
   std::deque<Sample> samples_;
-  std::shared_ptr<const Progress> progress_;
-  /// One for each second in which records were read, the oldest first.
-  std::deque<std::shared_ptr<const Progress>> former_progress_;
+  /// One for each second in which the job read records, and last the one under way.
+  std::deque<Outcomes> outcomes_{1};
   /// So that no total is ever seen to fall.
   mutable std::vector<double> reported_busy_;
   std::vector<std::uint64_t> stored_bytes_;
