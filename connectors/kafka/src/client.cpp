@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tine/detail/authorities.hpp"
 #include "tine/detail/log.hpp"
 
 namespace tine::detail::kafka {
@@ -77,6 +78,12 @@ void Client::start(rd_kafka_type_t type, const Properties& properties) {
   }
   // From librdkafka 2.2 a full queue pauses fetching for this long. Older ones lack the property.
   rd_kafka_conf_set(config.get(), "fetch.queue.backoff.ms", "1", text.data(), text.size());
+  // For the endpoint of OIDC's tokens, from librdkafka 2.11.
+  if (const auto authorities = default_authorities();
+      authorities && !all.contains("https.ca.location") && !all.contains("https.ca.pem")) {
+    rd_kafka_conf_set(config.get(), "https.ca.location", authorities->c_str(), text.data(),
+                      text.size());
+  }
 
   rd_kafka_conf_set_opaque(config.get(), this);
   rd_kafka_conf_set_log_cb(config.get(), [](const rd_kafka_t* client, int level,

@@ -9,6 +9,7 @@
 #include <boost/url/parse.hpp>
 #include <ranges>
 
+#include "tine/detail/authorities.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -112,6 +113,7 @@ RegistryHttp::Reply RegistryHttp::call(const std::string& path, const std::strin
   set(CURLOPT_WRITEDATA, &reply.body);
   // A proxy would see the credentials of a plain call to this machine.
   if (is_private_ && url_.starts_with("http:")) set(CURLOPT_NOPROXY, "*");
+  if (const auto authorities = default_authorities()) set(CURLOPT_CAINFO, authorities->c_str());
   for (const auto& [name, option] : kOptions) {
     if (const auto found = properties.find(std::string(name)); found != properties.end())
       set(option, found->second.c_str());

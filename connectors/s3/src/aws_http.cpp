@@ -8,6 +8,7 @@
 #include <boost/url.hpp>
 
 #include "aws_signature.hpp"
+#include "tine/detail/authorities.hpp"
 #include "tine/detail/storage_failure.hpp"
 
 namespace tine::detail {
@@ -99,6 +100,7 @@ AwsReply send_to_aws(const AwsRequest& request, const Cancelled& cancelled) {
   set(CURLOPT_XFERINFODATA, &cancelled);
   // A proxy would read what is not encrypted.
   if (request.url.starts_with("http:")) set(CURLOPT_NOPROXY, "*");
+  if (const auto authorities = default_authorities()) set(CURLOPT_CAINFO, authorities->c_str());
   if (const auto authorities = aws_variable({"AWS_CA_BUNDLE"}))
     set(CURLOPT_CAINFO, authorities->c_str());
   if (request.method == "PUT" || request.method == "POST") {
