@@ -5,6 +5,7 @@
 
 #include "output.hpp"
 #include "template_files.hpp"
+#include "tine/detail/installation.hpp"
 #include "tine/node/files.hpp"
 
 namespace tine::cli {
@@ -51,7 +52,12 @@ void write_project(const fs::path& directory) {
   build/bin/{name} run --data {name}.tine --source sentences=file:job.cpp --until-caught-up
   "{prefix}/bin/tine" dump --data {name}.tine counts --top 10)",
       fmt::arg("name", name), fmt::arg("directory", directory.string()),
-      fmt::arg("prefix", fs::read_symlink("/proc/self/exe").parent_path().parent_path().string())));
+      fmt::arg("prefix", detail::own_prefix().string())));
+  if (detail::is_self_contained()) {
+    print_line(
+        "\nThis copy of Tine has no C++ headers or libraries. First install those, as "
+        "docs/install.md says.");
+  }
 }
 
 }  // namespace tine::cli

@@ -8,6 +8,7 @@
 
 #include "job_files.hpp"
 #include "tine/detail/flag_words.hpp"
+#include "tine/detail/installation.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/s3.hpp"
 #include "tine/node/bundle_store.hpp"
@@ -65,6 +66,22 @@ void add_scripts(Contents& contents, const fs::path& place, const fs::path& fold
   }
 }
 
+/// Where the bundle of a job file has the `tine` that runs it.
+fs::path runner_entry() {
+  const fs::path runner = detail::kTopologyRunner;
+  return detail::is_self_contained() ? runner / detail::kLauncher : runner;
+}
+
+/// A self-contained `tine` takes its libraries along, since a node may have others or none.
+void add_runner(Contents& contents) {
+  if (!detail::is_self_contained()) {
+    contents[runner_entry()] = detail::own_executable();
+    return;
+  }
+  for (const char* const part : {detail::kLauncher, detail::kPrivateFolder})
+    add(contents, fs::path(detail::kTopologyRunner) / part, detail::own_prefix() / part);
+}
+
 Contents contents_of(const LocalBundle& local) {
   Contents contents;
   if (fs::is_directory(local.executable)) {
@@ -77,7 +94,7 @@ Contents contents_of(const LocalBundle& local) {
       contents.clear();
       add_scripts(contents, "", fs::absolute(local.executable).parent_path());
     }
-    contents[detail::kTopologyRunner] = "/proc/self/exe";
+    add_runner(contents);
   } else if (!is_executable(local.executable)) {
     throw Error(local.executable.string() + " is not executable");
   }
@@ -153,7 +170,7 @@ detail::Bundle upload(detail::NodeService& node, const LocalBundle& local, Durat
   const Contents contents = contents_of(local);
   detail::Bundle bundle{.entry = name_of(local.executable), .memory_limit = local.memory_limit};
   if (is_job_file(local.executable))
-    bundle.operands = {std::exchange(bundle.entry, detail::kTopologyRunner)};
+    bundle.operands = {std::exchange(bundle.entry, runner_entry().string())};
   if (local.arguments) bundle.arguments = anchored(*local.arguments, contents);
   for (const auto& [place, source] : contents) {
     const std::string sum = node::sha256_of_file(source);

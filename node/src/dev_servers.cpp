@@ -7,6 +7,7 @@
 
 #include "child.hpp"
 #include "process_log.hpp"
+#include "tine/detail/installation.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/error.hpp"
 #include "tine/node/crypto.hpp"
@@ -40,8 +41,7 @@ class Script {
  private:
   static Program program(const fs::path& data, const std::string& server,
                          const std::string& action) {
-    // The build directory has the same layout as an installed prefix.
-    const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+    const fs::path prefix = detail::own_prefix();
     Program program{
         {prefix / "libexec/tine" / server, action, data / server}, data, data / (server + ".log")};
     if (server == "kafka") program.command.emplace_back("--auto-create");

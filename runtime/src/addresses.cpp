@@ -7,6 +7,7 @@
 
 #include <fstream>
 #include "tine/detail/file.hpp"
+#include "tine/detail/installation.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/kafka_erasure.hpp"
 #include "tine/detail/local_path.hpp"
@@ -183,7 +184,7 @@ std::map<std::string, std::shared_ptr<SchemaRegistry>> registries_of(const Flags
 }
 
 std::string hash_of_executable() {
-  std::ifstream file("/proc/self/exe", std::ios::binary);
+  std::ifstream file(own_executable(), std::ios::binary);
   std::string block(std::size_t{1} << 20, '\0');
   std::string hash;
   while (file.read(block.data(), std::ssize(block)).gcount() > 0)

@@ -167,7 +167,7 @@ class FileBuilder {
   /// Output must not go into a submitted topology's folder, which an upgrade deletes.
   std::string sink_address(const YamlEntry& sink) const {
     std::string address = address_of(sink);
-    if (!is_regular_file(folder() / detail::kTopologyRunner) ||
+    if (!exists(folder() / detail::kTopologyRunner) ||
         !address.starts_with("file:" + folder().string())) {
       return address;
     }

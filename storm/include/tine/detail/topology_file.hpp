@@ -10,8 +10,8 @@ class Topology;
 
 namespace tine::detail {
 
-/// In a submitted topology's folder, the program that runs it. No file of the user's has this name,
-/// since hidden ones are not sent.
+/// In a submitted topology's folder, the program that runs it, or a folder with that program and
+/// its libraries. No file of the user's has this name, since hidden ones are not sent.
 inline constexpr char kTopologyRunner[] = ".tine";
 
 /// A job that a YAML file describes.
