@@ -31,6 +31,7 @@ test_packages=(
   python3-kazoo python3-psycopg2 python3-xxhash python3-zstandard python3-snappy python3-jsonschema
 )
 install_test_packages=(git dpkg-dev file)
+dist_packages=(python3-pip python3-setuptools python3-wheel)
 fuzz_packages=(clang-$clang_version libclang-rt-$clang_version-dev)
 lint_packages=(git clang-{format,tidy}-$clang_version python3-venv)
 # From PyPI, into the build directory.
