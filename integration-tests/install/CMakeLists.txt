@@ -1,4 +1,4 @@
-# scripts/test-install builds project/.
+# scripts/test-install builds project/, and runs the tests of the tarball and the wheel.
 add_test(NAME FolderOrder.AFolderCannotUseALaterOne COMMAND ${CMAKE_COMMAND}
     -DMODULE=${PROJECT_SOURCE_DIR}/cmake/FolderOrder.cmake -DWORK=${CMAKE_CURRENT_BINARY_DIR}/order
     -P ${CMAKE_CURRENT_SOURCE_DIR}/folder_order_test.cmake)
