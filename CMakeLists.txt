@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tine VERSION 0.1.0 LANGUAGES C CXX
+project(Tine VERSION 0.2.0 LANGUAGES C CXX
     DESCRIPTION "Stateful, exactly-once stream processing over Kafka")
 
 option(TINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
 
-find_package(Tine 0.1 REQUIRED)
+find_package(Tine 0.2 REQUIRED)
 find_package(GTest CONFIG REQUIRED)
 
 # The job and its test share the topology.
