@@ -22,7 +22,7 @@ class RegistryHttp {
   ~RegistryHttp();
 
   /// A POST if there is a body. Throws Retry if no whole reply comes.
-  Reply call(const std::string& path, const std::string& body = {});
+  Reply call(const std::string& path, const std::string& body);
   const std::string& url() const { return url_; }
 
  private:

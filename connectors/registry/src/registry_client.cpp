@@ -10,7 +10,7 @@
 #include <chrono>
 #include <set>
 
-#include "http_client.hpp"
+#include "registry_call.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/error.hpp"
 
@@ -31,8 +31,8 @@ std::string subject_path(std::string_view subject) {
 
 class RegistryClient final : public SchemaRegistry {
  public:
-  RegistryClient(const std::string& url, const std::filesystem::path& properties)
-      : http_(url, properties) {}
+  RegistryClient(std::string url, RegistryCall call)
+      : url_(std::move(url)), call_(std::move(call)) {}
 
   std::shared_ptr<const SchemaText> find(std::uint32_t id) override {
     const std::lock_guard lock(mutex_);
@@ -45,8 +45,7 @@ class RegistryClient final : public SchemaRegistry {
     const auto found =
         misses_.contains(id) ? std::nullopt : ask(fmt::format("/schemas/ids/{}", id));
     if (!found) misses_.insert(id);
-    if (!found)
-      throw Error(fmt::format("the schema registry at {} has no schema {}", http_.url(), id));
+    if (!found) throw Error(fmt::format("the schema registry at {} has no schema {}", url_, id));
     std::vector<std::string> seen;
     auto schema =
         std::make_shared<const SchemaText>(understood([&] { return schema_in(*found, seen); }));
@@ -83,15 +82,14 @@ class RegistryClient final : public SchemaRegistry {
     } catch (const Error&) {
       throw;
     } catch (const std::exception&) {
-      throw Retry(
-          fmt::format("{} does not answer as a schema registry does; check the URL", http_.url()));
+      throw Retry(fmt::format("{} does not answer as a schema registry does; check the URL", url_));
     }
   }
 
   /// Nothing if the registry says that it has no such thing.
   std::optional<json::value> ask(const std::string& path,
                                  const std::optional<json::object>& request = {}) {
-    const auto [status, body] = http_.call(path, request ? json::serialize(*request) : "");
+    const auto [status, body] = call_(path, request ? json::serialize(*request) : "");
     json::error_code failure;
     const json::value reply = json::parse(body, failure);
     if (status == 200 && !failure) return reply;
@@ -103,7 +101,7 @@ class RegistryClient final : public SchemaRegistry {
       throw Retry(
           fmt::format("the schema registry at {} refuses the job's login for {} (HTTP {}); check "
                       "--registry-properties",
-                      http_.url(), path, status));
+                      url_, path, status));
     }
     const json::value* const message = code != nullptr ? error->if_contains("message") : nullptr;
     const std::string said = message != nullptr && message->is_string()
@@ -111,12 +109,12 @@ class RegistryClient final : public SchemaRegistry {
                                  : "";
     if (request && (status == 409 || status == 422)) {
       throw Misconfigured(
-          fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}",
-                      http_.url(), status == 409 ? "incompatible" : "invalid", path, said));
+          fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}", url_,
+                      status == 409 ? "incompatible" : "invalid", path, said));
     }
-    throw Retry(fmt::format(
-        "the schema registry at {} answers {} with HTTP {}{}", http_.url(), path, status,
-        status == 404 ? "; see that the URL has the path of Confluent's API" : said));
+    throw Retry(
+        fmt::format("the schema registry at {} answers {} with HTTP {}{}", url_, path, status,
+                    status == 404 ? "; see that the URL has the path of Confluent's API" : said));
   }
 
   /// With each schema that it refers to, unless that has been `seen`.
@@ -142,7 +140,7 @@ class RegistryClient final : public SchemaRegistry {
       const auto found = ask(path);
       if (!found)
         throw Retry(fmt::format("the schema registry at {} lacks {}, which a schema refers to",
-                                http_.url(), path));
+                                url_, path));
       schema.imports.push_back(schema_in(*found, seen));
     }
     return schema;
@@ -182,7 +180,7 @@ class RegistryClient final : public SchemaRegistry {
     if (!request || ask(subject_path(subject), request)) return;
     // The first goes by the subject's level, which may be transitive. Older registries lack it.
     const std::string versions = "/compatibility" + subject_path(subject) + "/versions";
-    const long status = http_.call(versions, json::serialize(*request)).status;
+    const long status = call_(versions, json::serialize(*request)).status;
     const auto verdict = ask(
         versions + (status == 404 || status == 405 ? "/latest" : "") + "?verbose=true", request);
     if (!verdict || verdict->at("is_compatible").as_bool()) return;
@@ -190,11 +188,11 @@ class RegistryClient final : public SchemaRegistry {
     throw Misconfigured(fmt::format(
         "the schema registry at {} refuses the sink's schema as incompatible with the subject "
         "{}{:.1000}. Each new field needs a default. The sink's schema is {:.4000}",
-        http_.url(), subject, messages != nullptr ? ": " + json::serialize(*messages) : "",
-        schema.text));
+        url_, subject, messages != nullptr ? ": " + json::serialize(*messages) : "", schema.text));
   }
 
-  RegistryHttp http_;
+  std::string url_;
+  RegistryCall call_;
   /// Threads that want one schema make one call.
   std::mutex mutex_;
   std::map<std::uint32_t, std::shared_ptr<const SchemaText>> by_id_;
@@ -206,9 +204,14 @@ class RegistryClient final : public SchemaRegistry {
 
 }  // namespace
 
+std::shared_ptr<SchemaRegistry> registry_on(std::string url, RegistryCall call) {
+  return std::make_shared<RegistryClient>(std::move(url), std::move(call));
+}
+
 std::shared_ptr<SchemaRegistry> registry_client(const std::string& url,
                                                 const std::filesystem::path& properties) {
-  return std::make_shared<RegistryClient>(url, properties);
+  const auto http = std::make_shared<RegistryHttp>(url, properties);
+  return registry_on(http->url(), std::bind_front(&RegistryHttp::call, http));
 }
 
 }  // namespace tine::detail

@@ -88,14 +88,8 @@ std::optional<AwsKeys> keys_for_web_identity(const std::string& region,
       std::chrono::seconds(kRoleLife).count(), aws_escaped(*role),
       aws_escaped(aws_variable({"AWS_ROLE_SESSION_NAME"}).value_or("tine")),
       aws_escaped(text_of_file(*file)));
-  const auto reply =
-      answered("STS", {.method = "POST", .url = url + "/", .body = form}, cancelled).xml();
-  const auto value = [&](const std::string& name) {
-    return reply.get(
-        "AssumeRoleWithWebIdentityResponse.AssumeRoleWithWebIdentityResult.Credentials." + name,
-        "");
-  };
-  return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("SessionToken")};
+  return keys_from_sts(
+      answered("STS", {.method = "POST", .url = url + "/", .body = form}, cancelled));
 }
 
 std::optional<AwsKeys> keys_of_instance(const Cancelled& cancelled) {
@@ -111,17 +105,28 @@ std::optional<AwsKeys> keys_of_instance(const Cancelled& cancelled) {
   const std::string token = "X-aws-ec2-metadata-token: " +
                             ask("PUT", "api/token", "X-aws-ec2-metadata-token-ttl-seconds: 60");
   const std::string roles = "meta-data/iam/security-credentials/";
-  const std::string text = ask("GET", roles + aws_escaped(ask("GET", roles, token)), token);
-  try {
-    const boost::json::value reply = boost::json::parse(text);
-    const auto value = [&](const char* name) { return std::string(reply.at(name).as_string()); };
-    return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("Token")};
-  } catch (const std::exception&) {
-    throw StorageFailure("instance metadata gave no credentials for the instance's role");
-  }
+  return keys_from_metadata(ask("GET", roles + aws_escaped(ask("GET", roles, token)), token));
 }
 
 }  // namespace
+
+AwsKeys keys_from_sts(const AwsReply& reply) {
+  const auto tree = reply.xml();
+  const auto value = [&](const std::string& name) {
+    return tree.get(
+        "AssumeRoleWithWebIdentityResponse.AssumeRoleWithWebIdentityResult.Credentials." + name,
+        "");
+  };
+  return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("SessionToken")};
+}
+
+AwsKeys keys_from_metadata(const std::string& text) try {
+  const boost::json::value reply = boost::json::parse(text);
+  const auto value = [&](const char* name) { return std::string(reply.at(name).as_string()); };
+  return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("Token")};
+} catch (const std::exception&) {
+  throw StorageFailure("instance metadata gave no credentials for the instance's role");
+}
 
 void AwsCredentials::renew(const Cancelled& cancelled) {
   const Clock::time_point now = Clock::now();

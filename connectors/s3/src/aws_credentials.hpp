@@ -7,6 +7,10 @@
 
 namespace tine::detail {
 
+// The keys of a role, in its server's reply. Each throws StorageFailure or Retry if it has none.
+AwsKeys keys_from_sts(const AwsReply& reply);
+AwsKeys keys_from_metadata(const std::string& text);
+
 /// The keys that the environment gives, renewed before they expire. Safe on any thread.
 class AwsCredentials {
  public:

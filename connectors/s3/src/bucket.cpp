@@ -1,3 +1,5 @@
+#include "bucket.hpp"
+
 #include <fmt/core.h>
 
 #include <boost/property_tree/xml_parser.hpp>
@@ -53,8 +55,9 @@ struct S3Call {
 
 class Bucket final : public ObjectStore {
  public:
-  explicit Bucket(std::string name)
+  explicit Bucket(std::string name, S3StandIn stand_in = nullptr)
       : name_(std::move(name)),
+        stand_in_(std::move(stand_in)),
         region_(aws_variable({"AWS_REGION", "AWS_DEFAULT_REGION"}).value_or("us-east-1")),
         credentials_(region_) {
     if (!has_only(region_, "-_")) throw Error("AWS_REGION must be a name such as eu-west-1");
@@ -155,11 +158,11 @@ class Bucket final : public ObjectStore {
         url_ + "/" + aws_escaped(asked.name, "/") + (asked.query.empty() ? "" : "?") + asked.query,
         asked.headers,
         asked.body,
-        credentials_.keys(cancelled),
+        stand_in_ ? std::nullopt : std::optional(credentials_.keys(cancelled)),
         region_};
     if (request.method.starts_with('P'))
       request.headers.emplace_back("Content-Type: application/octet-stream");
-    AwsReply reply = send_to_aws(request, cancelled);
+    AwsReply reply = stand_in_ ? stand_in_(request) : send_to_aws(request, cancelled);
     // The end of an upload may fail after its status has been sent.
     const bool has_failed_late =
         request.method == "POST" && reply.is_good() && reply.xml().count("Error") > 0;
@@ -175,6 +178,7 @@ class Bucket final : public ObjectStore {
   }
 
   std::string name_;
+  S3StandIn stand_in_;
   std::string region_;
   std::string url_;
   AwsCredentials credentials_;
@@ -272,6 +276,10 @@ std::unique_ptr<Upload> Bucket::create(const std::string& name, const Cancelled&
 }
 
 }  // namespace
+
+std::shared_ptr<ObjectStore> bucket_on(S3StandIn server) {
+  return std::make_shared<Bucket>("bucket", std::move(server));
+}
 
 Location locate(const std::string& address) {
   if (!is_s3(address)) return local_path(address);
