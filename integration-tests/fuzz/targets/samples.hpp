@@ -2,6 +2,8 @@
 
 #include "core/tests/support/stored_samples.hpp"
 #include "target.hpp"
+#include "tine/bytes.hpp"
+#include "tine/decimal.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/cluster_record.hpp"
 
@@ -18,6 +20,14 @@ struct Everything {
   std::optional<std::monostate> marked;
 };
 BOOST_DESCRIBE_STRUCT(Everything, (), (order, notes, nested, by_side, parts, marked))
+
+struct Parcel {
+  std::int32_t id = 0;
+  std::optional<Decimal> price;
+  std::optional<Timestamp> at;
+  std::optional<std::map<std::string, std::vector<Bytes>>> labels;
+};
+BOOST_DESCRIBE_STRUCT(Parcel, (), (id, price, at, labels))
 
 using WideKey = std::tuple<samples::Order, std::vector<std::string>, double, bool, samples::Blob,
                            std::uint32_t, std::string>;

@@ -4,8 +4,8 @@ namespace tine::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some :
-       {codec_targets(), operator_targets(), stored_targets(), peer_targets(), text_targets()}) {
+  for (const auto& some : {codec_targets(), operator_targets(), stored_targets(), peer_targets(),
+                           text_targets(), avro_targets(), sql_targets(), server_targets()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

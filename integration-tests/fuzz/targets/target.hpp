@@ -27,6 +27,9 @@ std::vector<Target> operator_targets();
 std::vector<Target> stored_targets();
 std::vector<Target> peer_targets();
 std::vector<Target> text_targets();
+std::vector<Target> avro_targets();
+std::vector<Target> sql_targets();
+std::vector<Target> server_targets();
 
 std::vector<Target> all_targets();
 /// Throws std::invalid_argument if there is none of that name.

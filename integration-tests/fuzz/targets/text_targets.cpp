@@ -7,12 +7,10 @@
 #include "samples.hpp"
 #include "storm/src/message_buffer.hpp"
 #include "storm/src/multilang.hpp"
-#include "tine/detail/avro_schema.hpp"
 #include "tine/detail/csv_rows.hpp"
 #include "tine/detail/endpoint.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
-#include "tine/formats/avro.hpp"
 #include "tine/formats/csv.hpp"
 #include "tine/formats/debezium.hpp"
 #include "tine/formats/json.hpp"
@@ -166,31 +164,6 @@ Inputs http_seeds() {
       "POST /f HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n"};
 }
 
-struct Parcel {
-  std::int32_t id = 0;
-  std::optional<Decimal> price;
-  std::optional<Timestamp> at;
-  std::optional<std::map<std::string, std::vector<Bytes>>> labels;
-};
-BOOST_DESCRIBE_STRUCT(Parcel, (), (id, price, at, labels))
-
-/// A writer's schema, a line break, and a value.
-void read_avro_record(std::string_view text) {
-  auto format = avro<Parcel>();
-  const RawHeader schema{kAvroSchemaHeader, text.substr(0, text.find('\n'))};
-  text.remove_prefix(std::min(text.size(), schema.value->size() + 1));
-  format.decode({.value = text, .headers = {&schema, 1}});
-}
-
-Inputs avro_seeds() {
-  using namespace std::string_literals;
-  return {R"({"type":"record","name":"a.P","fields":[{"name":"next","type":["null","P"]},)"
-          R"({"name":"price","type":{"type":"fixed","name":"F","size":1,"logicalType":"decimal"}},)"
-          R"({"name":"labels","type":{"type":"map","values":{"type":"array","items":"bytes"}}},)"
-          R"({"name":"id","type":"long"}]})"
-          "\n\0\x07\x02\x02k\x02\x02v\0\0\x02"s};
-}
-
 void read_change_event(std::string_view text) {
   static auto format = debezium(&Parcel::id);
   for (const ChangeEvent& event : format.decoder.decode({.value = text})) {
@@ -214,7 +187,6 @@ Inputs change_seeds() {
 std::vector<Target> text_targets() {
   return {{"json", read_json_record, json_seeds},
           {"csv", read_csv_file, csv_seeds},
-          {"avro", read_avro_record, avro_seeds},
           {"debezium", read_change_event, change_seeds},
           {"confluent",
            [](std::string_view bytes) { touch(strip_confluent_frame(bytes, kNestedMessage)); },

@@ -12,7 +12,12 @@
 namespace tine::sql {
 
 /// The largest text or array that an expression may make.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// Far below what the fuzzer allows, so that it reports only the values that escape the limit.
+inline constexpr std::size_t kMaxValueBytes = std::size_t{1} << 20;
+#else
 inline constexpr std::size_t kMaxValueBytes = std::size_t{256} << 20;
+#endif
 
 __extension__ using Int128 = __int128;
 
