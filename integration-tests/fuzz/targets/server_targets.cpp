@@ -28,7 +28,7 @@ class CannedReplies {
   }
 
   AwsReply next() {
-    insist(given_ < 10'000, "requests come to an end");
+    insist(given_ < 2000, "requests come to an end");
     return replies_[given_++ % replies_.size()];
   }
 

@@ -45,14 +45,14 @@ Inputs sql_job_seeds() {
       "CREATE SOURCE s (a text, b date) WITH (format = 'csv', decimal_mark = ',');"
       "CREATE SINK o WITH (format = 'text') AS SELECT a FROM s /* all */ -- of them",
       parts_of_file("examples/sql/shop.sql", "\f").front()};
-  for (const char* const name : {"nexmark", "time"}) {
-    // The sources come first, and then each query under a comment, with any model after it.
-    const Inputs parts =
-        parts_of_file(std::string("integration-tests/sql/data/") + name + ".sql", "\n\n-- ");
+  // Both use the sources at the top of the first, and have each query under a comment.
+  const Inputs nexmark = parts_of_file("integration-tests/sql/data/nexmark.sql", "\n\n-- ");
+  for (const Inputs& parts :
+       {nexmark, parts_of_file("integration-tests/sql/data/time.sql", "\n\n-- ")}) {
     for (const std::string& part : std::span(parts).subspan(1)) {
       const std::string query = part.substr(part.find('\n'));
-      seeds.push_back(parts.front() + "CREATE MATERIALIZED VIEW v AS" +
-                      query.substr(0, query.find("\n-- model")));
+      seeds.push_back(nexmark.front() + "CREATE MATERIALIZED VIEW v AS" +
+                      query.substr(0, query.find(';')));
     }
   }
   return seeds;
@@ -86,7 +86,8 @@ Inputs sql_query_seeds() {
 
 /// It is only bound, so most of the time goes to casts and functions.
 void fold_sql_constant(std::string_view text) {
-  const sql::Script script("query", "SELECT " + std::string(text));
+  const sql::Script script("query",
+                           (text.starts_with("SELECT") ? "" : "SELECT ") + std::string(text));
   sql::Declarations declared{
       .typing = {"Europe/Berlin"},
       .parameter = [](const std::string& /*name*/) { return sql::text_constant("1"); }};

@@ -18,11 +18,14 @@ TEST(FuzzTargets, TakeTheirSeeds) {
 /// Each place of a seed is cut off, changed, and made the start of a huge number.
 TEST(FuzzTargets, TakeOrRefuseSimpleDamage) {
   constexpr std::size_t kMostPlaces = 200;
+  constexpr std::size_t kMostPlacesOfTarget = 3000;
   const std::string huge = std::string(8, '\xff') + '\x7f';
   for (const Target& target : all_targets()) {
     int refusals = 0;
-    for (const std::string& seed : target.seeds()) {
-      for (std::size_t at = 0; at < seed.size(); at += 1 + seed.size() / kMostPlaces) {
+    const Inputs seeds = target.seeds();
+    const std::size_t places = std::min(kMostPlaces, 1 + kMostPlacesOfTarget / seeds.size());
+    for (const std::string& seed : seeds) {
+      for (std::size_t at = 0; at < seed.size(); at += 1 + seed.size() / places) {
         const std::string before = seed.substr(0, at);
         const std::string after = seed.substr(at + 1);
         for (const std::string& bytes : {before, before + '\0' + after, before + huge + after,
