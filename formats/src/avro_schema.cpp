@@ -45,6 +45,13 @@ class AvroSchemaParser {
     return value;
   }
 
+  /// A namespace is copied into each name inside it, and a field's name into each level of a path.
+  static std::string bounded(std::string name) {
+    constexpr std::size_t kMaxNameBytes = 1024;
+    if (name.size() <= kMaxNameBytes) return name;
+    throw Error(fmt::format("the name {} is longer than {} bytes", excerpt(name), kMaxNameBytes));
+  }
+
   static std::string full_name(std::string_view space, std::string_view name) {
     const bool is_full = space.empty() || name.find('.') != std::string_view::npos;
     return is_full ? std::string(name) : fmt::format("{}.{}", space, name);
@@ -63,8 +70,8 @@ class AvroSchemaParser {
 
     AvroType& made = all_.emplace_back(AvroType{kind});
     if (kind == Kind::record || kind == Kind::enumeration || kind == Kind::fixed) {
-      made.name = full_name(text_at(written, "namespace", space),
-                            needed<std::string_view>(written, "name"));
+      made.name = bounded(full_name(text_at(written, "namespace", space),
+                                    needed<std::string_view>(written, "name")));
       by_name_[made.name] = &made;
     }
     add_parts(made, written, space);
@@ -95,7 +102,7 @@ class AvroSchemaParser {
       const std::string inner = made.name.substr(0, dot == std::string::npos ? 0 : dot);
       for (const Element field : needed<simdjson::dom::array>(written, "fields")) {
         made.parts.push_back({&type_of(needed<Element>(field, "type"), inner),
-                              std::string(needed<std::string_view>(field, "name"))});
+                              bounded(std::string(needed<std::string_view>(field, "name")))});
       }
     } else if (made.kind == Kind::enumeration) {
       for (const Element symbol : needed<simdjson::dom::array>(written, "symbols")) {

@@ -6,6 +6,7 @@
 
 #include "job/src/cluster/peer_message.hpp"
 #include "job/src/cluster/registry_values.hpp"
+#include "refusal.hpp"
 #include "scratch.hpp"
 #include "state/src/savepoint_files.hpp"
 #include "state/src/snapshot.hpp"
@@ -29,21 +30,6 @@ using testing::HasSubstr;
 using Kind = Schema::Kind;
 
 constexpr std::uint64_t kHuge = std::uint64_t{1} << 62;
-
-std::string refusal(std::string_view target, const std::string& bytes) {
-  try {
-    target_named(target).read(bytes);
-    return "no refusal";
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
-std::string repeated(const std::string& part, std::size_t times) {
-  std::string whole;
-  while (times-- > 0) whole += part;
-  return whole;
-}
 
 TEST(Findings, ASchemaCannotExhaustTheStack) {
   const std::string level = encoded(std::tuple(Kind::optional, ""s, 1U));
@@ -207,6 +193,14 @@ TEST(Findings, AWorkersReplyMustFitTheRead) {
   auto scan = decoded<ViewRead>(target_named("view-reads").seeds().at(1));
   scan.keys.clear();
   EXPECT_EQ(refusal("view-reads", encoded(scan)), "no refusal");
+}
+
+TEST(Findings, AnAvroNameIsNotRepeatedAtAnyLength) {
+  const std::string name(2000, 'a');
+  for (const std::string& schema :
+       {R"({"type":"fixed","size":1,"name":"F","namespace":")" + name + R"("})",
+        R"({"type":"record","name":"R","fields":[{"type":"int","name":")" + name + R"("}]})"})
+    EXPECT_THAT(refusal("avro", schema + "\n"), HasSubstr("longer than 1024 bytes"));
 }
 
 }  // namespace
