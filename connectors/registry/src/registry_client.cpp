@@ -22,12 +22,19 @@ namespace json = boost::json;
 /// By SchemaText::Type.
 constexpr std::array<std::string_view, 3> kTypeNames{"AVRO", "JSON", "PROTOBUF"};
 constexpr std::size_t kMostReferences = 1000;
+constexpr std::size_t kMostReferredBytes = std::size_t{32} << 20;
 constexpr std::size_t kMostCached = 1000;
 constexpr std::chrono::seconds kMissesKept{1};
 
 std::string subject_path(std::string_view subject) {
   return "/subjects/" + boost::urls::encode(subject, boost::urls::unreserved_chars);
 }
+
+/// The schemas that have been fetched for one that refers to them.
+struct Referred {
+  std::set<std::string> paths;
+  std::size_t bytes = 0;
+};
 
 class RegistryClient final : public SchemaRegistry {
  public:
@@ -46,7 +53,7 @@ class RegistryClient final : public SchemaRegistry {
         misses_.contains(id) ? std::nullopt : ask(fmt::format("/schemas/ids/{}", id));
     if (!found) misses_.insert(id);
     if (!found) throw Error(fmt::format("the schema registry at {} has no schema {}", url_, id));
-    std::vector<std::string> seen;
+    Referred seen;
     auto schema =
         std::make_shared<const SchemaText>(understood([&] { return schema_in(*found, seen); }));
     if (by_id_.size() == kMostCached) by_id_.clear();
@@ -118,13 +125,18 @@ class RegistryClient final : public SchemaRegistry {
   }
 
   /// With each schema that it refers to, unless that has been `seen`.
-  SchemaText schema_in(const json::value& reply, std::vector<std::string>& seen) {
+  SchemaText schema_in(const json::value& reply, Referred& seen) {
     SchemaText schema{.text = std::string(reply.at("schema").as_string())};
     const json::object& fields = reply.as_object();
     if (const json::value* const type = fields.if_contains("schemaType");
-        type != nullptr && type->is_string()) {
-      schema.type = static_cast<SchemaText::Type>(
-          std::ranges::find(kTypeNames, std::string_view(type->get_string())) - kTypeNames.begin());
+        type != nullptr && !type->is_null()) {
+      const std::string_view name = type->as_string();
+      const auto known = std::ranges::find(kTypeNames, name);
+      if (known == kTypeNames.end()) {
+        throw Error(fmt::format("the record's schema is of the type {}, not AVRO, JSON or PROTOBUF",
+                                in_quotes(name.substr(0, 100))));
+      }
+      schema.type = static_cast<SchemaText::Type>(known - kTypeNames.begin());
     }
     const json::value* const references = fields.if_contains("references");
     if (references == nullptr || references->is_null() || schema.type != SchemaText::Type::avro)
@@ -133,14 +145,15 @@ class RegistryClient final : public SchemaRegistry {
       const std::string path =
           fmt::format("{}/versions/{}", subject_path(reference.at("subject").as_string()),
                       reference.at("version").to_number<std::int64_t>());
-      if (std::ranges::count(seen, path) > 0) continue;
-      if (seen.size() == kMostReferences)
+      if (!seen.paths.insert(path).second) continue;
+      if (seen.paths.size() > kMostReferences)
         throw Error("the record's schema refers to more than 1,000 others");
-      seen.push_back(path);
       const auto found = ask(path);
       if (!found)
         throw Retry(fmt::format("the schema registry at {} lacks {}, which a schema refers to",
                                 url_, path));
+      if ((seen.bytes += json::serialize(*found).size()) > kMostReferredBytes)
+        throw Error("the record's schema refers to others of more than 32 MiB in all");
       schema.imports.push_back(schema_in(*found, seen));
     }
     return schema;

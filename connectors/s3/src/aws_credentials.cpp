@@ -28,6 +28,13 @@ AwsReply answered(const char* server, const AwsRequest& request, const Cancelled
   throw StorageFailure(problem);
 }
 
+AwsKeys whole_keys(const char* server, AwsKeys keys) {
+  if (keys.id.empty() || keys.secret.empty())
+    throw StorageFailure(fmt::format(
+        "{} gave no credentials: its reply lacks AccessKeyId or SecretAccessKey", server));
+  return keys;
+}
+
 std::optional<AwsKeys> keys_in_variables() {
   const auto id = aws_variable({"AWS_ACCESS_KEY_ID"});
   const auto secret = aws_variable({"AWS_SECRET_ACCESS_KEY"});
@@ -117,13 +124,14 @@ AwsKeys keys_from_sts(const AwsReply& reply) {
         "AssumeRoleWithWebIdentityResponse.AssumeRoleWithWebIdentityResult.Credentials." + name,
         "");
   };
-  return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("SessionToken")};
+  return whole_keys("STS", {value("AccessKeyId"), value("SecretAccessKey"), value("SessionToken")});
 }
 
 AwsKeys keys_from_metadata(const std::string& text) try {
   const boost::json::value reply = boost::json::parse(text);
   const auto value = [&](const char* name) { return std::string(reply.at(name).as_string()); };
-  return AwsKeys{value("AccessKeyId"), value("SecretAccessKey"), value("Token")};
+  return whole_keys("instance metadata",
+                    {value("AccessKeyId"), value("SecretAccessKey"), value("Token")});
 } catch (const std::exception&) {
   throw StorageFailure("instance metadata gave no credentials for the instance's role");
 }

@@ -4,10 +4,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <boost/property_tree/xml_parser.hpp>
+#include <boost/property_tree/ptree.hpp>
 #include <boost/url.hpp>
 
 #include "aws_signature.hpp"
+#include "aws_xml.hpp"
 #include "tine/detail/authorities.hpp"
 #include "tine/detail/storage_failure.hpp"
 
@@ -48,12 +49,9 @@ std::string header_of(CURL* curl, const char* name) {
 }  // namespace
 
 boost::property_tree::ptree AwsReply::xml() const try {
-  std::istringstream text(body);
-  boost::property_tree::ptree tree;
-  boost::property_tree::read_xml(text, tree);
-  return tree;
-} catch (const boost::property_tree::ptree_error&) {
-  throw Retry(fmt::format("its reply, with HTTP status {}, is not XML", status));
+  return read_aws_xml(body);
+} catch (const Error& error) {
+  throw Retry(fmt::format("its reply, with HTTP status {}, is {}", status, error.what()));
 }
 
 std::string AwsReply::problem() const {

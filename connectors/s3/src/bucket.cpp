@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "aws_credentials.hpp"
+#include "tine/detail/in_quotes.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/s3.hpp"
@@ -21,6 +22,8 @@ using boost::property_tree::ptree;
 constexpr std::size_t kPartBytes = std::size_t{8} << 20;
 /// An upload may have 10,000 parts, so each so many are larger than those before.
 constexpr std::size_t kPartsOfOneSize = 1000;
+/// A bucket with many delete markers gives pages that have no objects.
+constexpr std::size_t kMostEmptyPages = 10'000;
 constexpr int kS3Attempts = 8;
 constexpr std::chrono::milliseconds kFirstBackOff{50};
 
@@ -40,6 +43,20 @@ bool is_passing(const AwsReply& reply) {
   return (reply.status >= 500 && reply.status != 501) || reply.status == 429 ||
          reply.status == 408 || has_code(reply, "RequestTimeout") ||
          has_code(reply, "XAmzContentSHA256Mismatch") || has_code(reply, "BadDigest");
+}
+
+/// The whole object's size. Nothing unless the reply has some of its bytes from `offset` on.
+std::optional<std::uint64_t> object_size_in(const AwsReply& reply, std::uint64_t offset) {
+  constexpr long kPartial = 206;
+  const std::string_view range = reply.content_range;
+  if (reply.status != kPartial || (reply.body.empty() && range.ends_with("/0")))
+    return offset == 0 ? std::optional(reply.body.size()) : std::nullopt;
+  const std::uint64_t end = offset + reply.body.size();
+  const std::string start = fmt::format("bytes {}-{}/", offset, end - 1);
+  std::uint64_t size = 0;
+  const bool fits = end > offset && range.starts_with(start) &&
+                    parse_number(range.substr(start.size()), size) && end <= size;
+  return fits ? std::optional(size) : std::nullopt;
 }
 
 struct S3Call {
@@ -75,8 +92,9 @@ class Bucket final : public ObjectStore {
   std::unique_ptr<Upload> create(const std::string& name, const Cancelled& cancelled) override;
 
   bool read(const std::string& name, const TakeBytes& take, const Cancelled& cancelled) override {
-    constexpr long kPartial = 206;
     constexpr long kBeyondItsEnd = 416;
+    // Its size and ETag.
+    std::pair<std::uint64_t, std::string> version;
     for (std::uint64_t offset = 0;;) {
       const AwsReply reply = call(
           {.method = "GET",
@@ -88,18 +106,27 @@ class Bucket final : public ObjectStore {
                }},
           cancelled);
       if (!reply.is_good()) return reply.status == kBeyondItsEnd;
+      const auto size = object_size_in(reply, offset);
+      if (!size) {
+        throw StorageFailure(
+            fmt::format("{}: the server gave another range than the one from byte {}; check "
+                        "AWS_ENDPOINT_URL and any proxy",
+                        address(name), offset));
+      }
+      if (offset == 0) version = {*size, reply.etag};
+      if (version != std::pair(*size, reply.etag))
+        throw Retry(address(name) + " changed while it was read");
       take(reply.body);
       offset += reply.body.size();
-      std::uint64_t size = 0;
-      parse_number(std::string_view(reply.content_range).substr(reply.content_range.rfind('/') + 1),
-                   size);
-      if (reply.status != kPartial || offset >= size || reply.body.empty()) return true;
+      if (offset == *size) return true;
     }
   }
 
   ObjectSizes list(const std::string& folder, bool is_deep, const Cancelled& cancelled) override {
     const std::string prefix = folder.empty() ? "" : folder + "/";
     ObjectSizes found;
+    // Those since the last page that had a new name.
+    std::set<std::string> tokens;
     for (std::string token;;) {
       const std::string query =
           fmt::format("{}{}list-type=2&prefix={}",
@@ -110,15 +137,25 @@ class Bucket final : public ObjectStore {
       const auto page = reply.get_child_optional("ListBucketResult");
       if (!page)
         throw StorageFailure(address(folder) + ": what answered is not S3; check AWS_ENDPOINT_URL");
+      const std::size_t known = found.size();
       for (const auto& [tag, entry] : *page) {
-        const std::string name = entry.get(tag == "Contents" ? "Key" : "Prefix", "");
-        const bool is_marker = tag == "Contents" && name.ends_with('/');
-        if (name.size() > prefix.size() && !is_marker)
-          found[name.substr(prefix.size())] = entry.get("Size", std::uint64_t{0});
+        const bool is_object = tag == "Contents";
+        if (!is_object && tag != "CommonPrefixes") continue;
+        const std::string name = entry.get(is_object ? "Key" : "Prefix", "");
+        const bool is_marker = is_object && name.ends_with('/');
+        std::uint64_t size = 0;
+        if (!name.starts_with(prefix) ||
+            (is_object && !is_marker && !parse_number(entry.get("Size", ""), size))) {
+          throw StorageFailure(fmt::format(
+              "{}: its listing has {}, which is outside it or has no size; check AWS_ENDPOINT_URL",
+              address(folder), in_quotes(name.substr(0, 300))));
+        }
+        if (name.size() > prefix.size() && !is_marker) found[name.substr(prefix.size())] = size;
       }
       if (page->get("IsTruncated", "") != "true") return found;
-      const std::string next = page->get("NextContinuationToken", "");
-      if (next.empty() || std::exchange(token, next) == next)
+      if (found.size() > known) tokens.clear();
+      token = page->get("NextContinuationToken", "");
+      if (token.empty() || !tokens.insert(token).second || tokens.size() > kMostEmptyPages)
         throw StorageFailure(address(folder) + ": its listing does not go on");
     }
   }
@@ -226,12 +263,14 @@ class BucketUpload final : public Upload {
     boost::property_tree::write_xml(text, list);
     // An attempt whose reply was lost may have finished it.
     const auto is_over = [&](const AwsReply& /*reply*/) { return is_whole(); };
-    bucket_.call({.method = "POST",
-                  .name = name_,
-                  .query = upload_,
-                  .body = text.view(),
-                  .accepts = is_over},
-                 cancelled_);
+    const AwsReply reply = bucket_.call({.method = "POST",
+                                         .name = name_,
+                                         .query = upload_,
+                                         .body = text.view(),
+                                         .accepts = is_over},
+                                        cancelled_);
+    if (reply.is_good() && reply.xml().count("CompleteMultipartUploadResult") == 0 && !is_whole())
+      throw Retry(bucket_.address(name_) + ": the server did not confirm its upload");
     upload_.clear();
   }
 
@@ -239,18 +278,24 @@ class BucketUpload final : public Upload {
   void send_part() {
     if (upload_.empty()) {
       const ptree begun = bucket_.call({"POST", name_, "uploads="}, cancelled_).xml();
-      upload_ = "uploadId=" + aws_escaped(begun.get("InitiateMultipartUploadResult.UploadId", ""));
+      upload_ =
+          "uploadId=" +
+          aws_escaped(given("UploadId", begun.get("InitiateMultipartUploadResult.UploadId", "")));
     }
+    const std::string query = fmt::format("partNumber={}&{}", parts_.size() + 1, upload_);
     ptree part;
     part.put("PartNumber", parts_.size() + 1);
-    part.put("ETag", bucket_
-                         .call({"PUT", name_,
-                                fmt::format("partNumber={}&{}", parts_.size() + 1, upload_), part_},
-                               cancelled_)
-                         .etag);
+    part.put("ETag", given("ETag", bucket_.call({"PUT", name_, query, part_}, cancelled_).etag));
     parts_.add_child("Part", part);
     sent_ += part_.size();
     part_.clear();
+  }
+
+  std::string given(std::string_view field, std::string value) const {
+    if (!value.empty()) return value;
+    throw StorageFailure(fmt::format(
+        "{}: the server gave no {} for its upload; check AWS_ENDPOINT_URL and any proxy",
+        bucket_.address(name_), field));
   }
 
   bool is_whole() const {
