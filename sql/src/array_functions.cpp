@@ -60,12 +60,11 @@ Value array_remove(const Call& x) {
 }
 
 Value array_to_string(const Call& x) {
-  std::vector<std::string> parts;
+  TextParts parts;
   for (const Value& item : x[0].items()) {
-    if (!item.is_null) parts.push_back(text_of(x.type(0).element(), item, x.zone()));
+    if (!item.is_null) parts.add(text_of(x.type(0).element(), item, x.zone()));
   }
-  check_size(Int128{x[1].size} * parts.size());
-  return x.give(fmt::to_string(fmt::join(parts, x.text(1))));
+  return x.give(parts.joined(x.text(1)));
 }
 
 Value series(const Call& x) {

@@ -7,6 +7,9 @@
 namespace tine::sql {
 namespace {
 
+/// An operand may be bound or copied once for each item of a list, and again at each level.
+constexpr std::size_t kMaxStatementParts = 1'000'000;
+
 Expr literal(const Node& node) {
   const Node& held = node.at(0);
   if (held.name == "isnull") return constant({}, {});
@@ -125,6 +128,14 @@ std::string default_name(const Node& expression) {
 Expr Binder::expression(const Node& node, const Clause& clause) {
   Expr made = placed(node.place, [&] { return untyped_expression(node, clause); });
   made.place = node.place;
+  return counted(std::move(made), node);
+}
+
+Expr Binder::counted(Expr made, const Node& node) {
+  if ((expression_parts_ += made.size) > kMaxStatementParts) {
+    node.fail(fmt::format("written out, a statement's expressions may have at most {} parts in all",
+                          kMaxStatementParts));
+  }
   return made;
 }
 
@@ -345,7 +356,7 @@ Expr Binder::choice(const Node& node, const Clause& clause) {
   for (const Node& when : node["args"]) {
     const Node& test = when["expr"];
     conditions.push_back(placed(test.place, [&] {
-      return subject ? typing_.call("=", {*subject, expression(test, clause)})
+      return subject ? typing_.call("=", {counted(*subject, test), expression(test, clause)})
                      : typing_.condition(expression(test, clause), "WHEN");
     }));
     results.push_back(expression(when["result"], clause));

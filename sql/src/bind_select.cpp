@@ -11,6 +11,11 @@ constexpr std::size_t kMaxQueries = 1000;
 constexpr std::size_t kMaxQueryDepth = 200;
 constexpr std::size_t kMaxOutputs = 256;
 
+void check_outputs(std::size_t count, const Node& select) {
+  if (count > kMaxOutputs)
+    select.fail(fmt::format("a query may have at most {} columns", kMaxOutputs));
+}
+
 /// For `GROUP BY 2` and `ORDER BY 2`.
 std::optional<std::size_t> position_in(const Node& node, std::size_t count) {
   if (node.kind != "A_Const") return std::nullopt;
@@ -60,8 +65,7 @@ Query Binder::query(const Node& select, const Scope* outer) {
   Query made = select["larg"]          ? set_operation(select)
                : select["valuesLists"] ? values_query(select)
                                        : plain_query(select, outer);
-  if (made.outputs.size() > kMaxOutputs)
-    select.fail(fmt::format("a query may have at most {} columns", kMaxOutputs));
+  check_outputs(made.outputs.size(), select);
   if (select["larg"] || select["valuesLists"]) {
     Scope outputs;
     for (const auto& [name, value] : made.outputs) outputs.columns.push_back({"", name, value});
@@ -162,6 +166,7 @@ std::vector<Binder::Target> Binder::targets_of(const Node& select, const Scope& 
       if (targets.size() == before && (parts.size() > 1 || !select["fromClause"]))
         value.fail("FROM has no such table");
     }
+    check_outputs(targets.size(), select);
   }
   return targets;
 }
@@ -184,14 +189,15 @@ std::vector<Expr> Binder::group_keys(const Node& select, std::vector<Target>& ta
     }
     if (target != targets.end() && !target->value)
       target->value = typing_.settled(expression(*target->node, clause));
-    keys.push_back(target != targets.end() ? *target->value : expression(key, clause));
+    keys.push_back(target != targets.end() ? counted(*target->value, key)
+                                           : expression(key, clause));
   }
   return keys;
 }
 
 Expr Binder::output_or_expression(const Node& node, const Query& query, const Clause& clause) {
   if (const auto position = position_in(node, query.outputs.size()))
-    return query.outputs[*position].value;
+    return counted(query.outputs[*position].value, node);
   const SelectedColumn* found = nullptr;
   for (const SelectedColumn& output : query.outputs) {
     if (output.name != bare_name(node)) continue;
@@ -199,7 +205,7 @@ Expr Binder::output_or_expression(const Node& node, const Query& query, const Cl
       node.fail(fmt::format("two columns are called \"{}\"", output.name));
     found = &output;
   }
-  return found != nullptr ? found->value : expression(node, clause);
+  return found != nullptr ? counted(found->value, node) : expression(node, clause);
 }
 
 std::vector<SortTerm> Binder::sort_terms(const Node& list, const Clause& clause,

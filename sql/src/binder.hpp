@@ -140,6 +140,8 @@ class Binder {
                                          std::vector<ScopeColumn>& merged);
 
   // bind_expression.cpp
+  /// Counts an expression that has been bound or copied against the limit of a statement.
+  Expr counted(Expr made, const Node& node);
   Expr untyped_expression(const Node& node, const Clause& clause);
   std::vector<Expr> expressions(const Node& list, const Clause& clause);
   /// For a place where NULL counts as false.
@@ -175,6 +177,7 @@ class Binder {
   std::map<std::string, int> scans_;
   std::size_t queries_ = 0;
   std::size_t depth_ = 0;
+  std::size_t expression_parts_ = 0;
 };
 
 /// The name that PostgreSQL gives an expression's column.

@@ -12,6 +12,12 @@ namespace {
 
 /// BETWEEN and CASE repeat an operand, so a short text can stand for a large expression.
 constexpr std::size_t kMaxExprSize = 50'000;
+/// A comparison of rows and a run of subscripts are as deep as they are long.
+constexpr std::size_t kMaxExprDepth = 1000;
+/// Each query can double a row. These leave room around the largest type that can be declared, and
+/// a state's schema, which has two levels for each, may have 128.
+constexpr std::size_t kMaxRowParts = 10'000;
+constexpr std::size_t kMaxRowDepth = 48;
 
 template <bool kDecisive>
 Value connective(const Call& call) {
@@ -53,9 +59,10 @@ bool Expr::operator==(const Expr& other) const {
 }
 
 Expr constant(Type type, Value value) {
+  // This refuses an array that is too large once its elements share no bytes.
+  std::string name = value.is_null ? "NULL" : text_of(type, value);
   const auto storage = std::make_shared<Arena>();
   value = kept(type, value, *storage);
-  std::string name = value.is_null ? "NULL" : text_of(type, value);
   if (!value.is_null && !type.is_number()) name = "'" + name + "'";
   return {.type = named(std::move(type), ""),
           .name = std::move(name),
@@ -74,11 +81,23 @@ Expr column_ref(ColumnId id, Type type, std::string lineage) {
           .column = id};
 }
 
+void check_parts(std::size_t count) {
+  if (count > kMaxExprSize)
+    throw Error(fmt::format("the expression has more than {} parts", kMaxExprSize));
+}
+
 Expr applied(std::string name, Type type, Expr::Body body, std::vector<Expr> args, Expr::Is is) {
   Expr call{is, named(std::move(type), ""), std::move(name), std::move(args), body};
-  for (const Expr& arg : call.args) call.size += arg.size;
-  if (call.size > kMaxExprSize)
-    throw Error(fmt::format("the expression has more than {} parts", kMaxExprSize));
+  for (const Expr& arg : call.args) {
+    call.size += arg.size;
+    call.depth = std::max(call.depth, arg.depth + 1);
+  }
+  check_parts(call.size);
+  if (call.depth > kMaxExprDepth) {
+    throw Error(
+        fmt::format("the expression is nested too deeply; written out, it has more than {} levels",
+                    kMaxExprDepth));
+  }
   if (!std::ranges::all_of(call.args, &Expr::is_constant)) return call;
   Arena arena;
   return constant(call.type, call(nullptr, arena));
@@ -130,6 +149,10 @@ Expr record_of(std::vector<Expr> fields) {
   Type type{Kind::record};
   for (const Expr& field : fields)
     type.parts.push_back(named(field.type, fmt::format("f{}", type.parts.size() + 1)));
+  if (const auto [parts, depth] = extent_of(type); parts > kMaxRowParts || depth > kMaxRowDepth) {
+    throw Error(fmt::format("a row may have at most {} fields in all, at most {} deep",
+                            kMaxRowParts, kMaxRowDepth));
+  }
   return applied(
       "row", type, [](const Call& x) { return x.give(std::span(x.args, x.size())); },
       std::move(fields), Expr::Is::total);
@@ -163,8 +186,8 @@ bool is_within(const Expr& expr, const ColumnSet& columns) {
 Expr rewritten(const Expr& expr,
                const std::function<std::optional<Expr>(const Expr&)>& replacement) {
   if (auto replaced = replacement(expr)) return std::move(*replaced);
-  Expr copy{expr.is,     expr.type,  expr.name,    {},        expr.body,
-            expr.column, expr.value, expr.storage, expr.size, expr.place};
+  Expr copy{expr.is,    expr.type,    expr.name, {},         expr.body, expr.column,
+            expr.value, expr.storage, expr.size, expr.depth, expr.place};
   for (const Expr& arg : expr.args) copy.args.push_back(rewritten(arg, replacement));
   return copy;
 }

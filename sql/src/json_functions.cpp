@@ -91,19 +91,21 @@ Value has_key(const Call& x) {
 Value build_object(const Call& x) {
   if (x.size() % 2 == 0) throw Error("an object is built of keys and values by turns");
   std::vector<std::pair<std::string, std::string>> members;
+  std::size_t bytes = 0;
   for (std::size_t at = 0; at + 1 < x.size(); at += 2) {
     if (x[at].is_null) throw Error("an object's key cannot be NULL");
     members.emplace_back(jsonb::text_of(jsonb_of(x.type(at), x[at], x.zone())),
                          jsonb_of(x.type(at + 1), x[at + 1], x.zone()));
+    check_size(bytes += members.back().first.size() + members.back().second.size());
   }
   return x.give(jsonb::of_members(std::move(members)));
 }
 
 Value build_array(const Call& x) {
-  std::vector<std::string> elements;
+  TextParts elements;
   for (std::size_t at = 0; at + 1 < x.size(); ++at)
-    elements.push_back(jsonb_of(x.type(at), x[at], x.zone()));
-  return x.give(jsonb::of_elements(elements));
+    elements.add(jsonb_of(x.type(at), x[at], x.zone()));
+  return x.give(jsonb::of_elements(elements.all()));
 }
 
 Value jsonb_joined(const Call& x) {

@@ -160,7 +160,7 @@ std::optional<Expr> call_overload(const Typing& typing, std::string_view name,
 void refuse_call(std::string_view name, const std::vector<Expr>& args) {
   Words given;
   for (const Expr& arg : args) given.push_back(name_of(arg.type));
-  if (is_operator(name)) {
+  if (is_operator(name) && !given.empty()) {
     throw Error(fmt::format("there is no operator {}{} {}",
                             given.size() > 1 ? given.front() + " " : "", name, given.back()));
   }
@@ -176,6 +176,7 @@ void refuse_call(std::string_view name, const std::vector<Expr>& args) {
     forms.push_back(
         fmt::format("({}{})", fmt::join(shown, ", "), one->second.takes_more ? ", ..." : ""));
   }
+  if (forms.empty()) throw Error(fmt::format("there is no function \"{}\"", name));
   throw Error(fmt::format("{} does not take ({}); it takes {}", name, fmt::join(given, ", "),
                           fmt::join(forms, " or ")));
 }

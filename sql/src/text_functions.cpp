@@ -161,11 +161,11 @@ Value position(const Call& x) {
 
 /// Of the arguments from `first` to the zone, those that are not NULL.
 Value joined(const Call& x, std::size_t first, std::string_view separator) {
-  std::vector<std::string> parts;
+  TextParts parts;
   for (std::size_t at = first; at + 1 < x.size(); ++at) {
-    if (!x[at].is_null) parts.push_back(text_of(x.type(at), x[at], x.zone()));
+    if (!x[at].is_null) parts.add(text_of(x.type(at), x[at], x.zone()));
   }
-  return x.give(fmt::to_string(fmt::join(parts, separator)));
+  return x.give(parts.joined(separator));
 }
 
 Value concatenated(const Call& x) {

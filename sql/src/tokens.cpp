@@ -48,6 +48,7 @@ class Lifter {
       } else if (token.text.starts_with('$') && !token.text.substr(1).ends_with('$')) {
         lift_parameter();
       } else {
+        refuse_own_call();
         refuse_foreign_join();
         refuse_foreign_spelling();
         depth_ += (token.is("(") ? 1 : 0) - (token.is(")") ? 1 : 0);
@@ -141,13 +142,21 @@ class Lifter {
     std::string name = ahead().text.substr(1);
     const bool is_named = name.empty();
     if (is_named) {
-      expect(is_word(ahead(1)) && ahead(1).offset == ahead().offset + 1 && ahead(1).text[0] != '"',
+      expect(is_word(ahead(1)) && ahead(1).offset == ahead().offset + 1 &&
+                 ahead(1).text.find_first_of("\"'") == std::string::npos,
              "write a parameter as $name");
       name = boost::to_lower_copy(ahead(1).text);
     }
     add_call(kParameterCall);
     add({"'" + name + "'", ")"});
     at_ += is_named ? 2 : 1;
+  }
+
+  /// The binder counts on the arguments that these calls are given here.
+  void refuse_own_call() const {
+    if (!ahead(1).is("(")) return;
+    for (const auto call : {kWatermarkCall, kMetadataCall, kAsOfCall, kParameterCall})
+      expect(ahead().text != fmt::format("\"{}\"", call), "there is no function of this name");
   }
 
   /// PostgreSQL would take the word for an alias.

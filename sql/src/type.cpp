@@ -47,6 +47,15 @@ Type named(Type type, std::string field) {
   return type;
 }
 
+std::pair<std::size_t, std::size_t> extent_of(const Type& type) {
+  std::pair<std::size_t, std::size_t> extent{1, 1};
+  for (const Type& part : type.parts) {
+    const auto [parts, depth] = extent_of(part);
+    extent = {extent.first + parts, std::max(extent.second, depth + 1)};
+  }
+  return extent;
+}
+
 std::string name_of(const Type& type) {
   if (type.kind == Kind::array) return name_of(type.element()) + "[]";
   if (type.kind == Kind::record) {

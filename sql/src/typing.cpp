@@ -232,6 +232,7 @@ Expr Typing::is_among(Expr value, std::vector<Expr> list) const {
     return !common_type(value.type, item.type) || item.type.kind == Kind::array;
   };
   if (list.size() == 1 || std::ranges::any_of(list, differs)) {
+    check_parts(value.size * list.size());
     for (Expr& item : list) item = call("=", {value, std::move(item)});
     return any_of(std::move(list));
   }

@@ -1,6 +1,6 @@
 #include "tine/sql/value.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -39,6 +39,11 @@ void Arena::reset() {
 void check_size(Int128 bytes) {
   if (bytes > kMaxValueBytes)
     throw Error(fmt::format("a value is over the limit of {} MiB", kMaxValueBytes >> 20));
+}
+
+std::string TextParts::joined(std::string_view separator) const {
+  check_size(bytes_ + Int128{separator.size()} * (std::ssize(all_) - 1));
+  return fmt::to_string(fmt::join(all_, separator));
 }
 
 Int128 Interval::length() const { return (Int128{months} * 30 + days) * kMicrosInDay + micros; }

@@ -26,24 +26,34 @@ std::string_view without_spaces(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
+/// In quotes if it needs them. Each level of nesting doubles the quotes inside it.
+std::string item_text(std::string text, bool is_array) {
+  const std::string special = std::string(kSpaces) + (is_array ? "\"\\,{}" : "\"\\,()");
+  if (!text.empty() && text.find_first_of(special) == std::string::npos &&
+      !(is_array && boost::iequals(text, "null"))) {
+    return text;
+  }
+  const auto is_escaped = [](char letter) { return letter == '"' || letter == '\\'; };
+  const std::size_t size = text.size() + std::ranges::count_if(text, is_escaped) + 2;
+  check_size(size);
+  std::string quoted(size, '"');
+  for (char* next = &quoted[1]; const char letter : text) {
+    if (is_escaped(letter)) *next++ = is_array ? '\\' : letter;
+    *next++ = letter;
+  }
+  return quoted;
+}
+
 std::string composite_text(const Type& type, Value value, std::string_view zone) {
   const bool is_array = type.kind == Kind::array;
-  const std::string special = std::string(kSpaces) + (is_array ? "\"\\,{}" : "\"\\,()");
-  std::vector<std::string> parts;
+  TextParts parts;
   for (const Value& item : value.items()) {
-    const Type& part = part_of(type, parts.size());
-    std::string& text = parts.emplace_back(is_array ? "NULL" : "");
-    if (item.is_null) continue;
-    text = text_of(part, item, zone);
-    if (!text.empty() && text.find_first_of(special) == std::string::npos &&
-        !(is_array && boost::iequals(text, "null"))) {
-      continue;
-    }
-    boost::replace_all(text, "\\", "\\\\");
-    boost::replace_all(text, "\"", is_array ? "\\\"" : "\"\"");
-    text = '"' + text + '"';
+    const Type& part = part_of(type, parts.all().size());
+    parts.add(!item.is_null ? item_text(text_of(part, item, zone), is_array)
+              : is_array    ? "NULL"
+                            : "");
   }
-  return fmt::format("{}{}{}", is_array ? '{' : '(', fmt::join(parts, ","), is_array ? '}' : ')');
+  return (is_array ? '{' : '(') + parts.joined(",") + (is_array ? '}' : ')');
 }
 
 std::string instant_text(const Type& type, std::int64_t time, std::string_view zone, bool is_json) {
@@ -220,15 +230,17 @@ std::string jsonb_of(const Type& type, Value value, std::string_view zone) {
   if (type.kind == Kind::timestamp || type.kind == Kind::timestamptz)
     return jsonb::of_string(instant_text(type, value.whole, zone, true));
   if (type.kind == Kind::array) {
-    std::vector<std::string> elements;
-    for (const Value& item : value.items())
-      elements.push_back(jsonb_of(type.element(), item, zone));
-    return jsonb::of_elements(elements);
+    TextParts elements;
+    for (const Value& item : value.items()) elements.add(jsonb_of(type.element(), item, zone));
+    return jsonb::of_elements(elements.all());
   }
   if (type.kind == Kind::record) {
     std::vector<std::pair<std::string, std::string>> members;
-    for (const Type& part : type.parts)
+    std::size_t bytes = 0;
+    for (const Type& part : type.parts) {
       members.emplace_back(part.field, jsonb_of(part, value.first[members.size()], zone));
+      check_size(bytes += members.back().second.size());
+    }
     return jsonb::of_members(std::move(members));
   }
   std::string text = text_of(type, value, zone);

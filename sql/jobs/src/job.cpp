@@ -29,16 +29,6 @@ namespace {
 constexpr std::size_t kMaxTypeParts = 2000;
 constexpr std::size_t kMaxTypeDepth = 32;
 
-/// How many parts it has in all, and how many lie one inside another.
-std::pair<std::size_t, std::size_t> extent_of(const Type& type) {
-  std::pair<std::size_t, std::size_t> extent{1, 1};
-  for (const Type& part : type.parts) {
-    const auto [parts, depth] = extent_of(part);
-    extent = {extent.first + parts, std::max(extent.second, depth + 1)};
-  }
-  return extent;
-}
-
 void require_no_order(const Result& result, const Node& query) {
   if (result.is_only_sorted)
     query["sortClause"].fail("a stream's rows come as they come, so ORDER BY needs a LIMIT");

@@ -47,8 +47,9 @@ struct Expr {
   Value value;
   /// Holds what `value` points to.
   std::shared_ptr<const Arena> storage;
-  /// How many expressions it is made of.
+  /// How many expressions it is made of, and how many lie one inside another.
   std::size_t size = 1;
+  std::size_t depth = 1;
   Place place;
 
  private:
@@ -87,6 +88,8 @@ Expr flag_constant(bool flag);
 Expr whole_constant(std::int64_t whole, Kind kind = Kind::bigint);
 Expr text_constant(std::string_view text);
 Expr column_ref(ColumnId id, Type type, std::string lineage);
+/// Throws Error if an expression of that size is too large.
+void check_parts(std::size_t count);
 /// With constant arguments it is evaluated now. Throws Error if that fails, or if it is too large.
 Expr applied(std::string name, Type type, Expr::Body body, std::vector<Expr> args,
              Expr::Is is = Expr::Is::strict);

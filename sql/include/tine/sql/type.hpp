@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tine::detail {}
@@ -58,6 +59,8 @@ struct Type {
 /// Throws Error for an array of arrays.
 Type array_of(Type element);
 Type named(Type type, std::string field);
+/// How many parts it has in all, and how many lie one inside another.
+std::pair<std::size_t, std::size_t> extent_of(const Type& type);
 
 /// As it is written in SQL.
 std::string name_of(const Type& type);

@@ -115,6 +115,21 @@ Value kept(const Type& type, Value value, Arena& arena);
 /// Throws Error if a value of so many bytes is too large.
 void check_size(Int128 bytes);
 
+/// The texts that a value is made of. They are refused as soon as they are too large together.
+class TextParts {
+ public:
+  void add(std::string part) {
+    check_size(bytes_ += part.size());
+    all_.push_back(std::move(part));
+  }
+  const std::vector<std::string>& all() const { return all_; }
+  std::string joined(std::string_view separator) const;
+
+ private:
+  std::vector<std::string> all_;
+  std::size_t bytes_ = 0;
+};
+
 /// The type of the element or field at that index.
 inline const Type& part_of(const Type& whole, std::size_t at) {
   return whole.parts[whole.kind == Kind::array ? 0 : at];
