@@ -10,7 +10,7 @@
 #include <chrono>
 #include <set>
 
-#include "http_client.hpp"
+#include "registry_call.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/error.hpp"
 
@@ -22,6 +22,7 @@ namespace json = boost::json;
 /// By SchemaText::Type.
 constexpr std::array<std::string_view, 3> kTypeNames{"AVRO", "JSON", "PROTOBUF"};
 constexpr std::size_t kMostReferences = 1000;
+constexpr std::size_t kMostReferredBytes = std::size_t{32} << 20;
 constexpr std::size_t kMostCached = 1000;
 constexpr std::chrono::seconds kMissesKept{1};
 
@@ -29,10 +30,16 @@ std::string subject_path(std::string_view subject) {
   return "/subjects/" + boost::urls::encode(subject, boost::urls::unreserved_chars);
 }
 
+/// The schemas that have been fetched for one that refers to them.
+struct Referred {
+  std::set<std::string> paths;
+  std::size_t bytes = 0;
+};
+
 class RegistryClient final : public SchemaRegistry {
  public:
-  RegistryClient(const std::string& url, const std::filesystem::path& properties)
-      : http_(url, properties) {}
+  RegistryClient(std::string url, RegistryCall call)
+      : url_(std::move(url)), call_(std::move(call)) {}
 
   std::shared_ptr<const SchemaText> find(std::uint32_t id) override {
     const std::lock_guard lock(mutex_);
@@ -45,9 +52,8 @@ class RegistryClient final : public SchemaRegistry {
     const auto found =
         misses_.contains(id) ? std::nullopt : ask(fmt::format("/schemas/ids/{}", id));
     if (!found) misses_.insert(id);
-    if (!found)
-      throw Error(fmt::format("the schema registry at {} has no schema {}", http_.url(), id));
-    std::vector<std::string> seen;
+    if (!found) throw Error(fmt::format("the schema registry at {} has no schema {}", url_, id));
+    Referred seen;
     auto schema =
         std::make_shared<const SchemaText>(understood([&] { return schema_in(*found, seen); }));
     if (by_id_.size() == kMostCached) by_id_.clear();
@@ -83,15 +89,14 @@ class RegistryClient final : public SchemaRegistry {
     } catch (const Error&) {
       throw;
     } catch (const std::exception&) {
-      throw Retry(
-          fmt::format("{} does not answer as a schema registry does; check the URL", http_.url()));
+      throw Retry(fmt::format("{} does not answer as a schema registry does; check the URL", url_));
     }
   }
 
   /// Nothing if the registry says that it has no such thing.
   std::optional<json::value> ask(const std::string& path,
                                  const std::optional<json::object>& request = {}) {
-    const auto [status, body] = http_.call(path, request ? json::serialize(*request) : "");
+    const auto [status, body] = call_(path, request ? json::serialize(*request) : "");
     json::error_code failure;
     const json::value reply = json::parse(body, failure);
     if (status == 200 && !failure) return reply;
@@ -103,7 +108,7 @@ class RegistryClient final : public SchemaRegistry {
       throw Retry(
           fmt::format("the schema registry at {} refuses the job's login for {} (HTTP {}); check "
                       "--registry-properties",
-                      http_.url(), path, status));
+                      url_, path, status));
     }
     const json::value* const message = code != nullptr ? error->if_contains("message") : nullptr;
     const std::string said = message != nullptr && message->is_string()
@@ -111,22 +116,27 @@ class RegistryClient final : public SchemaRegistry {
                                  : "";
     if (request && (status == 409 || status == 422)) {
       throw Misconfigured(
-          fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}",
-                      http_.url(), status == 409 ? "incompatible" : "invalid", path, said));
+          fmt::format("the schema registry at {} refuses the sink's schema as {}, for {}{}", url_,
+                      status == 409 ? "incompatible" : "invalid", path, said));
     }
-    throw Retry(fmt::format(
-        "the schema registry at {} answers {} with HTTP {}{}", http_.url(), path, status,
-        status == 404 ? "; see that the URL has the path of Confluent's API" : said));
+    throw Retry(
+        fmt::format("the schema registry at {} answers {} with HTTP {}{}", url_, path, status,
+                    status == 404 ? "; see that the URL has the path of Confluent's API" : said));
   }
 
   /// With each schema that it refers to, unless that has been `seen`.
-  SchemaText schema_in(const json::value& reply, std::vector<std::string>& seen) {
+  SchemaText schema_in(const json::value& reply, Referred& seen) {
     SchemaText schema{.text = std::string(reply.at("schema").as_string())};
     const json::object& fields = reply.as_object();
     if (const json::value* const type = fields.if_contains("schemaType");
-        type != nullptr && type->is_string()) {
-      schema.type = static_cast<SchemaText::Type>(
-          std::ranges::find(kTypeNames, std::string_view(type->get_string())) - kTypeNames.begin());
+        type != nullptr && !type->is_null()) {
+      const std::string_view name = type->as_string();
+      const auto known = std::ranges::find(kTypeNames, name);
+      if (known == kTypeNames.end()) {
+        throw Error(fmt::format("the record's schema is of the type {}, not AVRO, JSON or PROTOBUF",
+                                in_quotes(name.substr(0, 100))));
+      }
+      schema.type = static_cast<SchemaText::Type>(known - kTypeNames.begin());
     }
     const json::value* const references = fields.if_contains("references");
     if (references == nullptr || references->is_null() || schema.type != SchemaText::Type::avro)
@@ -135,14 +145,15 @@ class RegistryClient final : public SchemaRegistry {
       const std::string path =
           fmt::format("{}/versions/{}", subject_path(reference.at("subject").as_string()),
                       reference.at("version").to_number<std::int64_t>());
-      if (std::ranges::count(seen, path) > 0) continue;
-      if (seen.size() == kMostReferences)
+      if (!seen.paths.insert(path).second) continue;
+      if (seen.paths.size() > kMostReferences)
         throw Error("the record's schema refers to more than 1,000 others");
-      seen.push_back(path);
       const auto found = ask(path);
       if (!found)
         throw Retry(fmt::format("the schema registry at {} lacks {}, which a schema refers to",
-                                http_.url(), path));
+                                url_, path));
+      if ((seen.bytes += json::serialize(*found).size()) > kMostReferredBytes)
+        throw Error("the record's schema refers to others of more than 32 MiB in all");
       schema.imports.push_back(schema_in(*found, seen));
     }
     return schema;
@@ -182,7 +193,7 @@ class RegistryClient final : public SchemaRegistry {
     if (!request || ask(subject_path(subject), request)) return;
     // The first goes by the subject's level, which may be transitive. Older registries lack it.
     const std::string versions = "/compatibility" + subject_path(subject) + "/versions";
-    const long status = http_.call(versions, json::serialize(*request)).status;
+    const long status = call_(versions, json::serialize(*request)).status;
     const auto verdict = ask(
         versions + (status == 404 || status == 405 ? "/latest" : "") + "?verbose=true", request);
     if (!verdict || verdict->at("is_compatible").as_bool()) return;
@@ -190,11 +201,11 @@ class RegistryClient final : public SchemaRegistry {
     throw Misconfigured(fmt::format(
         "the schema registry at {} refuses the sink's schema as incompatible with the subject "
         "{}{:.1000}. Each new field needs a default. The sink's schema is {:.4000}",
-        http_.url(), subject, messages != nullptr ? ": " + json::serialize(*messages) : "",
-        schema.text));
+        url_, subject, messages != nullptr ? ": " + json::serialize(*messages) : "", schema.text));
   }
 
-  RegistryHttp http_;
+  std::string url_;
+  RegistryCall call_;
   /// Threads that want one schema make one call.
   std::mutex mutex_;
   std::map<std::uint32_t, std::shared_ptr<const SchemaText>> by_id_;
@@ -206,9 +217,14 @@ class RegistryClient final : public SchemaRegistry {
 
 }  // namespace
 
+std::shared_ptr<SchemaRegistry> registry_on(std::string url, RegistryCall call) {
+  return std::make_shared<RegistryClient>(std::move(url), std::move(call));
+}
+
 std::shared_ptr<SchemaRegistry> registry_client(const std::string& url,
                                                 const std::filesystem::path& properties) {
-  return std::make_shared<RegistryClient>(url, properties);
+  const auto http = std::make_shared<RegistryHttp>(url, properties);
+  return registry_on(http->url(), std::bind_front(&RegistryHttp::call, http));
 }
 
 }  // namespace tine::detail

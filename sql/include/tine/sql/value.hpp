@@ -12,7 +12,12 @@
 namespace tine::sql {
 
 /// The largest text or array that an expression may make.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// Far below what the fuzzer allows, so that it reports only the values that escape the limit.
+inline constexpr std::size_t kMaxValueBytes = std::size_t{1} << 20;
+#else
 inline constexpr std::size_t kMaxValueBytes = std::size_t{256} << 20;
+#endif
 
 __extension__ using Int128 = __int128;
 
@@ -109,6 +114,21 @@ Value kept(const Type& type, Value value, Arena& arena);
 
 /// Throws Error if a value of so many bytes is too large.
 void check_size(Int128 bytes);
+
+/// The texts that a value is made of. They are refused as soon as they are too large together.
+class TextParts {
+ public:
+  void add(std::string part) {
+    check_size(bytes_ += part.size());
+    all_.push_back(std::move(part));
+  }
+  const std::vector<std::string>& all() const { return all_; }
+  std::string joined(std::string_view separator) const;
+
+ private:
+  std::vector<std::string> all_;
+  std::size_t bytes_ = 0;
+};
 
 /// The type of the element or field at that index.
 inline const Type& part_of(const Type& whole, std::size_t at) {
