@@ -21,8 +21,7 @@ class FileReader final : public PartitionReader {
  public:
   FileReader(std::filesystem::path path, const Position& position, SourceOptions options)
       : options_(std::move(options)),
-        path_(std::move(path)),
-        survey_(path_),
+        survey_(std::move(path)),
         progress_(from_token(position.token)),
         position_(position),
         offset_(position.offset),
@@ -94,7 +93,7 @@ class FileReader final : public PartitionReader {
     for (const auto& [name, file] : survey_.listing().files) known[file.identity] = file.size;
     const auto was_read = [&](const std::string& name) { return progress_.contains(name); };
     std::uint64_t added = 0;
-    for (const auto& [name, file] : list_input(path_, was_read).files)
+    for (const auto& [name, file] : list_input(survey_.path(), was_read).files)
       added += text_bytes(name, file.size - std::min(file.size, known[file.identity]));
     bytes_added_ = added;
     next_look_ += (Clock::now() - began) * 50;
@@ -192,7 +191,6 @@ class FileReader final : public PartitionReader {
   static constexpr std::size_t kMostSaid = 100'000;
 
   SourceOptions options_;
-  std::filesystem::path path_;
   InputSurvey survey_;
   InputProgress progress_;
   Position position_;

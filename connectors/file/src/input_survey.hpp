@@ -29,6 +29,7 @@ class InputSurvey {
   /// Has the next run check this file even if it looks unchanged.
   void doubt(const InputFile& file) { fitted_.erase(file.stamp); }
 
+  const std::filesystem::path& path() const { return path_; }
   const InputListing& listing() const { return listing_; }
   /// Unread files that hold only what another has, as while a log is rotated. With each is the
   /// other's name.

@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <string_view>
 
 // Owners of librdkafka's objects. All must be destroyed before the client that they came from.
 namespace tine::detail::kafka {
@@ -38,6 +39,19 @@ inline constexpr std::size_t kMessageOverhead = 320;
 template <class T>
 std::span<T> elements(T* first, int count) {
   return {first, static_cast<std::size_t>(count)};
+}
+
+/// Calls `visit(name, value, size)`. `headers` may be null.
+template <class Visit>
+void for_each_header(const rd_kafka_headers_t* headers, Visit visit) {
+  const char* name = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  for (std::size_t index = 0;
+       headers != nullptr && rd_kafka_header_get_all(headers, index, &name, &value, &size) == 0;
+       ++index) {
+    visit(std::string_view(name), value, size);
+  }
 }
 
 }  // namespace tine::detail::kafka

@@ -65,12 +65,9 @@ std::size_t header_bytes(const rd_kafka_message_t& message) {
   rd_kafka_headers_t* headers = nullptr;
   if (rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return 0;
   std::size_t total = 0;
-  const char* name = nullptr;
-  const void* value = nullptr;
-  std::size_t size = 0;
-  for (std::size_t i = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
+  for_each_header(headers, [&](std::string_view /*name*/, const void* /*value*/, std::size_t size) {
     total += size + kMessageOverhead / 4;
-  }
+  });
   return total;
 }
 

@@ -33,18 +33,6 @@ void read_part(const char*& at, std::optional<std::string_view>& part) {
   at += size;
 }
 
-template <class Visit>
-void for_each_header(const rd_kafka_headers_t* headers, Visit visit) {
-  const char* name = nullptr;
-  const void* value = nullptr;
-  std::size_t size = 0;
-  for (std::size_t index = 0;
-       headers != nullptr && rd_kafka_header_get_all(headers, index, &name, &value, &size) == 0;
-       ++index) {
-    visit(std::string_view(name), value, size);
-  }
-}
-
 }  // namespace
 
 char* RecordQueue::room(std::size_t bytes) {

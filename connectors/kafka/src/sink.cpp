@@ -77,7 +77,7 @@ class KafkaSink final : public Sink {
     found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
-    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+    const Patience patience = open_patience();
     roster_ = consumer.roster();
     const Layout outputs = topics(consumer, patience);
     if (consumer.partition_count(cursor_topic_, patience) == 0) {
@@ -101,7 +101,7 @@ class KafkaSink final : public Sink {
   std::optional<TxId> peek_cursor() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     topic_limits(consumer, kOpenPatience);
-    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+    const Patience patience = open_patience();
     if (consumer.partition_count(cursor_topic_, patience) == 0) return std::nullopt;
     inspect_cursor(consumer, topics(consumer, patience), patience);
     const auto cursor = read_cursor(consumer, cursor_topic_, patience, false);
@@ -112,7 +112,7 @@ class KafkaSink final : public Sink {
   std::optional<std::string> find_earlier_job() override {
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     topic_limits(consumer, kOpenPatience);
-    const Patience patience{Clock::now() + kOpenPatience, options_.cancelled};
+    const Patience patience = open_patience();
     Offsets ends;
     for (const auto& [topic, partitions] : topics(consumer, patience).topics) {
       for (int number = 0; number < std::ssize(partitions); ++number)
@@ -164,6 +164,8 @@ class KafkaSink final : public Sink {
   }
 
  private:
+  Patience open_patience() const { return {Clock::now() + kOpenPatience, options_.cancelled}; }
+
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
   /// between two batches, and within one only under a quota or after a timeout.
   void transact(Producer& producer, Batches batches) {
@@ -295,7 +297,7 @@ class KafkaSink final : public Sink {
         throw RowRefused(batch.txid(), record.offset,
                          fmt::format("its topic, '{}', does not match {}", topic, topic_));
       }
-      if (client.partition_count(topic, {Clock::now() + kOpenPatience, options_.cancelled}) == 0) {
+      if (client.partition_count(topic, open_patience()) == 0) {
         throw RowRefused(batch.txid(), record.offset, no_topic(topic));
       }
       found_topics_.insert(topic);
@@ -306,9 +308,7 @@ class KafkaSink final : public Sink {
   void spread(Producer& producer) {
     if (pattern_) return;
     Client& client = producer.client();
-    producer.spread(
-        client.topic(topic_),
-        client.partition_count(topic_, {Clock::now() + kOpenPatience, options_.cancelled}));
+    producer.spread(client.topic(topic_), client.partition_count(topic_, open_patience()));
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
@@ -336,8 +336,7 @@ class KafkaSink final : public Sink {
   /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
   [[noreturn]] void blame(Batches batches, const std::vector<Producer::Refusal>& suspects) {
     // The refusal left a gap in the first producer's sequence numbers.
-    const auto prober =
-        new_producer(cursor_topic_ + "-probe", {Clock::now() + kOpenPatience, options_.cancelled});
+    const auto prober = new_producer(cursor_topic_ + "-probe", open_patience());
     auto& producer = *prober;
     producer.begin();
     for_each_record(batches,
