@@ -55,4 +55,6 @@ To wire_copy(const From& from) {
   }
 }
 
+inline std::int32_t to_wire(std::uint32_t count) { return wire_copy<std::int32_t>(count); }
+
 }  // namespace tine::detail
