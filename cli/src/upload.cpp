@@ -40,8 +40,8 @@ void add(Contents& contents, const fs::path& place, const fs::path& source) {
   } else if (!contents.emplace(place, source).second) {
     throw Error(fmt::format("{} and {} would both be {} in the bundle", contents[place].string(),
                             source.string(), place.string()));
-  } else if (contents.size() > node::kMaxBundleFiles) {
-    throw Error(fmt::format("a bundle may have at most {} files", node::kMaxBundleFiles));
+  } else {
+    node::check_bundle_files(contents.size());
   }
 }
 
@@ -102,9 +102,7 @@ Contents contents_of(const LocalBundle& local) {
   for (const fs::path& file : local.libraries) add(contents, "lib" / name_of(file), file);
   std::uint64_t bytes = 0;
   for (const auto& [place, source] : contents) bytes += node::size_of(source);
-  if (bytes > node::kMaxBundleBytes) {
-    throw Error(fmt::format("a bundle may have at most {} GiB", node::kMaxBundleBytes >> 30));
-  }
+  node::check_bundle_bytes(bytes);
   return contents;
 }
 

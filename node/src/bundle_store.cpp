@@ -13,6 +13,8 @@ namespace {
 
 using detail::BundleFile;
 
+constexpr std::uint64_t kMaxBundleBytes = std::uint64_t{4} << 30;
+constexpr std::size_t kMaxBundleFiles = 10'000;
 constexpr std::size_t kLongestPath = 1024;
 constexpr std::size_t kLongestFileName = 255;
 /// Longer than any submission may take.
@@ -39,17 +41,22 @@ void check_path(const std::string& path) {
                   detail::in_quotes(path.substr(0, 200)), kLongestPath));
 }
 
-void check_size(std::uint64_t bytes) {
-  if (bytes <= kMaxBundleBytes) return;
-  throw Error(fmt::format("a bundle may have at most {} GiB", kMaxBundleBytes >> 30));
-}
-
 /// A claim is an empty object named SUM.TIME, with the time in milliseconds.
 std::string claim_of(const std::string& sum, Time time) {
   return fmt::format("{}.{:015}", sum, time.time_since_epoch().count());
 }
 
 }  // namespace
+
+void check_bundle_bytes(std::uint64_t bytes) {
+  if (bytes <= kMaxBundleBytes) return;
+  throw Error(fmt::format("a bundle may have at most {} GiB", kMaxBundleBytes >> 30));
+}
+
+void check_bundle_files(std::size_t files) {
+  if (files <= kMaxBundleFiles) return;
+  throw Error(fmt::format("a bundle may have at most {} files", kMaxBundleFiles));
+}
 
 BundleStore::BundleStore(detail::Location place, fs::path parts)
     : place_(std::move(place)), parts_(std::move(parts)) {
@@ -77,7 +84,7 @@ bool BundleStore::claim(const std::string& sum) const {
 std::uint64_t BundleStore::upload(const std::string& sum, std::uint64_t size, std::uint64_t offset,
                                   const std::string& chunk) {
   check_sum(sum);
-  check_size(size);
+  check_bundle_bytes(size);
   if (chunk.size() > detail::kMaxChunkBytes || offset > size || chunk.size() > size - offset) {
     throw Error("a chunk must have at most 1 MiB, and lie within its file");
   }
@@ -98,9 +105,7 @@ std::uint64_t BundleStore::upload(const std::string& sum, std::uint64_t size, st
 }
 
 std::string BundleStore::add(const detail::Bundle& bundle) const {
-  if (bundle.files.size() > kMaxBundleFiles) {
-    throw Error(fmt::format("a bundle may have at most {} files", kMaxBundleFiles));
-  }
+  check_bundle_files(bundle.files.size());
   const detail::ObjectSizes sizes = place_.objects();
   std::set<fs::path> paths;
   std::uint64_t bytes = 0;
@@ -109,7 +114,7 @@ std::string BundleStore::add(const detail::Bundle& bundle) const {
     check_sum(file.sha256);
     if (!paths.insert(file.path).second) throw Error("the bundle has two files " + file.path);
     if (!sizes.contains(file.sha256)) throw Error(file.path + " has not been uploaded");
-    check_size(bytes += sizes.at(file.sha256));
+    check_bundle_bytes(bytes += sizes.at(file.sha256));
   }
   for (const fs::path& path : paths) {
     // Paths sort name by name, so what is under one comes straight after it.

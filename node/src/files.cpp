@@ -104,10 +104,8 @@ void replace_file(const fs::path& file, std::string_view bytes, bool secret) {
     ::unlink(draft.c_str());
     throw;
   }
-  sync_path(file.parent_path());
+  OpenFile(file.parent_path(), O_RDONLY).sync();
 }
-
-void sync_path(const fs::path& path) { OpenFile(path, O_RDONLY).sync(); }
 
 std::string_view last_lines(std::string_view text, std::size_t count) {
   std::size_t start = text.size();

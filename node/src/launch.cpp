@@ -8,7 +8,6 @@
 #include "tine/detail/engine_options.hpp"
 #include "tine/detail/flag_words.hpp"
 #include "tine/detail/quantity.hpp"
-#include "tine/detail/refusal.hpp"
 #include "tine/node/crypto.hpp"
 
 namespace tine::node {
@@ -102,7 +101,7 @@ std::string check_in(const Site& site, const JobRecord& job, Time deadline,
   while (child.running()) {
     if (site.stopping || wall_time() > deadline) {
       child.kill();
-      if (site.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
+      site.refuse_if_stopping();
       return "did not end within the timeout" + last_words(program.log, 0);
     }
     child.enforce(limit);

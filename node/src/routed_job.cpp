@@ -100,7 +100,7 @@ class RoutedJob final : public detail::QueryService {
           if (trouble.empty()) trouble = error.what();
         }
       }
-      if (site_.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
+      site_.refuse_if_stopping();
       if (Clock::now() + kBetweenTries >= deadline) {
         throw detail::Refusal(
             detail::Reason::timed_out,

@@ -115,12 +115,6 @@ void check_access(const Site& site, const Overview& overview) {
   }
 }
 
-detail::Endpoint dialled_address(const NodeOptions& options, const detail::Endpoint& bound) {
-  detail::Endpoint address = options.advertise.value_or(bound);
-  if (address.port == 0) address.port = bound.port;
-  return address;
-}
-
 /// Follows the table, and leads while this node is the oldest.
 class Daemon {
  public:
@@ -190,7 +184,7 @@ void run_node(NodeOptions options) {
   const detail::Location shared = shared_part(options, self.cluster);
   const Site site{options,
                   self.node,
-                  dialled_address(options, server.address()),
+                  dialled_address(options.advertise, server.address()),
                   tls,
                   shared,
                   std::make_unique<BundleStore>(shared / "bundles", options.data / "uploads"),

@@ -9,7 +9,6 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/node_client.hpp"
-#include "tine/detail/refusal.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/node/crypto.hpp"
 
@@ -308,7 +307,7 @@ bool Service::await_obedience(const std::string& name, Time deadline) const {
 
 std::string Service::check(const JobRecord& job, Time deadline) {
   const std::shared_lock running(checks_);
-  if (site_.stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
+  site_.refuse_if_stopping();
   return run_check(site_, job, deadline);
 }
 

@@ -25,6 +25,10 @@ struct Site {
   std::unique_ptr<BundleStore> bundles;
   const std::atomic<bool>& stopping;
 
+  void refuse_if_stopping() const {
+    if (stopping) throw detail::Refusal(detail::Reason::stopping, "the node is stopping");
+  }
+
   /// Of control. Every node and job of the cluster has the same.
   std::string token() const {
     return options.token_file.empty() ? "" : detail::read_token(options.token_file);

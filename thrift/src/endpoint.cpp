@@ -61,6 +61,12 @@ std::string to_string(const Endpoint& endpoint) {
   return fmt::format("{}:{}", ipv6 ? "[" + endpoint.host + "]" : endpoint.host, endpoint.port);
 }
 
+Endpoint dialled_address(const std::optional<Endpoint>& advertised, const Endpoint& bound) {
+  Endpoint address = advertised.value_or(bound);
+  if (address.port == 0) address.port = bound.port;
+  return address;
+}
+
 bool is_loopback(const Endpoint& endpoint) {
   if (const auto address = as_ipv4(endpoint.host)) return *address >> 24 == IN_LOOPBACKNET;
   if (const auto address = as_ipv6(endpoint.host)) return IN6_IS_ADDR_LOOPBACK(&*address);

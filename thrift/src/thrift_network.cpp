@@ -96,9 +96,7 @@ class ThriftNetwork final : public Network {
   }
 
   std::string address() const override {
-    Endpoint dialled = options_.advertise.value_or(server_.address());
-    if (dialled.port == 0) dialled.port = server_.address().port;
-    return to_string(dialled);
+    return to_string(dialled_address(options_.advertise, server_.address()));
   }
 
   void serve(const std::string& job, Peer& peer) override { served_.set(job, peer); }

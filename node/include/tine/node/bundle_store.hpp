@@ -9,8 +9,9 @@
 
 namespace tine::node {
 
-inline constexpr std::uint64_t kMaxBundleBytes = std::uint64_t{4} << 30;
-inline constexpr std::size_t kMaxBundleFiles = 10'000;
+// Each throws Error if a bundle may not have so many.
+void check_bundle_bytes(std::uint64_t bytes);
+void check_bundle_files(std::size_t files);
 
 /// Uploaded files, each an object named by its SHA-256, in a place that all nodes share. A bundle's
 /// list of files, its manifest, is one of them. Safe on any thread.

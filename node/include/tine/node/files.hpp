@@ -24,8 +24,6 @@ std::uint64_t size_of(const fs::path& file);
 void append_file(const fs::path& file, std::string_view bytes);
 /// Durable and atomic. With `secret`, only the owner can ever read it.
 void replace_file(const fs::path& file, std::string_view bytes, bool secret = false);
-/// Makes a file, or the names in a directory, durable.
-void sync_path(const fs::path& path);
 
 std::string_view last_lines(std::string_view text, std::size_t count);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,9 @@ Endpoint parse_endpoint(std::string_view text);
 Endpoint parse_host_and_optional_port(std::string_view text);
 
 std::string to_string(const Endpoint& endpoint);
+
+/// Where others reach a server. An advertised port of 0 stands for the one that was bound.
+Endpoint dialled_address(const std::optional<Endpoint>& advertised, const Endpoint& bound);
 
 /// These look up no name: of names, only "localhost" counts as loopback.
 bool is_loopback(const Endpoint& endpoint);
