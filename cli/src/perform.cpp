@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <boost/algorithm/hex.hpp>
 #include <cstdio>
 
 #include "command.hpp"
@@ -21,15 +20,6 @@ namespace {
 
 using detail::QueryReply;
 using Verb = Command::Verb;
-
-void print_reply(const QueryReply& reply, std::string_view list) {
-  const std::string more =
-      reply.next_page.empty()
-          ? ""
-          : fmt::format(R"(,"next_page":"{}")", boost::algorithm::hex_lower(reply.next_page));
-  print_line(fmt::format(R"({{"txid":{},"{}":[{}]{}}})", reply.txid, list,
-                         fmt::join(reply.rows, ","), more));
-}
 
 void read_directory(const Command& command) {
   detail::LatestCommit latest;
@@ -78,6 +68,7 @@ void list_savepoints(const Command& command) {
 
 void ask_job(const Command& command) {
   detail::QueryClient job(*command.connect, command.tls, command.token, command.job);
+  const std::string subject = command.job.empty() ? "the job" : command.job;
   if (command.verb == Verb::describe) {
     print_line(job.describe(command.read).rows.at(0));
   } else if (command.verb == Verb::status) {
@@ -90,10 +81,12 @@ void ask_job(const Command& command) {
     const bool active = command.verb == Verb::activate;
     const QueryReply reply = job.set_active(active, command.read);
     print_line(command.json ? reply.rows.at(0)
-                            : fmt::format("{} is {}", command.job.empty() ? "the job" : command.job,
-                                          active ? "active" : "inactive"));
+                            : fmt::format("{} is {}", subject, active ? "active" : "inactive"));
   } else if (command.verb == Verb::rescale) {
-    print_line(job.rescale(command.workers, command.read).rows.at(0));
+    const QueryReply reply = job.rescale(command.workers, command.read);
+    print_line(command.json ? reply.rows.at(0)
+                            : fmt::format("{} has {} worker{}", subject, command.workers,
+                                          command.workers == 1 ? "" : "s"));
   } else if (command.verb == Verb::call) {
     const std::string arguments = fmt::format("{}", fmt::join(command.words, " "));
     print_reply(job.call(command.name, arguments, command.row_limit, command.read), "rows");

@@ -42,9 +42,7 @@ class JobSession final : public Session {
 
   void select(const std::string& query) override {
     const detail::QueryReply reply = job_.sql(query, command_.read);
-    if (command_.json)
-      return print_line(
-          fmt::format(R"({{"txid":{},"rows":[{}]}})", reply.txid, fmt::join(reply.rows, ",")));
+    if (command_.json) return print_reply(reply, "rows");
     std::vector<std::pair<std::string, std::int64_t>> rows;
     for (const std::string& row : reply.rows) rows.emplace_back(row, 1);
     RowTable table(reply.columns, false);
