@@ -1,5 +1,5 @@
 import { byId, html, show, svg } from "./dom.js";
-import { amount, clock, duration } from "./format.js";
+import { amount, clock, duration, sum } from "./format.js";
 
 const HEIGHT = 104;
 const MARGIN = { left: 46, right: 4, top: 7, bottom: 18 };
@@ -37,7 +37,7 @@ function chart(width, points, now, least, format, tone) {
 function smoothed(history) {
   return history.map((moment, at) => {
     const recent = history.slice(Math.max(0, at - SMOOTHED_MOMENTS + 1), at + 1);
-    const total = recent.reduce((sum, one) => sum + one.records_per_second, 0);
+    const total = sum(recent.map((one) => one.records_per_second));
     return { ...moment, records_per_second: total / recent.length };
   });
 }

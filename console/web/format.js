@@ -7,6 +7,8 @@ export const amount = orUnknown((value) => (typeof value === "string" ? value : 
 
 export const exact = orUnknown((value) => value.toLocaleString("en", { maximumFractionDigits: 6 }));
 
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
 export const duration = orUnknown((seconds) => {

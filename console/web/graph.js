@@ -1,5 +1,5 @@
 import { byId, html, show, svg } from "./dom.js";
-import { amount, bytes, duration, percent } from "./format.js";
+import { amount, bytes, duration, percent, sum } from "./format.js";
 
 const BOX = { width: 180, height: 138 };
 const GAP = { x: 38, y: 26 };
@@ -26,7 +26,7 @@ function timeLine({ time, load }, dropped) {
 
 function operatorStep(operator, index, bottleneck, drops) {
   const limits = bottleneck?.operator_index === index;
-  const dropped = drops.filter(({ state }) => state === operator.state).reduce((sum, { records }) => sum + records, 0);
+  const dropped = sum(drops.filter(({ state }) => state === operator.state).map(({ records }) => records));
   const [, kind, name, place] = /^(.*?)(?: "(.*)")?(?: \(([^()]*)\))?$/s.exec(operator.name);
   const { in_per_second: taken, out_per_second: given, capacity, back_pressure: held } = operator.load;
   return {

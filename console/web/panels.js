@@ -1,8 +1,7 @@
 import { html, pill, show, table } from "./dom.js";
-import { amount, bytes, clock, duration, exact, instant, percent } from "./format.js";
+import { amount, bytes, clock, duration, exact, instant, percent, sum } from "./format.js";
 
 const newestFirst = (notes) => [...notes].reverse();
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 const standbyText = ({ batches_behind: behind, resident_bytes: memory }) =>
   `${behind == null ? "It has no copy of the state yet" : `Its copy is ${exact(behind)} batches behind`}, in ${bytes(memory)}.`;
