@@ -84,6 +84,9 @@ void print_text(const detail::Status& status, const std::string& state) {
     if ((state == "running" || !finding.of_pace) && finding.tone != "good")
       head.push_back(row("finding", finding.headline + " " + finding.detail));
   }
+  // A job of Tine 0.1 has none, even if a sink is failing.
+  if (status.findings.empty())
+    head.push_back(row("finding", "This job's Tine is too old to judge itself."));
   for (const auto& [name, total] : status.counters) head.push_back(row(name, total));
   for (const detail::LateDrop& drop : status.late_drops) {
     const std::string from = !drop.source ? ""
