@@ -211,11 +211,11 @@ service Node extends Job {
       throws (1: Refused refused)
 
   /**
-   * Control. Runs the new bundle's `check` against the job's state, stops the job, and starts it
-   * with the new bundle. If that does not start, the old one runs again and the refusal says why.
+   * Control. Runs the new bundle's `check` against the job's state, and replaces the job's processes
+   * with the new bundle's. If those do not start, the old one runs again and the refusal says why.
    * A memory_limit of 0 keeps the job's, and so does an empty list of files. With keep_arguments,
-   * the job keeps its own, less any --drop-state, --accept-loss, --from-savepoint and --republish,
-   * and less those that the bundle's set anew. A repeat restarts the job again.
+   * the job keeps its own, less any --drop-state, --accept-loss, --from-savepoint, --republish,
+   * --rewind and --fill, and less those that the bundle's set anew. A repeat restarts the job again.
    */
   JobInfo upgrade(1: Bundle bundle, 2: bool keep_arguments, 3: Options options)
       throws (1: Refused refused)

@@ -13,6 +13,7 @@ constexpr std::string_view kSourceAddresses = R"(
 Source addresses:
   file:PATH                   The lines of a file, or of the files in a directory.
   kafka://HOST:PORT/TOPIC     Also HOST:PORT,HOST:PORT, and TOPIC,TOPIC or ^PATTERN.
+  s3://BUCKET/PREFIX          The lines of the objects at or below the prefix.
 )";
 
 constexpr std::string_view kSinkAddresses = R"(
