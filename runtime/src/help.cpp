@@ -4,6 +4,7 @@
 
 #include "flags.hpp"
 #include "shell.hpp"
+#include "tine/detail/plan.hpp"
 #include "tine/topology.hpp"
 
 namespace tine::detail {
