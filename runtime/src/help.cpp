@@ -4,6 +4,7 @@
 
 #include "flags.hpp"
 #include "shell.hpp"
+#include "tine/detail/plan.hpp"
 #include "tine/topology.hpp"
 
 namespace tine::detail {
@@ -13,6 +14,7 @@ constexpr std::string_view kSourceAddresses = R"(
 Source addresses:
   file:PATH                   The lines of a file, or of the files in a directory.
   kafka://HOST:PORT/TOPIC     Also HOST:PORT,HOST:PORT, and TOPIC,TOPIC or ^PATTERN.
+  s3://BUCKET/PREFIX          The lines of the objects at or below the prefix.
 )";
 
 constexpr std::string_view kSinkAddresses = R"(
