@@ -55,7 +55,7 @@ class RowAccumulators final : public Implementing<RowAccumulators, Accumulators>
     do {
       const AggregateStep& step = walk.item<AggregateStep>().value;
       if (take(step)) continue;
-      give(step, out.bytes());
+      write_piece(step, out.bytes());
       out.end_piece();
     } while (walk.next());
   }
@@ -106,7 +106,7 @@ class RowAccumulators final : public Implementing<RowAccumulators, Accumulators>
     return true;
   }
 
-  [[gnu::always_inline]] void give(const AggregateStep& step, std::string& out) {
+  [[gnu::always_inline]] void write_piece(const AggregateStep& step, std::string& out) {
     if (step.op == Op::give_row || step.op == Op::fold) {
       const bool has_row =
           !counts_rows() || parts_.back().states->result(step.slot, arena_).whole != 0;
