@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
+#include "tine/detail/bytes.hpp"
 #include "tine/detail/wording.hpp"
 #include "tine/formats/text.hpp"
 
@@ -32,11 +33,7 @@ std::int32_t take_index(std::string_view& bytes) {
   damaged_index();
 }
 
-void put_index(std::size_t index, std::string& out) {
-  std::size_t zigzag = index * 2;
-  for (; zigzag >= 0x80; zigzag >>= 7) out += static_cast<char>(zigzag | 0x80);
-  out += static_cast<char>(zigzag);
-}
+void put_index(std::size_t index, std::string& out) { put_varint(out, 2 * index); }
 
 }  // namespace
 

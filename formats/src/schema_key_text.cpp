@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "json_document.hpp"
 #include "tine/detail/json_write.hpp"
+#include "tine/detail/parse_number.hpp"
 #include "tine/detail/schema_json.hpp"
 #include "tine/detail/schema_walk.hpp"
 #include "tine/detail/time_text.hpp"
@@ -50,9 +50,7 @@ std::uint64_t unsigned_of(Json value) {
 double real_of(Json value) {
   if (value.is_number()) return value.get_double();
   if (std::string_view digits; value.get(digits) == simdjson::SUCCESS) {
-    double number = 0;
-    const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
-    if (failure == std::errc() && end == digits.end()) return number;
+    if (double number = 0; parse_number(digits, number)) return number;
   }
   mismatch("a number", value);
 }

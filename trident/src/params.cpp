@@ -1,25 +1,15 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <charconv>
 #include <cmath>
 
+#include "tine/detail/parse_number.hpp"
 #include "tine/detail/quantity.hpp"
 #include "tine/detail/time_text.hpp"
 #include "tine/topology.hpp"
 
 // The text of a --param, for each type that it can have.
 namespace tine::detail {
-namespace {
-
-template <class Number>
-bool read_number(const std::string& text, Number& number) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end;
-}
-
-}  // namespace
 
 void parse_param(const std::string& text, std::string& value) { value = text; }
 void parse_param(const std::string& text, Duration& value) {
@@ -40,16 +30,16 @@ void parse_param(const std::string& text, bool& value) {
 }
 
 void parse_param(const std::string& text, double& value) {
-  if (!read_number(text, value) || !std::isfinite(value))
+  if (!parse_number(text, value) || !std::isfinite(value))
     throw Error("expected a number, such as 2.5");
 }
 
 std::int64_t parse_integer(const std::string& text, std::int64_t least, std::uint64_t most) {
-  if (std::uint64_t positive = 0; read_number(text, positive) && positive <= most) {
+  if (std::uint64_t positive = 0; parse_number(text, positive) && positive <= most) {
     return static_cast<std::int64_t>(positive);
   }
   if (std::int64_t negative = 0;
-      read_number(text, negative) && negative <= 0 && negative >= least) {
+      parse_number(text, negative) && negative <= 0 && negative >= least) {
     return negative;
   }
   throw Error(fmt::format("expected a whole number from {} to {}", least, most));
