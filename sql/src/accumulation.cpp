@@ -143,6 +143,12 @@ ColumnList Accumulation::arguments() const {
   return all;
 }
 
+ColumnList Accumulation::results() const {
+  ColumnList all;
+  for (const AggregateCall& call : calls) all.push_back(call.result);
+  return all;
+}
+
 Own<Accumulators> accumulators(const Columns& columns, const Flow& input,
                                const Accumulation& what) {
   return new RowAccumulators(columns, input, what);

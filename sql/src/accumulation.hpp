@@ -20,6 +20,7 @@ struct Accumulation {
 
   /// Encoded in this order, they are a value for the kernels that take such.
   ColumnList arguments() const;
+  ColumnList results() const;
 };
 
 /// For rows of a settled flow.

@@ -255,7 +255,7 @@ Regroup Binder::group(Query& query, const std::vector<Expr>& keys, const Groupin
         return columns_.ref(key_ids[static_cast<std::size_t>(key - keys.begin())]);
       if (!part.is_column()) return std::nullopt;
       if (ungrouped->columns.contains(part.column))
-        fail_at(part.place.script != nullptr ? part.place : place,
+        fail_at(part.place.or_else(place),
                 "this column must be in GROUP BY, or inside an aggregate");
       return counts.contains(part.column) ? first_present({part, whole_constant(0)}) : part;
     });
@@ -332,7 +332,7 @@ ColumnList Binder::correlation_keys(Query& query, const Place& place) {
     const std::size_t inner = condition.calls("=") && is_outer(condition.args[0]) ? 1 : 0;
     if (!condition.calls("=") || !is_within(condition.args[inner], own) ||
         !is_outer(condition.args[1 - inner])) {
-      fail_at(condition.place.script != nullptr ? condition.place : place,
+      fail_at(condition.place.or_else(place),
               "a subquery that aggregates, or has DISTINCT or LIMIT, can be tied to the outer "
               "query only by =");
     }

@@ -17,7 +17,7 @@ constexpr std::size_t kMostNestedElements = 1'000'000;
 /// For a message about an expression that has failed.
 std::string whereabouts(const Expr& expr, const Place& otherwise) {
   return fmt::format(", in {} at {}", abridged(text_of(expr), 200),
-                     (expr.place.script != nullptr ? expr.place : otherwise).line());
+                     expr.place.or_else(otherwise).line());
 }
 
 JsonRowWriter writer_of(const Columns& columns, const ColumnList& layout) {

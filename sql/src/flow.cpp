@@ -73,6 +73,11 @@ bool Flow::is_unique_in(const ColumnSet& columns) const {
       keys, [&](const ColumnSet& key) { return std::ranges::includes(columns, key); });
 }
 
+bool Flow::has_window_among(const ColumnList& columns) const {
+  return std::ranges::any_of(
+      columns, [&](ColumnId id) { return times.contains(id) && times.at(id).names_window; });
+}
+
 void Flow::filter(const std::vector<Expr>& conditions, const Place& place) {
   for (const Expr& condition : conditions) {
     steps.push_back({RowStep::Does::filter, condition, place});

@@ -15,12 +15,6 @@ bool is_extreme(const AggregateCall& call) {
   return call.function == Aggregating::min || call.function == Aggregating::max;
 }
 
-ColumnList results_of(const std::vector<AggregateCall>& calls) {
-  ColumnList ids;
-  for (const AggregateCall& call : calls) ids.push_back(call.result);
-  return ids;
-}
-
 /// The result's columns that are in `key`, and then the others.
 std::array<std::vector<NamedColumn>, 2> split_by(const Result& result, const ColumnSet& key) {
   std::array<std::vector<NamedColumn>, 2> parts;
@@ -87,9 +81,7 @@ Flow Planner::lower(const Aggregate& aggregate, const Relation& at, Demand deman
   below.columns.merge(set_of(keys + Accumulation{calls}.arguments()));
   Flow input = lower(*at.inputs.front(), std::move(below));
   bypassed_.erase(under);
-  const bool is_by_window = std::ranges::any_of(keys, [&](ColumnId id) {
-    return input.times.contains(id) && input.times.at(id).names_window;
-  });
+  const bool is_by_window = input.has_window_among(keys);
   Flow flow = windows != nullptr || is_by_window
                   ? windowed(std::move(input), windows, keys, calls,
                              under != nullptr ? under->place : at.place)
@@ -193,7 +185,7 @@ Flow Planner::grouped(Flow input, const ColumnList& group_keys, std::vector<Aggr
   what.calls = calls;
   what.retracts = input.updates;
   input.settle(columns_, keys + what.arguments());
-  const ColumnList results = results_of(calls);
+  const ColumnList results = what.results();
   // Stored fields are matched by name, in any order.
   std::vector<NamedColumn> by_name = shown[1];
   std::ranges::sort(by_name, {}, &NamedColumn::name);

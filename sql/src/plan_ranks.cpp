@@ -77,12 +77,9 @@ Flow Planner::lower(const Rank& rank, const Relation& at, Demand demand) {
                                   kMaxRank));
   }
   const ColumnList kept = list_of(demand.columns);
-  const auto names_window = [&](ColumnId id) {
-    return flow.times.contains(id) && flow.times.at(id).names_window;
-  };
   const std::vector<ColumnSet> keys = flow.keys;
   const bool takes_updates = flow.updates;
-  const bool is_by_window = std::ranges::any_of(rank.partition, names_window);
+  const bool is_by_window = flow.has_window_among(rank.partition);
   if (is_by_window) {
     flow = top_of_window(std::move(flow), rank, limit, kept, at.place);
   } else if (limit == 1 && rank.order.size() == 1 && flow.times.contains(rank.order[0].id) &&

@@ -156,8 +156,7 @@ Flow Planner::windowed(Flow input, const Windows* windows, ColumnList keys,
                                     emit(row.values, 1);
                                 }));
   }
-  ColumnList results;
-  for (const AggregateCall& call : calls) results.push_back(call.result);
+  const ColumnList results = what.results();
   const std::string name =
       new_part("windows",
                fmt::format("{} by {}", lineages(results),

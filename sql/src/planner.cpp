@@ -18,6 +18,14 @@ std::map<ColumnId, ColumnId> pairing(const ColumnList& from, const ColumnList& t
   return names;
 }
 
+/// The expression with each column replaced by the one that `names` pairs it with.
+Expr in_columns(const Expr& expr, const Columns& columns,
+                const std::map<ColumnId, ColumnId>& names) {
+  return rewritten(expr, [&](const Expr& part) {
+    return part.is_column() ? std::optional(columns.ref(names.at(part.column))) : std::nullopt;
+  });
+}
+
 }  // namespace
 
 Planner::Planner(Plan& plan, Declarations& declared, std::string owner)
@@ -105,9 +113,7 @@ Flow Planner::lower(const Scan& scan, const Relation& at, Demand demand) {
   for (const ColumnId id : demand.needing(demand.filters).columns) needed.insert(to_own.at(id));
   std::vector<Expr> filters;
   for (const Expr& filter : demand.filters) {
-    filters.push_back(rewritten(filter, [&](const Expr& part) {
-      return part.is_column() ? std::optional(columns_.ref(to_own.at(part.column))) : std::nullopt;
-    }));
+    filters.push_back(in_columns(filter, columns_, to_own));
   }
   std::optional<Flow> flow = scan.is_of_inserts ? input.inserts() : input.read(needed, filters);
   if (!flow) fail_at(at.place, "INSERTS needs a source in the format 'debezium'");
@@ -204,10 +210,7 @@ Flow Planner::lower(const UnionAll& all, const Relation& at, Demand demand) {
     for (const ColumnId id : layout) own.push_back(to_own.at(id));
     Demand below{set_of(own)};
     for (const Expr& filter : demand.filters) {
-      below.filters.push_back(rewritten(filter, [&](const Expr& part) {
-        return part.is_column() ? std::optional(columns_.ref(to_own.at(part.column)))
-                                : std::nullopt;
-      }));
+      below.filters.push_back(in_columns(filter, columns_, to_own));
     }
     Flow& flow = sides.emplace_back(lower(*at.inputs[side], std::move(below)));
     flow.settle(columns_, own, true);

@@ -13,7 +13,7 @@ constexpr std::size_t kMaxLineageBytes = 200;
 struct ColumnRule {
   void uses(const Expr& expr) const {
     if (expr.is_column() && !columns.contains(expr.column)) {
-      fail_at(expr.place.script != nullptr ? expr.place : place,
+      fail_at(expr.place.or_else(place),
               "a subquery may use the columns of the query just around it only in its WHERE");
     }
     for (const Expr& arg : expr.args) uses(arg);

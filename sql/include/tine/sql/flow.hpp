@@ -79,6 +79,7 @@ struct Flow {
   std::string path;
 
   bool is_unique_in(const ColumnSet& columns) const;
+  bool has_window_among(const ColumnList& columns) const;
   void filter(const std::vector<Expr>& conditions, const Place& place);
   void compute(ColumnId column, Expr value, const Place& place);
   /// The column must be among `times`.

@@ -26,6 +26,8 @@ struct Place {
 
   /// "job.sql:3"
   std::string line() const;
+  /// Itself, if it is known.
+  Place or_else(const Place& other) const { return script != nullptr ? *this : other; }
 };
 
 /// An Error whose text shows its place.
