@@ -15,8 +15,7 @@ class AggregateMaker {
       : typing_(typing), columns_(columns), grouping_(grouping), name_(std::move(name)) {}
 
   Expr make() {
-    if (!order.empty() && name_ != "array_agg" && name_ != "string_agg" &&
-        !name_.ends_with("_agg") && !name_.starts_with("percentile_"))
+    if (!order.empty() && !name_.ends_with("_agg") && !name_.starts_with("percentile_"))
       throw Error(name_ + " takes no ORDER BY");
     if (name_ == "count" && args.empty())
       return added({}, {Kind::bigint}, filter ? std::optional(flag_constant(true)) : std::nullopt);
@@ -182,8 +181,7 @@ std::string advice_on(const std::string& name, const std::vector<std::string>& k
                                  : fmt::format("; write {}", found->second);
 }
 
-}  // namespace
-
+/// Those that a call may name, besides the functions of Typing.
 std::vector<std::string> aggregate_names() {
   return {"count",
           "sum",
@@ -210,6 +208,8 @@ std::vector<std::string> aggregate_names() {
           "approx_percentile",
           "approx_count_distinct"};
 }
+
+}  // namespace
 
 Expr Binder::call(const Node& node, const Clause& clause) {
   const Node& words = node["funcname"];

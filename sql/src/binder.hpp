@@ -182,8 +182,6 @@ class Binder {
 
 /// The name that PostgreSQL gives an expression's column.
 std::string default_name(const Node& expression);
-/// Those that a call may name, besides the functions of Typing.
-std::vector<std::string> aggregate_names();
 /// now(), CURRENT_TIMESTAMP and their like.
 bool is_wall_clock(const Node& expression);
 

@@ -8,7 +8,7 @@ namespace tine::sql {
 std::optional<Expr> call_overload(const Typing& typing, std::string_view name,
                                   const std::vector<Expr>& args);
 
-/// Throws an Error that says which forms there are, or which names are near.
+/// Throws an Error that says which forms there are, if any.
 [[noreturn]] void refuse_call(std::string_view name, const std::vector<Expr>& args);
 
 }  // namespace tine::sql

@@ -82,7 +82,6 @@ struct Value {
   std::string_view text() const { return {chars, size}; }
   std::span<const Value> items() const { return {first, size}; }
   bool is_true() const { return !is_null && whole != 0; }
-  bool is_false() const { return !is_null && whole == 0; }
 };
 
 inline Value whole_value(std::int64_t whole) { return {.whole = whole, .is_null = false}; }
