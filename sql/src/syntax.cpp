@@ -6,6 +6,7 @@
 #include <boost/json.hpp>
 #include <map>
 
+#include "tine_clauses.hpp"
 #include "tokens.hpp"
 
 namespace tine::sql {

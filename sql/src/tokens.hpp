@@ -18,9 +18,6 @@ using Tokens = std::vector<Token>;
 /// Without comments. Throws Mistake.
 Tokens scan_tokens(const Script& script);
 
-/// Rewrites one statement's clauses that PostgreSQL lacks as some that it has.
-Tokens lift_clauses(const Script& script, const Tokens& written, Statement::Creates& creates);
-
 /// The byte at which PostgreSQL's error in that text begins, from its count of characters.
 std::size_t offset_of_cursor(std::string_view text, int cursor);
 

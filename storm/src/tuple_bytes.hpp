@@ -8,6 +8,9 @@ namespace tine::storm {
 /// Names a tuple to the task that was given it.
 using TupleId = std::uint64_t;
 
+/// Throws an Error for a value that is nested deeper than JSON may be.
+[[noreturn]] void refuse_depth();
+
 // For shuffles. These bytes are never stored.
 void put_values(const Values& values, std::string& out);
 Values read_values(detail::ByteReader& in);

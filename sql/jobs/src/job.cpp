@@ -12,6 +12,7 @@
 #include "tine/detail/shard.hpp"
 #include "tine/sql/conversions.hpp"
 #include "tine/topology.hpp"
+#include "watcher.hpp"
 
 namespace tine::sql {
 
