@@ -5,6 +5,7 @@
 
 #include <boost/json.hpp>
 #include <map>
+#include <memory>
 
 #include "tine_clauses.hpp"
 #include "tokens.hpp"

@@ -8,9 +8,9 @@
 #include "tine/detail/avro_codec.hpp"
 #include "tine/detail/bad_row.hpp"
 #include "tine/detail/outbox.hpp"
-#include "tine/detail/plan.hpp"
 #include "tine/detail/registration.hpp"
 #include "tine/sql/planner.hpp"
+#include "tine/sql/row_json.hpp"
 #include "with_options.hpp"
 
 namespace tine::sql {

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "tine/detail/outbox.hpp"
-#include "tine/detail/plan.hpp"
 #include "tine/sql/planner.hpp"
+#include "tine/sql/row_json.hpp"
 
 namespace tine::sql {
 namespace {

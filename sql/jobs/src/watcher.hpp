@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tine/detail/plan.hpp"
 #include "tine/sql/declarations.hpp"
 #include "tine/sql/job.hpp"
 
