@@ -5,7 +5,9 @@
 
 #include <boost/json.hpp>
 #include <map>
+#include <memory>
 
+#include "tine_clauses.hpp"
 #include "tokens.hpp"
 
 namespace tine::sql {
