@@ -47,7 +47,7 @@ class Lookout::Watch {
       try {
         const bool has_died = is_gone(peer);
         pause = kWatchInterval;
-        is_answering = true;
+        is_answering = !has_died;
         if (!has_died || stop.stop_requested()) continue;
         if (membership.evict(id)) log_info(fmt::format("the process at {} has died", address));
         return;
