@@ -1,7 +1,5 @@
 #pragma once
 
-#include <boost/mp11/algorithm.hpp>
-
 #include "record_check.hpp"
 #include "tine/detail/abridgement.hpp"
 #include "tine/detail/cluster_messages.hpp"
@@ -20,32 +18,9 @@ struct PeerMessage {
   std::optional<Abridgement> abridgement;
 };
 
-template <class T>
-void encode_choice(const T& value, std::string& out) {
-  if constexpr (kIsA<T, std::variant>) {
-    put_varint(out, value.index());
-    std::visit([&](const auto& chosen) { encode_choice(chosen, out); }, value);
-  } else {
-    encode_value(value, out);
-  }
-}
-
-template <class T>
-void decode_choice(ByteReader& in, T& value) {
-  if constexpr (kIsA<T, std::variant>) {
-    const std::uint64_t index = in.varint();
-    if (index >= std::variant_size_v<T>) throw_damaged("a message is of no known kind");
-    boost::mp11::mp_with_index<std::variant_size_v<T>>(
-        index, [&](auto chosen) { decode_choice(in, value.template emplace<chosen>()); });
-  } else {
-    decode_value(in, value);
-    if constexpr (std::same_as<T, ClusterRecord>) check_record(value);
-  }
-}
-
 inline std::string peer_message_bytes(const PeerMessage& mail) {
   std::string bytes = encoded(mail.from);
-  encode_choice(mail.message, bytes);
+  encode_value(mail.message, bytes);
   encode_value(mail.number, bytes);
   encode_value(mail.abridgement, bytes);
   return bytes;
@@ -54,9 +29,11 @@ inline std::string peer_message_bytes(const PeerMessage& mail) {
 inline PeerMessage read_peer_message(std::string_view bytes) {
   ByteReader in(bytes);
   PeerMessage mail{read_value<MemberId>(in)};
-  decode_choice(in, mail.message);
+  decode_value(in, mail.message);
   decode_value(in, mail.number);
   decode_value(in, mail.abridgement);
+  if (const auto* const record = std::get_if<ClusterRecord>(std::get_if<ToMember>(&mail.message)))
+    check_record(*record);
   return mail;
 }
 
