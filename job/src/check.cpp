@@ -115,10 +115,7 @@ Checked check_embedded(std::shared_ptr<const Plan> plan, EngineOptions options,
       const std::string& name = found.catalog.sinks.at(id);
       if (delta.txid <= found.delivered.at(name)) return;
       if (std::ranges::count(sinks, name, &PlanSink::name) > 0) return;
-      throw Error(fmt::format(
-          "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
-          "that sink until it has been",
-          delta.txid, name));
+      throw_undelivered(name, delta.txid);
     });
   };
   // A job that is running delivers its output as it stops.

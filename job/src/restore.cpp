@@ -93,7 +93,7 @@ void deliver(const PlanSink& planned, const SinkOptions& identity,
           "Mend the destination and run again. Or, to drop this row",
           fmt::format("--divert {}:{}@{}", planned.name, refused.txid(), refused.row()));
     } catch (...) {
-      throw Error(fmt::format("sink \"{}\": {}", planned.name, current_cause()));
+      blame_sink(planned.name);
     }
   }
 }

@@ -25,7 +25,7 @@ void with_rewindable(const PlanSink& planned, const Catalog& catalog,
                      const std::function<void(Rewindable&)>& action) try {
   action(dynamic_cast<Rewindable&>(*planned.factory(sink_identity(catalog, planned.name, 0))));
 } catch (...) {
-  throw Error(fmt::format("sink \"{}\": {}", planned.name, current_cause()));
+  blame_sink(planned.name);
 }
 
 }  // namespace

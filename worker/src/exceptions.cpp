@@ -57,6 +57,17 @@ void throw_earlier_job(const std::string& sink, const std::string& place) {
       "To write everything again", "--republish yes");
 }
 
+void blame_sink(const std::string& sink) {
+  throw Error(fmt::format("sink \"{}\": {}", sink, current_cause()));
+}
+
+void throw_undelivered(const std::string& sink, TxId txid) {
+  throw Error(fmt::format(
+      "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
+      "that sink until it has been",
+      txid, sink));
+}
+
 void throw_loss(std::string_view kind, const std::string& name, std::string_view cause) {
   throw ErrorWithRemedy(fmt::format("{} \"{}\": {}", kind, name, cause),
                         "To accept the loss and go on with what there is", kAcceptLossFlag + name);

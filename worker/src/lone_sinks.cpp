@@ -1,7 +1,5 @@
 #include "tine/detail/lone_sinks.hpp"
 
-#include <fmt/core.h>
-
 #include "tine/detail/exceptions.hpp"
 
 namespace tine::detail {
@@ -18,7 +16,7 @@ Answer ask_sink(const PlanSink& sink, const Catalog& catalog, std::uint32_t slot
   try {
     return std::invoke(question, sink.factory(options));
   } catch (...) {
-    throw Error(fmt::format("sink \"{}\": {}", sink.name, current_cause()));
+    blame_sink(sink.name);
   }
 }
 

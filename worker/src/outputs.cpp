@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dead_letter.hpp"
+#include "tine/detail/exceptions.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/lone_sinks.hpp"
 #include "tine/detail/once_flags.hpp"
@@ -22,14 +23,11 @@ Outputs::Outputs(BoundJob& job, Store& store, const std::function<void()>& befor
     const std::string& name = planned.name;
     const auto id = static_cast<std::size_t>(std::ranges::find(job.catalog.sinks, name) -
                                              job.catalog.sinks.begin());
+    SinkOptions sink_options = sink_identity(job.catalog, name, job.placement.slot);
+    sink_options.buffer_bytes = job.budget.outboxes / sinks.size();
     publishers_[id] = std::make_unique<Publisher>(
         planned.factory,
-        PublisherOptions{.sink = {.job = job.catalog.job,
-                                  .name = name,
-                                  .job_uuid = job.catalog.uuid,
-                                  .slot = job.placement.slot,
-                                  .former_jobs = job.catalog.ancestors,
-                                  .buffer_bytes = job.budget.outboxes / sinks.size()},
+        PublisherOptions{.sink = std::move(sink_options),
                          .delivered = store.delivered(name),
                          .guards_first_run = guards_first_run(job.catalog, job.options),
                          .before_open = before_open,
@@ -56,10 +54,7 @@ void Outputs::offer(const Delta& delta) {
     if (publishers_[id]) {
       publishers_[id]->offer(std::move(output));
     } else if (output.bytes() > 0 && delta.txid > store_.delivered(name)) {
-      throw Error(fmt::format(
-          "txid {} has output for sink \"{}\" that may not have been delivered; run the job with "
-          "that sink until it has been",
-          delta.txid, name));
+      throw_undelivered(name, delta.txid);
     } else if (output.bytes() > 0) {
       met_removed_sink_ = true;
     }

@@ -59,7 +59,7 @@ Publisher::Publisher(const SinkFactory& factory, PublisherOptions options, SinkM
                  if (const auto sink = known.lock()) sink->check_topic(topic);
                }};
   } catch (...) {
-    throw Error(fmt::format("sink \"{}\": {}", name(), current_cause()));
+    blame_sink(name());
   }
 }
 

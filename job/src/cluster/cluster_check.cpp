@@ -20,10 +20,7 @@ StoredJob check_first_run(const BoundJob& job, const ClusterOptions& cluster,
     refuse_unfinished_restore(cluster.path);
   StoredJob first = first_run(*job.plan, job.options);
   if (begun) first.catalog = *begun;
-  if (cluster.workers > first.catalog.shards) {
-    throw Error(
-        fmt::format("--workers must be at most the number of shards, {}", first.catalog.shards));
-  }
+  check_workers(cluster.workers, first.catalog);
   return first;
 }
 

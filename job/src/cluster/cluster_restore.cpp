@@ -44,8 +44,7 @@ void restore(const Node& node, Registry& registry, const Savepoint& savepoint, C
 }
 
 ClusterRecord first_record(BuildId build, std::uint32_t workers, const Savepoint& savepoint) {
-  if (const std::uint32_t shards = savepoint.index().catalog.shards; workers > shards)
-    throw Error(fmt::format("--workers must be at most the number of shards, {}", shards));
+  check_workers(workers, savepoint.index().catalog);
   ClusterRecord first{.builds = {build}};
   first.layout.snapshots.resize(workers);
   return first;

@@ -153,9 +153,7 @@ void Membership::open_job(const std::optional<WorkerDisk>& disk) {
   if (!stored && !disk && !folder) {
     check_no_savepoints(*node_.plan, node_.options);
     const Catalog first = fitted(first_catalog(wanted_catalog(*node_.plan, node_.options)));
-    if (node_.cluster.workers > first.shards) {
-      throw Error(fmt::format("--workers must be at most the number of shards, {}", first.shards));
-    }
+    check_workers(node_.cluster.workers, first);
     registry_->write(kCatalog, versioned(first), std::nullopt);
     stored = registry_->read(kCatalog);
   }

@@ -72,6 +72,11 @@ std::optional<T> read_stored(Registry& registry, const std::string& name) {
   return unversioned<T>(name, stored->bytes);
 }
 
+inline void check_workers(std::uint32_t workers, const Catalog& catalog) {
+  if (workers > catalog.shards)
+    throw Error(fmt::format("--workers must be at most the number of shards, {}", catalog.shards));
+}
+
 [[noreturn]] inline void refuse_other_job(const std::string& cluster, const std::string& stored,
                                           const std::string& wanted) {
   throw Error(fmt::format(

@@ -22,6 +22,12 @@ Failure current_fatal_failure();
 /// Throws that a first run would repeat the output of the job whose cursor is at `place`.
 [[noreturn]] void throw_earlier_job(const std::string& sink, const std::string& place);
 
+/// Throws the exception being handled as an Error that names the sink.
+[[noreturn]] void blame_sink(const std::string& sink);
+
+/// Throws that the job no longer has a sink for which that txid's output may still be waiting.
+[[noreturn]] void throw_undelivered(const std::string& sink, TxId txid);
+
 /// Calls a source, and names it in what it throws.
 template <class Action>
 auto ask_source(const std::string& name, Action action) {
