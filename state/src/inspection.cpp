@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "embedded_log.hpp"
-#include "tables.hpp"
+#include "worker_disk.hpp"
 
 namespace tine::detail {
 namespace {
@@ -24,6 +24,12 @@ auto persistently(const fs::path& data, Read read) {
   }
 }
 
+/// Whether a job's first run has completed it.
+bool holds_job(const fs::path& data) {
+  std::error_code ignored;
+  return fs::exists(data / kFormatFile, ignored);
+}
+
 }  // namespace
 
 bool is_in_use(const fs::path& data) {
@@ -34,11 +40,6 @@ bool is_in_use(const fs::path& data) {
   } catch (const StorageFailure&) {
     return true;
   }
-}
-
-bool holds_job(const fs::path& data) {
-  std::error_code ignored;
-  return fs::exists(data / kFormatFile, ignored);
 }
 
 std::optional<StoredJob> inspect_embedded(
@@ -66,13 +67,7 @@ std::optional<WorkerDisk> inspect_worker(const fs::path& data) {
   check_fit_for_worker(data);
   if (!holds_job(data) || fs::exists(data / kDamagedFile)) return std::nullopt;
   try {
-    return persistently(data, [&] {
-      const Database database(data, nullptr);
-      const TxId txid =
-          database.read<Checkpoint>(database.tables(), kCheckpointKey).value_or(Checkpoint{}).txid;
-      return WorkerDisk{database.catalog().uuid, *database.placement(), txid,
-                        database.catalog().birth};
-    });
+    return persistently(data, [&] { return worker_disk_of(Database(data, nullptr)); });
   } catch (const Damaged&) {
     return std::nullopt;  // The worker would restore it.
   }

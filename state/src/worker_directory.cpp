@@ -6,8 +6,8 @@
 
 #include "files.hpp"
 #include "reshard.hpp"
-#include "tables.hpp"
 #include "tine/detail/log.hpp"
+#include "worker_disk.hpp"
 
 namespace tine::detail {
 namespace {
@@ -98,11 +98,7 @@ std::optional<WorkerDisk> WorkerDirectory::held() const {
     return std::nullopt;
   }
   try {
-    const Database database(directory_, lock_, Database::Access::read, {});
-    const auto mark = database.read<Checkpoint>(database.tables(), kCheckpointKey);
-    if (!mark) database.throw_damaged("it has no checkpoint");
-    return WorkerDisk{database.catalog().uuid, *database.placement(), mark->txid,
-                      database.catalog().birth};
+    return worker_disk_of(Database(directory_, lock_, Database::Access::read, {}));
   } catch (const Damaged& damage) {
     log_warning(damage.what());
     return std::nullopt;

@@ -19,8 +19,6 @@ struct StoredJob {
 };
 
 bool is_in_use(const std::filesystem::path& data);
-/// Whether a job's first run has completed it.
-bool holds_job(const std::filesystem::path& data);
 
 /// An embedded job's, or nothing before its first run. `visit` is given the deltas that its log
 /// holds, unless it is empty.

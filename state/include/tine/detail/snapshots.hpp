@@ -7,8 +7,8 @@
 // the snapshot, if it is missing or damaged, and Retry as a Location does.
 namespace tine::detail {
 
-/// A worker's tables as they were at one checkpoint. It keeps their files open, so that the store
-/// can go on meanwhile.
+/// A worker's tables as they were at one checkpoint. Their files are not deleted while it
+/// lives, so that the store can go on meanwhile.
 class Capture {
  public:
   virtual ~Capture() = default;
