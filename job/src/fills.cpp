@@ -20,7 +20,7 @@ std::string names_in(const Fill& fill) {
 /// The owners that start empty with the upgrade under way.
 std::set<std::string> added_states(const Catalog& catalog, const Progress& progress) {
   std::set<std::string> added;
-  if (!catalog.before || progress.catalog.version >= catalog.version) return added;
+  if (!is_tentative(catalog, progress)) return added;
   for (std::size_t id = catalog.before->size(); id < catalog.states.size(); ++id) {
     const StateSpec& state = catalog.states[id];
     if (!state.retired && !state.migrates_from && state.name == state.owner())

@@ -32,7 +32,7 @@ Time first_whole(const WindowShape& was, const WindowShape& is, Time closed, Tim
 void note_partial_windows(const BoundJob& job, const std::optional<Fill>& fill,
                           Progress& progress) {
   const Catalog& catalog = job.catalog;
-  if (!catalog.before || progress.catalog.version >= catalog.version) return;
+  if (!is_tentative(catalog, progress)) return;
   const Plan& plan = *job.plan;
   for (std::size_t node = 0; node < plan.nodes.size(); ++node) {
     if (!plan.nodes[node].state) continue;

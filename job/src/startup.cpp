@@ -56,8 +56,7 @@ void accept_loss(Source& source, const std::vector<Partition>& listed, Partition
 
 /// Whether it feeds a global table that starts empty with the upgrade under way.
 bool must_reload(const Catalog& catalog, const PlanSource& source, const Progress& progress) {
-  if (!source.preload || !catalog.before || progress.catalog.version >= catalog.version)
-    return false;
+  if (!source.preload || !is_tentative(catalog, progress)) return false;
   const StateId table = catalog.state(source.name);
   return table >= catalog.before->size() && !catalog.states[table].migrates_from;
 }
@@ -98,7 +97,7 @@ void check_backlogs(const BoundJob& job, const Progress& progress) {
 /// An as-of join that starts empty would find no row for the keys that do not change again.
 void check_new_joins(const BoundJob& job, const Progress& progress) {
   const Catalog& catalog = job.catalog;
-  if (!catalog.before || progress.catalog.version >= catalog.version) return;
+  if (!is_tentative(catalog, progress)) return;
   const Plan& plan = *job.plan;
   for (const PlanNode& node : plan.nodes) {
     if (!node.keeps_versions) continue;

@@ -14,10 +14,6 @@
 namespace tine::detail {
 namespace {
 
-bool is_tentative(const Catalog& catalog, const Progress& progress) {
-  return catalog.before && progress.catalog.version < catalog.version;
-}
-
 /// Whether the ids that `tentative` gave out mean the same in `states`.
 bool keeps_ids(const std::vector<StateSpec>& tentative, const std::vector<StateSpec>& states) {
   return std::ranges::equal(tentative, states, [](const StateSpec& left, const StateSpec& right) {
@@ -46,6 +42,10 @@ Shard Catalog::shard_of(StateId state, std::string_view key) const {
 
 bool Catalog::replaces(const std::string& other) const {
   return std::ranges::any_of(rewinds, [&](const auto& rewind) { return rewind.second == other; });
+}
+
+bool is_tentative(const Catalog& catalog, const Progress& progress) {
+  return catalog.before && progress.catalog.version < catalog.version;
 }
 
 Catalog in_force(Catalog stored, const Progress& progress) {

@@ -136,8 +136,7 @@ SavepointIndex write_savepoint(const SavepointTarget& target, const Committed& c
                                std::uint32_t workers,
                                const std::function<std::vector<SavedOutput>(std::uint32_t)>& output,
                                const std::function<void()>& check_time) {
-  if (const Catalog& catalog = committed.view->catalog();
-      catalog.before && committed.progress->catalog.version < catalog.version) {
+  if (is_tentative(committed.view->catalog(), *committed.progress)) {
     throw Error(
         "the job's upgrade takes effect with its first commit, and only then can it take a "
         "savepoint; activate it if it is inactive, and ask again");

@@ -83,6 +83,9 @@ Catalog first_catalog(const Catalog& wanted);
 Catalog reconciled(Catalog stored, const Catalog& wanted, const Progress& progress,
                    std::vector<std::string>* notes = nullptr);
 
+/// Whether the catalog has an upgrade that the ledger lacks. Its `before` is then set.
+bool is_tentative(const Catalog& catalog, const Progress& progress);
+
 /// `stored` without an upgrade that the ledger lacks.
 Catalog in_force(Catalog stored, const Progress& progress);
 
