@@ -1,11 +1,13 @@
 """What the tarball holds, and what may not get into it."""
 
 import dataclasses
+import json
 import re
 import subprocess
 import sys
 import tempfile
 import unittest
+from collections import Counter
 from pathlib import Path
 
 from harness import BIN, tine
@@ -15,6 +17,7 @@ from origins import owners_of
 CHECKOUT = Path(__file__).resolve().parents[2]
 CONDA = CHECKOUT / "build-dist/conda"
 PREFIX = BIN.parent
+OLDER = CHECKOUT / "build/bin/tine"
 NOTICES = PREFIX / "share/doc/tine/third-party"
 KAFKA_VERSION = """
 import ctypes, sys
@@ -52,6 +55,24 @@ class Contents(unittest.TestCase):
             self.assertEqual(done.returncode, 0, done.stderr)
             options = next(Path(data).rglob("OPTIONS-*")).read_text()
         self.assertIn(f"rocksdb_version={pins['rocksdb']}\n", options)
+
+    def test_a_build_on_an_older_rocksdb_takes_turns_with_it(self):
+        words = Counter()
+        with tempfile.TemporaryDirectory() as home:
+            text, data = Path(home, "text"), Path(home, "data")
+            run = ["run", CHECKOUT / "examples/sql/word-count.sql", "--data", data, "--memory=64M"]
+            run += [f"--source=sentences=file:{text}", "--until-caught-up"]
+            for turn, command in enumerate([BIN / "tine", BIN / "tine", OLDER, BIN / "tine"]):
+                # Enough for a checkpoint.
+                added = [f"word-{number}" for number in range(turn, 400_000)]
+                with text.open("a") as lines:
+                    lines.writelines(word + "\n" for word in added)
+                words.update(added)
+                subprocess.run([command, *run], check=True)
+            self.assertTrue(any(table.stat().st_size > 1e6 for table in data.rglob("*.sst")))
+            rows = subprocess.check_output([OLDER, "dump", "--data", data, "counts"], text=True)
+        found = [json.loads(row) for row in rows.splitlines()]
+        self.assertEqual({row["key"]: row["value"] for row in found}, words)
 
     def test_every_library_has_a_notice_and_a_text(self):
         listed = re.findall(r"File: (lib/.*)", (NOTICES / "NOTICE").read_text())

@@ -63,6 +63,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> family_options(const StoreOptions& 
   blocks.block_cache = rocksdb::NewLRUCache(store.block_cache_bytes, 2, false, 0.8);
   blocks.cache_index_and_filter_blocks = true;
   blocks.checksum = rocksdb::kXXH3;
+  // A newer RocksDB would write tables that a build on Debian 12 cannot read.
+  blocks.format_version = 5;
 
   rocksdb::ColumnFamilyOptions meta;
   meta.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
