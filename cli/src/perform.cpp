@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -72,7 +73,9 @@ void ask_job(const Command& command) {
   if (command.verb == Verb::describe) {
     print_line(job.describe(command.read).rows.at(0));
   } else if (command.verb == Verb::status) {
-    print_line(job.status(command.read).rows.at(0));
+    const std::string status = job.status(command.read).rows.at(0);
+    if (command.json || isatty(STDOUT_FILENO) == 0) return print_line(status);
+    print_text(detail::from_reply_json<detail::Status>(status), "running");
   } else if (command.verb == Verb::savepoint) {
     const QueryReply reply = job.savepoint(command.name, command.read);
     print_line(command.json ? reply.rows.at(0)

@@ -77,8 +77,10 @@ void print_text(const detail::Status& status, const std::string& state) {
   };
   const auto rate = [](double per_second) { return fmt::format("{:.0f}", per_second); };
   const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
-  std::vector<Row> head{row("state", state), row("txid", status.txid),
-                        row("records/s", rate(status.records_per_second)),
+  const bool is_paused =
+      std::ranges::count(status.findings, "inactive", &detail::Finding::kind) > 0;
+  std::vector<Row> head{row("state", is_paused && state == "running" ? "inactive" : state),
+                        row("txid", status.txid), row("records/s", rate(status.records_per_second)),
                         row("lag", known(status.lag))};
   for (const detail::Finding& finding : status.findings) {
     if ((state == "running" || !finding.of_pace) && finding.tone != "good")

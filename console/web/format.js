@@ -13,7 +13,7 @@ export const percent = (share) => `${Math.round(share * 100)}%`;
 
 export const duration = orUnknown((seconds) => {
   const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
-  const [name, size] = units.find((unit) => seconds >= unit[1]) ?? ["ns", 1e-9];
+  const [name, size] = units.find((unit) => Number(seconds.toPrecision(3)) >= unit[1]) ?? ["ns", 1e-9];
   return seconds === 0 ? "0" : `${short.format(seconds / size)} ${name}`;
 });
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
-from harness import eventually, tine
+from harness import BIN, eventually, tine
 from page import PageTest, order
 
 KAFKA = Path(__file__).parents[2] / "scripts/kafka"
@@ -80,6 +80,22 @@ class Findings(PageTest):
         self.assertEqual(self.shows("#findings", "inactive"), "The job is inactive.")
         self.shows("#lag", "5K")
         job.await_text(r"lag 500\d,")
+        self.assertEqual([one["kind"] for one in self.status(job)["findings"]], ["inactive"])
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, screen)
+        with open(terminal) as out:
+            subprocess.run(
+                [BIN / "tine", "status", "--connect", job.address], stdout=out, check=True
+            )
+            self.assertRegex(os.read(screen, 200).decode(), r"^state +inactive")
+
+    def test_input_that_waits_as_the_latency_allows_is_green(self):
+        self.append([order("ann")])
+        job = self.orders("--latency=10m")
+        self.open(job.url)
+        self.shows("#metrics", "records job total 1")
+        self.append([order("ann")] * 5000)
+        self.shows("#findings .good", "no longer than --latency allows")
 
     def test_a_busy_job_that_keeps_up_is_green(self):
         job = self.orders("--param=slow=map", "--param=micros=20000")
@@ -114,7 +130,7 @@ class Findings(PageTest):
     def test_a_sink_that_is_away_from_the_start(self):
         self.append([order("ann")])
         self.open(self.orders(sink="away:").url)
-        self.shows("#findings .bad", 'Sink "receipts" is failing')
+        self.assertIn("nobody is there", self.shows("#findings .bad", 'Sink "receipts" is failing'))
         self.assertNotIn("Source", self.shows("#findings", "Nothing is being read"))
 
     def test_late_records_are_traced_to_their_partition_and_operator(self):
@@ -125,6 +141,12 @@ class Findings(PageTest):
         self.shows("#late", "bids, file:0 30")
         self.assertNotIn("/s out", self.shows(".step", "30 dropped late"))
         self.shows("#times", "2025-03-03 09:10:08 UTC 1 s")
+
+    def test_late_records_that_are_skipped_are_one_finding(self):
+        self.append(bids([*range(600, 610), *[0] * 30]))
+        strict = WINDOWS.replace(", late = 'drop'", "")
+        self.open(self.sql(strict, f"--source=bids=file:{self.input}", "--on-error=skip").url)
+        self.assertNotIn("rejected", self.shows("#findings", "dropped 30 of the last 40"))
 
     def test_a_silent_partition(self):
         topic, broker = self.sentences().name, os.environ["TINE_TEST_KAFKA"]

@@ -83,7 +83,9 @@ std::optional<Finding> stoppage(const Status& status) {
   return std::nullopt;
 }
 
-Finding pace(const Status& status, const Progress& progress) {
+Finding pace(const Status& status, Rest rest, const Progress& progress) {
+  if (rest == Rest::paused)
+    return {"warn", "inactive", "The job is inactive.", "It reads on after `tine activate`."};
   if (progress.fill) {
     return {"warn", "filling", "It is filling new states.", "The rest of the job waits for that."};
   }
@@ -103,6 +105,9 @@ Finding pace(const Status& status, const Progress& progress) {
                         progress.unfinished.operators.begin()->first)};
   }
   const bool is_stuck = status.bottleneck && status.bottleneck->share > kStuckShare;
+  if (rest == Rest::for_latency && !is_stuck && lag > kUsualLagSeconds * rate)
+    return {"good", "keeping-up", "Keeping up.",
+            "Its input waits no longer than --latency allows."};
   if (rate == 0 && (lag > 0 || is_stuck)) {
     // A migration reads no input, but it commits.
     const bool is_long = has_lasted(status, kTrendMoments, [&](const Moment& moment) {
@@ -198,7 +203,7 @@ void add_lateness(const LateDrops& drops, SourceCounts read, const Progress& pro
 void add_sink_trouble(const SinkStatus& sink, std::vector<Finding>& all) {
   if (sink.failing) {
     all.push_back({"bad", "sink", fmt::format("Sink \"{}\" is failing.", sink.name),
-                   "Its output is kept, and tried again."});
+                   "Its output is kept, and tried again: " + sink.cause});
   } else if (sink.waiting_seconds >= kNotableWaitSeconds) {
     all.push_back({sink.waiting_seconds >= kLongWaitSeconds ? "bad" : "warn", "sink",
                    fmt::format("Output has waited {} for sink \"{}\".",
@@ -235,14 +240,14 @@ void add_silences(const Status& status, const Plan& plan, const Progress& progre
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Status& status, const Outcomes& outcomes, const Plan& plan,
-                                 const Progress& progress) {
+std::vector<Finding> findings_of(const Status& status, const Outcomes& outcomes, Rest rest,
+                                 const Plan& plan, const Progress& progress) {
   std::vector<Finding> all;
   for (const SinkStatus& sink : status.sinks) add_sink_trouble(sink, all);
   if (const std::optional<Finding> stopped = stoppage(status)) {
     all.push_back(*stopped);
   } else {
-    all.emplace_back(pace(status, progress)).of_pace = true;
+    all.emplace_back(pace(status, rest, progress)).of_pace = true;
   }
   const SourceCounts read = by_source(outcomes.read, progress);
   add_rejections(status, by_source(outcomes.rejected, progress), read, all);

@@ -108,7 +108,8 @@ std::vector<SinkStatus> sinks_of(const Plan& plan, Reports& reports) {
       all.pending_bytes += part.pending_bytes;
       all.waiting_seconds = std::max(all.waiting_seconds, part.waiting_seconds);
       all.failures += part.failures;
-      all.failing |= part.failing;
+      if (!std::exchange(all.failing, all.failing || part.failing) && !part.cause.empty())
+        all.cause = part.cause;
     }
   }
   return sinks;
@@ -172,7 +173,7 @@ Recent recent_of(const Reports& reports, TxId txid) {
   // Outside these, a batch would lack the part of some worker.
   TxId first = 0;
   TxId last = txid;
-  for (const auto& [worker, recent, lags, outcomes] : reports) {
+  for (const auto& [worker, recent, lags, outcomes, rest] : reports) {
     if (!recent.batches.empty()) {
       first = std::max(first, recent.batches.front().txid);
       last = std::min(last, recent.batches.back().txid);
@@ -243,16 +244,18 @@ QueryReply status_reply(const Plan& plan, TxId txid, const Progress& progress, R
   for (const char* name : {"records", "late", "rejected", "tombstones"}) status.counters[name];
   for (const SourceStatus& source : status.sources) status.lag = plus(status.lag, source.lag);
   Outcomes outcomes;
+  std::optional<Rest> rest;
   for (ProcessReport& report : reports) {
     const WorkerStatus& worker = status.workers.emplace_back(std::move(report.worker));
     status.records_per_second += worker.records_per_second;
     outcomes.add(report.outcomes);
+    if (worker.slot) rest = std::min(rest.value_or(report.rest), report.rest);
     status.stalls = {std::max(status.stalls.sinks, worker.stalls.sinks),
                      std::max(status.stalls.checkpoints, worker.stalls.checkpoints),
                      std::max(status.stalls.commits, worker.stalls.commits)};
   }
   status.bottleneck = bottleneck_of(status);
-  status.findings = findings_of(status, outcomes, plan, progress);
+  status.findings = findings_of(status, outcomes, rest.value_or(Rest::none), plan, progress);
   QueryReply reply{txid};
   dump_json(status, reply.rows.emplace_back());
   return reply;

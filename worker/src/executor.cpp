@@ -380,7 +380,8 @@ void Executor::divert_held(const Meta& origin, std::string_view value, bool had_
 void Executor::obey(const Diversion& diversion, const RawRecord& record) {
   if (!diversion.late_for.empty()) ++late_drops[{diversion.partition, diversion.late_for}];
   if (!diversion.thrower.empty()) {
-    return divert(diversion.partition, record, diversion.thrower + ": " + diversion.cause);
+    return divert(diversion.partition, record, diversion.thrower + ": " + diversion.cause,
+                  !diversion.late_for.empty());
   }
   result_.skipped.emplace(diversion.partition, diversion.offset);
   result_.interventions.push_back(
@@ -389,7 +390,7 @@ void Executor::obey(const Diversion& diversion, const RawRecord& record) {
   divert(diversion.partition, record, "--skip names it");
 }
 
-void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cause) {
+void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cause, bool is_late) {
   // The rest of the job may have taken the record, or have a dead letter for it already.
   if (fill_) cause += " (while a new state was filled)";
   const auto where = [&]() -> std::string {
@@ -399,7 +400,7 @@ void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cau
   };
   const auto earlier = batch_.cut.from.counters.find("rejected");
   const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
-  ++result_.outcomes.rejected[id];
+  if (!is_late) ++result_.outcomes.rejected[id];
   if (total + result_.rejected++ < kLoggedRejections) {
     log_warning(fmt::format("rejecting {}: {}", where(), cause));
   }

@@ -30,7 +30,7 @@ struct ExecutorResult {
   std::vector<std::uint32_t> changed;
   std::uint64_t records = 0;
   std::uint64_t rejected = 0;
-  /// Only `read` and `rejected`.
+  /// Only `read`, and `rejected` for any cause but lateness.
   Outcomes outcomes;
   /// The first few that were rejected.
   std::vector<DeadLetterNote> rejections;
@@ -135,7 +135,8 @@ class Executor final : public Context {
   bool has_filled(const Reader& reader);
   const Diversion* held_diversion(const Meta& origin) const;
   void obey(const Diversion& diversion, const RawRecord& record);
-  void divert(std::uint32_t partition, const RawRecord& record, std::string cause);
+  void divert(std::uint32_t partition, const RawRecord& record, std::string cause,
+              bool is_late = false);
   /// The watermark that an operator's due rows held it to before this batch, or Time::max().
   Time held_before(std::size_t node) const;
   /// Says what moved the watermark that `node` judged a late record by.

@@ -171,6 +171,7 @@ void Publisher::deliver(const std::stop_token& stop) {
       if (stop.stop_requested()) return;
       connected = false;
       meter_.failures.add(1);
+      meter_.last_failure = retry.what();
       meter_.failing = true;
       if (back_off < kMaxBackOff) {
         log_warning(fmt::format("sink \"{}\" failed and is tried again: {}", name(), retry.what()));

@@ -131,6 +131,9 @@ bool Worker::has_room() const {
 void Worker::tick_meter() {
   using Stall = WorkerMeter::Stall;
   static const std::size_t kMaxPending = CoordinatorOptions().max_pending;
+  job_.meter->set_rest(job_.paused                     ? Rest::paused
+                       : Clock::now() < on_time_until_ ? Rest::for_latency
+                                                       : Rest::none);
   if (!idle()) return job_.meter->tick({});
   if (!store_->has_room()) return job_.meter->tick(Stall::checkpoints);
   if (!diverting_ && !has_room()) return job_.meter->tick(Stall::sinks);
@@ -256,6 +259,7 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   }
   if (report.has_work() && injects_retry(Step::processed, outcome.delta.txid)) return;
   lag_ = outcome.lag;
+  on_time_until_ = Clock::now() + (outcome.more ? Duration(0) : job_.options.latency);
   report.has_more = outcome.more;
   if (outcome.more) work_wanted_ = true;
   const Delta& delta = outcome.delta;

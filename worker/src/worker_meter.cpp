@@ -232,7 +232,8 @@ void WorkerMeter::measure(const Sample& from, const Sample& to, WorkerStatus& wo
                             .pending_bytes = sinks_[sink].pending_bytes,
                             .waiting_seconds = seconds(to.at - waits_since),
                             .failures = sinks_[sink].failures.read(),
-                            .failing = sinks_[sink].failing});
+                            .failing = sinks_[sink].failing,
+                            .cause = shown(sinks_[sink].last_failure.load())});
   }
 }
 
@@ -266,7 +267,8 @@ ProcessReport WorkerMeter::report() const {
                                   .batches = batches_,
                                   .replays = replays_,
                                   .commit_seconds = commit_seconds_},
-                       .lags = lags()};
+                       .lags = lags(),
+                       .rest = rest_};
   for (const Outcomes& second : outcomes_) report.outcomes.add(second);
   measure(samples_.front(), sample(), report.worker);
   report.worker.states = states();

@@ -94,6 +94,8 @@ struct SinkStatus {
   double waiting_seconds = 0;
   std::uint64_t failures = 0;
   bool failing = false;
+  /// The cause of the latest failure.
+  std::string cause;
 
   BOOST_DESCRIBE_CLASS(SinkStatus, (),
                        (name, operator_index, capacity, pending_bytes, waiting_seconds, failures,

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "tine/detail/guarded.hpp"
 #include "tine/detail/row_cache.hpp"
 #include "tine/detail/time_shares.hpp"
 
@@ -64,6 +65,7 @@ struct SinkMeter {
   TimeShares time{1};
   MeterCount failures;
   std::atomic<bool> failing = false;
+  Guarded<std::string> last_failure;
   std::atomic<std::size_t> pending_bytes = 0;
   /// When the oldest of those bytes came, or the end of time.
   std::atomic<Clock::time_point> waits_since = Clock::time_point::max();

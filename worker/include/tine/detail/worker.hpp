@@ -111,6 +111,8 @@ class Worker final : public WorkerLogic {
   std::optional<DivertedRows> diverting_;
   bool diversion_sent_ = false;
   std::int64_t lag_ = kUnknownLag;
+  /// Until then, --latency lets what has come since the last batch wait.
+  Clock::time_point on_time_until_;
   /// The commit thread's own.
   bool write_failed_ = false;
 

@@ -25,6 +25,10 @@ struct Outcomes {
   BOOST_DESCRIBE_CLASS(Outcomes, (), (read, rejected, late_drops), (), ())
 };
 
+/// Why input may be waiting with nothing wrong.
+enum class Rest { none, for_latency, paused };
+BOOST_DESCRIBE_ENUM(Rest, none, for_latency, paused)
+
 /// What one process knows of the job's status.
 struct ProcessReport {
   WorkerStatus worker;
@@ -32,8 +36,9 @@ struct ProcessReport {
   ThreadMeter::Lags lags;
   /// Its own part, over the last ten seconds in which the job read any records.
   Outcomes outcomes;
+  Rest rest = Rest::none;
 
-  BOOST_DESCRIBE_CLASS(ProcessReport, (), (worker, recent, lags, outcomes), (), ())
+  BOOST_DESCRIBE_CLASS(ProcessReport, (), (worker, recent, lags, outcomes, rest), (), ())
 };
 
 /// Text to show a person: UTF-8, with other bytes escaped, and cut short if it is long.
@@ -55,6 +60,7 @@ class WorkerMeter {
   // These are for the thread that drives the worker.
   /// Call a few times a second, and whenever the stall changes.
   void tick(std::optional<Stall> stall);
+  void set_rest(Rest rest) { rest_ = rest; }
   void batch_began() { began_ = Clock::now(); }
   /// A txid comes again if its batch was empty.
   void batch_processed(TxId txid, Outcomes outcomes, std::uint64_t bytes,
@@ -104,6 +110,7 @@ class WorkerMeter {
   std::deque<ThreadMeter> threads_;
   std::deque<SinkMeter> sinks_;
   TimeShares stalls_{3};
+  std::atomic<Rest> rest_ = Rest::none;
 
   // The driving thread's own.
   Clock::time_point began_;
@@ -130,25 +137,6 @@ class WorkerMeter {
   std::deque<BatchNote> recent_batches_;
   std::deque<ReplayNote> recent_replays_;
   std::deque<DeadLetterNote> dead_letters_;
-};
-
-/// As std::atomic, for a type that the processor cannot store at once.
-template <class T>
-class Guarded {
- public:
-  Guarded& operator=(T value) {
-    const std::lock_guard lock(mutex_);
-    value_ = std::move(value);
-    return *this;
-  }
-  T load() const {
-    const std::lock_guard lock(mutex_);
-    return value_;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  T value_;
 };
 
 /// Where a process keeps the meter of the worker that it has now. Safe on any thread.
