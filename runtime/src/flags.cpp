@@ -183,7 +183,7 @@ class FlagParser {
     once("--shards", "N", "How many parts keys fall into, fixed by the first run. Default: 128.",
          [&](const auto& text) { engine.shards = parse_count(text, 1, kMaxShards); });
     once("--latency", "DURATION",
-         "Aim to commit a record this soon. More costs less. Default: 10ms.",
+         "Aim to commit a record this soon. Longer saves CPU. Default: 10ms.",
          [&](const auto& text) { engine.latency = parse_duration(text); });
     once("--batch-timeout", "DURATION", "Replay a batch that takes longer. Default: 30s.",
          [&](const auto& text) { engine.batch_timeout = parse_duration(text); });

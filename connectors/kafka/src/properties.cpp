@@ -44,6 +44,8 @@ constexpr auto kReserved = std::to_array<Reserved>({
     {"max.partition.fetch.bytes", kMemory},
     {"queue.buffering.max.messages", kMemory},
     {"queue.buffering.max.kbytes", kMemory},
+    {"sasl.jaas.config", "it is Java's, and librdkafka takes sasl.username and sasl.password"},
+    {"ssl.truststore.location", "it is Java's, and librdkafka takes a PEM file as ssl.ca.location"},
     {"transactional.id", kOnce},
     {"enable.idempotence", kOnce, "true"},
     {"acks", kOnce, "all"},
