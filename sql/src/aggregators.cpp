@@ -165,9 +165,8 @@ struct FloatSum : Summing {
   Value result(const State& state, Arena& /*arena*/) const {
     if (state.first == 0) return {};
     const double sum = state.second.value();
-    return real_value(is_mean                   ? sum / static_cast<double>(state.first)
-                      : type.kind == Kind::real ? static_cast<float>(sum)
-                                                : sum);
+    return real_value(is_mean ? sum / static_cast<double>(state.first)
+                              : checked_float(sum, type.kind, std::isfinite(sum)));
   }
 };
 

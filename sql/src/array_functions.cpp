@@ -43,7 +43,7 @@ Value array_element(const Call& x) {
 
 Value array_slice(const Call& x) {
   const std::int64_t end = std::clamp<std::int64_t>(x.whole(2), 0, x[0].size);
-  const std::int64_t start = std::clamp<std::int64_t>(x.whole(1) - 1, 0, end);
+  const std::int64_t start = std::clamp<std::int64_t>(x.whole(1), 1, end + 1) - 1;
   return items_value(x[0].first + start, static_cast<std::size_t>(end - start));
 }
 

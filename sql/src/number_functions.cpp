@@ -31,6 +31,9 @@ Value float_arithmetic(const Call& x) {
                         : kSign == '-' ? left - right
                         : kSign == '*' ? left * right
                                        : left / right;
+  if ((kSign == '*' || kSign == '/') && result == 0 && left != 0 && right != 0 &&
+      !std::isinf(right))
+    throw_out_of_range(x.expr.type.kind);
   return real_value(
       checked_float(result, x.expr.type.kind, std::isfinite(left) && std::isfinite(right)));
 }

@@ -127,7 +127,12 @@ Decimal rounded_to(const Decimal& number, std::int64_t places, Rounding rounding
   const int bounded =
       static_cast<int>(std::clamp<std::int64_t>(places, -Decimal::kMaxDigits, Decimal::kMaxDigits));
   if (bounded >= 0) return number.rounded(bounded, rounding);
-  if (bounded == -Decimal::kMaxDigits) return 0;
+  if (bounded == -Decimal::kMaxDigits) {
+    const Decimal first = number.divided_by(Decimal::from_units(1, bounded + 1), 0, Rounding::down);
+    if (places == bounded && first.divided_by(10, 0, rounding) != 0)
+      throw Error("a numeric overflows its 38 digits");
+    return 0;
+  }
   const Decimal step = Decimal::from_units(1, bounded);
   return number.divided_by(step, 0, rounding) * step;
 }

@@ -55,6 +55,8 @@ round(2.5)
 round(-2.5)
 round(1234.5678, 2)
 round(1234.5678, -2)
+round(4e37, -38)
+round(6e37, -39)
 round(1.5, 3)
 trunc(1234.5678, 2)
 trunc(-1.9)
@@ -91,6 +93,9 @@ least(NULL::int, NULL)
 '-inf'::float8
 -0.0::float8 = 0
 ! 1e308::float8 * 10
+! 1e-300::float8 * 1e-300::float8
+! 1e-300::float8 / 1e300::float8
+! SELECT sum(3e38::real) FROM generate_series(1, 2)
 ! 1::float8 / 0
 sqrt(2::float8)
 ! sqrt(-1::float8)
