@@ -1,7 +1,8 @@
 # What each release has stored must open, and its IDL must still be served.
 add_executable(every-state job.cpp)
 add_executable(edges edges_job.cpp)
-foreach(job IN ITEMS every-state edges)
+add_executable(more-state more_state_job.cpp)
+foreach(job IN ITEMS every-state edges more-state)
   target_link_libraries(${job} PRIVATE Tine::tine)
   target_compile_options(${job} PRIVATE -O0)
 endforeach()

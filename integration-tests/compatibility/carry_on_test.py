@@ -3,11 +3,15 @@
 import json
 import shutil
 import signal
+from datetime import timedelta
 
 import model
+import more_state_model
 import servers
+import sql_model
 import stored
-from harness import TO_THE_END, FixtureTest, Running, Site, as_file, as_lines, job
+from harness import TO_THE_END, FixtureTest, Running, Site, as_file, as_lines, job, rows_of
+from newer_jobs import MORE_STATE, SCHEDULED, SQL, rewind_to
 from write_fixtures import AT_NODE, run_edges
 
 WORKERS = ["worker-0", "worker-1"]
@@ -63,6 +67,77 @@ class Edges(FixtureTest):
             self.assertEqual(running.table("spouted"), numbers)
             self.assertEqual(running.end(signal.SIGTERM), 0)
             self.assert_delivered(site, model.ALL)
+
+
+class MoreState(FixtureTest):
+    def assert_state(self, site: Site, count: int) -> None:
+        for name, expected in more_state_model.tables(count).items():
+            dump = site.dump("data", name)
+            self.assertEqual(dump.returncode, 0, dump.stderr)
+            self.assertEqual(rows_of(dump.stdout), expected, name)
+
+    def carry_on(self, site: Site, *flags: str) -> None:
+        site.feed(model.ALL)
+        site.succeed([*MORE_STATE.command, *MORE_STATE.sinks, *TO_THE_END, "--threads", 3, *flags])
+        self.assert_state(site, model.ALL)
+
+    def assert_lines(self, lines: list[str]) -> None:
+        self.assertCountEqual(as_lines([*map(json.loads, lines)]), more_state_model.lines())
+
+    def test_a_job_that_was_killed_with_undelivered_output(self) -> None:
+        for site in self.sites("more-state"):
+            self.assert_state(site, model.COMMITTED)
+            self.carry_on(site)
+            self.assert_lines(site.written("out*"))
+
+    def test_a_savepoint(self) -> None:
+        for site in self.sites("more-state"):
+            shutil.rmtree(site.path / "data")
+            self.carry_on(site, *RESTORE)
+            self.assert_lines(site.written("out*"))
+
+    def test_a_rewind_to_each_scheduled_savepoint(self) -> None:
+        for index in range(3):
+            for site in self.sites("scheduled"):
+                saved, before = site.served["savepoints"][index], len(site.written("out*"))
+                # The fixture's own rewind has used up the exact time of one.
+                rewind = rewind_to(saved["name"], later_by=timedelta(milliseconds=1))
+                # They have all expired, as they will have when a later release opens them.
+                self.carry_on(site, *SCHEDULED, "--savepoint-retention", "1ms", *rewind)
+                lines = site.written("out*")
+                self.assert_lines(lines[: saved["lines"]] + lines[before:])
+
+    def test_a_rewind_that_has_acted_does_not_act_again(self) -> None:
+        for site in self.sites("scheduled"):
+            self.carry_on(site, *SCHEDULED, *rewind_to(site.served["savepoints"][1]["name"]))
+            self.assert_lines(site.written("out*"))
+
+
+class Sql(FixtureTest):
+    def assert_views(self, site: Site, count: int) -> None:
+        for name, expected in sql_model.tables(count).items():
+            dump = site.dump("data", name)
+            self.assertEqual(dump.returncode, 0, dump.stderr)
+            rows = [(key or {}) | value for key, value in rows_of(dump.stdout)]
+            self.assertCountEqual(rows, expected, name)
+
+    def carry_on(self, site: Site, *flags: str) -> None:
+        SQL.feed(site, model.ALL)
+        site.succeed([*SQL.command, *SQL.sinks, *TO_THE_END, "--threads", 3, *flags])
+        self.assert_views(site, model.ALL)
+        for sink, expected in sql_model.output().items():
+            rows = [tuple(json.loads(line).values()) for line in site.written(sink + ".jsonl")]
+            self.assertCountEqual(rows, expected, sink)
+
+    def test_a_job_that_was_killed(self) -> None:
+        for site in self.sites("sql"):
+            self.assert_views(site, model.COMMITTED)
+            self.carry_on(site)
+
+    def test_a_savepoint(self) -> None:
+        for site in self.sites("sql"):
+            shutil.rmtree(site.path / "data")
+            self.carry_on(site, *RESTORE)
 
 
 class OnServers(FixtureTest):

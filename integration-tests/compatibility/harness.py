@@ -34,6 +34,8 @@ FILES = {
     "copies": "file:output/copies.txt",
 }
 HELD = {"out": "held:", "copies": "held:"}
+# The fixtures of features that a release did not have.
+LACKING = {"0.1.0": ["more-state", "scheduled", "sql"]}
 
 
 def releases() -> list[Path]:
@@ -249,8 +251,9 @@ class FixtureTest(unittest.TestCase):
         return releases()
 
     def sites(self, fixture: str) -> list[Site]:
-        """The fixture of each release, unpacked."""
-        return [self.enterContext(Site(one / f"{fixture}.tar.xz")) for one in self.folders()]
+        """The fixture of each release that has it, unpacked."""
+        folders = [one for one in self.folders() if fixture not in LACKING.get(one.name, [])]
+        return [self.enterContext(Site(one / f"{fixture}.tar.xz")) for one in folders]
 
     def assert_tables(self, site: Site, directories: list[str], count: int = model.ALL) -> None:
         for name, expected in model.tables(count).items():

@@ -6,10 +6,12 @@ import json
 import re
 import struct
 import tempfile
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import model
+import more_state_model
 import zstandard
 from harness import FixtureTest, releases
 from servers import as_bytes
@@ -30,10 +32,30 @@ def decoded_row(state: dict[str, Any], key: str, version: int, value: bytes | st
     if state["tagged"]:
         tag = reader.value("u8")
         own = "Place" if tag == 0 or state["kind"] == "interval join" else "text"
+        if state["kind"] in ("join", "ranking", "spilled"):
+            own = "text"
         decoded = [decoded, tag, reader.key((own, []))]
         layout = layout["children"][1]["children"][tag]
     assert not reader.rest
     return [decoded, Reader(value).whole(type_of(layout))]
+
+
+def saved_rows(folder: Path) -> list[tuple[dict[str, Any], Any, Any]]:
+    """The state, key and value of each row of a savepoint of version 2."""
+    index = unsealed((folder / "SAVEPOINT").read_bytes(), "SavepointIndex")
+    reader, rows = Reader(b""), []
+    for piece in index["pieces"]:
+        packed = (folder.with_name(piece["home"] or folder.name) / piece["name"]).read_bytes()
+        assert (len(packed), xxh3(packed)) == (piece["size"], piece["hash"])
+        reader.rest += zstandard.decompress(packed)
+    while reader.rest:
+        block = Reader(reader.take(reader.value("u64"))).whole("Block")
+        state = index["catalog"]["states"][block["state"]]
+        for row in block["rows"]:
+            version, value = row["row"]["version"], row["row"]["value"]
+            rows.append((state, *decoded_row(state, row["key"], version, value)))
+    assert len(rows) == index["rows"]
+    return rows
 
 
 def pick(data: bytes, count: int) -> int:
@@ -140,6 +162,43 @@ class Layout(FixtureTest):
             sections = [one["outbox"][0] for one in saved if one["sink"] == "copies"]
             copies = [copy for section in sections for copy in copies_in(section["rows"])]
             self.assertEqual(copies, UNDELIVERED)
+
+    def test_the_rows_of_newer_operators_and_of_large_keys(self) -> None:
+        for site in self.sites("more-state"):
+            rows = saved_rows(site.path / "savepoint")
+            names = {state["name"] for state, _, _ in rows}
+            expected = "as-of as-of/(records) unique unique/(records) clocked daily weekly monthly"
+            self.assertLessEqual({*expected.split(), "offset", "top", "long"}, names)
+            tags = {(state["name"], key[1]) for state, key, _ in rows if state["kind"] == "spilled"}
+            for name, tag in (("distinct", 1), ("panes", 1), ("pieces", 1), ("sessions", 2)):
+                self.assertLessEqual({(name + "/(spilled)", it) for it in (0, tag)}, tags)
+            typed = [
+                [Decimal(key[0]), number, number, number, "\0\xff"]
+                for number, key in enumerate(more_state_model.TYPED, -1)
+            ]
+            self.assertCountEqual([key for it, key, _ in rows if it["name"] == "typed"], typed)
+            latest = {key: value[0] for it, key, value in rows if it["name"] == "latest"}
+            self.assertEqual(latest["once"], [typed[2], 2])
+            self.assertEqual(latest["back"], [typed[2], "back"])
+
+    def test_the_rows_of_sql(self) -> None:
+        for site in self.sites("sql"):
+            kinds = {state["kind"] for state, _, _ in saved_rows(site.path / "savepoint")}
+            self.assertEqual(
+                kinds,
+                {"table", "window", "join", "ranking", "start", "interval join", "as-of join"}
+                | {"deduplication", "agenda", "mirror", "deleted keys", "truncates"},
+            )
+
+    def test_scheduled_savepoints_share_pieces(self) -> None:
+        for site in self.sites("scheduled"):
+            newest = site.path / "saved/more-state" / site.served["savepoints"][-1]["name"]
+            index = unsealed((newest / "SAVEPOINT").read_bytes(), "SavepointIndex")
+            self.assertEqual({bool(piece["home"]) for piece in index["pieces"]}, {False, True})
+            self.assertEqual(len(index["catalog"]["rewinds"]), 1)
+            rows = saved_rows(newest)
+            counts = {key: value[0] for state, key, value in rows if state["name"] == "count"}
+            self.assertEqual(counts, COUNTS)
 
     def test_the_embedded_log_and_a_position_in_a_file(self) -> None:
         for site, saved in zip(self.sites("killed"), self.sites("savepoint"), strict=True):

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 from harness import ROOT
@@ -12,6 +13,7 @@ from xxhash import xxh3_64_intdigest as xxh3
 Type = tuple[str, list[Any]]
 
 KINDS = "nothing bool int uint real text time duration enum text optional list map ( {".split()
+KINDS += "decimal text int int int variant".split()
 FIXED = {"u8": "<B", "u32": "<I", "u64": "<Q", "real": "<d", "bool": "<?"}
 SIGNED = ("int", "time", "duration", "enum")
 CLOSING = {"{": "}", "(": ")", "<": ">"}
@@ -44,10 +46,10 @@ DEFINITIONS = read_definitions()
 
 
 def type_of(schema: dict[str, Any]) -> Type:
-    """Of a Schema in a catalog."""
+    """Of a Schema in a catalog. A space in a field's name would be taken for a condition."""
     name = KINDS[schema["kind"]]
     return name, [
-        (child["field"], type_of(child)) if name == "{" else type_of(child)
+        (child["field"].replace(" ", "_"), type_of(child)) if name == "{" else type_of(child)
         for child in schema["children"]
     ]
 
@@ -71,6 +73,17 @@ class Reader:
         byte = self.number("B")
         return byte if byte < 128 else byte - 128 + 128 * self.uint()
 
+    def decimal(self) -> Decimal:
+        scale = self.number("B")
+        half, odd = divmod(self.uint() + (self.uint() << 64), 2)
+        return Decimal(f"{-half - 1 if odd else half}e-{scale}")
+
+    def decimal_key(self) -> Decimal:
+        if (first := self.number("B")) == 128:
+            return Decimal(0)
+        units = int.from_bytes(self.take(16), "big", signed=True)
+        return Decimal(f"{units}e{(first if units > 0 else 256 - first) - 166 - 38}")
+
     def whole(self, kind: Type | str) -> Any:
         value = self.value(kind)
         assert not self.rest, f"{len(self.rest)} bytes follow {kind}"
@@ -90,6 +103,8 @@ class Reader:
             "uint": self.uint,
             "text": lambda: self.take(self.uint()).decode("latin-1"),
             "long_text": lambda: self.take(self.value("u32")).decode("latin-1"),
+            "decimal": self.decimal,
+            "variant": lambda: self.value(parts[self.uint()]),
             "optional": lambda: self.value(parts[0]) if self.value("bool") else None,
             "list": lambda: [self.value(parts[0]) for _ in range(self.uint())],
             "map": lambda: dict(self.entry(parts) for _ in range(self.uint())),
@@ -132,6 +147,8 @@ class Reader:
             return struct.unpack(
                 ">d", struct.pack(">Q", bits ^ (2**63 if bits >> 63 else 2**64 - 1))
             )[0]
+        if name == "decimal":
+            return self.decimal_key()
         if name == "text" and last:
             return self.take(len(self.rest)).decode("latin-1")
         if name == "text":

@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Freezes the release that is built: writes its fixtures and its IDL into releases/VERSION.
 
-Build every-state, edges and tine first. It starts each server that no TINE_TEST_ variable names.
+Build every-state, edges, more-state and tine first. It starts each server that no TINE_TEST_
+variable names.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 import model
 import servers
 from harness import BIN, FILES, HELD, RELEASES, ROOT, TINE, Running, Site, Words, bound, job
+from newer_jobs import MORE_STATE, SCHEDULED, SQL, NewerJob, rewind_to
 
 FIRST_VERSION = ["--param=upgraded=false", "--sink=removed=file:removed/copies.txt"]
 UPGRADE = ["--drop-state", "dropped"]
@@ -138,9 +140,56 @@ def write_edges(site: Site, to: Path) -> None:
     site.pack(to / "edges.tar.xz", "data", "events.jsonl", "output", "store")
 
 
+def write_midway(site: Site, newer: NewerJob, fixture: Path, *last_flags: str) -> None:
+    """Leaves rows in RocksDB's tables, by a restore, and later changes to them in the log."""
+
+    def run_and_save(counts: range, savepoint: str, *flags: str) -> Running:
+        newer.feed(site, counts[0])
+        running = Running(site, [*newer.command, *SMALL, *flags])
+        for count in counts:
+            newer.feed(site, count)
+            newer.await_input(running, count)
+        running.ask("deactivate")
+        running.ask("savepoint", site.path / savepoint)
+        return running
+
+    # A large row is split only in a later batch, so the events come ten at a time.
+    first = run_and_save(range(10, model.DELIVERED + 1, 10), "first", *newer.sinks)
+    assert first.end(signal.SIGTERM) == 0
+    shutil.rmtree(site.path / "data")
+    restore = ["--from-savepoint", "first", "--republish", "no", "--until-caught-up"]
+    site.succeed([*newer.command, *newer.sinks, *restore])
+    counts = range(model.DELIVERED + 10, model.COMMITTED + 1, 10)
+    kill([run_and_save(counts, "savepoint", *last_flags)])
+    site.pack(fixture, "data", "savepoint", "output", *sorted(set(newer.sources.values())))
+
+
+def write_more_state(site: Site, to: Path) -> None:
+    write_midway(site, MORE_STATE, to / "more-state.tar.xz", "--sink=out=held:")
+
+
+def write_sql(site: Site, to: Path) -> None:
+    write_midway(site, SQL, to / "sql.tar.xz", *SQL.sinks)
+
+
+def write_scheduled(site: Site, to: Path) -> None:
+    """The job is rewound once, to where it already is, so its output has no duplicates."""
+    command = [*MORE_STATE.command, *MORE_STATE.sinks, *SMALL, *SCHEDULED, "--until-caught-up"]
+    site.served["savepoints"] = []
+    for count in (model.UPGRADED, model.DELIVERED, model.COMMITTED):
+        site.feed(count)
+        site.succeed(command)
+        name = max(site.path.glob("saved/*/*/SAVEPOINT")).parent.name
+        site.served["savepoints"].append({"name": name, "lines": len(site.written("out*"))})
+        if count == model.DELIVERED:
+            command += rewind_to(name)
+    site.pack(to / "scheduled.tar.xz", "data", "saved", "events.jsonl", "output")
+
+
 def write_release(to: Path) -> None:
     shutil.copy(ROOT / "thrift/tine.thrift", to)
-    for write in (write_embedded, write_served, write_cluster, write_node, write_edges):
+    first = (write_embedded, write_served, write_cluster, write_node, write_edges)
+    for write in (*first, write_more_state, write_scheduled, write_sql):
         with Site() as site:
             write(site, to)
 
