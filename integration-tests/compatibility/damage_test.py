@@ -271,7 +271,8 @@ class Nodes(DamageTest):
         )
 
     def test_the_files_of_a_bundle(self) -> None:
-        for file in list(self.site.path.glob("shared/*/bundles/*")):
+        # The others are empty marks of when a file was last used.
+        for file in list(self.site.path.glob("shared/*/bundles/" + "?" * 64)):
             sound = file.read_bytes()
             file.write_bytes(next(damaged(sound, "bundle"))[1])
             node = Running(self.site, self.site.node())

@@ -99,7 +99,7 @@ struct SinkStatus {
 
   BOOST_DESCRIBE_CLASS(SinkStatus, (),
                        (name, operator_index, capacity, pending_bytes, waiting_seconds, failures,
-                        failing),
+                        failing, cause),
                        (), ())
 };
 
