@@ -160,7 +160,7 @@ int level_zero_files(const Database& database) {
 }  // namespace
 
 bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
-                      const std::stop_token& stop) {
+                      const std::stop_token& stop, const std::function<void(double)>& on_progress) {
   const Database& database = from.database();
   const Catalog& catalog = database.catalog();
   const std::string path = database.directory() / "checkpoint.sst";
@@ -184,6 +184,7 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
                     *generation.changes(state, shard).sorted(generation.last(), false));
     }
     file.end_shard(shard);
+    on_progress((number + 1.0) / catalog.shards);
   }
   file.finish(generation.last());
 

@@ -129,7 +129,8 @@ void EmbeddedLog::begin_segment() {
 
 void EmbeddedLog::remove_segment(std::size_t index) {
   const std::lock_guard lock(mutex_);
-  database_.check(database_.env().DeleteFile(segment_path(database_, segments_[index])));
+  database_.check(
+      database_.files().DeleteFile(segment_path(database_, segments_[index]), {}, nullptr));
   segments_.erase(segments_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 

@@ -16,6 +16,14 @@
 #include "tine/detail/log.hpp"
 
 namespace tine::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::microseconds kCheckpointStint{500};
+constexpr int kRestsPerStint = 7;
+
+}  // namespace
 
 class Store::Impl {
  public:
@@ -36,10 +44,12 @@ class Store::Impl {
     }
   }
 
-  bool checkpoint_is_due() const {
-    return active->bytes() >= options.checkpoint_bytes ||
-           active->logged_bytes() >= options.log_bytes;
+  /// Of the active generation.
+  double fullness() const {
+    return std::max(static_cast<double>(active->bytes()) / options.checkpoint_bytes,
+                    static_cast<double>(active->logged_bytes()) / options.log_bytes);
   }
+  bool checkpoint_is_due() const { return fullness() >= 1; }
 
   EmbeddedLog& embedded_log() const {
     if (!log) throw Error("a worker's store has no ledger or log of its own");
@@ -60,6 +70,17 @@ class Store::Impl {
   bool checkpoint_requested = false;
 
  private:
+  /// A checkpoint that took a whole core would hold up the batches meanwhile. So it rests while it
+  /// is on course to end before the next generation is half full.
+  void rest(Clock::time_point& working_since, double done, const std::stop_token& stop) {
+    const Clock::duration worked = Clock::now() - working_since;
+    if (worked < kCheckpointStint) return;
+    std::unique_lock lock(mutex);
+    grown.wait_for(lock, stop, kRestsPerStint * worked,
+                   [&] { return checkpoint_requested || 2 * fullness() >= done; });
+    working_since = Clock::now();
+  }
+
   void write_checkpoints(const std::stop_token& stop) try {
     pthread_setname_np(pthread_self(), "tine-checkpoint");
     while (true) {
@@ -67,7 +88,7 @@ class Store::Impl {
       std::unique_lock lock(mutex);
       if (!grown.wait(lock, stop, [&] { return checkpoint_requested || checkpoint_is_due(); }))
         return;
-      checkpoint_requested = false;
+      const bool is_awaited = std::exchange(checkpoint_requested, false);
       if (const TxId txid = revealed; txid == tables->checkpoint().txid) {
         lock.unlock();
         options.on_checkpoint(txid);
@@ -79,7 +100,11 @@ class Store::Impl {
       const auto before = tables;
       lock.unlock();
 
-      if (!write_checkpoint(*before, *generation, stop)) return;
+      Clock::time_point working_since = Clock::now();
+      const auto pace = [&](double done) {
+        if (!is_awaited) rest(working_since, done, stop);
+      };
+      if (!write_checkpoint(*before, *generation, stop, pace)) return;
       auto after = std::make_shared<const TablesSnapshot>(database);
       lock.lock();
       tables = std::move(after);
@@ -138,7 +163,7 @@ void Store::reveal(const Delta& delta) {
   }
   impl_->active->add(delta, impl_->log ? impl_->log->entry_bytes() : 0);
   impl_->revealed = delta.txid;
-  if (impl_->checkpoint_is_due()) impl_->grown.notify_one();
+  if (impl_->frozen || impl_->checkpoint_is_due()) impl_->grown.notify_one();
 }
 
 std::shared_ptr<const View> Store::view() const {

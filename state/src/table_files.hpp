@@ -13,8 +13,9 @@
 // that failed, the manifest may name that file, and the database would never open again. So the
 // file is kept, and the next open deletes it if nothing names it.
 //
-// Closing a database deletes what its compactions had begun, and a takeover waits for that. Freeing
-// a file takes longer the larger it is, so only its name goes at once.
+// A takeover waits while a closing database deletes what its compactions had begun, and commits
+// wait while the log is trimmed. Freeing a file takes longer the larger it is, so only its name
+// goes at once.
 //
 // A file that a snapshot is reading keeps its name until then. If it were only held open, a process
 // that is killed would free it before its port closed, and the takeover would wait for that.
