@@ -95,7 +95,6 @@ void Executor::end_stage(std::size_t stage) {
 void Executor::seal() {
   attempt([&] {
     free_retired(job_.catalog, batch_.cut, *batch_.view, result_.changes);
-    for (OutboxWriter& writer : outboxes_) writer.seal(result_.outbox);
     std::size_t cached = 0;
     for (std::size_t state = 0; state < caches_.size(); ++state) {
       if (writers_[state]) enter(*writers_[state]);

@@ -25,7 +25,6 @@ struct Blame {
 /// What one executor made of a batch.
 struct ExecutorResult {
   std::string changes;
-  std::string outbox;
   /// As in SharedBatch.
   std::vector<std::uint32_t> changed;
   std::uint64_t records = 0;
@@ -74,6 +73,8 @@ class Executor final : public Context {
   void end();
 
   ExecutorResult& result() { return result_; }
+  /// The batch's output, until they are sealed.
+  std::span<OutboxWriter> outboxes() { return outboxes_; }
   /// Names a record of one of this executor's partitions. Empty if it is not one of them.
   std::string place(std::uint32_t partition, std::int64_t offset) const;
 

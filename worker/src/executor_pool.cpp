@@ -62,19 +62,39 @@ void report_fill(BatchReport& report, const std::vector<std::unique_ptr<Executor
   report.wrote |= !report.replayed.empty();
 }
 
-std::shared_ptr<const std::string> joined(const std::vector<std::unique_ptr<Executor>>& executors,
-                                          std::string ExecutorResult::*part) {
+std::shared_ptr<const std::string> joined_changes(
+    const std::vector<std::unique_ptr<Executor>>& executors) {
   std::size_t size = 0;
-  for (const auto& executor : executors) size += (executor->result().*part).size();
+  for (const auto& executor : executors) size += executor->result().changes.size();
   auto all = std::make_shared<std::string>();
   for (const auto& executor : executors) {
-    std::string own = std::move(executor->result().*part);
+    std::string own = std::move(executor->result().changes);
     if (own.size() == size && own.capacity() - size <= size / 8) {
       *all = std::move(own);
     } else if (!own.empty()) {
       all->reserve(size);
       all->append(own);
     }
+  }
+  return all;
+}
+
+/// At most, and 0 if there is none.
+std::size_t output_bytes(const std::vector<std::unique_ptr<Executor>>& executors) {
+  std::size_t size = 0;
+  for (const auto& executor : executors) {
+    for (const OutboxWriter& writer : executor->outboxes())
+      size += writer.bytes() == 0 ? 0 : writer.bytes() + 2 * kMaxVarintBytes;
+  }
+  return size;
+}
+
+std::shared_ptr<const std::string> joined_output(
+    const std::vector<std::unique_ptr<Executor>>& executors) {
+  auto all = std::make_shared<std::string>();
+  all->reserve(output_bytes(executors));
+  for (const auto& executor : executors) {
+    for (OutboxWriter& writer : executor->outboxes()) writer.seal(*all);
   }
   return all;
 }
@@ -282,18 +302,15 @@ BatchOutcome ExecutorPool::outcome() {
   BatchOutcome outcome{.failure = failure()};
   if (outcome.failure) return outcome;
 
-  std::size_t bytes = 0;
-  for (const auto& executor : executors_) {
-    bytes += executor->result().changes.size() + executor->result().outbox.size();
-  }
+  std::size_t bytes = output_bytes(executors_);
+  for (const auto& executor : executors_) bytes += executor->result().changes.size();
   if (bytes > kMaxDeltaBytes) {
     // The replay takes half of what was read, which may be far below the budget.
     return {.failure = Failure{.kind = Failure::Kind::too_large,
                                .cause = "one batch changes and outputs more than 2 GiB",
                                .records = most_read(executors_)}};
   }
-  outcome.delta = {batch_.cut.txid, joined(executors_, &ExecutorResult::changes),
-                   joined(executors_, &ExecutorResult::outbox)};
+  outcome.delta = {batch_.cut.txid, joined_changes(executors_), joined_output(executors_)};
 
   BatchReport& report = outcome.report;
   report.wrote = bytes > 0 || accepts_sink_loss(job_, batch_.cut.from, batch_.cut.txid - 1);
