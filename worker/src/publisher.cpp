@@ -6,6 +6,7 @@
 
 #include "tine/detail/error_with_remedy.hpp"
 #include "tine/detail/exceptions.hpp"
+#include "tine/detail/gathering_sink.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/outbox.hpp"
 
@@ -148,21 +149,27 @@ void Publisher::deliver(const std::stop_token& stop) {
       if (!connected) connect();
       connected = true;
       meter_.time.leave();
-      std::vector<const OutputBatch*> batches;
-      std::size_t bytes = 0;
       {
         std::unique_lock lock(mutex_);
         if (pending_.empty()) meter_.failing = false;
         if (!offered_.wait(lock, stop, [&] { return !pending_.empty(); })) return;
-        // A deque's elements stay put while others are added.
-        for (const PendingOutput& output : pending_) {
-          batches.push_back(&output);
-          if ((bytes += output.bytes()) >= most_bytes) break;
-        }
       }
+      std::vector<const OutputBatch*> batches;
+      std::size_t bytes = 0;
+      const auto gather = [&]() -> GatheringSink::Batches {
+        const std::lock_guard lock(mutex_);
+        // A deque's elements stay put while others are added.
+        while (batches.size() < pending_.size() && bytes < most_bytes) {
+          const PendingOutput& next = pending_[batches.size()];
+          batches.push_back(&next);
+          bytes += next.bytes();
+        }
+        return batches;
+      };
       meter_.time.enter(0);
       const auto begun = std::chrono::steady_clock::now();
-      sink_->write(batches);
+      auto* const gathering = dynamic_cast<GatheringSink*>(sink_.get());
+      gathering != nullptr ? gathering->write_gathering(gather(), gather) : sink_->write(gather());
       most_bytes = next_write_limit(most_bytes, bytes, std::chrono::steady_clock::now() - begun);
       meter_.failing = false;
       drop_through(batches.back()->txid());

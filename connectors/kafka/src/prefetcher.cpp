@@ -19,7 +19,7 @@ constexpr std::size_t kExpansion = 16;
 constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 
 // Fetching a steady trickle record by record costs the broker and the job more time than it saves.
-constexpr FetchLimits kBusyWait{.wait_ms = 2, .awaited_bytes = std::size_t{32} << 10};
+constexpr FetchLimits kBusyWait{.wait_ms = 1, .awaited_bytes = std::size_t{32} << 10};
 constexpr FetchLimits kQuietWait{.wait_ms = 250};
 constexpr auto kQuietAfter = 500ms;
 constexpr auto kSteadyWithin = 50ms;

@@ -85,6 +85,9 @@ Producer::Producer(std::string brokers, const Properties& properties, Options op
                 window_ = std::min({window_ + bytes, options_.buffer_bytes, kLargestBuffer});
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
+                } else if (message.rkt == spread_topic_ && message.partition < spread_partitions_) {
+                  written_[static_cast<std::size_t>(message.partition)] = true;
+                  has_keys_ |= message.key != nullptr;
                 }
               }) {}
 
@@ -114,6 +117,8 @@ void Producer::begin() {
   outages_ = client_.outages();
   failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   refusals_.clear();
+  written_.assign(static_cast<std::size_t>(spread_partitions_), false);
+  has_keys_ = false;
   next_run();
   complete("begin a Kafka transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
 }
@@ -227,12 +232,18 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
-  gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }
 
+bool Producer::takes_more_quickly() const {
+  const auto written = std::ranges::count(written_, true);
+  return sent_bytes_ <= TransactionGap::kSmallBytes &&
+         written >= (has_keys_ ? spread_partitions_ : 1);
+}
+
 void Producer::commit() {
+  gap_.learn(sent_bytes_, Clock::now() - begun_);
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);

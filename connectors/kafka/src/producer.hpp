@@ -52,6 +52,9 @@ class Producer {
   void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
   /// Waits for all that was sent. Returns the refused records, in the order of their tags.
   const std::vector<Refusal>& flush();
+  /// After `flush`: whether the transaction is small, and has the partitions that more records like
+  /// its own would go to. A partition's first write takes several times as long as its next.
+  bool takes_more_quickly() const;
   void commit();
   void abort();
 
@@ -85,6 +88,9 @@ class Producer {
   std::int32_t spread_partitions_ = 1;
   std::int32_t run_partition_ = 0;
   std::size_t run_bytes_ = 0;
+  /// Which of those partitions the transaction has written to.
+  std::vector<bool> written_;
+  bool has_keys_ = false;
 
   TransactionGap gap_;
   Clock::time_point begun_;

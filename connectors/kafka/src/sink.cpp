@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <set>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "cursor.hpp"
 #include "own_topics.hpp"
 #include "producer.hpp"
+#include "tine/detail/gathering_sink.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/log.hpp"
@@ -20,7 +22,7 @@ namespace kafka {
 namespace {
 
 using namespace std::chrono_literals;
-using Batches = std::span<const OutputBatch* const>;
+using Batches = GatheringSink::Batches;
 
 constexpr auto kOpenPatience = 30s;
 constexpr auto kLimitPatience = 3s;
@@ -34,16 +36,17 @@ constexpr std::size_t kFramingBytes = 128;
 constexpr std::size_t kLargestBatch = 1'000'000;
 constexpr std::size_t kCursorTag = std::numeric_limits<std::size_t>::max();
 
-/// Visits the records with their batch and their number in the whole write.
+/// Visits the records with their batch and their number in the whole write. Returns the next
+/// number.
 template <class Visit>
-void for_each_record(Batches batches, Visit visit) {
-  std::size_t tag = 0;
+std::size_t for_each_record(Batches batches, Visit visit, std::size_t tag = 0) {
   for (const auto* batch : batches) {
     batch->for_each([&](const RawRecord& record) { visit(*batch, record, tag++); });
   }
+  return tag;
 }
 
-class KafkaSink final : public Sink {
+class KafkaSink final : public Sink, public GatheringSink {
  public:
   KafkaSink(const Address& address, SinkOptions options, const KafkaSettings& settings)
       : brokers_(address.brokers),
@@ -128,6 +131,10 @@ class KafkaSink final : public Sink {
   }
 
   void write(Batches batches) override {
+    write_gathering(batches, [=] { return batches; });
+  }
+
+  void write_gathering(Batches batches, const std::function<Batches()>& gather) override {
     if (batches.empty()) return;
     if (!producer_) throw Retry("the Kafka sink is not open");
     // On any failure the producer is destroyed here, while the records' bytes still exist.
@@ -135,7 +142,7 @@ class KafkaSink final : public Sink {
     if (pattern_) find_topics(batches, producer->client());
     if (Clock::now() >= next_recount_) spread(*producer);
     try {
-      transact(*producer, batches);
+      transact(*producer, batches, gather);
     } catch (const Retry&) {
       if (options_.cancelled() || producer->age() < producer->timeout() * 9 / 10) throw;
       if (producer->sent_bytes() > kSmallTransaction) most_bytes_ = producer->sent_bytes() / 4;
@@ -168,41 +175,44 @@ class KafkaSink final : public Sink {
 
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
   /// between two batches, and within one only under a quota or after a timeout.
-  void transact(Producer& producer, Batches batches) {
+  void transact(Producer& producer, Batches batches, const std::function<Batches()>& gather) {
     const RawHeader header{kWriterHeader, writer_};
-    const auto send_cursor = [&](const std::string& text) {
+    cursors_.clear();
+    // Of those in a transaction, the last counts.
+    const auto send_cursor = [&](const Cursor& cursor) {
+      const std::string& text = cursors_.emplace_back(encode_cursor(cursor));
       producer.send(producer.client().topic(cursor_topic_),
                     {.key = kCursorKey, .value = text, .headers = {&header, 1}}, kCursorTag);
     };
     const auto begin = [&] {
       producer.begin();
       // It goes first, so that its partition joins the transaction together with the others.
-      send_cursor(last_cursor_);
+      send_cursor({batches.back()->txid()});
     };
-    const auto commit = [&] {
+    const auto flush = [&] {
       if (const auto& refused = producer.flush(); !refused.empty()) {
         producer.abort();
         blame(batches, refused);
       }
+    };
+    const auto commit = [&] {
+      flush();
       producer.commit();
       if (!producer.is_slow()) most_bytes_ += std::min(most_bytes_, kNoLimit - most_bytes_);
     };
-    last_cursor_ = encode_cursor({batches.back()->txid()});
     auto* const only_topic = pattern_ ? nullptr : producer.client().topic(topic_);
     const OutputBatch* current = nullptr;
     // Of the current batch: how many rows came before, and the last of those.
     std::uint64_t rows = 0;
     RawRecord previous;
     bool has_sent = false;
-    begin();
-    for_each_record(batches, [&](const OutputBatch& batch, const RawRecord& record,
-                                 std::size_t tag) {
+    const auto send = [&](const OutputBatch& batch, const RawRecord& record, std::size_t tag) {
       if (std::exchange(current, &batch) != &batch) rows = 0;
       if (found_ && is_written(batch, rows, record)) return void(++rows);
       if (has_sent && should_end(producer, rows > 0)) {
         Cursor reached{batch.txid() - 1};
         if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
-        send_cursor(early_cursor_ = encode_cursor(reached));
+        send_cursor(reached);
         commit();
         begin();
       }
@@ -212,7 +222,15 @@ class KafkaSink final : public Sink {
       ++rows;
       previous.key = record.key;
       previous.value = record.value;
-    });
+    };
+    begin();
+    const std::size_t records = for_each_record(batches, send);
+    flush();
+    if (const std::size_t sent = batches.size(); producer.takes_more_quickly()) {
+      batches = gather();
+      if (batches.size() > sent) send_cursor({batches.back()->txid()});
+      for_each_record(batches.subspan(sent), send, records);
+    }
     commit();
   }
 
@@ -380,9 +398,8 @@ class KafkaSink final : public Sink {
   std::shared_ptr<Roster> roster_;
   /// What `open` found, until the first write has ended.
   std::optional<Cursor> found_;
-  // The producer does not copy these.
-  std::string last_cursor_;
-  std::string early_cursor_;
+  /// Those of the latest write, which the producer does not copy.
+  std::deque<std::string> cursors_;
   /// In one transaction. A timeout lowers it, and each quick commit doubles it.
   std::size_t most_bytes_ = kNoLimit;
   Clock::time_point next_complaint_;

@@ -8,22 +8,24 @@ namespace tine::detail::kafka {
 
 /// How long to wait between two transactions. The broker refuses a new one until it has written the
 /// last one's markers, and librdkafka then waits 20 ms whatever its settings. So the gap grows
-/// quickly when that seems to have happened, and shrinks slowly otherwise.
+/// quickly when that seems to have happened, and otherwise shrinks, ever more slowly.
 class TransactionGap {
  public:
   using Micros = std::chrono::microseconds;
+
+  /// A larger transaction may be slow by itself.
+  static constexpr std::size_t kSmallBytes = 256 << 10;
 
   Micros length() const { return length_; }
 
   /// A transaction of so many bytes took this long from its start until all were acknowledged.
   void learn(std::size_t bytes, std::chrono::nanoseconds took) {
     const bool was_refused = bytes <= kSmallBytes && took >= kClientBackOff;
-    length_ = std::clamp(was_refused ? length_ + kStep : length_ - kStep / 50, kLeast, kMost);
+    const Micros shorter = length_ - std::max((length_ - kLeast) / 256, Micros(2));
+    length_ = std::clamp(was_refused ? length_ + kStep : shorter, kLeast, kMost);
   }
 
  private:
-  /// A larger transaction may be slow by itself.
-  static constexpr std::size_t kSmallBytes = 256 << 10;
   static constexpr Micros kClientBackOff{20'000};
   static constexpr Micros kStep{1'000};
   static constexpr Micros kLeast{1'000};

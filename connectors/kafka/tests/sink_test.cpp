@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "reading.hpp"
+#include "tine/detail/gathering_sink.hpp"
 #include "writing.hpp"
 
 namespace tine::test {
@@ -32,6 +33,52 @@ TEST(KafkaSink, WritesBatchesWithTheirCursor) {
   EXPECT_EQ(topic.values(), numbered("v", 0, 20'003));
   options.slot = 1;
   EXPECT_EQ(open(*make_kafka_sink(topic.address(), options, {})), std::nullopt);
+}
+
+/// Writes `first`, and lets `later` join. Returns whether it did.
+bool write_gathering(Sink& sink, const Rows& first, const Rows& later) {
+  const std::array<const OutputBatch*, 2> both{&first, &later};
+  bool has_joined = false;
+  dynamic_cast<detail::GatheringSink&>(sink).write_gathering(std::span(both).first(1), [&] {
+    has_joined = true;
+    return std::span(both);
+  });
+  return has_joined;
+}
+
+TEST(KafkaSink, LaterBatchesJoinATransactionThatHasTheirPartitions) {
+  const KafkaTopic topic(2);
+  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
+  open(*sink);
+  EXPECT_TRUE(write_gathering(*sink, {1, {{.value = "a"}}}, {3, {{.value = "b"}}}));
+  EXPECT_EQ(open(*sink), 3U);
+  EXPECT_FALSE(write_gathering(*sink, rows(4, {"c"}), rows(5, {"left out"})));
+  EXPECT_FALSE(write_gathering(*sink, {5, {{.value = noise(300'000)}}}, rows(6, {"left out"})));
+  EXPECT_EQ(open(*sink), 5U);
+  // Their hashes are even and odd.
+  const Rows on_both{6, {{.key = "21", .value = "d"}, {.key = "abc", .value = "e"}}};
+  EXPECT_TRUE(write_gathering(*sink, on_both, rows(7, {"f"})));
+  EXPECT_EQ(open(*sink), 7U);
+  ASSERT_TRUE(eventually([&] { return topic.values().size() >= 7; }));
+  EXPECT_THAT(topic.values(),
+              testing::UnorderedElementsAre("a", "b", "c", noise(300'000), "d", "e", "f"));
+}
+
+TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
+  const KafkaTopic topic({.config = {{"cleanup.policy", "compact"}}});
+  const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
+  open(*sink);
+  auto spoilt = rows(8, numbered("v", 0, 5));
+  spoilt.records[3].key.reset();
+  try {
+    write_gathering(*sink, rows(7, numbered("v", 0, 20)), spoilt);
+    ADD_FAILURE() << "the write succeeded";
+  } catch (const RowRefused& refused) {
+    EXPECT_EQ(refused.txid(), 8U);
+    EXPECT_EQ(refused.row(), 3);
+  }
+  EXPECT_EQ(open(*sink), std::nullopt);
+  EXPECT_THAT(topic.values(), IsEmpty());
 }
 
 TEST(KafkaSink, PeekingLeavesAnOpenTransactionAlone) {

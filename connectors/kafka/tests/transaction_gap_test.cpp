@@ -26,6 +26,11 @@ TEST(TransactionGap, FollowsTheTimeThatTheBrokerNeeds) {
   EXPECT_EQ(gap.length(), 1ms);
 }
 
+TEST(TransactionGap, IsSeldomRefusedByABrokerThatNeedsALittleMoreThanTheLeast) {
+  TransactionGap gap;
+  EXPECT_LE(refusals(gap, 1500us), 5);
+}
+
 TEST(TransactionGap, StaysShortWhateverElseIsSlow) {
   TransactionGap gap;
   for (int i = 0; i < 100; ++i) gap.learn(10'000'000, 300ms);
