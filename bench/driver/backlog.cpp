@@ -51,10 +51,14 @@ double Session::rate(const Workload& workload, std::int64_t size, const std::str
   return size / run(workload, size, memory).seconds;
 }
 
+Digest Session::expected(const Workload& workload, std::int64_t size) {
+  const auto [found, is_new] = expected_.try_emplace({&workload, size});
+  if (is_new) found->second = workload.model(size);
+  return found->second;
+}
+
 void Session::check(const Job& job, const Workload& workload, std::int64_t size) {
-  const auto [expected, is_new] = expected_.try_emplace({&workload, size});
-  if (is_new) expected->second = workload.model(size);
-  if (job.result() != expected->second) {
+  if (job.result() != expected(workload, size)) {
     throw std::runtime_error(fmt::format("{} is wrong for {} records", workload.name, size));
   }
 }

@@ -55,6 +55,7 @@ class Session {
   Usage run(const Workload& workload, std::int64_t size, const std::string& memory = "");
   /// Of that run, in records a second.
   double rate(const Workload& workload, std::int64_t size, const std::string& memory = "");
+  Digest expected(const Workload& workload, std::int64_t size);
   /// Throws unless the job's result is the model's.
   void check(const Job& job, const Workload& workload, std::int64_t size);
 

@@ -218,9 +218,11 @@ Figures cluster_restart(Session& session) {
 
 Figures two_workers(Session& session) {
   const test::PrivateZooKeeper zookeeper;
-  const KafkaTopic& topic = session.topic(kSentences, session.records);
-  const double embedded = session.rate(kWords, session.records);
-  const Digest expected = kWords.model(session.records);
+  // Forming a cluster takes about 0.1 s, which is no part of its rate.
+  const std::int64_t records = 3 * session.records;
+  const KafkaTopic& topic = session.topic(kSentences, records);
+  const double embedded = session.rate(kWords, records);
+  const Digest expected = session.expected(kWords, records);
   const unsigned cores = std::thread::hardware_concurrency();
   Figures figures;
   for (const auto& [name, threads] : {std::pair("two-workers/all-cores-each", cores),
@@ -232,7 +234,7 @@ Figures two_workers(Session& session) {
     Child first(cluster.command(jobs[0], flags));
     Child second(cluster.command(jobs[1], flags));
     const double cpu_seconds = first.wait().cpu_seconds + second.wait().cpu_seconds;
-    const double rate = session.records / seconds(Clock::now() - start);
+    const double rate = records / seconds(Clock::now() - start);
     if (jobs[0].result() + jobs[1].result() != expected) {
       throw std::runtime_error("words is wrong on two workers");
     }
@@ -241,7 +243,7 @@ Figures two_workers(Session& session) {
                         {"records_per_s", rate},
                         {"embedded_records_per_s", embedded},
                         {"threads", threads},
-                        {"cpu_ns_per_record", cpu_seconds * 1e9 / session.records}},
+                        {"cpu_ns_per_record", cpu_seconds * 1e9 / records}},
                        "of_embedded at least 0.9"});
   }
   return figures;
