@@ -91,7 +91,8 @@ Finding pace(const Status& status, Rest rest, const Progress& progress) {
   }
   for (const SourceStatus& source : status.sources) {
     // Until its sinks have answered, a job does not ask its sources.
-    if (source.lag || status.stalls.sinks > kStuckShare) continue;
+    if (source.lag || (status.stalls.sinks > kStuckShare && status.records_per_second == 0))
+      continue;
     const bool is_away = has_lasted(status, 2, [](const Moment& moment) { return !moment.lag; });
     return {is_away ? "bad" : "warn", "source",
             fmt::format("Source \"{}\" has not answered.", source.name),
