@@ -172,6 +172,7 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
   };
 
   const Clock::time_point pause_ends = Clock::now() + kPace;
+  const auto [first, end] = shards_of(database.placement().value_or(Placement{}), catalog.shards);
   CheckpointFile file(from, path);
   for (std::uint32_t number = 0; number < catalog.shards; ++number) {
     if (stop.stop_requested()) return abandon();
@@ -184,7 +185,7 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
                     *generation.changes(state, shard).sorted(generation.last(), false));
     }
     file.end_shard(shard);
-    on_progress((number + 1.0) / catalog.shards);
+    if (number >= first && number < end) on_progress((number + 1.0 - first) / (end - first));
   }
   file.finish(generation.last());
 

@@ -22,6 +22,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::microseconds kCheckpointStint{500};
 constexpr int kRestsPerStint = 7;
+constexpr Clock::duration kLongestRest = std::chrono::milliseconds(50);
 
 }  // namespace
 
@@ -51,6 +52,13 @@ class Store::Impl {
   }
   bool checkpoint_is_due() const { return fullness() >= 1; }
 
+  bool has_room() const {
+    // Only huge records take it past this.
+    const std::size_t most = 2 * options.checkpoint_bytes + kKeptScratchBytes;
+    if (active->bytes() + (frozen ? frozen->bytes() : 0) > most) return false;
+    return !frozen || !checkpoint_is_due();
+  }
+
   EmbeddedLog& embedded_log() const {
     if (!log) throw Error("a worker's store has no ledger or log of its own");
     return *log;
@@ -74,10 +82,10 @@ class Store::Impl {
   /// is on course to end before the next generation is half full.
   void rest(Clock::time_point& working_since, double done, const std::stop_token& stop) {
     const Clock::duration worked = Clock::now() - working_since;
-    if (worked < kCheckpointStint) return;
+    if (worked < kCheckpointStint || done >= 1) return;
     std::unique_lock lock(mutex);
-    grown.wait_for(lock, stop, kRestsPerStint * worked,
-                   [&] { return checkpoint_requested || 2 * fullness() >= done; });
+    grown.wait_for(lock, stop, std::min(kRestsPerStint * worked, kLongestRest),
+                   [&] { return checkpoint_requested || !has_room() || 2 * fullness() >= done; });
     working_since = Clock::now();
   }
 
@@ -175,10 +183,7 @@ std::shared_ptr<const View> Store::view() const {
 
 bool Store::has_room() const {
   const std::lock_guard lock(impl_->mutex);
-  // Only huge records take it past this.
-  const std::size_t most = 2 * impl_->options.checkpoint_bytes + kKeptScratchBytes;
-  if (impl_->active->bytes() + (impl_->frozen ? impl_->frozen->bytes() : 0) > most) return false;
-  return !impl_->frozen || !impl_->checkpoint_is_due();
+  return impl_->has_room();
 }
 
 void Store::checkpoint_now() {

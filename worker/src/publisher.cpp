@@ -168,8 +168,11 @@ void Publisher::deliver(const std::stop_token& stop) {
       };
       meter_.time.enter(0);
       const auto begun = std::chrono::steady_clock::now();
-      auto* const gathering = dynamic_cast<GatheringSink*>(sink_.get());
-      gathering != nullptr ? gathering->write_gathering(gather(), gather) : sink_->write(gather());
+      if (auto* const gathering = dynamic_cast<GatheringSink*>(sink_.get())) {
+        gathering->write_gathering(gather(), gather);
+      } else {
+        sink_->write(gather());
+      }
       most_bytes = next_write_limit(most_bytes, bytes, std::chrono::steady_clock::now() - begun);
       meter_.failing = false;
       drop_through(batches.back()->txid());

@@ -118,7 +118,7 @@ void Producer::begin() {
   failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   refusals_.clear();
   written_.assign(static_cast<std::size_t>(spread_partitions_), false);
-  has_keys_ = false;
+  has_keys_ = has_flushed_ = false;
   next_run();
   complete("begin a Kafka transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
 }
@@ -232,6 +232,7 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
+  if (!std::exchange(has_flushed_, true)) gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }
@@ -243,7 +244,6 @@ bool Producer::takes_more_quickly() const {
 }
 
 void Producer::commit() {
-  gap_.learn(sent_bytes_, Clock::now() - begun_);
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);

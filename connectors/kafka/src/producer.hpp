@@ -93,6 +93,7 @@ class Producer {
   bool has_keys_ = false;
 
   TransactionGap gap_;
+  bool has_flushed_ = false;
   Clock::time_point begun_;
   Clock::duration age_{};
   std::size_t sent_bytes_ = 0;

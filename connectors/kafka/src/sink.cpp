@@ -226,7 +226,8 @@ class KafkaSink final : public Sink, public GatheringSink {
     begin();
     const std::size_t records = for_each_record(batches, send);
     flush();
-    if (const std::size_t sent = batches.size(); producer.takes_more_quickly()) {
+    // With a pattern, later records might go anywhere.
+    if (const std::size_t sent = batches.size(); !pattern_ && producer.takes_more_quickly()) {
       batches = gather();
       if (batches.size() > sent) send_cursor({batches.back()->txid()});
       for_each_record(batches.subspan(sent), send, records);

@@ -81,6 +81,22 @@ TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
   EXPECT_THAT(topic.values(), IsEmpty());
 }
 
+TEST(KafkaSink, ASlowTransactionEndsWithoutTheCursorOfABatchThatJoined) {
+  const KafkaTopic topic;
+  const Scratch scratch;
+  std::ofstream(scratch / "kafka.properties") << "transaction.timeout.ms=6000";
+  const auto sink =
+      make_kafka_sink(topic.address(), new_sink_options(), {scratch / "kafka.properties"});
+  open(*sink);
+  auto slow = rows(1, {"a"});
+  slow.after_last = [] { std::this_thread::sleep_for(600ms); };
+  auto failing = rows(2, {"b"});
+  failing.after_last = [] { throw Retry("it is cut short"); };
+  EXPECT_THROW(write_gathering(*sink, slow, failing), Retry);
+  EXPECT_EQ(open(*sink), 1U);
+  EXPECT_THAT(topic.values(), ElementsAre("a"));
+}
+
 TEST(KafkaSink, PeekingLeavesAnOpenTransactionAlone) {
   const KafkaTopic topic;
   const auto options = new_sink_options();

@@ -11,8 +11,8 @@ class GatheringSink {
 
   virtual ~GatheringSink() = default;
 
-  /// As Sink::write. It may call `gather`, which gives `batches` and those that have come since, in
-  /// place of `batches`. It must then write them all.
+  /// As Sink::write. It may call `gather`, which gives those batches and any that have come since.
+  /// It must then write them all, and the earlier span is no longer valid.
   virtual void write_gathering(Batches batches, const std::function<Batches()>& gather) = 0;
 };
 
