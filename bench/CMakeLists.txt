@@ -32,6 +32,7 @@ foreach(bare IN ITEMS reader job relay)
   endif()
 endforeach()
 target_link_libraries(bare-job PRIVATE simdjson::simdjson PkgConfig::xxhash)
+target_link_libraries(bare-relay PRIVATE simdjson::simdjson)
 
 file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
 add_executable(tine-bench ${driver})

@@ -1,5 +1,8 @@
 // Reads a topic, and writes the start of every second record to another, in transactions. That is
-// what relay asks of librdkafka and of the broker, with no parsing, log or commit of its own.
+// what relay asks of librdkafka and of the broker, with no log or commit of its own. With
+// --parse, it reads each bid to choose the large ones, as relay must.
+#include <simdjson.h>
+
 #include <cstdio>
 #include <functional>
 #include <future>
@@ -12,6 +15,7 @@ namespace {
 /// As long as a row of relay's.
 constexpr std::size_t kRowBytes = 54;
 constexpr std::size_t kRowsPerTransaction = 50'000;
+constexpr std::int64_t kLargePrice = 5000;
 constexpr int kPatienceMs = 60'000;
 
 void check(rd_kafka_error_t* failure) {
@@ -75,15 +79,21 @@ class BareProducer {
   int partition_ = 0;
 };
 
-long relay(char** arguments, int share, int shares) {
+long relay(char** arguments, bool parses, int share, int shares) {
   BareProducer producer(arguments[1], arguments[3], share);
   BareConsumer consumer(arguments[1], arguments[2], share, shares);
   long count = 0;
   std::string rows;
   std::future<void> writing;
+  simdjson::dom::parser parser;
+  const auto is_wanted = [&](std::string_view bid) {
+    if (!parses) return count % 2 == 0;
+    return std::int64_t{parser.parse(bid.data(), bid.size())["price"]} >= kLargePrice;
+  };
   while (!consumer.ended()) {
     consumer.poll([&](const rd_kafka_message_t& message) {
-      if (++count % 2 == 0 && message.len >= kRowBytes)
+      ++count;
+      if (is_wanted(value_of(message)) && message.len >= kRowBytes)
         rows += value_of(message).substr(0, kRowBytes);
     });
     if (rows.size() < kRowsPerTransaction * kRowBytes && !consumer.ended()) continue;
@@ -114,11 +124,12 @@ long relay(char** arguments, int share, int shares) {
 
 int main(int argc, char** argv) {
   using namespace tine::bench;
-  if (argc == 5 && argv[4] == std::string_view("--live")) relay_live(argv);
-  if (argc != 4) {
-    std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC [--live]\n", stderr);
+  const std::string_view option = argc == 5 ? argv[4] : "";
+  if (option == "--live") relay_live(argv);
+  if (argc != 4 && option != "--parse") {
+    std::fputs("usage: bare-relay HOST:PORT FROM-TOPIC TO-TOPIC [--live | --parse]\n", stderr);
     return 2;
   }
-  const long total = sum_of_shares(std::bind_front(relay, argv));
+  const long total = sum_of_shares(std::bind_front(relay, argv, option == "--parse"));
   std::printf("%ld\n", total);
 }

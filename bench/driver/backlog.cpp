@@ -75,14 +75,22 @@ Figures throughput(const Workload& workload, Session& session) {
                 &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55"};
   const test::KafkaTopic& input = session.topic(workload.input, records);
   std::optional<test::KafkaTopic> output;
+  std::optional<double> bare_relay;
   Words least_work{"bare-job", input.broker(), input.name(), workload.name};
   if (&workload == &kRelay) {
-    figure.target = "of_bare at least 0.45, of_floor at least 0.9";
+    figure.target = "of_bare at least 0.45, of_bare_relay at least 0.9";
     least_work = {"bare-relay", input.broker(), input.name(), output.emplace(kPartitions).name()};
+    bare_relay = bare_rate(least_work, records);
+    least_work.back() = output.emplace(kPartitions).name();
+    least_work.emplace_back("--parse");
   }
   const double floor = bare_rate(least_work, records);
   figure.values.insert(figure.values.end(),
                        {{"of_floor", rate / floor}, {"floor_of_bare", floor / bare}});
+  if (bare_relay) {
+    figure.values.insert(figure.values.end(), {{"of_bare_relay", rate / *bare_relay},
+                                               {"floor_of_bare_relay", floor / *bare_relay}});
+  }
   return {figure};
 }
 
