@@ -21,6 +21,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::microseconds kCheckpointStint{500};
+constexpr TxId kManyBatches = 16;
 constexpr int kRestsPerStint = 7;
 constexpr Clock::duration kLongestRest = std::chrono::milliseconds(50);
 
@@ -108,9 +109,12 @@ class Store::Impl {
       const auto before = tables;
       lock.unlock();
 
+      // The few long batches of a backlog would gain nothing, and wait for the memory.
+      const bool rests =
+          !is_awaited && generation->last() - before->checkpoint().txid >= kManyBatches;
       Clock::time_point working_since = Clock::now();
       const auto pace = [&](double done) {
-        if (!is_awaited) rest(working_since, done, stop);
+        if (rests) rest(working_since, done, stop);
       };
       if (!write_checkpoint(*before, *generation, stop, pace)) return;
       auto after = std::make_shared<const TablesSnapshot>(database);
