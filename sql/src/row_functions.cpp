@@ -1,5 +1,9 @@
 #include "tine/sql/row_functions.hpp"
 
+#include <cstring>
+
+#include "tine/detail/overread.hpp"
+
 namespace tine::sql {
 namespace {
 
@@ -29,7 +33,8 @@ class RowKeyPicker final : public Implementing<RowKeyPicker, Picking> {
     const auto items = walk.chunk.items<Row>();
     const std::size_t slot = key_.slots[0];
     const bool is_text = key_.types[0].kind == Kind::text;
-    std::size_t most = 0;
+    constexpr std::size_t kShortText = 16;
+    std::size_t most = kShortText;
     for (const Item<Row>& item : items)
       most += 1 + sizeof(std::int64_t) + item.value.values[slot].size;
     plain_.release();
@@ -40,10 +45,15 @@ class RowKeyPicker final : public Implementing<RowKeyPicker, Picking> {
           __builtin_bswap64(static_cast<std::uint64_t>(value.whole) ^ kSignBit);
       char* const start = end;
       *end++ = value.is_null ? 0 : 1;
-      if (!value.is_null)
+      if (is_text && !value.is_null && value.size - 1 < kShortText &&
+          detail::may_overread(value.chars, kShortText)) {
+        std::memcpy(end, value.chars, kShortText);
+        end += value.size;
+      } else if (!value.is_null) {
         end = write_bytes(end, is_text ? value.text()
                                        : std::string_view(reinterpret_cast<const char*>(&ordered),
                                                           sizeof ordered));
+      }
       out.add_view({start, end});
     }
   }
