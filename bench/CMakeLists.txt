@@ -41,7 +41,8 @@ pkg_check_modules(lz4frame REQUIRED IMPORTED_TARGET liblz4)
 target_link_libraries(tine-bench PRIVATE tine_zookeeper_testing tine_traffic_testing PkgConfig::lz4frame)
 target_link_libraries(tine-bench PRIVATE tine_kafka_testing tine_thrift PkgConfig::rdkafka fmt::fmt)
 target_link_libraries(tine-bench PRIVATE tine_worker)
-target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin"
+    TINE_SQL_DIR="${PROJECT_SOURCE_DIR}/examples/sql")
 add_dependencies(tine-bench
     bare-reader bare-job bare-relay hot-paths metrics-cost nexmark tine word-count spend hot-items relay
     fraud-velocity ohlc-bars ad-attribution cdc-revenue)

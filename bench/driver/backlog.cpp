@@ -108,6 +108,22 @@ Figures cost_of_a_record(const Workload& workload, Session& session) {
            "half the CPU time of Tine 0.1.0"}};
 }
 
+Figures sql_twins(Session& session) {
+  // The session tells workloads by their addresses.
+  static std::map<const Workload*, Workload> twins;
+  Figures figures;
+  for (const Workload* workload : {&kWords, &kSpend, &kHotItems, &kRelay}) {
+    Workload& twin = twins.try_emplace(workload, *workload).first->second;
+    twin.is_sql = true;
+    const double compiled = session.rate(*workload, session.records);
+    const double rate = session.rate(twin, session.records);
+    figures.push_back({fmt::format("sql/{}", workload->name),
+                       {{"of_cpp", rate / compiled}, {"records_per_s", rate}},
+                       "of_cpp at least 0.7"});
+  }
+  return figures;
+}
+
 Figures memory(Session& session) {
   Figures figures;
   for (const Workload* workload : {&kWords, &kSpend, &kHotItems, &kRelay}) {

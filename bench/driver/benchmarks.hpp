@@ -70,6 +70,7 @@ class Session {
 // Jobs that read a backlog and exit.
 Figures throughput(const Workload& workload, Session& session);
 Figures cost_of_a_record(const Workload& workload, Session& session);
+Figures sql_twins(Session& session);
 Figures memory(Session& session);
 Figures ten_times(Session& session);
 Figures beyond_memory(Session& session);

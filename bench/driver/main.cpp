@@ -72,6 +72,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"relay", [](Session& session) { return throughput(kRelay, session); }},
     {"joins", [](Session& session) { return cost_of_a_record(kAdAttribution, session); }},
     {"timers", [](Session& session) { return cost_of_a_record(kFraudVelocity, session); }},
+    {"sql", sql_twins},
     {"queryable", queryable},
     {"latency", latency},
     {"query-cost", query_cost},

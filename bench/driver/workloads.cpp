@@ -20,6 +20,13 @@ struct StateRow {
 };
 BOOST_DESCRIBE_STRUCT(StateRow, (), (key, value))
 
+/// A view's key and value have one column each.
+struct ViewRow {
+  std::map<std::string, std::string> key;
+  std::map<std::string, std::uint64_t> value;
+};
+BOOST_DESCRIBE_STRUCT(ViewRow, (), (key, value))
+
 constexpr std::int64_t kVisitGapMs = 10;
 constexpr std::int64_t kPaymentGapMs = 1;
 
@@ -202,8 +209,10 @@ Job::Job(const Workload& workload, const test::KafkaTopic& input)
 }
 
 Words Job::command(const Words& flags) const {
-  Words words{workload_.program, "run",      "--data",
-              data_.path(),      "--source", fmt::format("{}={}", workload_.input.source, input_)};
+  Words words{workload_.program, "run"};
+  if (workload_.is_sql) words = {"tine", "run", fmt::format(TINE_SQL_DIR "/{}.sql", words[0])};
+  words.push_back("--data=" + data_.path().string());
+  words.push_back(fmt::format("--source={}={}", workload_.input.source, input_));
   if (workload_.also_as != nullptr)
     words.push_back(fmt::format("--source={}={}", workload_.also_as, input_));
   if (output_) words.push_back(fmt::format("--sink={}={}", workload_.sink, output_->address()));
@@ -221,11 +230,17 @@ Digest Job::result() const {
   }
   Child dump({"tine", "dump", "--share", "--data", data_.path(), workload_.state});
   dump.wait();
-  auto format = json<StateRow>();
+  auto of_state = json<StateRow>();
+  auto of_view = json<ViewRow>();
   std::ifstream rows(dump.stdout_path());
   for (std::string line; std::getline(rows, line);) {
-    const StateRow row = format.decode({.value = line});
-    digest += hash(row.key) * row.value;
+    if (workload_.is_sql) {
+      const ViewRow row = of_view.decode({.value = line});
+      digest += hash(row.key.begin()->second) * row.value.begin()->second;
+    } else {
+      const StateRow row = of_state.decode({.value = line});
+      digest += hash(row.key) * row.value;
+    }
   }
   return digest;
 }

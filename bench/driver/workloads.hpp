@@ -33,6 +33,8 @@ struct Workload {
   Digest (*model)(std::int64_t records);
   /// A second source that reads the same input.
   const char* also_as = nullptr;
+  /// It runs the file of examples/sql that has the program's name.
+  bool is_sql = false;
 };
 
 extern const Input kSentences, kBids, kNexmarkEvents;
