@@ -72,7 +72,7 @@ class Contents(unittest.TestCase):
             self.assertTrue(any(table.stat().st_size > 1e6 for table in data.rglob("*.sst")))
             rows = subprocess.check_output([OLDER, "dump", "--data", data, "counts"], text=True)
         found = [json.loads(row) for row in rows.splitlines()]
-        self.assertEqual({row["key"]: row["value"] for row in found}, words)
+        self.assertEqual({row["key"]["word"]: row["value"]["count"] for row in found}, words)
 
     def test_every_library_has_a_notice_and_a_text(self):
         listed = re.findall(r"File: (lib/.*)", (NOTICES / "NOTICE").read_text())
