@@ -12,12 +12,8 @@ Properties consumer_properties(const Properties& own, const FetchLimits& limits)
   // librdkafka limits a queue's count and its bytes apart, so each gets half.
   const std::size_t half = limits.queue_bytes / 2;
   const auto fetch_bytes = std::max<std::size_t>(limits.fetch_bytes, 1024);
-  // A user's longer wait must not hold back records that have come.
-  const std::size_t awaited_bytes =
-      own.contains("fetch.wait.max.ms") ? 1 : std::min(limits.awaited_bytes, fetch_bytes / 2);
   const Properties defaults = {
       {"fetch.wait.max.ms", std::to_string(limits.wait_ms)},
-      {"fetch.min.bytes", std::to_string(awaited_bytes)},
       {"fetch.error.backoff.ms", "50"},
       // It also bounds a buffer for zstd that grows threefold, so 100 MB always fit. Any more, and
       // the first bytes of a TLS alert would pass for the size of a reply.

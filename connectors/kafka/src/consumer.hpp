@@ -15,10 +15,8 @@ struct FetchLimits {
   std::size_t fetch_bytes = std::size_t{256} << 10;
   /// How many partitions may have that much in one fetch.
   std::size_t partitions = 1;
-  /// How long the broker holds a fetch that finds less than `awaited_bytes`. Other partitions wait
-  /// meanwhile.
+  /// How long the broker holds a fetch that finds nothing. Other partitions wait meanwhile.
   int wait_ms = 5;
-  std::size_t awaited_bytes = 1;
 };
 
 inline std::optional<std::string_view> bytes_at(const void* data, std::size_t size) {

@@ -18,9 +18,8 @@ constexpr std::size_t kMostSlots = 16;
 constexpr std::size_t kExpansion = 16;
 constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 
-// Fetching a steady trickle record by record costs the broker and the job more time than it saves.
-constexpr FetchLimits kBusyWait{.wait_ms = 1, .awaited_bytes = std::size_t{32} << 10};
-constexpr FetchLimits kQuietWait{.wait_ms = 250};
+constexpr int kBusyWaitMs = 2;
+constexpr int kQuietWaitMs = 250;
 constexpr auto kQuietAfter = 500ms;
 constexpr auto kSteadyWithin = 50ms;
 constexpr int kSteadyReadsToBeBusy = 50;
@@ -40,12 +39,11 @@ std::size_t slots_for(std::size_t budget, std::size_t partitions) {
 }
 
 /// A slot holds a short queue, a fetch on top of it, and the smaller copies of the last of both.
-FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, const FetchLimits& wait) {
+FetchLimits limits_for(std::size_t slot_bytes, std::size_t partitions, int wait_ms) {
   return {.queue_bytes = slot_bytes / 4,
           .fetch_bytes = std::min(slot_bytes / 2 / kExpansion, kLargestFetch),
           .partitions = partitions,
-          .wait_ms = wait.wait_ms,
-          .awaited_bytes = wait.awaited_bytes};
+          .wait_ms = wait_ms};
 }
 
 }  // namespace
@@ -55,8 +53,8 @@ Prefetcher::Prefetcher(const std::string& brokers, const Properties& properties,
     : wake_(std::move(wake)),
       slots_(slots_for(budget, partitions)),
       slot_bytes_(std::min(budget / (slots_ + 1), 4 * kSlotBytes)),
-      busy_(brokers, properties, limits_for(slot_bytes_, slots_, kBusyWait)),
-      quiet_(brokers, properties, limits_for(slot_bytes_ / 2, 1, kQuietWait)),
+      busy_(brokers, properties, limits_for(slot_bytes_, slots_, kBusyWaitMs)),
+      quiet_(brokers, properties, limits_for(slot_bytes_ / 2, 1, kQuietWaitMs)),
       quiet_queue_(waking_queue(quiet_)) {}
 
 Queue Prefetcher::waking_queue(Consumer& consumer) {

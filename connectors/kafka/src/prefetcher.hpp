@@ -16,7 +16,7 @@ namespace tine::detail::kafka {
 ///
 /// librdkafka can bound only a queue, and has one fetch in flight per broker. So there are two
 /// consumers. *Busy* partitions get one of a few slots: a queue of their own, and fetches that
-/// return within 1 ms. If slots are short they take turns. *Quiet* partitions, however many, share
+/// return within 2 ms. If slots are short they take turns. *Quiet* partitions, however many, share
 /// one queue and a long poll, which costs little while nothing happens and holds no busy one up.
 class Prefetcher {
  public:

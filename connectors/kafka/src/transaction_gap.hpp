@@ -28,7 +28,7 @@ class TransactionGap {
  private:
   static constexpr Micros kClientBackOff{20'000};
   static constexpr Micros kStep{1'000};
-  static constexpr Micros kLeast{1'000};
+  static constexpr Micros kLeast{500};
   static constexpr Micros kMost{8'000};
 
   Micros length_ = kLeast;

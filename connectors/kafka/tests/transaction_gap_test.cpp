@@ -22,8 +22,8 @@ TEST(TransactionGap, FollowsTheTimeThatTheBrokerNeeds) {
   TransactionGap gap;
   EXPECT_LT(refusals(gap, 5ms), 30);
   EXPECT_LT(gap.length(), 7ms);
-  EXPECT_EQ(refusals(gap, 500us), 0);
-  EXPECT_EQ(gap.length(), 1ms);
+  EXPECT_EQ(refusals(gap, 400us), 0);
+  EXPECT_EQ(gap.length(), 500us);
 }
 
 TEST(TransactionGap, IsSeldomRefusedByABrokerThatNeedsALittleMoreThanTheLeast) {
@@ -34,7 +34,7 @@ TEST(TransactionGap, IsSeldomRefusedByABrokerThatNeedsALittleMoreThanTheLeast) {
 TEST(TransactionGap, StaysShortWhateverElseIsSlow) {
   TransactionGap gap;
   for (int i = 0; i < 100; ++i) gap.learn(10'000'000, 300ms);
-  EXPECT_EQ(gap.length(), 1ms);
+  EXPECT_EQ(gap.length(), 500us);
   for (int i = 0; i < 100; ++i) gap.learn(1000, 300ms);
   EXPECT_LT(gap.length(), 10ms);
 }
