@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "scratch.hpp"
-#include "tine/detail/gathering_sink.hpp"
 #include "tine/detail/outbox.hpp"
 
 namespace tine::detail {
@@ -20,7 +19,7 @@ PendingOutput one_row(TxId txid) {
 }
 
 /// The next batch commits during each of its first two writes, and the second of those fails.
-class JoinedSink final : public Sink, public GatheringSink {
+class JoinedSink final : public Sink {
  public:
   JoinedSink(std::optional<Publisher>& publisher, Writes& attempts)
       : publisher_(publisher), attempts_(attempts) {}

@@ -6,7 +6,6 @@
 
 #include "tine/detail/error_with_remedy.hpp"
 #include "tine/detail/exceptions.hpp"
-#include "tine/detail/gathering_sink.hpp"
 #include "tine/detail/log.hpp"
 #include "tine/detail/outbox.hpp"
 
@@ -156,7 +155,7 @@ void Publisher::deliver(const std::stop_token& stop) {
       }
       std::vector<const OutputBatch*> batches;
       std::size_t bytes = 0;
-      const auto gather = [&]() -> GatheringSink::Batches {
+      const auto gather = [&]() -> Sink::Batches {
         const std::lock_guard lock(mutex_);
         // A deque's elements stay put while others are added.
         while (batches.size() < pending_.size() && bytes < most_bytes) {
@@ -168,11 +167,7 @@ void Publisher::deliver(const std::stop_token& stop) {
       };
       meter_.time.enter(0);
       const auto begun = std::chrono::steady_clock::now();
-      if (auto* const gathering = dynamic_cast<GatheringSink*>(sink_.get())) {
-        gathering->write_gathering(gather(), gather);
-      } else {
-        sink_->write(gather());
-      }
+      sink_->write_gathering(gather(), gather);
       most_bytes = next_write_limit(most_bytes, bytes, std::chrono::steady_clock::now() - begun);
       meter_.failing = false;
       drop_through(batches.back()->txid());

@@ -10,7 +10,6 @@
 #include "cursor.hpp"
 #include "own_topics.hpp"
 #include "producer.hpp"
-#include "tine/detail/gathering_sink.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/log.hpp"
@@ -22,7 +21,7 @@ namespace kafka {
 namespace {
 
 using namespace std::chrono_literals;
-using Batches = GatheringSink::Batches;
+using Batches = Sink::Batches;
 
 constexpr auto kOpenPatience = 30s;
 constexpr auto kLimitPatience = 3s;
@@ -46,7 +45,7 @@ std::size_t for_each_record(Batches batches, Visit visit, std::size_t tag = 0) {
   return tag;
 }
 
-class KafkaSink final : public Sink, public GatheringSink {
+class KafkaSink final : public Sink {
  public:
   KafkaSink(const Address& address, SinkOptions options, const KafkaSettings& settings)
       : brokers_(address.brokers),
@@ -196,7 +195,6 @@ class KafkaSink final : public Sink, public GatheringSink {
       }
     };
     const auto commit = [&] {
-      flush();
       producer.commit();
       if (!producer.is_slow()) most_bytes_ += std::min(most_bytes_, kNoLimit - most_bytes_);
     };
@@ -213,6 +211,7 @@ class KafkaSink final : public Sink, public GatheringSink {
         Cursor reached{batch.txid() - 1};
         if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
         send_cursor(reached);
+        flush();
         commit();
         begin();
       }
@@ -227,10 +226,12 @@ class KafkaSink final : public Sink, public GatheringSink {
     const std::size_t records = for_each_record(batches, send);
     flush();
     // With a pattern, later records might go anywhere.
-    if (const std::size_t sent = batches.size(); !pattern_ && producer.takes_more_quickly()) {
-      batches = gather();
-      if (batches.size() > sent) send_cursor({batches.back()->txid()});
+    const std::size_t sent = batches.size();
+    if (!pattern_ && producer.takes_more_quickly()) batches = gather();
+    if (batches.size() > sent) {
+      send_cursor({batches.back()->txid()});
       for_each_record(batches.subspan(sent), send, records);
+      flush();
     }
     commit();
   }

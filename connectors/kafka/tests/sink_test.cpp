@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "reading.hpp"
-#include "tine/detail/gathering_sink.hpp"
 #include "writing.hpp"
 
 namespace tine::test {
@@ -39,7 +38,7 @@ TEST(KafkaSink, WritesBatchesWithTheirCursor) {
 bool write_gathering(Sink& sink, const Rows& first, const Rows& later) {
   const std::array<const OutputBatch*, 2> both{&first, &later};
   bool has_joined = false;
-  dynamic_cast<detail::GatheringSink&>(sink).write_gathering(std::span(both).first(1), [&] {
+  sink.write_gathering(std::span(both).first(1), [&] {
     has_joined = true;
     return std::span(both);
   });

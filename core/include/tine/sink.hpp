@@ -76,6 +76,8 @@ struct SinkOptions {
 /// called again with a back-off. Any other exception stops the job.
 class Sink {
  public:
+  using Batches = std::span<const OutputBatch* const>;
+
   virtual ~Sink() = default;
 
   /// Connects anew, shuts out any earlier writer, and returns the cursor: the last txid written.
@@ -97,7 +99,14 @@ class Sink {
 
   /// Writes the batches, which are in txid order, atomically with the last one's txid as the
   /// cursor. It may take several such steps. A batch may have no records.
-  virtual void write(std::span<const OutputBatch* const> batches) = 0;
+  virtual void write(Batches batches) = 0;
+
+  /// As `write`, for a sink whose writes begin with a wait, so that later batches may as well join.
+  /// It may call `gather`, which gives `batches` and any that have come since. It must then write
+  /// them all, and the earlier span is no longer valid.
+  virtual void write_gathering(Batches batches, const std::function<Batches()>& /*gather*/) {
+    write(batches);
+  }
 
   /// The most bytes of key, value and headers in a record. A larger one is a bad record, found
   /// before its batch commits. Called once, before `open`.
