@@ -69,6 +69,27 @@ class Sql(JobTest):
         self.succeed(command)
         self.assertEqual(sql(f"SELECT * FROM {self.name}"), [("b", 5)])
 
+    def test_a_used_column_that_no_record_has_is_named_in_the_log(self):
+        records = [{"Bidder": "a", "price": None}] * 150
+        records[40] = {"rare": 1}
+        source = self.file("bids.jsonl", "".join(json.dumps(r) + "\n" for r in records))
+        script = """
+        CREATE SOURCE bids (bidder text, price bigint, prise bigint, rare int, unused int);
+        CREATE SINK out AS SELECT bidder, price, prise, rare FROM bids;
+        """
+        command = self.command(script, f"--source=bids=file:{source}", "--sink=out=stdout:")
+        log = self.finish(command).stderr
+        [warning] = [line for line in log.splitlines() if "has been NULL" in line]
+        self.assertIn('source "bids": the column "prise"', warning)
+        self.assertIn('["Bidder", "price"]', warning)
+
+    def test_a_bad_date_is_shown_a_date_with_no_time(self):
+        source = self.file("days.jsonl", '{"day":"last week"}\n')
+        script = "CREATE SOURCE days (day date); CREATE SINK out AS SELECT day FROM days;"
+        command = self.command(script, f"--source=days=file:{source}", "--sink=out=stdout:")
+        log = self.fail_with(command, "is not a valid date")
+        self.assertRegex(log, "write it like 2024-01-31(?! 12)")
+
     def test_a_column_that_the_table_lacks_is_found_before_anything_commits(self):
         table = self.table("bidder text PRIMARY KEY, n numeric") + "&mode=upsert"
         source = self.file("bids.jsonl", '{"bidder":"a","price":1}\n')

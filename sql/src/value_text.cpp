@@ -220,8 +220,10 @@ std::string text_of(const Type& type, Value value, std::string_view zone) {
 Value from_text(const Type& type, std::string_view text, std::string_view zone, Arena& arena) {
   if (const auto value = read_value_text(type, text, zone, arena))
     return fitted(type, *value, arena);
-  throw Error(fmt::format("{} is not a valid {}{}", excerpt(text), name_of(type),
-                          type.is_instant() ? "; write it like 2024-01-31 12:00:00" : ""));
+  const char* const hint = type.kind == Kind::date ? "; write it like 2024-01-31"
+                           : type.is_instant()     ? "; write it like 2024-01-31 12:00:00"
+                                                   : "";
+  throw Error(fmt::format("{} is not a valid {}{}", excerpt(text), name_of(type), hint));
 }
 
 std::string jsonb_of(const Type& type, Value value, std::string_view zone) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "missing_columns.hpp"
 #include "tine/detail/avro_codec.hpp"
 #include "tine/formats/text.hpp"
 #include "tine/sql/conversions.hpp"
@@ -11,20 +12,36 @@ namespace {
 
 class JsonRows final : public Implementing<JsonRows, RowFormat> {
  public:
-  JsonRows(std::vector<Type> columns, TimeReading times, UsedColumns used)
-      : row_{Kind::record, std::move(columns)}, times_(std::move(times)), used_(std::move(used)) {}
+  JsonRows(const std::string& source, std::vector<Type> columns, TimeReading times,
+           UsedColumns used)
+      : row_{Kind::record, std::move(columns)},
+        times_(std::move(times)),
+        used_(std::move(used)),
+        missing_(std::make_shared<MissingColumns>(source)) {}
 
   void read(const RawRecord& record, Value* out, Arena& arena) override {
     if (!reader_) [[unlikely]] {
       reader_.emplace(row_, times_, *used_);
     }
     reader_->read_fields(*record.value, out, arena);
+    if (missing_ && !missing_->note(*record.value, used_names())) [[unlikely]] {
+      missing_.reset();
+    }
   }
 
  private:
+  std::vector<std::string> used_names() const {
+    std::vector<std::string> names;
+    for (std::size_t at = 0; at < row_.parts.size(); ++at) {
+      if (used_->at(at)) names.push_back(row_.parts[at].field);
+    }
+    return names;
+  }
+
   Type row_;
   TimeReading times_;
   UsedColumns used_;
+  std::shared_ptr<MissingColumns> missing_;
   std::optional<JsonValueReader> reader_;
 };
 
@@ -167,9 +184,9 @@ Shape& bare_shape(Shapes& all, const Type& type, const std::string& name,
 
 }  // namespace
 
-Own<RowFormat> json_format(const std::vector<Type>& columns, const TimeReading& times,
-                           const UsedColumns& used) {
-  return new JsonRows(columns, times, used);
+Own<RowFormat> json_format(const std::string& source, const std::vector<Type>& columns,
+                           const TimeReading& times, const UsedColumns& used) {
+  return new JsonRows(source, columns, times, used);
 }
 
 Own<RowFormat> csv_format(const std::vector<Type>& columns, const TimeReading& times,

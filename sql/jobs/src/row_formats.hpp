@@ -22,8 +22,8 @@ class RowFormat : public Functions {
 using UsedColumns = std::shared_ptr<std::vector<bool>>;
 
 // Each throws Error if it cannot have such columns.
-Own<RowFormat> json_format(const std::vector<Type>& columns, const TimeReading& times,
-                           const UsedColumns& used);
+Own<RowFormat> json_format(const std::string& source, const std::vector<Type>& columns,
+                           const TimeReading& times, const UsedColumns& used);
 Own<RowFormat> csv_format(const std::vector<Type>& columns, const TimeReading& times,
                           const CsvOptions& options);
 Own<RowFormat> avro_format(const std::vector<Type>& columns, const TimeReading& times);

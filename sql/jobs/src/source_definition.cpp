@@ -183,7 +183,7 @@ void SourceDefinition::read_options(const WithOptions& options,
   const std::vector<Type> types(
       layout.types.begin(), layout.types.begin() + static_cast<std::ptrdiff_t>(layout.from_value));
   placed(options.place_of(kind == protobuf ? "proto" : "format"), [&] {
-    if (kind == json) format.emplace(json_format(types, layout.times, used));
+    if (kind == json) format.emplace(json_format(name, types, layout.times, used));
     if (kind == avro) format.emplace(avro_format(types, layout.times));
     if (kind >= text) format.emplace(plain_format(types, kind == text ? Kind::text : Kind::bytea));
     if (kind == csv) {
