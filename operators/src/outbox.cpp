@@ -73,9 +73,13 @@ void OutboxWriter::check_size(std::size_t bytes) const {
   }
 }
 
+std::size_t OutboxWriter::bytes() const {
+  return rows_.empty() ? 0 : rows_.size() + 2 * kMaxVarintBytes;
+}
+
 void OutboxWriter::seal(std::string& outbox) {
   if (rows_.empty()) return;
-  outbox.reserve(outbox.size() + rows_.size() + 2 * kMaxVarintBytes);
+  outbox.reserve(outbox.size() + bytes());
   put_varint(outbox, id_);
   put_sized(outbox, rows_);
   clear_scratch(rows_);

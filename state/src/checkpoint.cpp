@@ -172,7 +172,7 @@ bool write_checkpoint(const TablesSnapshot& from, const Generation& generation,
   };
 
   const Clock::time_point pause_ends = Clock::now() + kPace;
-  const auto [first, end] = shards_of(database.placement().value_or(Placement{}), catalog.shards);
+  const auto [first, end] = database.shards();
   CheckpointFile file(from, path);
   for (std::uint32_t number = 0; number < catalog.shards; ++number) {
     if (stop.stop_requested()) return abandon();

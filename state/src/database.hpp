@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "directory.hpp"
+#include "shard_range.hpp"
 #include "table_files.hpp"
 #include "tine/detail/catalog.hpp"
 #include "tine/detail/placement.hpp"
@@ -62,6 +63,10 @@ class Database {
 
   /// Nothing for an embedded job.
   const std::optional<Placement>& placement() const { return placement_; }
+  /// Those that the tables hold.
+  ShardRange shards() const {
+    return shards_of(placement_.value_or(Placement{}), catalog().shards);
+  }
 
   /// Stores what the tables hold.
   void assign(const Catalog& catalog, std::optional<Placement> placement);

@@ -77,6 +77,7 @@ class Store::Impl {
   std::shared_ptr<Generation> active;
   TxId revealed;
   bool checkpoint_requested = false;
+  bool is_resting = false;
 
  private:
   /// A checkpoint that took a whole core would hold up the batches meanwhile. So it rests while it
@@ -85,8 +86,10 @@ class Store::Impl {
     const Clock::duration worked = Clock::now() - working_since;
     if (worked < kCheckpointStint || done >= 1) return;
     std::unique_lock lock(mutex);
+    is_resting = true;
     grown.wait_for(lock, stop, std::min(kRestsPerStint * worked, kLongestRest),
                    [&] { return checkpoint_requested || !has_room() || 2 * fullness() >= done; });
+    is_resting = false;
     working_since = Clock::now();
   }
 
@@ -153,8 +156,7 @@ TxId Store::checkpointed() const {
 
 std::uint64_t Store::stored_bytes(StateId state) const {
   const Database& database = *impl_->database;
-  const auto [first, end] =
-      shards_of(database.placement().value_or(Placement{}), database.catalog().shards);
+  const auto [first, end] = database.shards();
   std::deque<std::string> bounds;
   std::vector<rocksdb::Range> ranges;
   for (auto shard = static_cast<Shard>(first); shard < end; ++shard) {
@@ -175,7 +177,7 @@ void Store::reveal(const Delta& delta) {
   }
   impl_->active->add(delta, impl_->log ? impl_->log->entry_bytes() : 0);
   impl_->revealed = delta.txid;
-  if (impl_->frozen || impl_->checkpoint_is_due()) impl_->grown.notify_one();
+  if (impl_->is_resting || impl_->checkpoint_is_due()) impl_->grown.notify_one();
 }
 
 std::shared_ptr<const View> Store::view() const {
@@ -216,7 +218,7 @@ Committed read_data_directory(const std::filesystem::path& directory, bool wants
   auto generation = std::make_shared<Generation>(database->catalog());
   if (const auto& placement = database->placement()) {
     const TxId txid = tables->checkpoint().txid;
-    const auto [first, end] = shards_of(*placement, database->catalog().shards);
+    const auto [first, end] = database->shards();
     const std::string share = fmt::format(
         "{} belongs to one worker of a cluster (slot {} of {}): it holds only shards {} to {} of "
         "{}, as of its checkpoint at txid {}",

@@ -31,9 +31,7 @@ rocksdb::IOStatus TableFiles::DeleteFile(const std::string& path, const rocksdb:
       return {};
     }
   }
-  const bool is_table = path.ends_with(".sst");
-  if (!is_table && !path.ends_with(".log")) return target()->DeleteFile(path, options, debug);
-  if (is_table && ingesting != nullptr && path != *ingesting) return {};
+  if (ingesting != nullptr && path != *ingesting && path.ends_with(".sst")) return {};
   const int held = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   rocksdb::IOStatus status = target()->DeleteFile(path, options, debug);
   if (held >= 0) close_later(held);

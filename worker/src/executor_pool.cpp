@@ -83,16 +83,15 @@ std::shared_ptr<const std::string> joined_changes(
 std::size_t output_bytes(const std::vector<std::unique_ptr<Executor>>& executors) {
   std::size_t size = 0;
   for (const auto& executor : executors) {
-    for (const OutboxWriter& writer : executor->outboxes())
-      size += writer.bytes() == 0 ? 0 : writer.bytes() + 2 * kMaxVarintBytes;
+    for (const OutboxWriter& writer : executor->outboxes()) size += writer.bytes();
   }
   return size;
 }
 
 std::shared_ptr<const std::string> joined_output(
-    const std::vector<std::unique_ptr<Executor>>& executors) {
+    const std::vector<std::unique_ptr<Executor>>& executors, std::size_t bytes) {
   auto all = std::make_shared<std::string>();
-  all->reserve(output_bytes(executors));
+  all->reserve(bytes);
   for (const auto& executor : executors) {
     for (OutboxWriter& writer : executor->outboxes()) writer.seal(*all);
   }
@@ -302,7 +301,8 @@ BatchOutcome ExecutorPool::outcome() {
   BatchOutcome outcome{.failure = failure()};
   if (outcome.failure) return outcome;
 
-  std::size_t bytes = output_bytes(executors_);
+  const std::size_t output = output_bytes(executors_);
+  std::size_t bytes = output;
   for (const auto& executor : executors_) bytes += executor->result().changes.size();
   if (bytes > kMaxDeltaBytes) {
     // The replay takes half of what was read, which may be far below the budget.
@@ -310,7 +310,7 @@ BatchOutcome ExecutorPool::outcome() {
                                .cause = "one batch changes and outputs more than 2 GiB",
                                .records = most_read(executors_)}};
   }
-  outcome.delta = {batch_.cut.txid, joined_changes(executors_), joined_output(executors_)};
+  outcome.delta = {batch_.cut.txid, joined_changes(executors_), joined_output(executors_, output)};
 
   BatchReport& report = outcome.report;
   report.wrote = bytes > 0 || accepts_sink_loss(job_, batch_.cut.from, batch_.cut.txid - 1);

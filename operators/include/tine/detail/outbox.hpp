@@ -36,7 +36,8 @@ class OutboxWriter {
   void add_tombstone(const RawRecord& record);
   bool needs_topics() const { return limits_.needs_topics; }
 
-  std::size_t bytes() const { return rows_.size(); }
+  /// The most that `seal` would append, which is 0 if there are no rows.
+  std::size_t bytes() const;
   /// Ends the batch, and appends its section to `outbox`.
   void seal(std::string& outbox);
 
