@@ -24,6 +24,21 @@ double bare_rate(const test::KafkaTopic& topic, std::int64_t records) {
   return bare_rate({"bare-reader", topic.broker(), topic.name()}, records);
 }
 
+/// The job's rate against the bare reader's, and against `floor`, a bare job's.
+Figure against_bare(const Workload& workload, Session& session, double floor, std::string target) {
+  const std::int64_t records = session.records;
+  const double bare = bare_rate(session.topic(workload.input, records), records);
+  const double rate = session.rate(workload, records);
+  return {workload.name,
+          {{"of_bare", rate / bare},
+           {"records_per_s", rate},
+           {"bare_records_per_s", bare},
+           {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records},
+           {"of_floor", rate / floor},
+           {"floor_of_bare", floor / bare}},
+          std::move(target)};
+}
+
 }  // namespace
 
 const test::KafkaTopic& Session::topic(const Input& input, std::int64_t size) {
@@ -37,7 +52,7 @@ const test::KafkaTopic& Session::topic(const Input& input, std::int64_t size) {
 }
 
 Usage Session::run(const Workload& workload, std::int64_t size, const std::string& memory) {
-  const std::tuple key(&workload, size, memory);
+  const std::tuple key(std::string(workload.name), workload.is_sql, size, memory);
   if (runs_.contains(key)) return runs_[key];
   const Job job(workload, topic(workload.input, size));
   Words command = job.command(kToTheEnd);
@@ -52,7 +67,7 @@ double Session::rate(const Workload& workload, std::int64_t size, const std::str
 }
 
 Digest Session::expected(const Workload& workload, std::int64_t size) {
-  const auto [found, is_new] = expected_.try_emplace({&workload, size});
+  const auto [found, is_new] = expected_.try_emplace({workload.model, size});
   if (is_new) found->second = workload.model(size);
   return found->second;
 }
@@ -64,33 +79,25 @@ void Session::check(const Job& job, const Workload& workload, std::int64_t size)
 }
 
 Figures throughput(const Workload& workload, Session& session) {
-  const std::int64_t records = session.records;
-  const double bare = bare_rate(session.topic(workload.input, records), records);
-  const double rate = session.rate(workload, records);
-  Figure figure{workload.name,
-                {{"of_bare", rate / bare},
-                 {"records_per_s", rate},
-                 {"bare_records_per_s", bare},
-                 {"cpu_ns_per_record", session.run(workload, records).cpu_seconds * 1e9 / records}},
-                &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55"};
-  const test::KafkaTopic& input = session.topic(workload.input, records);
-  std::optional<test::KafkaTopic> output;
-  std::optional<double> bare_relay;
-  Words least_work{"bare-job", input.broker(), input.name(), workload.name};
-  if (&workload == &kRelay) {
-    figure.target = "of_bare at least 0.45, of_bare_relay at least 0.9";
-    least_work = {"bare-relay", input.broker(), input.name(), output.emplace(kPartitions).name()};
-    bare_relay = bare_rate(least_work, records);
-    least_work.back() = output.emplace(kPartitions).name();
-    least_work.emplace_back("--parse");
-  }
-  const double floor = bare_rate(least_work, records);
-  figure.values.insert(figure.values.end(),
-                       {{"of_floor", rate / floor}, {"floor_of_bare", floor / bare}});
-  if (bare_relay) {
-    figure.values.insert(figure.values.end(), {{"of_bare_relay", rate / *bare_relay},
-                                               {"floor_of_bare_relay", floor / *bare_relay}});
-  }
+  const test::KafkaTopic& input = session.topic(workload.input, session.records);
+  const double floor =
+      bare_rate({"bare-job", input.broker(), input.name(), workload.name}, session.records);
+  return {against_bare(workload, session, floor,
+                       &workload == &kWords ? "of_bare at least 0.7" : "of_bare at least 0.55")};
+}
+
+Figures relay_throughput(Session& session) {
+  const test::KafkaTopic& input = session.topic(kRelay.input, session.records);
+  const test::KafkaTopic parsed(kPartitions);
+  const test::KafkaTopic copied(kPartitions);
+  const double bare_relay =
+      bare_rate({"bare-relay", input.broker(), input.name(), copied.name()}, session.records);
+  const double floor = bare_rate(
+      {"bare-relay", input.broker(), input.name(), parsed.name(), "--parse"}, session.records);
+  Figure figure =
+      against_bare(kRelay, session, floor, "of_bare at least 0.45, of_bare_relay at least 0.9");
+  figure.values.emplace_back("of_bare_relay", session.rate(kRelay, session.records) / bare_relay);
+  figure.values.emplace_back("floor_of_bare_relay", floor / bare_relay);
   return {figure};
 }
 
@@ -109,11 +116,9 @@ Figures cost_of_a_record(const Workload& workload, Session& session) {
 }
 
 Figures sql_twins(Session& session) {
-  // The session tells workloads by their addresses.
-  static std::map<const Workload*, Workload> twins;
   Figures figures;
   for (const Workload* workload : {&kWords, &kSpend, &kHotItems, &kRelay}) {
-    Workload& twin = twins.try_emplace(workload, *workload).first->second;
+    Workload twin = *workload;
     twin.is_sql = true;
     const double compiled = session.rate(*workload, session.records);
     const double rate = session.rate(twin, session.records);

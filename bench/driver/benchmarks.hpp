@@ -63,13 +63,15 @@ class Session {
 
  private:
   std::map<std::pair<const Input*, std::int64_t>, test::KafkaTopic> topics_;
-  std::map<std::pair<const Workload*, std::int64_t>, Digest> expected_;
-  std::map<std::tuple<const Workload*, std::int64_t, std::string>, Usage> runs_;
+  std::map<std::pair<decltype(Workload::model), std::int64_t>, Digest> expected_;
+  /// By name, whether it is SQL, size and memory.
+  std::map<std::tuple<std::string, bool, std::int64_t, std::string>, Usage> runs_;
 };
 
 // Jobs that read a backlog and exit.
 Figures throughput(const Workload& workload, Session& session);
 Figures cost_of_a_record(const Workload& workload, Session& session);
+Figures relay_throughput(Session& session);
 Figures sql_twins(Session& session);
 Figures memory(Session& session);
 Figures ten_times(Session& session);

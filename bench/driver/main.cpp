@@ -69,7 +69,7 @@ const std::map<std::string, std::function<Figures(Session&)>> kBenchmarks{
     {"words", [](Session& session) { return throughput(kWords, session); }},
     {"spend", [](Session& session) { return throughput(kSpend, session); }},
     {"hot-items", [](Session& session) { return throughput(kHotItems, session); }},
-    {"relay", [](Session& session) { return throughput(kRelay, session); }},
+    {"relay", relay_throughput},
     {"joins", [](Session& session) { return cost_of_a_record(kAdAttribution, session); }},
     {"timers", [](Session& session) { return cost_of_a_record(kFraudVelocity, session); }},
     {"sql", sql_twins},
