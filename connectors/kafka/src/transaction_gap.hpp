@@ -21,7 +21,7 @@ class TransactionGap {
   /// A transaction of so many bytes took this long from its start until all were acknowledged.
   void learn(std::size_t bytes, std::chrono::nanoseconds took) {
     const bool was_refused = bytes <= kSmallBytes && took >= kClientBackOff;
-    const Micros shorter = length_ - std::max((length_ - kLeast) / 256, Micros(2));
+    const Micros shorter = length_ - std::max((length_ - kStep) / 256, Micros(2));
     length_ = std::clamp(was_refused ? length_ + kStep : shorter, kLeast, kMost);
   }
 

@@ -22,7 +22,7 @@ TEST(TransactionGap, FollowsTheTimeThatTheBrokerNeeds) {
   TransactionGap gap;
   EXPECT_LT(refusals(gap, 5ms), 30);
   EXPECT_LT(gap.length(), 7ms);
-  EXPECT_EQ(refusals(gap, 400us), 0);
+  EXPECT_EQ(refusals(gap, 400us) + refusals(gap, 400us), 0);
   EXPECT_EQ(gap.length(), 500us);
 }
 
