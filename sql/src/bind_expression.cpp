@@ -356,8 +356,9 @@ Expr Binder::choice(const Node& node, const Clause& clause) {
   for (const Node& when : node["args"]) {
     const Node& test = when["expr"];
     conditions.push_back(placed(test.place, [&] {
-      return subject ? typing_.call("=", {counted(*subject, test), expression(test, clause)})
-                     : typing_.condition(expression(test, clause), "WHEN");
+      // Not `?:`, in which GCC's ASan misjudges a list that an exception leaves half made.
+      if (!subject) return typing_.condition(expression(test, clause), "WHEN");
+      return typing_.call("=", {counted(*subject, test), expression(test, clause)});
     }));
     results.push_back(expression(when["result"], clause));
   }
