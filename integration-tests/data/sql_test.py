@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 from datetime import UTC, datetime
@@ -70,18 +71,34 @@ class Sql(JobTest):
         self.assertEqual(sql(f"SELECT * FROM {self.name}"), [("b", 5)])
 
     def test_a_used_column_that_no_record_has_is_named_in_the_log(self):
-        records = [{"Bidder": "a", "price": None}] * 150
-        records[40] = {"rare": 1}
-        source = self.file("bids.jsonl", "".join(json.dumps(r) + "\n" for r in records))
         script = """
-        CREATE SOURCE bids (bidder text, price bigint, prise bigint, rare int, unused int);
-        CREATE SINK out AS SELECT bidder, price, prise, rare FROM bids;
+        CREATE SOURCE bids (bidder text, price bigint, amout bigint, rare int, unused int);
+        CREATE SINK out AS SELECT bidder, price, amout, rare FROM bids;
         """
-        command = self.command(script, f"--source=bids=file:{source}", "--sink=out=stdout:")
-        log = self.finish(command).stderr
-        [warning] = [line for line in log.splitlines() if "has been NULL" in line]
-        self.assertIn('source "bids": the column "prise"', warning)
-        self.assertIn('["Bidder", "price"]', warning)
+        for count, more in ((150, {"amount": 1}), (3, {"amount": 1}), (150, {})):
+            records = [{"Bidder": "a", "price": None, **more}] * count
+            records[1] = {"rare": 1}
+            source = self.file("bids.jsonl", "".join(json.dumps(r) + "\n" for r in records))
+            command = self.command(script, f"--source=bids=file:{source}", "--sink=out=stdout:")
+            log = self.finish(command).stderr
+            shutil.rmtree(self.path / "d")
+            warnings = re.findall('the column "(.*)" has been NULL .* include (.*)', log)
+            self.assertEqual(warnings, [("amout", '"amount"')] if more else [], log)
+
+    def test_a_late_record_is_told_no_time_that_the_input_lacks(self):
+        def run(lag, seconds):
+            script = f"""
+            CREATE SOURCE clicks (at timestamptz, WATERMARK FOR at AS at - INTERVAL '{lag} s');
+            CREATE SINK out AS SELECT window_start, count(*)
+            FROM TUMBLE(clicks, at, INTERVAL '1 second') GROUP BY window_start;
+            """
+            lines = "".join(f'{{"at":"2025-03-03T09:00:{s:02}Z"}}\n' for s in seconds)
+            source = self.file("clicks.jsonl", lines)
+            return self.command(script, f"--source=clicks=file:{source}", "--sink=out=stdout:")
+
+        self.succeed(run(1, range(20, 30)))
+        log = self.fail_with(run(15, [*range(20, 30), 5]), "helps only later records")
+        self.assertEqual(set(re.findall(r"T09:00:(\d\d)", log)), {"05", "28"}, log)
 
     def test_a_bad_date_is_shown_a_date_with_no_time(self):
         source = self.file("days.jsonl", '{"day":"last week"}\n')

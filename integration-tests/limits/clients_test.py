@@ -5,7 +5,7 @@ import resource
 import selectors
 
 from capped import GIB, MIB, CappedTest
-from harness import PATIENCE, WORD_COUNT, eventually
+from harness import PATIENCE, WORD_COUNT, eventually, tine
 from tine_client import Client, Refused, Unreachable
 from tine_client._wire import ttypes
 from wire import dial, get_reply, get_request, http_request, scan_request
@@ -123,6 +123,9 @@ class AJob(Nuisances, CappedTest):
         job = self.start_job("word-count", *self.write_book(), "--listen", "0", "--http", "0")
         self.address = job.await_line("listening for queries on ")
         self.console = self.console_of(job)
+
+    def test_a_command_that_is_given_the_console_says_so(self):
+        self.assert_refused(tine("status", "--connect", self.console), "it speaks HTTP")
 
     def test_waiting_queries_leave_room_for_health_checks(self):
         request = http_request(

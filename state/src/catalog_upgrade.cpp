@@ -223,7 +223,8 @@ class Upgrader {
         misfits, fills.empty() ? "" : worded(", or carry the rows over with topology.migrate", ""),
         flags,
         fills.empty() ? ""
-                      : "\nTo compute them again from all the input, add" + fills + " as well"));
+                      : "\nTo compute them again from all the input, add" + fills +
+                            " as well. The sinks after them then get their output again"));
   }
 
   /// With the job's schemas, and a new version of its rows if their fields have changed.

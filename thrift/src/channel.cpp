@@ -137,6 +137,8 @@ std::shared_ptr<Frame> Channel::exchange(Frame& request, std::uint32_t max_reply
   if (!impl_->tls && size >> 16 == (kTlsAlert << 8 | 3)) {
     throw TlsMismatch("it requires TLS; give --tls-cert, --tls-key and --tls-ca");
   }
+  if (size == 0x48545450)  // "HTTP"
+    throw TTransportException("it speaks HTTP; give the address of --listen, not of --http");
   if (size == 0 || size > max_reply_bytes)
     throw TTransportException("what came is not a frame within the limit");
   auto reply = std::make_shared<Frame>(size);

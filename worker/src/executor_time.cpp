@@ -112,7 +112,8 @@ void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at)
              watermark_story(node, origin),
              worded("Give event_time more .lag, or migrate the operator to more .grace",
                     "Give the source's WATERMARK a longer interval"),
-             has_committed ? ", for the records after it, since that watermark has committed" : "",
+             has_committed ? ", which helps only later records, since that watermark has committed"
+                           : "",
              worded("take its late() stream, set .drop_late = true on it",
                     "give the source late = 'drop'")),
          .late_for = plan_.states[*plan_.nodes[node].state].spec.name});
@@ -137,6 +138,10 @@ std::string Executor::watermark_story(std::size_t node, const Meta& origin) {
     mover = offset < 0 ? "an earlier record of its partition"
                        : record_address(batch_.cut.from, origin.partition, offset);
   }
+  // An earlier run may have had another lag, so that record's time is not known.
+  const auto& before = batch_.cut.from.partitions;
+  if (origin.partition < before.size() && before[origin.partition].watermark == origin.watermark)
+    return "That was moved by " + mover;
   return fmt::format("That was moved by {}, whose time is {}", mover,
                      time_text(shifted(origin.watermark, source.event_time->lag)));
 }

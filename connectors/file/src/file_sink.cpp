@@ -239,8 +239,8 @@ class FileSink final : public Sink {
 
   [[noreturn]] void refuse_foreign_file() const {
     throw Error(fmt::format(
-        "{} holds what this job's sink did not write, or is in use; move it away or choose "
-        "another path",
+        "{} holds what this job's sink did not write, such as the output of a run with another "
+        "data directory, or is in use; move it away or choose another path",
         path_.string()));
   }
 

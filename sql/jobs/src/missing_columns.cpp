@@ -35,24 +35,31 @@ std::vector<std::string> field_names(std::string_view json) {
 
 }  // namespace
 
-bool MissingColumns::note(std::string_view json, const std::vector<std::string>& columns) {
+bool MissingColumns::note(std::string_view json, std::span<const Type> columns,
+                          const std::vector<bool>& used) {
   const std::lock_guard lock(mutex_);
-  if (records_ == 0) missing_ = columns;
-  if (missing_.empty()) return false;
-  std::vector<std::string> fields = field_names(json);
-  std::erase_if(missing_, [&](const std::string& column) {
-    return std::ranges::any_of(fields, [&](const auto& field) { return same_name(column, field); });
-  });
-  if (++records_ < kSampledRecords) return true;
-  fields.resize(std::min(fields.size(), kShownFields));
-  for (std::string& field : fields) field = excerpt(field);
-  for (const std::string& column : std::exchange(missing_, {})) {
-    log_warning(fmt::format(
-        "source \"{}\": the column \"{}\" has been NULL so far, since none of {} records has "
-        "such a field. If it is misspelt, the fields of the last one include [{}]",
-        source_, column, kSampledRecords, fmt::join(fields, ", ")));
+  for (std::size_t at = 0; records_ == 0 && at < columns.size(); ++at) {
+    if (used.at(at)) missing_.push_back(columns[at].field);
   }
-  return false;
+  ++records_;
+  for (const std::string& field : field_names(json)) {
+    const auto is_same = [&](const std::string& column) { return same_name(column, field); };
+    std::erase_if(missing_, is_same);
+    if (other_fields_.size() < kShownFields && std::ranges::none_of(columns, is_same, &Type::field))
+      other_fields_.insert(excerpt(field));
+  }
+  if (records_ == kSampledRecords) warn();
+  return !missing_.empty();
+}
+
+void MissingColumns::warn() {
+  for (const std::string& column : std::exchange(missing_, {})) {
+    if (other_fields_.empty()) return;
+    log_warning(fmt::format(
+        "source \"{}\": the column \"{}\" has been NULL so far, since no record had such a field. "
+        "If it is misspelt, the fields that are not columns include {}",
+        source_, column, fmt::join(other_fields_, ", ")));
+  }
 }
 
 }  // namespace tine::sql

@@ -24,20 +24,12 @@ class JsonRows final : public Implementing<JsonRows, RowFormat> {
       reader_.emplace(row_, times_, *used_);
     }
     reader_->read_fields(*record.value, out, arena);
-    if (missing_ && !missing_->note(*record.value, used_names())) [[unlikely]] {
+    if (missing_ && !missing_->note(*record.value, row_.parts, *used_)) [[unlikely]] {
       missing_.reset();
     }
   }
 
  private:
-  std::vector<std::string> used_names() const {
-    std::vector<std::string> names;
-    for (std::size_t at = 0; at < row_.parts.size(); ++at) {
-      if (used_->at(at)) names.push_back(row_.parts[at].field);
-    }
-    return names;
-  }
-
   Type row_;
   TimeReading times_;
   UsedColumns used_;
