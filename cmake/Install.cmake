@@ -57,6 +57,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec DESTINATION . USE_SOURCE_PERMISS
 
 install(FILES thrift/tine.thrift DESTINATION ${CMAKE_INSTALL_DATADIR}/tine)
 set(manual ${CMAKE_INSTALL_DATADIR}/doc/tine)
-install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${manual})
+install(FILES clients/python/README.md DESTINATION ${manual}/clients/python)
 install(DIRECTORY docs deploy examples DESTINATION ${manual}
     PATTERN tests EXCLUDE PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
