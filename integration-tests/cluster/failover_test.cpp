@@ -244,11 +244,15 @@ TEST_F(Cluster, ARescaleReplacesASnapshotWithSilentDamage) {
 TEST_F(Cluster, AProcessWithADamagedDiskExitsAloneAndMendsItWhenStartedAgain) {
   feed(30'000);
   catch_up({"a", "b"});
-  damage_tables(scratch / "b");
   start("a");
+  // With both slots free, it might be given the one that its disk does not hold.
+  start("b").await("works slot");
+  nodes[0].await("works slot");
+  nodes[1].end(SIGKILL);
+  damage_tables(scratch / "b");
   start("b");
   feed(30'000);
-  expect_failure(nodes[1].wait(), {"damaged", "start the worker again"});
+  expect_failure(nodes[2].wait(), {"damaged", "start the worker again"});
   expect_exact(start("b"));
   EXPECT_TRUE(nodes[0].running());
 }

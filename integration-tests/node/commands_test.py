@@ -197,8 +197,9 @@ class Commands(NodeTest):
         quitter = self.script(
             "quitter",
             '[ "$1" = check ] && exec ./test-job "$@"\n'
-            './test-job "$@" 2>said &\n'
-            'until grep -s "joined the cluster" said; do sleep 0.1; done; exit 4',
+            'mkfifo said; ./test-job "$@" 2>said &\n'
+            "while read -r line; do case $line in *'joined the cluster'*) break; esac; done <said\n"
+            'kill -9 $!; echo "$line"; exit 4',
         )
         dropping = ["--file", TEST_JOB, quitter, *flags("texts"), "--drop-state", "seen@2"]
         self.assert_refused(upgrade(*dropping), "exited with code 4", "Version 1 runs again")

@@ -11,6 +11,8 @@ WINDOW_MS = 60_000
 # Bids are out of order, but by less than the job's lag.
 STEP_MS = 10
 DISORDER_MS = 4_000
+# So many of a partition must confirm a jump in time.
+CONFIRMING_RECORDS = 6
 
 
 class Model:
@@ -32,7 +34,7 @@ class Model:
     def closing_bids(self):
         """They close every window, and open none."""
         at = self.bids * STEP_MS + 10 * WINDOW_MS
-        return [self._bid(0, "b0", FLOOR, at) for _ in range(PARTITIONS)]
+        return [self._bid(0, "b0", FLOOR, at) for _ in range(PARTITIONS * CONFIRMING_RECORDS)]
 
     def _bid(self, auction, bidder, price, at):
         self.spend[bidder] += price
