@@ -19,6 +19,8 @@ constexpr std::size_t kFirstWindow = std::size_t{1} << 20;
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
+constexpr int kMarkerQueryMs = 1000;
+constexpr auto kFirstMarkerPause = 100us;
 constexpr auto kSlowTransaction = 5s;
 constexpr auto kStuckTransaction = 4s;
 constexpr auto kWaitAfterDeparture = 1500ms;
@@ -85,11 +87,16 @@ Producer::Producer(std::string brokers, const Properties& properties, Options op
                 window_ = std::min({window_ + bytes, options_.buffer_bytes, kLargestBuffer});
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
+                } else if (message.rkt == own_topic_) {
+                  own_partition_ = message.partition;
+                  own_offset_ = message.offset;
                 } else if (message.rkt == spread_topic_ && message.partition < spread_partitions_) {
                   written_[static_cast<std::size_t>(message.partition)] = true;
                   has_keys_ |= message.key != nullptr;
                 }
-              }) {}
+              }) {
+  own_topic_ = client_.topic(options_.own_topic);
+}
 
 // librdkafka fails an assertion if it is destroyed just as it adds a partition to a transaction.
 // Once an abort has begun it adds none, so the outcome does not matter.
@@ -244,11 +251,28 @@ bool Producer::takes_more_quickly() const {
 }
 
 void Producer::commit() {
+  const auto asked = Clock::now();
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+  quickest_commit_ = std::min(quickest_commit_, Clock::now() - asked);
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);
   // Here and not in `begin`, so that what is committed meanwhile joins the next transaction.
+  await_marker();
   std::this_thread::sleep_for(gap_.length());
+}
+
+/// It only spares the next transaction a refusal, so any trouble ends the wait.
+void Producer::await_marker() {
+  // Asking distant brokers would take longer than it saves.
+  if (quickest_commit_ > TransactionGap::kClientBackOff / 4) return;
+  const auto deadline = Clock::now() + TransactionGap::kClientBackOff;
+  for (auto pause = kFirstMarkerPause; Clock::now() < deadline; pause += kFirstMarkerPause) {
+    const auto list = to_list({{{options_.own_topic, own_partition_}, RD_KAFKA_OFFSET_END}});
+    const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), kMarkerQueryMs);
+    const std::int64_t end = list->elems->offset;
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR || end < 0 || end > own_offset_ + 1) return;
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 void Producer::abort() {

@@ -25,6 +25,8 @@ class Producer {
     std::function<bool()> cancelled;
     /// Called between waits, once a transaction is slow.
     std::function<void(const Producer&)> on_delay;
+    /// Each transaction that commits writes to one partition of it, and nobody else does.
+    std::string own_topic;
   };
 
   Producer(std::string brokers, const Properties& properties, Options options);
@@ -63,6 +65,7 @@ class Producer {
                     std::size_t tag);
   void enqueue_staged();
   void next_run();
+  void await_marker();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
@@ -91,6 +94,12 @@ class Producer {
   /// Which of those partitions the transaction has written to.
   std::vector<bool> written_;
   bool has_keys_ = false;
+
+  rd_kafka_topic_t* own_topic_ = nullptr;
+  /// Of the latest record there, which the transaction's marker follows.
+  std::int32_t own_partition_ = 0;
+  std::int64_t own_offset_ = 0;
+  Clock::duration quickest_commit_ = Clock::duration::max();
 
   TransactionGap gap_;
   bool has_flushed_ = false;

@@ -283,7 +283,7 @@ class KafkaSink final : public Sink {
         overlaid(overlaid({{"batch.size", std::to_string(batch_bytes_)}}, properties_),
                  {{"transactional.id", id}}),
         Producer::Options{options_.buffer_bytes, options_.cancelled,
-                          std::bind_front(&KafkaSink::complain_of_delay, this)});
+                          std::bind_front(&KafkaSink::complain_of_delay, this), cursor_topic_});
     // Left to find the leaders by itself, it would take half a second over the first transaction.
     if (!pattern_) producer->client().partition_count(topic_, patience);
     producer->client().partition_count(cursor_topic_, patience);
