@@ -18,7 +18,9 @@ constexpr std::size_t kMostSlots = 16;
 constexpr std::size_t kExpansion = 16;
 constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 
-constexpr int kBusyWaitMs = 2;
+// A fetch returns as soon as it has a record. But a partition that resumes waits for the one in
+// flight, and each empty fetch costs the job and the broker.
+constexpr int kBusyWaitMs = 5;
 constexpr int kQuietWaitMs = 250;
 constexpr auto kQuietAfter = 500ms;
 constexpr auto kSteadyWithin = 50ms;
