@@ -1,6 +1,7 @@
 #include "seating.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace tine::detail {
 
@@ -28,12 +29,18 @@ std::vector<Seat> seats_for(const ClusterRecord& record, std::span<const Candida
            one.next_copy->placement == record.layout.placement(slot);
   });
   fill([&](WorkerId slot, const Candidate& one) { return record.slot_of(one.id) == slot; });
-  fill([&](WorkerId /*slot*/, const Candidate& one) {
+  const auto has_copies = [&](WorkerId /*slot*/, const Candidate& one) {
     return one.copied_layout == record.layout.number;
-  });
-  fill([&](WorkerId slot, const Candidate& one) {
+  };
+  const auto has_disk = [&](WorkerId slot, const Candidate& one) {
     return one.disk && one.disk->placement == record.layout.placement(slot);
+  };
+  // Copies suit every slot, so they go first to those that would otherwise need a restore.
+  fill([&](WorkerId slot, const Candidate& one) {
+    return has_copies(slot, one) && std::ranges::none_of(free, std::bind_front(has_disk, slot));
   });
+  fill(has_copies);
+  fill(has_disk);
   fill([](WorkerId /*slot*/, const Candidate& /*one*/) { return true; });
   return seats;
 }
