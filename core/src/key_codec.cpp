@@ -10,7 +10,6 @@ namespace {
 // A zero byte in text is followed by kEscaped. The terminator is a zero byte and kEnd.
 constexpr std::uint8_t kEscaped = 0xff;
 constexpr std::uint8_t kEnd = 0x01;
-constexpr std::size_t kMaxKeyBytes = std::size_t{1} << 30;
 
 }  // namespace
 
@@ -20,7 +19,7 @@ void throw_damaged(const char* what) {
 
 void put_key_text(std::string& out, std::string_view text, bool last) {
   // The shuffle and the state would refuse it too, but only after this copy.
-  if (text.size() > kMaxKeyBytes) throw Error("a key is over the limit of 1 GiB");
+  if (text.size() > kMaxKeyOrValueBytes) throw Error("a key is over the limit of 1 GiB");
   if (last) {
     out.append(text);
     return;

@@ -64,7 +64,7 @@ std::uint32_t KeyIndex::find_or_add(std::string_view given, Slot wanted, std::si
   for (;; at = (at + 1) & (slots_.size() - 1)) {
     Slot& slot = slots_[at];
     if (slot.high == 0) {
-      bytes_.end_at(write_bytes(bytes_.room(given.size()), given));
+      bytes_.end_at(write_key(bytes_.room(given.size()), given));
       keys_.push_back({bytes_.size(), at});
       slot = {wanted.low, wanted.high | keys_.size() << kNumberShift};
     } else if (slot.low != wanted.low || (slot.high & kKeyBits) != wanted.high ||

@@ -20,7 +20,6 @@ struct [[gnu::packed]] Envelope {
   std::uint8_t has_meta;
 };
 
-constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 /// Few enough that their rows are still in the processor's cache when they are used.
 constexpr std::size_t kMessagesPerChunk = 128;
 
@@ -114,7 +113,7 @@ RowKey Shuffling::hashed(std::string_view key, const StateSpec* state) const {
 
 void Shuffling::send_to(std::size_t thread, const RowKey& key, const Meta* meta, std::size_t port,
                         std::string_view payload) {
-  if (key.key.size() > kMaxBytes || payload.size() > kMaxBytes) {
+  if (std::max(key.key.size(), payload.size()) > kMaxKeyOrValueBytes) {
     throw Error("a key or value to shuffle is over the limit of 1 GiB");
   }
   const Envelope envelope{key.hash,
@@ -131,7 +130,7 @@ void Shuffling::send_to(std::size_t thread, const RowKey& key, const Meta* meta,
     std::memcpy(at, meta, sizeof *meta);
     at += sizeof *meta;
   }
-  out.end_at(write_bytes(write_bytes(at, key.key), payload));
+  out.end_at(write_bytes(write_key(at, key.key), payload));
 }
 
 void Shuffling::send_by_key(const KeyedInput& input, Chunk chunk, std::size_t port,

@@ -12,7 +12,6 @@
 namespace tine::detail {
 namespace {
 
-constexpr std::size_t kMaxKeyOrValue = std::size_t{1} << 30;
 constexpr std::size_t kFirstSlots = 64;
 constexpr std::size_t kLeastPageRows = 32;
 constexpr std::size_t kMostPageRows = 4096;
@@ -21,7 +20,7 @@ constexpr std::size_t kPrefetchDistance = 16;
 constexpr std::size_t kMostInlineBytes = 232;
 
 void check_size(std::size_t size) {
-  if (size > kMaxKeyOrValue) throw Error("a key or value of state is over the limit of 1 GiB");
+  if (size > kMaxKeyOrValueBytes) throw Error("a key or value of state is over the limit of 1 GiB");
 }
 
 }  // namespace

@@ -29,8 +29,9 @@ class Coalescer {
 
   void add(ChangeRef change, std::string_view key) {
     if (2 * entries_.size() >= slots_.size()) grow();
-    const auto tag = static_cast<std::uint32_t>(stable_hash(key));
     const KeyPrefix prefix(key);
+    const auto tag =
+        static_cast<std::uint32_t>(prefix.is_long() ? stable_hash(key) : prefix.hash());
     std::size_t at = tag & (slots_.size() - 1);
     for (; slots_[at].entry != 0; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at].tag != tag) continue;

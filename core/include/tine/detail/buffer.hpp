@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "tine/detail/overread.hpp"
 
 namespace tine::detail {
 
@@ -18,6 +21,10 @@ inline void clear_scratch(std::string& scratch) {
   scratch.clear();
 }
 
+/// Keys up to this long are copied and compared whole, since a branch on their lengths would often
+/// be mispredicted.
+inline constexpr std::size_t kShortBytes = 16;
+
 /// Bytes for the hottest loops, which write through a pointer: std::string would make a call and
 /// check its capacity for each piece.
 class Buffer {
@@ -26,7 +33,7 @@ class Buffer {
   char* room(std::size_t more) {
     if (capacity_ - size_ < more) [[unlikely]] {
       capacity_ = std::max(size_ + more, capacity_ + capacity_ / 2);
-      auto grown = std::make_unique_for_overwrite<char[]>(capacity_);
+      auto grown = std::make_unique_for_overwrite<char[]>(capacity_ + kShortBytes);
       std::copy_n(bytes_.get(), size_, grown.get());
       bytes_ = std::move(grown);
     }
@@ -49,6 +56,21 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
+__extension__ using ShortBytes = unsigned __int128;
+
+/// By length, the bits that a key has of what `short_bytes_at` loads.
+inline constexpr auto kShortMasks = [] {
+  std::array<ShortBytes, kShortBytes + 1> masks{};
+  for (std::size_t size = 1; size <= kShortBytes; ++size) masks[size] = masks[size - 1] << 8 | 0xff;
+  return masks;
+}();
+
+inline ShortBytes short_bytes_at(const char* at) {
+  ShortBytes bytes = 0;
+  std::memcpy(&bytes, at, sizeof bytes);
+  return bytes;
+}
+
 /// Like ==, with no call for a short key.
 [[gnu::always_inline]] inline bool same_bytes(std::string_view left, std::string_view right) {
   const std::size_t size = left.size();
@@ -61,6 +83,18 @@ class Buffer {
   if (size > 16) return left == right;
   if (size < 4) return size < 2 ? size == 0 || left[0] == right[0] : same_ends(std::uint16_t{});
   return size >= 8 ? same_ends(std::uint64_t{}) : same_ends(std::uint32_t{});
+}
+
+/// The same, for keys whose lengths vary.
+[[gnu::always_inline]] inline bool same_key(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size != right.size()) return false;
+  if (size - 1 >= kShortBytes || !may_overread(left.data(), kShortBytes) ||
+      !may_overread(right.data(), kShortBytes)) {
+    return left == right;
+  }
+  const auto differs = short_bytes_at(left.data()) ^ short_bytes_at(right.data());
+  return (differs & kShortMasks[size]) == 0;
 }
 
 inline constexpr std::size_t kMaxVarintBytes = 10;
@@ -91,6 +125,15 @@ inline char* write_varint(char* at, std::uint64_t value) {
     at[size - 1] = from[size - 1];
   }
   return at + size;
+}
+
+/// The same, for keys whose lengths vary. It may write past the end, so `at` must be in the room of
+/// a Buffer.
+[[gnu::always_inline]] inline char* write_key(char* at, std::string_view key) {
+  if (key.size() - 1 >= kShortBytes || !may_overread(key.data(), kShortBytes))
+    return std::ranges::copy(key, at).out;
+  std::memcpy(at, key.data(), kShortBytes);
+  return at + key.size();
 }
 
 }  // namespace tine::detail

@@ -14,6 +14,9 @@ static_assert(std::endian::native == std::endian::little, "tine: stored formats 
 
 [[noreturn]] void throw_damaged(const char* what);
 
+/// Of a key or a value, in the shuffle and in the state.
+inline constexpr std::size_t kMaxKeyOrValueBytes = std::size_t{1} << 30;
+
 inline void put_varint(std::string& out, std::uint64_t value) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
   out.push_back(static_cast<char>(value));
@@ -89,7 +92,7 @@ class ByteReader {
     return {at_ - size, size};
   }
 
-  std::string_view sized() { return take(varint()); }
+  [[gnu::always_inline]] std::string_view sized() { return take(varint()); }
 
   template <class T>
     requires std::is_trivially_copyable_v<T>

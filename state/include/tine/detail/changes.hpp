@@ -35,7 +35,7 @@ inline constexpr unsigned kVersioned = 16;
   const unsigned flags = (change.erased ? kErased : 0) | (change.existed ? kExisted : 0) |
                          (due != kNotDue ? kDue : 0) | (change.was_due != kNotDue ? kWasDue : 0);
   char* at = rows.room(key.size() + value.size() + 6 * kMaxVarintBytes);
-  at = write_bytes(write_varint(at, key.size()), key);
+  at = write_key(write_varint(at, key.size()), key);
   *at++ = static_cast<char>(flags);
   if (change.version != 1) {
     at[-1] = static_cast<char>(flags | kVersioned);

@@ -239,7 +239,7 @@ class RowCache {
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t at = hash & mask;; at = (at + 1) & mask) {
     const Slot& slot = slots_[at];
-    if (slot.row == nullptr || (slot.hash == hash && same_bytes(slot.row->key(), key))) return at;
+    if (slot.row == nullptr || (slot.hash == hash && same_key(slot.row->key(), key))) return at;
   }
 }
 
