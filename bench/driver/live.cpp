@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <future>
@@ -8,6 +9,7 @@
 #include "benchmarks.hpp"
 #include "inputs.hpp"
 #include "packed_producer.hpp"
+#include "synced_counts.hpp"
 #include "tine/detail/query_client.hpp"
 #include "tine/detail/refusal.hpp"
 #include "tine/formats/json.hpp"
@@ -21,6 +23,7 @@ using test::KafkaTopic;
 
 /// A job is usually started before its load, and reads otherwise while it has none.
 constexpr auto kIdleFirst = 1s;
+constexpr auto kSettling = 6s;
 constexpr auto kWarmUp = 3s;
 constexpr auto kMeasured = 6s;
 constexpr auto kPatience = 2min;
@@ -139,18 +142,26 @@ Delays measure(const Load& load, const KafkaTopic& topic, const std::function<Ti
 }
 
 /// Watches a topic with a bare consumer. `index_of` tells which record of the load a message is.
-Times consume(const Load& load, const KafkaTopic& topic, auto index_of) {
+/// With `counts`, a record is not seen until they have committed it.
+Times consume(const Load& load, const KafkaTopic& topic, auto index_of,
+              SyncedCounts* counts = nullptr) {
   BareConsumer consumer(topic.broker(), topic.name());
   Times seen(load.probes());
   std::int64_t records = 0;
   for (const auto deadline = Clock::now() + kPatience;
        records < load.records() && Clock::now() < deadline;) {
+    std::vector<std::size_t> probes;
     consumer.poll([&](const rd_kafka_message_t& message) {
       ++records;
+      if (counts != nullptr) counts->add(value_of(message));
       const std::int64_t index = index_of(message);
       const auto probe = static_cast<std::size_t>(index / load.stride);
-      if (probe < seen.size() && index == load.index_of_probe(probe)) seen[probe] = Clock::now();
+      if (probe >= seen.size() || index != load.index_of_probe(probe)) return;
+      seen[probes.emplace_back(probe)] = Clock::now();
     });
+    if (counts == nullptr) continue;
+    counts->commit();
+    for (const std::size_t probe : probes) seen[probe] = Clock::now();
   }
   if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
     throw std::runtime_error(fmt::format("{} records were sent, but the {} that came are not those",
@@ -174,14 +185,21 @@ Times await_probes(const Load& load, QueryClient& client) {
   return seen;
 }
 
+/// The disk can stall for some seconds after a large topic is deleted, which would count against
+/// whatever is measured next.
+void let_disk_settle() {
+  std::this_thread::sleep_for(kIdleFirst);
+  ::sync();
+  std::this_thread::sleep_for(kSettling);
+}
+
 /// With no job in between.
-Delays bare_delays(const Load& load) {
+Delays bare_delays(const Load& load, SyncedCounts* counts = nullptr) {
   const KafkaTopic topic(kPartitions);
-  return measure(load, topic, [&] {
-    return consume(load, topic, [](const rd_kafka_message_t& message) {
-      return message.offset * kPartitions + message.partition;
-    });
-  });
+  const auto index_of = [](const rd_kafka_message_t& message) {
+    return message.offset * kPartitions + message.partition;
+  };
+  return measure(load, topic, [&] { return consume(load, topic, index_of, counts); });
 }
 
 Figure compared(std::string name, const Delays& job, const Delays& bare, std::string target = "") {
@@ -240,15 +258,25 @@ Figures queryable(Session& session) {
   const auto half = static_cast<std::int64_t>(session.rate(kWords, session.records) / 2);
   const std::int64_t stride = (half / kRequestsPerSecond / kPartitions + 1) * kPartitions;
   const Load load{stride * kRequestsPerSecond, stride, send_packed_sentences};
+  let_disk_settle();
   const Delays bare = bare_delays(load);
 
+  let_disk_settle();
+  const test::Scratch directory;
+  SyncedCounts counts(directory / "log");
+  const Delays floor = bare_delays(load, &counts);
+
+  let_disk_settle();
   const KafkaTopic topic(kPartitions);
   const Job job(kWords, topic);
   Listening live(job);
   std::this_thread::sleep_for(kIdleFirst);
   const Delays delays = measure(load, topic, [&] { return await_probes(load, live.client); });
   Figure figure = compared("queryable", delays, bare, "p99_times_bare at most 5");
-  figure.values.emplace_back("records_per_s", load.rate);
+  figure.values.insert(figure.values.end(), {{"floor_p99_times_bare", floor.p99_ms / bare.p99_ms},
+                                             {"floor_p50_ms", floor.p50_ms},
+                                             {"floor_p99_ms", floor.p99_ms},
+                                             {"records_per_s", load.rate}});
   return {figure};
 }
 
