@@ -17,6 +17,8 @@ using apache::thrift::transport::TTransportException;
 
 /// How soon a call that is made for a client notices that it has left.
 constexpr auto kRelayedWait = std::chrono::milliseconds(200);
+/// The first bytes of a web server's reply, read as a frame's size.
+constexpr std::uint32_t kHttpReply = 'H' << 24 | 'T' << 16 | 'T' << 8 | 'P';
 
 void explain_certificate(long verdict, const std::string& host) {
   if (verdict == X509_V_OK) return;
@@ -137,7 +139,7 @@ std::shared_ptr<Frame> Channel::exchange(Frame& request, std::uint32_t max_reply
   if (!impl_->tls && size >> 16 == (kTlsAlert << 8 | 3)) {
     throw TlsMismatch("it requires TLS; give --tls-cert, --tls-key and --tls-ca");
   }
-  if (size == 0x48545450)  // "HTTP"
+  if (size == kHttpReply)
     throw TTransportException("it speaks HTTP; give the address of --listen, not of --http");
   if (size == 0 || size > max_reply_bytes)
     throw TTransportException("what came is not a frame within the limit");

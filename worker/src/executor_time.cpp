@@ -19,6 +19,11 @@ std::string roughly(Duration length) {
   return duration_text(length);
 }
 
+Time partition_watermark(const Progress& progress, const Meta& origin) {
+  const auto& known = progress.partitions;
+  return origin.partition < known.size() ? known[origin.partition].watermark : Time::min();
+}
+
 }  // namespace
 
 Time Executor::watermark(std::size_t node) {
@@ -98,10 +103,8 @@ PartitionClock Executor::clock(std::uint32_t id) {
 
 void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at) {
   const Time watermark = std::max(origin.watermark, watermark_before(node));
-  const auto& before = batch_.cut.from.partitions;
   const bool has_committed =
-      watermark_before(node) >= closed_at ||
-      (origin.partition < before.size() && before[origin.partition].watermark >= closed_at);
+      std::max(watermark_before(node), partition_watermark(batch_.cut.from, origin)) >= closed_at;
   blame({.partition = origin.partition,
          .offset = origin.offset,
          .thrower = plan_.nodes[node].name,
@@ -139,8 +142,7 @@ std::string Executor::watermark_story(std::size_t node, const Meta& origin) {
                        : record_address(batch_.cut.from, origin.partition, offset);
   }
   // An earlier run may have had another lag, so that record's time is not known.
-  const auto& before = batch_.cut.from.partitions;
-  if (origin.partition < before.size() && before[origin.partition].watermark == origin.watermark)
+  if (partition_watermark(batch_.cut.from, origin) == origin.watermark)
     return "That was moved by " + mover;
   return fmt::format("That was moved by {}, whose time is {}", mover,
                      time_text(shifted(origin.watermark, source.event_time->lag)));

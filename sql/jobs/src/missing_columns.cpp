@@ -38,10 +38,12 @@ std::vector<std::string> field_names(std::string_view json) {
 bool MissingColumns::note(std::string_view json, std::span<const Type> columns,
                           const std::vector<bool>& used) {
   const std::lock_guard lock(mutex_);
-  for (std::size_t at = 0; records_ == 0 && at < columns.size(); ++at) {
-    if (used.at(at)) missing_.push_back(columns[at].field);
+  if (records_++ == 0) {
+    for (std::size_t at = 0; at < columns.size(); ++at) {
+      if (used.at(at)) missing_.push_back(columns[at].field);
+    }
   }
-  ++records_;
+  if (missing_.empty()) return false;
   for (const std::string& field : field_names(json)) {
     const auto is_same = [&](const std::string& column) { return same_name(column, field); };
     std::erase_if(missing_, is_same);
@@ -53,8 +55,9 @@ bool MissingColumns::note(std::string_view json, std::span<const Type> columns,
 }
 
 void MissingColumns::warn() {
-  for (const std::string& column : std::exchange(missing_, {})) {
-    if (other_fields_.empty()) return;
+  const std::vector<std::string> missing = std::exchange(missing_, {});
+  if (other_fields_.empty()) return;
+  for (const std::string& column : missing) {
     log_warning(fmt::format(
         "source \"{}\": the column \"{}\" has been NULL so far, since no record had such a field. "
         "If it is misspelt, the fields that are not columns include {}",
