@@ -1,7 +1,6 @@
 #include "seating.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace tine::detail {
 
@@ -37,7 +36,9 @@ std::vector<Seat> seats_for(const ClusterRecord& record, std::span<const Candida
   };
   // Copies suit every slot, so they go first to those that would otherwise need a restore.
   fill([&](WorkerId slot, const Candidate& one) {
-    return has_copies(slot, one) && std::ranges::none_of(free, std::bind_front(has_disk, slot));
+    return has_copies(slot, one) && std::ranges::none_of(free, [&](const Candidate& other) {
+             return !has_copies(slot, other) && has_disk(slot, other);
+           });
   });
   fill(has_copies);
   fill(has_disk);

@@ -78,9 +78,11 @@ TEST(Seating, GivesAFreeSlotToTheDiskThatIsFurthestOnInIt) {
   EXPECT_THAT(seats_for(rescaled(), members), ElementsAre(is_seat(6, 5), is_seat(2, 3)));
 }
 
-TEST(Seating, GivesAMemberWithCopiesTheSlotThatNoDiskHas) {
-  const Candidate members[] = {{.id = 3, .copied_layout = 2},
-                               {.id = 4, .disk = DiskState{{2, 0, 2}, 40}}};
+TEST(Seating, GivesAMemberWithCopiesTheSlotThatNoOtherHasOnDisk) {
+  Candidate members[] = {{.id = 3, .copied_layout = 2},
+                         {.id = 4, .disk = DiskState{{2, 0, 2}, 40}}};
+  EXPECT_THAT(seats_for(rescaled(), members), ElementsAre(is_seat(4, 5), is_seat(3, 5)));
+  members[0].disk = DiskState{{2, 1, 2}, 40};
   EXPECT_THAT(seats_for(rescaled(), members), ElementsAre(is_seat(4, 5), is_seat(3, 5)));
 }
 
