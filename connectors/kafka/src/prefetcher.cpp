@@ -18,8 +18,7 @@ constexpr std::size_t kMostSlots = 16;
 constexpr std::size_t kExpansion = 16;
 constexpr std::size_t kLargestFetch = std::size_t{1} << 20;
 
-// A fetch returns as soon as it has a record. But a partition that resumes waits for the one in
-// flight, and each empty fetch costs the job and the broker.
+// A longer wait would delay a partition that resumes, and a shorter one make more empty fetches.
 constexpr int kBusyWaitMs = 5;
 constexpr int kQuietWaitMs = 250;
 constexpr auto kQuietAfter = 500ms;

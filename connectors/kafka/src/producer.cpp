@@ -19,6 +19,7 @@ constexpr std::size_t kFirstWindow = std::size_t{1} << 20;
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
+/// From librdkafka 2.3, a request that outlasts it closes its connection.
 constexpr int kMarkerQueryMs = 1000;
 constexpr auto kFirstMarkerPause = 100us;
 constexpr auto kSlowTransaction = 5s;
@@ -261,10 +262,12 @@ void Producer::commit() {
   std::this_thread::sleep_for(gap_.length());
 }
 
-/// It only spares the next transaction a refusal, so any trouble ends the wait.
+/// Waits until the last stable offset of the own topic is past the commit's marker. That only
+/// spares the next transaction a refusal, so any trouble ends the wait.
 void Producer::await_marker() {
-  // Asking distant brokers would take longer than it saves.
-  if (quickest_commit_ > TransactionGap::kClientBackOff / 4) return;
+  // Asking distant or throttling brokers would take longer than it saves.
+  if (quickest_commit_ > TransactionGap::kClientBackOff / 4 || client_.is_throttled()) return;
+  if (options_.cancelled()) return;
   const auto deadline = Clock::now() + TransactionGap::kClientBackOff;
   for (auto pause = kFirstMarkerPause; Clock::now() < deadline; pause += kFirstMarkerPause) {
     const auto list = to_list({{{options_.own_topic, own_partition_}, RD_KAFKA_OFFSET_END}});

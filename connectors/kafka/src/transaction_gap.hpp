@@ -6,9 +6,10 @@
 
 namespace tine::detail::kafka {
 
-/// How long to wait between a transaction's marker and the next transaction. The broker refuses
-/// that until it has written all the markers and noted so, which no client can see. So the gap
-/// grows quickly when that seems to have happened, and otherwise shrinks, ever more slowly.
+/// How much longer to wait for the next transaction, once the last one's marker has been awaited.
+/// The broker refuses a new transaction until it has noted that all the markers are written, which
+/// no client can see. So the gap grows quickly when one seems to have been refused, and otherwise
+/// shrinks, ever more slowly.
 class TransactionGap {
  public:
   using Micros = std::chrono::microseconds;
@@ -29,7 +30,7 @@ class TransactionGap {
 
  private:
   static constexpr Micros kStep{1'000};
-  /// Below about this, it shrinks only by the least amount.
+  /// It shrinks in proportion to its excess over this, and by a little at least.
   static constexpr Micros kShort{1'000};
   static constexpr Micros kLeast{500};
   static constexpr Micros kMost{8'000};
