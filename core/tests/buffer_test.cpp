@@ -4,6 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <set>
+
+#include "tine/detail/word_hash.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -66,6 +70,16 @@ TEST(ShortKeys, AreWrittenWholeFromTheEndOfAPage) {
     }
   }
   EXPECT_EQ(buffer.view(), expected);
+}
+
+TEST(ShortKeys, HashApartWhateverTheirFirstWordIs) {
+  constexpr std::uint64_t kMixedIn = 0x2d358dccaa6c78a5;
+  for (const std::uint64_t first : {std::uint64_t{0}, kMixedIn, ~kMixedIn}) {
+    std::set<std::uint64_t> hashes;
+    for (std::uint64_t second = 0; second < 1000; ++second)
+      hashes.insert(hash_of_words(first, second) >> 44);
+    EXPECT_GT(hashes.size(), 990) << first;
+  }
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "tine/detail/overread.hpp"
 #include "tine/detail/shard.hpp"
+#include "tine/detail/word_hash.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -38,11 +39,7 @@ KeyIndex::Slot KeyIndex::packed(std::string_view key) {
 }
 
 [[gnu::always_inline]] inline std::size_t KeyIndex::home(const Slot& slot, int shift) {
-  __extension__ using Wide = unsigned __int128;
-  const Wide mixed = Wide{slot.low ^ 0x2d358dccaa6c78a5} * (slot.high ^ 0x8bb84b93962eacc9);
-  return ((static_cast<std::uint64_t>(mixed >> 64) ^ static_cast<std::uint64_t>(mixed)) *
-          0x9e3779b97f4a7c15) >>
-         shift;
+  return hash_of_words(slot.low, slot.high) >> shift;
 }
 
 void KeyIndex::grow(std::size_t more) {

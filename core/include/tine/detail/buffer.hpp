@@ -33,7 +33,7 @@ class Buffer {
   char* room(std::size_t more) {
     if (capacity_ - size_ < more) [[unlikely]] {
       capacity_ = std::max(size_ + more, capacity_ + capacity_ / 2);
-      auto grown = std::make_unique_for_overwrite<char[]>(capacity_ + kShortBytes);
+      auto grown = std::make_unique_for_overwrite<char[]>(capacity_ + kSlack);
       std::copy_n(bytes_.get(), size_, grown.get());
       bytes_ = std::move(grown);
     }
@@ -51,6 +51,9 @@ class Buffer {
   }
 
  private:
+  /// For `write_key`.
+  static constexpr std::size_t kSlack = kOverreads ? kShortBytes : 0;
+
   std::unique_ptr<char[]> bytes_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
@@ -85,7 +88,7 @@ inline ShortBytes short_bytes_at(const char* at) {
   return size >= 8 ? same_ends(std::uint64_t{}) : same_ends(std::uint32_t{});
 }
 
-/// The same, for keys whose lengths vary.
+/// The same, where the length is hard to predict.
 [[gnu::always_inline]] inline bool same_key(std::string_view left, std::string_view right) {
   const std::size_t size = left.size();
   if (size != right.size()) return false;
@@ -127,12 +130,12 @@ inline char* write_varint(char* at, std::uint64_t value) {
   return at + size;
 }
 
-/// The same, for keys whose lengths vary. It may write past the end, so `at` must be in the room of
-/// a Buffer.
+/// The same, where the length is hard to predict. It may write past the end, so `at` must be in the
+/// room of a Buffer.
 [[gnu::always_inline]] inline char* write_key(char* at, std::string_view key) {
   if (key.size() - 1 >= kShortBytes || !may_overread(key.data(), kShortBytes))
     return std::ranges::copy(key, at).out;
-  std::memcpy(at, key.data(), kShortBytes);
+  std::memmove(at, key.data(), kShortBytes);
   return at + key.size();
 }
 

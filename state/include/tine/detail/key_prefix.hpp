@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tine/detail/overread.hpp"
+#include "tine/detail/word_hash.hpp"
 
 namespace tine::detail {
 
@@ -29,12 +30,10 @@ class KeyPrefix {
   /// Whether the key goes on, so that an equal prefix may be another key's.
   bool is_long() const { return static_cast<std::uint8_t>(bits_) == kLong; }
 
-  /// Quicker than hashing the key, and as good unless that is long.
-  std::uint64_t hash() const {
-    const Wide mixed = Wide{static_cast<std::uint64_t>(bits_ >> 64) ^ 0x2d358dccaa6c78a5} *
-                       (static_cast<std::uint64_t>(bits_) ^ 0x8bb84b93962eacc9);
-    return (static_cast<std::uint64_t>(mixed >> 64) ^ static_cast<std::uint64_t>(mixed)) *
-               0x9e3779b97f4a7c15 >>
+  /// Quicker than hashing the key, for one that is not long.
+  std::uint32_t hash() const {
+    return hash_of_words(static_cast<std::uint64_t>(bits_ >> 64),
+                         static_cast<std::uint64_t>(bits_)) >>
            32;
   }
 
