@@ -42,6 +42,7 @@ if(TINE_MIMALLOC)
     target_link_libraries(${program} PRIVATE mimalloc)
     target_link_options(${program} PRIVATE LINKER:--no-as-needed)
   endforeach()
+  target_compile_definitions(tine-bench PRIVATE TINE_MIMALLOC)
 endif()
 target_compile_definitions(tine-bench PRIVATE TINE_BIN_DIR="${PROJECT_BINARY_DIR}/bin"
     TINE_SQL_DIR="${PROJECT_SOURCE_DIR}/examples/sql")

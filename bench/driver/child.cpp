@@ -7,6 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef TINE_MIMALLOC
+#include <mimalloc.h>
+#endif
+
 #include <csignal>
 #include <fstream>
 #include <optional>
@@ -49,7 +53,11 @@ Child::Child(Words command) : name_(command.at(0)) {
   const std::string err = files_ / "err";
 
   // Linux counts what is resident here at the fork into the child's peak.
+#ifdef TINE_MIMALLOC
+  mi_collect(true);
+#else
   malloc_trim(0);
+#endif
   launched_ = Clock::now();
   pid_ = fork();
   if (pid_ < 0) throw std::runtime_error("cannot fork");

@@ -79,8 +79,9 @@ struct Load {
   std::int64_t rate;
   std::int64_t stride;
   Times (*send)(const Load& load, const KafkaTopic& topic);
+  std::chrono::seconds measured = kMeasured;
 
-  std::int64_t records() const { return rate * (kWarmUp + kMeasured).count(); }
+  std::int64_t records() const { return rate * (kWarmUp + measured).count(); }
   std::size_t probes() const { return static_cast<std::size_t>(records() / stride); }
   /// It is the last record of its stride in one partition, and they take turns at that too.
   std::int64_t index_of_probe(std::size_t probe) const {
@@ -255,9 +256,11 @@ Recovery recover(std::int64_t keys) {
 Figures queryable(Session& session) {
   // As from a producer with Kafka's default linger of 5 ms.
   constexpr std::int64_t kRequestsPerSecond = 200;
+  // Over a shorter time, one stall of the machine or none would set a p99.
+  constexpr auto kLong = 20s;
   const auto half = static_cast<std::int64_t>(session.rate(kWords, session.records) / 2);
   const std::int64_t stride = (half / kRequestsPerSecond / kPartitions + 1) * kPartitions;
-  const Load load{stride * kRequestsPerSecond, stride, send_packed_sentences};
+  const Load load{stride * kRequestsPerSecond, stride, send_packed_sentences, kLong};
   let_disk_settle();
   const Delays bare = bare_delays(load);
 

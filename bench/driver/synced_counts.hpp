@@ -7,8 +7,9 @@
 
 namespace tine::bench {
 
-/// Less than any job must do to show counts of words that survive a crash. It keeps only hashes of
-/// the words, and its log wraps around with no checkpoint, so nothing could recover from it.
+/// Counts words, and syncs the counts that have changed, on the caller's thread. It keeps only
+/// hashes of the words, and its log is overwritten with no checkpoint, so nothing could recover
+/// from it.
 class SyncedCounts {
  public:
   explicit SyncedCounts(const std::filesystem::path& log);
