@@ -1,12 +1,14 @@
 #pragma once
 
+#include <deque>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "client.hpp"
+#include "cursor.hpp"
 #include "tine/record.hpp"
-#include "transaction_gap.hpp"
 
 namespace tine::detail::kafka {
 
@@ -20,13 +22,17 @@ class Producer {
     ErrorCode code = RD_KAFKA_RESP_ERR_NO_ERROR;
   };
 
+  /// See `take_over`. The transaction is still open.
+  struct MarkerMissing : std::exception {};
+
   struct Options {
     std::size_t buffer_bytes = 0;
     std::function<bool()> cancelled;
     /// Called between waits, once a transaction is slow.
     std::function<void(const Producer&)> on_delay;
-    /// Each transaction that commits writes to one partition of it, and nobody else does.
-    std::string own_topic;
+    std::string cursor_topic;
+    /// For the cursors' header.
+    std::string writer;
   };
 
   Producer(std::string brokers, const Properties& properties, Options options);
@@ -45,6 +51,10 @@ class Producer {
 
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
+  /// Goes on from where another producer of the same cursor topic has committed. The next `commit`
+  /// waits for that one's marker there, and throws MarkerMissing if it does not come. Kafka may
+  /// have lost that commit, which a later cursor would hide.
+  void take_over(const Producer& other);
   void begin();
   /// From now on, this topic's records with no key take turns among so many partitions, in long
   /// runs. That fills the broker's batches, and spares librdkafka a choice for each record.
@@ -52,11 +62,15 @@ class Producer {
   /// The record's key and value must last until `flush` returns or the producer is destroyed. Does
   /// nothing once the transaction has failed.
   void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
+  /// Each transaction that commits needs one. The last counts.
+  void send_cursor(const Cursor& cursor);
   /// Waits for all that was sent. Returns the refused records, in the order of their tags.
   const std::vector<Refusal>& flush();
   /// After `flush`: whether the transaction is small, and has the partitions that more records like
   /// its own would go to. A partition's first write takes several times as long as its next.
   bool takes_more_quickly() const;
+  /// After `flush`: whether the offsets of its cursors show the last transaction's marker.
+  bool has_seen_marker() const { return has_seen_marker_; }
   void commit();
   void abort();
 
@@ -65,6 +79,7 @@ class Producer {
                     std::size_t tag);
   void enqueue_staged();
   void next_run();
+  void send_last_cursor();
   void await_marker();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
@@ -95,14 +110,14 @@ class Producer {
   std::vector<bool> written_;
   bool has_keys_ = false;
 
-  rd_kafka_topic_t* own_topic_ = nullptr;
-  /// Of the latest record there, which the transaction's marker follows.
-  std::int32_t own_partition_ = 0;
-  std::int64_t own_offset_ = 0;
-  Clock::duration quickest_commit_ = Clock::duration::max();
+  rd_kafka_topic_t* cursor_topic_ = nullptr;
+  /// Those of the transaction, which librdkafka does not copy.
+  std::deque<std::string> cursors_;
+  /// Of the latest cursor that is stored.
+  std::optional<std::int64_t> cursor_offset_;
+  bool has_seen_marker_ = false;
+  bool has_taken_over_ = false;
 
-  TransactionGap gap_;
-  bool has_flushed_ = false;
   Clock::time_point begun_;
   Clock::duration age_{};
   std::size_t sent_bytes_ = 0;

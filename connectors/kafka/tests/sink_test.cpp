@@ -165,20 +165,24 @@ TEST(KafkaSink, PutsKeysWhereJavasProducerDoes) {
 }
 
 TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
-  const KafkaTopic topic;
-  auto options = new_sink_options();
-  options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
-  const auto zombie = make_kafka_sink(topic.address(), options, {});
-  const auto heir = make_kafka_sink(topic.address(), options, {});
-  open(*zombie);
-  write(*zombie, rows(1, {"one"}));
+  // After two batches, it is the turn of the second producer.
+  for (const int written : {1, 2, 3}) {
+    const KafkaTopic topic;
+    auto options = new_sink_options();
+    options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
+    const auto zombie = make_kafka_sink(topic.address(), options, {});
+    const auto heir = make_kafka_sink(topic.address(), options, {});
+    open(*zombie);
+    TxId txid = 0;
+    for (const auto& value : numbered("v", 0, written)) write(*zombie, rows(++txid, {value}));
 
-  auto second = rows(2, {"zombie", "zombie", "zombie"});
-  second.after_last = [&] { EXPECT_EQ(open(*heir), 1U); };
-  EXPECT_THROW(write(*zombie, second), Retry);
-  write(*heir, rows(2, {"two"}));
-  EXPECT_EQ(open(*heir), 2U);
-  EXPECT_THAT(topic.values(), ElementsAre("one", "two"));
+    auto last = rows(txid + 1, {"zombie", "zombie", "zombie"});
+    last.after_last = [&] { EXPECT_EQ(open(*heir), txid); };
+    EXPECT_THROW(write(*zombie, last), Retry);
+    write(*heir, rows(txid + 1, numbered("v", written, written + 1)));
+    EXPECT_EQ(open(*heir), txid + 1);
+    EXPECT_EQ(topic.values(), numbered("v", 0, written + 1));
+  }
 }
 
 TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {
