@@ -92,8 +92,7 @@ Producer::Producer(std::string brokers, const Properties& properties, Options op
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
                 } else if (message.rkt == cursor_topic_) {
-                  has_seen_marker_ |= cursor_offset_ && message.offset > *cursor_offset_ + 1;
-                  cursor_offset_ = message.offset;
+                  note_cursor(message.offset);
                 } else if (message.rkt == spread_topic_ && message.partition < spread_partitions_) {
                   written_[static_cast<std::size_t>(message.partition)] = true;
                   has_keys_ |= message.key != nullptr;
@@ -118,14 +117,11 @@ void Producer::initialize(const Patience& patience) {
   }
 }
 
-void Producer::take_over(const Producer& other) {
+void Producer::take_over(Producer& other) {
   window_ = other.window_;
-  spread_topic_ =
-      other.spread_topic_ ? client_.topic(rd_kafka_topic_name(other.spread_topic_)) : nullptr;
-  spread_partitions_ = other.spread_partitions_;
   run_partition_ = other.run_partition_;
   cursor_offset_ = other.cursor_offset_;
-  has_taken_over_ = true;
+  predecessor_ = &other;
 }
 
 void Producer::begin() {
@@ -205,6 +201,16 @@ void Producer::send_last_cursor() {
        kCursorTag);
 }
 
+void Producer::note_cursor(std::int64_t offset) {
+  // librdkafka may not learn the offset of a record that it had to send again.
+  if (offset < 0) {
+    if (cursor_offset_) ++*cursor_offset_;
+    return;
+  }
+  has_seen_marker_ |= cursor_offset_ && offset > *cursor_offset_ + 1;
+  cursor_offset_ = offset;
+}
+
 void Producer::enqueue_staged() {
   if (staged_.empty()) return;
   rd_kafka_produce_batch(staged_topic_, staged_partition_, 0, staged_.data(),
@@ -275,20 +281,34 @@ bool Producer::takes_more_quickly() const {
 }
 
 void Producer::commit() {
-  if (std::exchange(has_taken_over_, false)) await_marker();
+  if (Producer* const other = std::exchange(predecessor_, nullptr)) await_marker(*other);
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);
 }
 
 /// The marker nearly always comes before the transaction's first cursor, so this costs nothing.
-void Producer::await_marker() {
+void Producer::await_marker(Producer& other) {
   for (auto pause = kFirstMarkerPause; !has_seen_marker_; pause *= 2) {
-    if (pause > kLastMarkerPause) throw MarkerMissing();
+    if (pause > kLastMarkerPause) {
+      // If Kafka has dropped the marker, only the same producer's next one completes that commit.
+      other.commit_cursor_again();
+      cursor_offset_ = other.cursor_offset_;
+      pause = kFirstMarkerPause;
+    }
     std::this_thread::sleep_for(pause);
     send_last_cursor();
-    flush();
+    if (!flush().empty()) client_.fail(failure_, "write a cursor to Kafka");
   }
+}
+
+void Producer::commit_cursor_again() {
+  std::string last = cursors_.back();
+  begin();
+  cursors_.push_back(std::move(last));
+  send_last_cursor();
+  flush();
+  commit();
 }
 
 void Producer::abort() {

@@ -22,9 +22,6 @@ class Producer {
     ErrorCode code = RD_KAFKA_RESP_ERR_NO_ERROR;
   };
 
-  /// See `take_over`. The transaction is still open.
-  struct MarkerMissing : std::exception {};
-
   struct Options {
     std::size_t buffer_bytes = 0;
     std::function<bool()> cancelled;
@@ -52,9 +49,9 @@ class Producer {
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
   /// Goes on from where another producer of the same cursor topic has committed. The next `commit`
-  /// waits for that one's marker there, and throws MarkerMissing if it does not come. Kafka may
-  /// have lost that commit, which a later cursor would hide.
-  void take_over(const Producer& other);
+  /// waits for that one's marker there, and may use `other` to get one. Kafka may have lost that
+  /// commit, which a later cursor would hide.
+  void take_over(Producer& other);
   void begin();
   /// From now on, this topic's records with no key take turns among so many partitions, in long
   /// runs. That fills the broker's batches, and spares librdkafka a choice for each record.
@@ -80,7 +77,9 @@ class Producer {
   void enqueue_staged();
   void next_run();
   void send_last_cursor();
-  void await_marker();
+  void note_cursor(std::int64_t offset);
+  void await_marker(Producer& other);
+  void commit_cursor_again();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
@@ -116,7 +115,8 @@ class Producer {
   /// Of the latest cursor that is stored.
   std::optional<std::int64_t> cursor_offset_;
   bool has_seen_marker_ = false;
-  bool has_taken_over_ = false;
+  /// The one that it has taken over from, until it commits.
+  Producer* predecessor_ = nullptr;
 
   Clock::time_point begun_;
   Clock::duration age_{};

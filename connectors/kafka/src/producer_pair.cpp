@@ -11,20 +11,18 @@ ProducerPair::ProducerPair(std::unique_ptr<Producer> first, std::unique_ptr<Prod
   resting_->initialize(patience);
 }
 
-void ProducerPair::write(const std::function<void(Producer&)>& transact) {
-  try {
-    transact(*current_);
-  } catch (const Producer::MarkerMissing&) {
-    // If Kafka has dropped the marker, only the same producer's next one completes that commit.
-    current_->abort();
-    std::swap(current_, resting_);
-    transact(*current_);
-    return;
-  }
+void ProducerPair::pass_turn() {
   // A broker whose markers take no offsets is served by the first producer alone.
   if (!current_->has_seen_marker()) return;
   std::swap(current_, resting_);
   current_->take_over(*resting_);
+}
+
+void ProducerPair::recount(const std::string& topic, const Patience& patience) {
+  for (Producer* producer : {current_.get(), resting_.get()}) {
+    Client& client = producer->client();
+    producer->spread(client.topic(topic), client.partition_count(topic, patience));
+  }
 }
 
 }  // namespace tine::detail::kafka

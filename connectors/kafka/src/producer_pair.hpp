@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <string>
 
 #include "producer.hpp"
 
@@ -10,7 +10,7 @@ namespace tine::detail::kafka {
 /// Two producers of one cursor topic that take turns. Kafka refuses a producer's transaction until
 /// it has written the markers of its last, and librdkafka then waits a fixed 20 ms.
 ///
-/// Of two pairs with the same ids, only one can write, however their starts interleave. Each
+/// Of two pairs with the same ids, at most one can write, however their starts interleave. Each
 /// initialises its first producer before its second, and then commits with the first before it uses
 /// the second. So a pair that holds only the second id never gets to use it.
 class ProducerPair {
@@ -21,10 +21,12 @@ class ProducerPair {
 
   /// The one whose turn it is.
   Producer& current() { return *current_; }
+  /// Once that has committed.
+  void pass_turn();
 
-  /// `transact` commits one or more transactions. If the first of them finds the other producer's
-  /// marker missing, it is aborted, and `transact` is called again with that producer.
-  void write(const std::function<void(Producer&)>& transact);
+  /// Has both count the topic's partitions anew, so that they put a key in the same one, and spread
+  /// the records with no key over them.
+  void recount(const std::string& topic, const Patience& patience);
 
  private:
   std::unique_ptr<Producer> current_;

@@ -88,7 +88,7 @@ class KafkaSink final : public Sink {
     auto producers = std::make_unique<ProducerPair>(new_producer("", patience),
                                                     new_producer("-second", patience), patience);
     found_ = read_cursor(consumer, cursor_topic_, patience);
-    spread(producers->current());
+    recount(*producers);
     producers_ = std::move(producers);
     return found_ ? std::optional(found_->txid) : std::nullopt;
   }
@@ -136,20 +136,20 @@ class KafkaSink final : public Sink {
     if (!producers_) throw Retry("the Kafka sink is not open");
     // On any failure the producers are destroyed here, while the records' bytes still exist.
     auto producers = std::move(producers_);
-    if (pattern_) find_topics(batches, producers->current().client());
-    if (Clock::now() >= next_recount_) spread(producers->current());
-    producers->write([&](Producer& producer) {
-      try {
-        transact(producer, batches, gather);
-      } catch (const Retry&) {
-        if (options_.cancelled() || producer.age() < producer.timeout() * 9 / 10) throw;
-        if (producer.sent_bytes() > kSmallTransaction) most_bytes_ = producer.sent_bytes() / 4;
-        throw Retry(fmt::format(
-            "a transaction took longer than transaction.timeout.ms, {} s, so the next will be "
-            "smaller: {}",
-            producer.timeout() / 1s, trouble(producer)));
-      }
-    });
+    Producer& producer = producers->current();
+    if (pattern_) find_topics(batches, producer.client());
+    if (Clock::now() >= next_recount_) recount(*producers);
+    try {
+      transact(producer, batches, gather);
+    } catch (const Retry&) {
+      if (options_.cancelled() || producer.age() < producer.timeout() * 9 / 10) throw;
+      if (producer.sent_bytes() > kSmallTransaction) most_bytes_ = producer.sent_bytes() / 4;
+      throw Retry(fmt::format(
+          "a transaction took longer than transaction.timeout.ms, {} s, so the next will be "
+          "smaller: {}",
+          producer.timeout() / 1s, trouble(producer)));
+    }
+    producers->pass_turn();
     found_.reset();
     producers_ = std::move(producers);
   }
@@ -174,8 +174,7 @@ class KafkaSink final : public Sink {
 
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
   /// between two batches, and within one only under a quota or after a timeout.
-  /// `batches` grows by what is gathered.
-  void transact(Producer& producer, Batches& batches, const std::function<Batches()>& gather) {
+  void transact(Producer& producer, Batches batches, const std::function<Batches()>& gather) {
     const auto begin = [&] {
       producer.begin();
       // It goes first, so that its partition joins the transaction together with the others.
@@ -319,10 +318,9 @@ class KafkaSink final : public Sink {
   }
 
   /// Partitions may be added while the job runs.
-  void spread(Producer& producer) {
+  void recount(ProducerPair& producers) {
     if (pattern_) return;
-    Client& client = producer.client();
-    producer.spread(client.topic(topic_), client.partition_count(topic_, open_patience()));
+    producers.recount(topic_, open_patience());
     next_recount_ = Clock::now() + kRecountInterval;
   }
 

@@ -1,99 +1,170 @@
+// A sink's two producers on a real broker. The linker sends three of librdkafka's calls here.
 #include "producer_pair.hpp"
 
 #include <gmock/gmock.h>
 
-#include "kafka_testing.hpp"
+#include "reading.hpp"
+#include "writing.hpp"
 
-namespace tine::detail::kafka {
+namespace tine::test {
 namespace {
 
-using namespace std::chrono_literals;
-using testing::ElementsAre;
+/// Only the thread that set them sees these.
+struct Interference {
+  /// To the partitions, a commit whose markers were dropped is a transaction that is still open.
+  bool drops_next_markers = false;
+  rd_kafka_t* left_open = nullptr;
+  std::vector<rd_kafka_t*> committers;
+  /// Runs once, when the next producer has been initialised.
+  std::function<void()> after_initialising;
+};
+thread_local Interference interference;
+
+}  // namespace
+
+rd_kafka_error_t* real_init(rd_kafka_t*, int) asm("__real_rd_kafka_init_transactions");
+rd_kafka_error_t* real_begin(rd_kafka_t*) asm("__real_rd_kafka_begin_transaction");
+rd_kafka_error_t* real_commit(rd_kafka_t*, int) asm("__real_rd_kafka_commit_transaction");
+rd_kafka_error_t* wrapped_init(rd_kafka_t*, int) asm("__wrap_rd_kafka_init_transactions");
+rd_kafka_error_t* wrapped_begin(rd_kafka_t*) asm("__wrap_rd_kafka_begin_transaction");
+rd_kafka_error_t* wrapped_commit(rd_kafka_t*, int) asm("__wrap_rd_kafka_commit_transaction");
+
+rd_kafka_error_t* wrapped_init(rd_kafka_t* producer, int wait_ms) {
+  rd_kafka_error_t* const failure = real_init(producer, wait_ms);
+  if (failure == nullptr && interference.after_initialising)
+    std::exchange(interference.after_initialising, nullptr)();
+  return failure;
+}
+
+rd_kafka_error_t* wrapped_begin(rd_kafka_t* producer) {
+  if (producer != interference.left_open) return real_begin(producer);
+  interference.left_open = nullptr;
+  return nullptr;
+}
+
+rd_kafka_error_t* wrapped_commit(rd_kafka_t* producer, int wait_ms) {
+  const bool drops = std::exchange(interference.drops_next_markers, false);
+  if (drops) interference.left_open = producer;
+  rd_kafka_error_t* const failure = drops ? nullptr : real_commit(producer, wait_ms);
+  if (failure == nullptr) interference.committers.push_back(producer);
+  return failure;
+}
+
+namespace {
 
 class ProducerPairs : public testing::Test {
  protected:
-  std::unique_ptr<Producer> producer(const std::string& id) {
-    auto made = std::make_unique<Producer>(output_.broker(),
-                                           Properties{{"transactional.id", cursors_.name() + id}},
-                                           Producer::Options{.buffer_bytes = 1000,
-                                                             .cancelled = [] { return false; },
-                                                             .cursor_topic = cursors_.name()});
-    for (const auto* topic : {&output_, &cursors_})
-      made->client().partition_count(topic->name(), within(30s));
-    return made;
+  ProducerPairs() { interference = {}; }
+  ~ProducerPairs() override { interference = {}; }
+
+  std::unique_ptr<Sink> new_sink() const {
+    return detail::make_kafka_sink(topic.address(), options, {});
   }
 
-  ProducerPair pair() { return {producer("a"), producer("b"), within(30s)}; }
-
-  void send(Producer& producer, std::string_view value) {
-    producer.send_cursor({++txid_});
-    producer.send(producer.client().topic(output_.name()), {.value = value}, 0);
-    producer.flush();
+  /// Batch N has the value vN.
+  static void write_batches(Sink& sink, int first, int last) {
+    for (int txid = first; txid <= last; ++txid)
+      write(sink, rows(static_cast<TxId>(txid), numbered("v", txid, txid + 1)));
   }
 
-  /// Returns the producer that committed it.
-  const Producer* write(ProducerPair& pair, std::string_view value) {
-    const Producer* writer = nullptr;
-    pair.write([&](Producer& producer) {
-      producer.begin();
-      send(producer, value);
-      producer.commit();
-      writer = &producer;
-    });
-    return writer;
+  /// Which producer made each commit.
+  static std::string turns() {
+    std::string letters;
+    for (const rd_kafka_t* producer : interference.committers)
+      letters += producer == interference.committers.front() ? 'a' : 'b';
+    return letters;
   }
 
-  std::vector<std::string> values(std::size_t least) const {
-    EXPECT_TRUE(test::eventually([&] { return output_.values().size() >= least; }));
-    return output_.values();
-  }
-
- private:
-  test::KafkaTopic output_;
-  test::KafkaTopic cursors_;
-  TxId txid_ = 0;
+  KafkaTopic topic;
+  SinkOptions options = new_sink_options();
 };
 
 TEST_F(ProducerPairs, TakeTurnsOnceMarkersAreSeen) {
-  auto both = pair();
-  const Producer* const first = write(both, "1");
-  EXPECT_EQ(write(both, "2"), first);
-  const Producer* const second = write(both, "3");
-  EXPECT_NE(second, first);
-  EXPECT_EQ(write(both, "4"), first);
-  EXPECT_EQ(write(both, "5"), second);
-  EXPECT_THAT(values(5), ElementsAre("1", "2", "3", "4", "5"));
+  const auto sink = new_sink();
+  open(*sink);
+  write_batches(*sink, 1, 6);
+  EXPECT_EQ(turns(), "aababa");
+  EXPECT_EQ(open(*sink), 6U);
+  EXPECT_EQ(topic.values(), numbered("v", 1, 7));
 }
 
-// To the partitions, a commit whose markers were dropped is a transaction that is still open.
-TEST_F(ProducerPairs, ACommitWithNoMarkerIsCompletedByItsOwnProducer) {
-  auto both = pair();
-  const Producer* const first = write(both, "1");
-  both.write([&](Producer& producer) {
+TEST_F(ProducerPairs, ACommitWithNoMarkerIsCompletedBeforeTheNext) {
+  const auto sink = new_sink();
+  open(*sink);
+  write_batches(*sink, 1, 2);
+  interference.drops_next_markers = true;
+  write_batches(*sink, 3, 4);
+  EXPECT_EQ(turns(), "aabba");
+  // This would abort a transaction that was still open.
+  EXPECT_EQ(open(*sink), 4U);
+  EXPECT_EQ(topic.values(), numbered("v", 1, 5));
+}
+
+TEST_F(ProducerPairs, ACommitThatIsLostTakesTheCursorBack) {
+  const auto sink = new_sink();
+  const auto heir = new_sink();
+  open(*sink);
+  write_batches(*sink, 1, 2);
+  interference.drops_next_markers = true;
+  write_batches(*sink, 3, 3);
+  auto next = rows(4, {"v4"});
+  next.after_last = [&] { EXPECT_EQ(open(*heir), 2U); };
+  EXPECT_THROW(write(*sink, next), Retry);
+  EXPECT_EQ(topic.values(), numbered("v", 1, 3));
+}
+
+TEST_F(ProducerPairs, OfTwoWhoseStartsInterleaveAtMostOneWrites) {
+  // One holds the first id and the other the second, whose turn it is or is not.
+  for (const int written : {2, 3}) {
+    options = new_sink_options();
+    const auto slow = new_sink();
+    const auto quick = new_sink();
+    interference.after_initialising = [&] {
+      open(*quick);
+      write_batches(*quick, 1, written);
+    };
+    ASSERT_EQ(open(*slow), static_cast<TxId>(written));
+    int writers = 0;
+    for (Sink* sink : {slow.get(), quick.get()}) {
+      try {
+        write_batches(*sink, written + 1, written + 1);
+        ++writers;
+      } catch (const Retry&) {
+        continue;
+      }
+    }
+    EXPECT_LE(writers, 1) << written;
+  }
+}
+
+TEST_F(ProducerPairs, AgreeOnTheNumberOfPartitions) {
+  using namespace detail::kafka;
+  const Patience patience = within(std::chrono::seconds(30));
+  const KafkaTopic cursors;
+  const auto new_producer = [&](const std::string& id) {
+    auto producer = std::make_unique<Producer>(
+        topic.broker(), Properties{{"transactional.id", cursors.name() + id}},
+        Producer::Options{1000, options.cancelled, nullptr, cursors.name(), ""});
+    for (const auto& name : {topic.name(), cursors.name()})
+      producer->client().partition_count(name, patience);
+    return producer;
+  };
+  ProducerPair pair(new_producer("a"), new_producer("b"), patience);
+  topic.grow_to(2);
+  pair.recount(topic.name(), patience);
+  for (TxId txid = 1; txid <= 4; ++txid) {
+    Producer& producer = pair.current();
     producer.begin();
-    send(producer, "2");
-  });
-  std::vector<const Producer*> tried;
-  both.write([&](Producer& producer) {
-    tried.push_back(&producer);
-    if (&producer != first) producer.begin();
-    send(producer, "3");
+    producer.send_cursor({txid});
+    // Its hash is odd.
+    producer.send(producer.client().topic(topic.name()), {.key = "abc", .value = "v"}, 0);
+    producer.flush();
     producer.commit();
-  });
-  EXPECT_THAT(tried, ElementsAre(testing::Ne(first), first));
-  write(both, "4");
-  EXPECT_NE(write(both, "5"), first);
-  EXPECT_THAT(values(5), ElementsAre("1", "2", "3", "4", "5"));
-}
-
-TEST_F(ProducerPairs, OneThatHoldsOnlyTheSecondIdCannotWrite) {
-  auto zombie = pair();
-  producer("a")->initialize(within(30s));
-  EXPECT_THROW(write(zombie, "zombie"), Retry);
-  auto heir = pair();
-  write(heir, "heir");
-  EXPECT_THAT(values(1), ElementsAre("heir"));
+    pair.pass_turn();
+  }
+  ASSERT_TRUE(eventually([&] { return topic.read().size() == 4; }));
+  EXPECT_THAT(topic.read(), testing::Each(testing::Field(&KafkaRecord::partition, 1)));
 }
 
 }  // namespace
-}  // namespace tine::detail::kafka
+}  // namespace tine::test

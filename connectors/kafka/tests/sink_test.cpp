@@ -67,6 +67,8 @@ TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
   const KafkaTopic topic({.config = {{"cleanup.policy", "compact"}}});
   const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
   open(*sink);
+  // The second producer meets the refusal.
+  for (const TxId txid : {1U, 2U}) write(*sink, rows(txid, {}));
   auto spoilt = rows(8, numbered("v", 0, 5));
   spoilt.records[3].key.reset();
   try {
@@ -76,7 +78,7 @@ TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
     EXPECT_EQ(refused.txid(), 8U);
     EXPECT_EQ(refused.row(), 3);
   }
-  EXPECT_EQ(open(*sink), std::nullopt);
+  EXPECT_EQ(open(*sink), 2U);
   EXPECT_THAT(topic.values(), IsEmpty());
 }
 
@@ -331,18 +333,20 @@ TEST(KafkaSink, RetriesWhileTheBrokerIsAway) {
   options.buffer_bytes = 1;
   const auto sink = make_kafka_sink(topic.address(), options, {});
   open(*sink);
-  write(*sink, rows(1, {"one"}));
+  write(*sink, rows(1, {}));
+  write(*sink, rows(2, {"one"}));
 
-  auto interrupted = rows(2, {"two", "three"});
+  // It is the turn of the second producer.
+  auto interrupted = rows(3, {"two", "three"});
   interrupted.after_last = [&] { broker.stop(); };
   EXPECT_THROW(write(*sink, interrupted), Retry);
   EXPECT_THAT([&] { sink->open(); }, testing::ThrowsMessage<Retry>(HasSubstr(broker.address())));
   EXPECT_EQ(sink->max_record_bytes(), std::numeric_limits<std::size_t>::max());
 
   broker.start();
-  EXPECT_EQ(open(*sink), 1U);
-  write(*sink, rows(2, {"two", "three"}));
   EXPECT_EQ(open(*sink), 2U);
+  write(*sink, rows(3, {"two", "three"}));
+  EXPECT_EQ(open(*sink), 3U);
   EXPECT_THAT(topic.values(), ElementsAre("one", "two", "three"));
 }
 
