@@ -23,7 +23,6 @@ using test::KafkaTopic;
 
 /// A job is usually started before its load, and reads otherwise while it has none.
 constexpr auto kIdleFirst = 1s;
-constexpr auto kSettling = 6s;
 constexpr auto kWarmUp = 3s;
 constexpr auto kMeasured = 6s;
 constexpr auto kPatience = 2min;
@@ -157,11 +156,9 @@ Times consume(const Load& load, const KafkaTopic& topic, auto index_of,
       if (counts != nullptr) counts->add(value_of(message));
       const std::int64_t index = index_of(message);
       const auto probe = static_cast<std::size_t>(index / load.stride);
-      if (probe >= seen.size() || index != load.index_of_probe(probe)) return;
-      seen[probes.emplace_back(probe)] = Clock::now();
+      if (probe < seen.size() && index == load.index_of_probe(probe)) probes.push_back(probe);
     });
-    if (counts == nullptr) continue;
-    counts->commit();
+    if (counts != nullptr) counts->commit();
     for (const std::size_t probe : probes) seen[probe] = Clock::now();
   }
   if (records != load.records() || std::ranges::count(seen, Clock::time_point()) > 0) {
@@ -189,14 +186,29 @@ Times await_probes(const Load& load, QueryClient& client) {
 /// The disk can stall for some seconds after a large topic is deleted, which would count against
 /// whatever is measured next.
 void let_disk_settle() {
-  std::this_thread::sleep_for(kIdleFirst);
+  constexpr auto kDeletion = 1s;
+  constexpr auto kSettling = 6s;
+  std::this_thread::sleep_for(kDeletion);
   ::sync();
   std::this_thread::sleep_for(kSettling);
 }
 
+/// It keeps at least the last three seconds of a load of sentences. The broker then reuses its
+/// memory, which is slow to fault in on a virtual machine, and has no gigabyte to write out at
+/// once.
+KafkaTopic short_topic(const Load& load) {
+  constexpr std::int64_t kSegmentBytes = 8 << 20;
+  constexpr std::int64_t kSentenceBytes = 64;
+  const std::int64_t kept = std::max(3 * load.rate * kSentenceBytes / kPartitions, kSegmentBytes);
+  return KafkaTopic({.partitions = kPartitions,
+                     .config = {{"segment.bytes", std::to_string(kSegmentBytes)},
+                                {"retention.bytes", std::to_string(kept)},
+                                {"file.delete.delay.ms", "0"}}});
+}
+
 /// With no job in between.
 Delays bare_delays(const Load& load, SyncedCounts* counts = nullptr) {
-  const KafkaTopic topic(kPartitions);
+  const KafkaTopic topic = short_topic(load);
   const auto index_of = [](const rd_kafka_message_t& message) {
     return message.offset * kPartitions + message.partition;
   };
@@ -270,7 +282,7 @@ Figures queryable(Session& session) {
   const Delays floor = bare_delays(load, &counts);
 
   let_disk_settle();
-  const KafkaTopic topic(kPartitions);
+  const KafkaTopic topic = short_topic(load);
   const Job job(kWords, topic);
   Listening live(job);
   std::this_thread::sleep_for(kIdleFirst);
