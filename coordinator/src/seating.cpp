@@ -28,7 +28,7 @@ std::vector<Seat> seats_for(const ClusterRecord& record, std::span<const Candida
            one.next_copy->placement == record.layout.placement(slot);
   });
   fill([&](WorkerId slot, const Candidate& one) { return record.slot_of(one.id) == slot; });
-  const auto has_copies = [&](WorkerId /*slot*/, const Candidate& one) {
+  const auto has_copies = [&](const Candidate& one) {
     return one.copied_layout == record.layout.number;
   };
   const auto has_disk = [&](WorkerId slot, const Candidate& one) {
@@ -36,11 +36,11 @@ std::vector<Seat> seats_for(const ClusterRecord& record, std::span<const Candida
   };
   // Copies suit every slot, so they go first to those that would otherwise need a restore.
   fill([&](WorkerId slot, const Candidate& one) {
-    return has_copies(slot, one) && std::ranges::none_of(free, [&](const Candidate& other) {
-             return !has_copies(slot, other) && has_disk(slot, other);
+    return has_copies(one) && std::ranges::none_of(free, [&](const Candidate& other) {
+             return !has_copies(other) && has_disk(slot, other);
            });
   });
-  fill(has_copies);
+  fill([&](WorkerId /*slot*/, const Candidate& one) { return has_copies(one); });
   fill(has_disk);
   fill([](WorkerId /*slot*/, const Candidate& /*one*/) { return true; });
   return seats;

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "tine/detail/word_hash.hpp"
+#include "tine/detail/short_key.hpp"
 
 namespace tine::detail {
 namespace {

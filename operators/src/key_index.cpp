@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <utility>
 
-#include "tine/detail/overread.hpp"
 #include "tine/detail/shard.hpp"
-#include "tine/detail/word_hash.hpp"
+#include "tine/detail/short_key.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -20,22 +18,13 @@ constexpr int kNumberShift = 40;
 /// The part of Slot::high that is key and length.
 constexpr std::uint64_t kKeyBits = (std::uint64_t{1} << kNumberShift) - 1;
 
-constexpr auto kMasks = [] {
-  std::array<std::array<std::uint64_t, 2>, kInlineBytes + 1> masks{};
-  for (std::size_t size = 0; size <= kInlineBytes; ++size) {
-    for (std::size_t at = 0; at < size; ++at)
-      masks[size][at / 8] |= std::uint64_t{0xff} << (at % 8 * 8);
-  }
-  return masks;
-}();
-
 }  // namespace
 
-KeyIndex::Slot KeyIndex::packed(std::string_view key) {
+[[gnu::always_inline]] inline KeyIndex::Slot KeyIndex::packed(std::string_view key) {
   if (key.size() > kInlineBytes) return {stable_hash(key), kLongKey << 32};
-  std::array<std::uint64_t, 2> words{};
-  std::ranges::copy(key, reinterpret_cast<char*>(words.data()));
-  return {words[0], words[1] | key.size() << 32};
+  const Uint128 bytes = load_short(key);
+  const auto high = static_cast<std::uint64_t>(bytes >> 64);
+  return {static_cast<std::uint64_t>(bytes), high | key.size() << 32};
 }
 
 [[gnu::always_inline]] inline std::size_t KeyIndex::home(const Slot& slot, int shift) {
@@ -85,16 +74,7 @@ void KeyIndex::number(std::span<const std::string_view> keys, std::uint32_t* num
   while (!keys.empty()) {
     const std::size_t count = std::min(kGroup, keys.size());
     for (std::size_t index = 0; index < count; ++index) {
-      const std::string_view key = keys[index];
-      Slot slot;
-      if (key.size() - 1 < kInlineBytes && may_overread(key.data(), sizeof slot)) [[likely]] {
-        std::memcpy(&slot.low, key.data(), 8);
-        std::memcpy(&slot.high, key.data() + 8, 8);
-        slot.low &= kMasks[key.size()][0];
-        slot.high = (slot.high & kMasks[key.size()][1]) | key.size() << 32;
-      } else {
-        slot = packed(key);
-      }
+      const Slot slot = packed(keys[index]);
       wanted[index] = slot;
       homes[index] = home(slot, shift);
       __builtin_prefetch(&slots[homes[index]]);

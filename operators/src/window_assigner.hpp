@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tine/detail/panes.hpp"
+#include "tine/detail/short_key.hpp"
 #include "tine/options.hpp"
 
 namespace tine::detail {
@@ -44,9 +45,8 @@ class EvenWindows final : public WindowAssigner {
     const std::uint64_t reach = slide > 1 && slide < kNear ? kNear : 0;
     const Time base = last_end_by(times.front() - Duration(kNear / 2));
     for (const Time time : times) {
-      __extension__ using Wide = unsigned __int128;
       const auto ahead = static_cast<std::uint64_t>((time - base).count());
-      const auto slides = static_cast<std::int64_t>(Wide{ahead} * inverse >> 64);
+      const auto slides = static_cast<std::int64_t>(Uint128{ahead} * inverse >> 64);
       const Time end = ahead < reach ? base + (slides + 1) * slide_ : first_end_after(time);
       *panes++ = {end - over - (time < end - over ? slide_ : Duration(0)), end};
     }

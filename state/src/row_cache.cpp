@@ -327,16 +327,19 @@ void RowCache::seal(std::string& changes) {
   if (dirty_.empty()) return;
 
   for (std::size_t at = 0; at < dirty_.size(); ++at) {
-    __builtin_prefetch(dirty_[std::min(at + kPrefetchDistance, dirty_.size() - 1)].row);
-    const auto [row, was_due, existed] = dirty_[at];
+    const Row* const ahead = dirty_[std::min(at + kPrefetchDistance, dirty_.size() - 1)].row;
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead->bytes() + kShortBytes);
+    const auto& [row, was_due, existed] = dirty_[at];
     row->dirty_ = false;
     if (existed || row->exists_) {
-      put_change(sections_[row->shard_ - first_shard_],
-                 {.row = {row->key(), row->value(), row->due_},
-                  .erased = !row->exists_,
-                  .existed = existed,
-                  .was_due = was_due,
-                  .version = version});
+      Buffer& section = sections_[row->shard_ - first_shard_];
+      section.prefetch_room();
+      put_change(section, {.row = {row->key(), row->value(), row->due_},
+                           .erased = !row->exists_,
+                           .existed = existed,
+                           .was_due = was_due,
+                           .version = version});
     }
     if (!row->exists_ && !row->listed_) {
       row->listed_ = true;

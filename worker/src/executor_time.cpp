@@ -102,9 +102,10 @@ PartitionClock Executor::clock(std::uint32_t id) {
 }
 
 void Executor::reject_late(std::size_t node, const Meta& origin, Time closed_at) {
-  const Time watermark = std::max(origin.watermark, watermark_before(node));
+  const Time before = watermark_before(node);
+  const Time watermark = std::max(origin.watermark, before);
   const bool has_committed =
-      std::max(watermark_before(node), partition_watermark(batch_.cut.from, origin)) >= closed_at;
+      std::max(before, partition_watermark(batch_.cut.from, origin)) >= closed_at;
   blame({.partition = origin.partition,
          .offset = origin.offset,
          .thrower = plan_.nodes[node].name,

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "tine/detail/overread.hpp"
+#include "tine/detail/short_key.hpp"
 
 namespace tine::detail {
 
@@ -20,10 +19,6 @@ inline void clear_scratch(std::string& scratch) {
   if (scratch.capacity() > kKeptScratchBytes) std::string().swap(scratch);
   scratch.clear();
 }
-
-/// Keys up to this long are copied and compared whole, since a branch on their lengths would often
-/// be mispredicted.
-inline constexpr std::size_t kShortBytes = 16;
 
 /// Bytes for the hottest loops, which write through a pointer: std::string would make a call and
 /// check its capacity for each piece.
@@ -38,6 +33,10 @@ class Buffer {
       bytes_ = std::move(grown);
     }
     return bytes_.get() + size_;
+  }
+  /// For one of so many buffers written in turn that the processor does not follow them by itself.
+  void prefetch_room() const {
+    __builtin_prefetch(bytes_.get() + std::min(size_ + 128, capacity_), 1);
   }
   void end_at(const char* end) { size_ = static_cast<std::size_t>(end - bytes_.get()); }
 
@@ -59,21 +58,6 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
-__extension__ using ShortBytes = unsigned __int128;
-
-/// By length, the bits that a key has of what `short_bytes_at` loads.
-inline constexpr auto kShortMasks = [] {
-  std::array<ShortBytes, kShortBytes + 1> masks{};
-  for (std::size_t size = 1; size <= kShortBytes; ++size) masks[size] = masks[size - 1] << 8 | 0xff;
-  return masks;
-}();
-
-inline ShortBytes short_bytes_at(const char* at) {
-  ShortBytes bytes = 0;
-  std::memcpy(&bytes, at, sizeof bytes);
-  return bytes;
-}
-
 /// Like ==, with no call for a short key.
 [[gnu::always_inline]] inline bool same_bytes(std::string_view left, std::string_view right) {
   const std::size_t size = left.size();
@@ -90,14 +74,8 @@ inline ShortBytes short_bytes_at(const char* at) {
 
 /// The same, where the length is hard to predict.
 [[gnu::always_inline]] inline bool same_key(std::string_view left, std::string_view right) {
-  const std::size_t size = left.size();
-  if (size != right.size()) return false;
-  if (size - 1 >= kShortBytes || !may_overread(left.data(), kShortBytes) ||
-      !may_overread(right.data(), kShortBytes)) {
-    return left == right;
-  }
-  const auto differs = short_bytes_at(left.data()) ^ short_bytes_at(right.data());
-  return (differs & kShortMasks[size]) == 0;
+  if (left.size() != right.size()) return false;
+  return left.size() > kShortBytes ? left == right : load_short(left) == load_short(right);
 }
 
 inline constexpr std::size_t kMaxVarintBytes = 10;
@@ -133,8 +111,9 @@ inline char* write_varint(char* at, std::uint64_t value) {
 /// The same, where the length is hard to predict. It may write past the end, so `at` must be in the
 /// room of a Buffer.
 [[gnu::always_inline]] inline char* write_key(char* at, std::string_view key) {
-  if (key.size() - 1 >= kShortBytes || !may_overread(key.data(), kShortBytes))
-    return std::ranges::copy(key, at).out;
+  if (!loads_whole(key)) [[unlikely]] {
+    return write_bytes(at, key);
+  }
   std::memmove(at, key.data(), kShortBytes);
   return at + key.size();
 }

@@ -41,9 +41,11 @@ inline constexpr unsigned kVersioned = 16;
     at[-1] = static_cast<char>(flags | kVersioned);
     at = write_varint(at, change.version);
   }
-  for (const Time time : {due, change.was_due}) {
+  const auto write_time = [&](Time time) {
     if (time != kNotDue) at = write_varint(at, zigzag(time.time_since_epoch().count()));
-  }
+  };
+  write_time(due);
+  write_time(change.was_due);
   if (!change.erased) at = write_bytes(write_varint(at, value.size()), value);
   rows.end_at(at);
 }

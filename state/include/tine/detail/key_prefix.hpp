@@ -1,12 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <string_view>
 
-#include "tine/detail/overread.hpp"
-#include "tine/detail/word_hash.hpp"
+#include "tine/detail/short_key.hpp"
 
 namespace tine::detail {
 
@@ -16,15 +13,10 @@ class KeyPrefix {
  public:
   KeyPrefix() = default;
   explicit KeyPrefix(std::string_view key) {
-    std::array<std::uint64_t, 2> words{};
-    const std::size_t size = std::min(key.size(), kLong - 1);
-    if (size > 0 && may_overread(key.data(), sizeof words)) {
-      std::memcpy(words.data(), key.data(), sizeof words);
-    } else {
-      std::memcpy(words.data(), key.data(), size);
-    }
-    const Wide bytes = Wide{__builtin_bswap64(words[0])} << 64 | __builtin_bswap64(words[1]);
-    bits_ = (bytes & ~(~Wide{0} >> (8 * size))) | std::min(key.size(), kLong);
+    const Uint128 bytes = load_short(key.substr(0, kLong - 1));
+    bits_ = Uint128{__builtin_bswap64(static_cast<std::uint64_t>(bytes))} << 64 |
+            __builtin_bswap64(static_cast<std::uint64_t>(bytes >> 64)) |
+            std::min(key.size(), kLong);
   }
 
   /// Whether the key goes on, so that an equal prefix may be another key's.
@@ -41,10 +33,9 @@ class KeyPrefix {
   bool operator<(const KeyPrefix& other) const { return bits_ < other.bits_; }
 
  private:
-  __extension__ using Wide = unsigned __int128;
   static constexpr std::size_t kLong = 16;
 
-  Wide bits_ = 0;
+  Uint128 bits_ = 0;
 };
 
 }  // namespace tine::detail
