@@ -14,11 +14,6 @@ endif()
 tine_tests(kafka LINK tine_kafka_testing PkgConfig::rdkafka LABEL kafka PRECOMPILE <filesystem>)
 
 if(TINE_TESTS)
-  # For producer_pair_test.cpp, which makes faults that no broker makes on request.
-  foreach(call IN ITEMS init_transactions begin_transaction commit_transaction)
-    target_link_options(kafka-tests PRIVATE LINKER:--wrap=rd_kafka_${call})
-  endforeach()
-
   add_executable(kafka-replicated-tests replicated_tests/replicas_test.cpp)
   set_target_properties(kafka-replicated-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(kafka-replicated-tests PRIVATE tests)

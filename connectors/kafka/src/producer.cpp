@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <random>
 #include <thread>
 #include <utility>
@@ -20,11 +19,9 @@ constexpr std::size_t kFirstWindow = std::size_t{1} << 20;
 constexpr std::size_t kLargestBuffer = std::size_t{16} << 20;
 constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
+/// From librdkafka 2.3, a request that outlasts it closes its connection.
+constexpr int kMarkerQueryMs = 1000;
 constexpr auto kFirstMarkerPause = 100us;
-constexpr auto kLastMarkerPause = 250ms;
-/// A larger transaction is slow by itself.
-constexpr std::size_t kSmallTransaction = std::size_t{256} << 10;
-constexpr std::size_t kCursorTag = std::numeric_limits<std::size_t>::max();
 constexpr auto kSlowTransaction = 5s;
 constexpr auto kStuckTransaction = 4s;
 constexpr auto kWaitAfterDeparture = 1500ms;
@@ -91,14 +88,15 @@ Producer::Producer(std::string brokers, const Properties& properties, Options op
                 window_ = std::min({window_ + bytes, options_.buffer_bytes, kLargestBuffer});
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
-                } else if (message.rkt == cursor_topic_) {
-                  note_cursor(message.offset);
+                } else if (message.rkt == own_topic_) {
+                  own_partition_ = message.partition;
+                  own_offset_ = message.offset;
                 } else if (message.rkt == spread_topic_ && message.partition < spread_partitions_) {
                   written_[static_cast<std::size_t>(message.partition)] = true;
                   has_keys_ |= message.key != nullptr;
                 }
               }) {
-  cursor_topic_ = client_.topic(options_.cursor_topic);
+  own_topic_ = client_.topic(options_.own_topic);
 }
 
 // librdkafka fails an assertion if it is destroyed just as it adds a partition to a transaction.
@@ -117,13 +115,6 @@ void Producer::initialize(const Patience& patience) {
   }
 }
 
-void Producer::take_over(Producer& other) {
-  window_ = other.window_;
-  run_partition_ = other.run_partition_;
-  cursor_offset_ = other.cursor_offset_;
-  predecessor_ = &other;
-}
-
 void Producer::begin() {
   begun_ = Clock::now();
   age_ = undisturbed_age_ = {};
@@ -135,8 +126,7 @@ void Producer::begin() {
   failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   refusals_.clear();
   written_.assign(static_cast<std::size_t>(spread_partitions_), false);
-  has_keys_ = has_seen_marker_ = false;
-  cursors_.clear();
+  has_keys_ = has_flushed_ = false;
   next_run();
   complete("begin a Kafka transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
 }
@@ -188,27 +178,6 @@ void Producer::send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_
     unacknowledged_bytes_ += size_of(header.value) + kMessageOverhead / 4;
   }
   if (staged_.size() == kStagedRecords || unacknowledged_bytes_ > window_) enqueue_staged();
-}
-
-void Producer::send_cursor(const Cursor& cursor) {
-  cursors_.push_back(encode_cursor(cursor));
-  send_last_cursor();
-}
-
-void Producer::send_last_cursor() {
-  const RawHeader header{kWriterHeader, options_.writer};
-  send(cursor_topic_, {.key = kCursorKey, .value = cursors_.back(), .headers = {&header, 1}},
-       kCursorTag);
-}
-
-void Producer::note_cursor(std::int64_t offset) {
-  // librdkafka may not learn the offset of a record that it had to send again.
-  if (offset < 0) {
-    if (cursor_offset_) ++*cursor_offset_;
-    return;
-  }
-  has_seen_marker_ |= cursor_offset_ && offset > *cursor_offset_ + 1;
-  cursor_offset_ = offset;
 }
 
 void Producer::enqueue_staged() {
@@ -271,44 +240,42 @@ const std::vector<Producer::Refusal>& Producer::flush() {
     }
     client_.fail(fatal == RD_KAFKA_RESP_ERR_NO_ERROR ? failure_ : fatal, "write to Kafka");
   }
+  if (!std::exchange(has_flushed_, true)) gap_.learn(sent_bytes_, Clock::now() - begun_);
   std::ranges::sort(refusals_, {}, &Refusal::tag);
   return refusals_;
 }
 
 bool Producer::takes_more_quickly() const {
   const auto written = std::ranges::count(written_, true);
-  return sent_bytes_ <= kSmallTransaction && written >= (has_keys_ ? spread_partitions_ : 1);
+  return sent_bytes_ <= TransactionGap::kSmallBytes &&
+         written >= (has_keys_ ? spread_partitions_ : 1);
 }
 
 void Producer::commit() {
-  if (Producer* const other = std::exchange(predecessor_, nullptr)) await_marker(*other);
+  const auto asked = Clock::now();
   complete("commit a Kafka transaction",
            [&] { return rd_kafka_commit_transaction(client_.get(), next_wait()); });
+  quickest_commit_ = std::min(quickest_commit_, Clock::now() - asked);
   if (is_slow()) window_ = std::min(window_, sent_bytes_ / 4);
+  // Here and not in `begin`, so that what is committed meanwhile joins the next transaction.
+  await_marker();
+  std::this_thread::sleep_for(gap_.length());
 }
 
-/// The marker nearly always comes before the transaction's first cursor, so this costs nothing.
-void Producer::await_marker(Producer& other) {
-  for (auto pause = kFirstMarkerPause; !has_seen_marker_; pause *= 2) {
-    if (pause > kLastMarkerPause) {
-      // If Kafka has dropped the marker, only the same producer's next one completes that commit.
-      other.commit_cursor_again();
-      cursor_offset_ = other.cursor_offset_;
-      pause = kFirstMarkerPause;
-    }
+/// Waits until the last stable offset of the own topic is past the commit's marker. That only
+/// spares the next transaction a refusal, so any trouble ends the wait.
+void Producer::await_marker() {
+  // Asking distant or throttling brokers would take longer than it saves.
+  if (quickest_commit_ > TransactionGap::kClientBackOff / 4 || client_.is_throttled()) return;
+  if (options_.cancelled()) return;
+  const auto deadline = Clock::now() + TransactionGap::kClientBackOff;
+  for (auto pause = kFirstMarkerPause; Clock::now() < deadline; pause += kFirstMarkerPause) {
+    const auto list = to_list({{{options_.own_topic, own_partition_}, RD_KAFKA_OFFSET_END}});
+    const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), kMarkerQueryMs);
+    const std::int64_t end = list->elems->offset;
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR || end < 0 || end > own_offset_ + 1) return;
     std::this_thread::sleep_for(pause);
-    send_last_cursor();
-    if (!flush().empty()) client_.fail(failure_, "write a cursor to Kafka");
   }
-}
-
-void Producer::commit_cursor_again() {
-  std::string last = cursors_.back();
-  begin();
-  cursors_.push_back(std::move(last));
-  send_last_cursor();
-  flush();
-  commit();
 }
 
 void Producer::abort() {

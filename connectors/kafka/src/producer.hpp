@@ -1,14 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "client.hpp"
-#include "cursor.hpp"
 #include "tine/record.hpp"
+#include "transaction_gap.hpp"
 
 namespace tine::detail::kafka {
 
@@ -27,9 +25,8 @@ class Producer {
     std::function<bool()> cancelled;
     /// Called between waits, once a transaction is slow.
     std::function<void(const Producer&)> on_delay;
-    std::string cursor_topic;
-    /// For the cursors' header.
-    std::string writer;
+    /// Each transaction that commits writes to one partition of it, and nobody else does.
+    std::string own_topic;
   };
 
   Producer(std::string brokers, const Properties& properties, Options options);
@@ -48,10 +45,6 @@ class Producer {
 
   /// Shuts out earlier producers of this transactional id, and settles their transactions.
   void initialize(const Patience& patience);
-  /// Goes on from where another producer of the same cursor topic has committed. The next `commit`
-  /// waits for that one's marker there, and may use `other` to get one. Kafka may have lost that
-  /// commit, which a later cursor would hide.
-  void take_over(Producer& other);
   void begin();
   /// From now on, this topic's records with no key take turns among so many partitions, in long
   /// runs. That fills the broker's batches, and spares librdkafka a choice for each record.
@@ -59,15 +52,11 @@ class Producer {
   /// The record's key and value must last until `flush` returns or the producer is destroyed. Does
   /// nothing once the transaction has failed.
   void send(rd_kafka_topic_t* topic, const RawRecord& record, std::size_t tag);
-  /// Each transaction that commits needs one. The last counts.
-  void send_cursor(const Cursor& cursor);
   /// Waits for all that was sent. Returns the refused records, in the order of their tags.
   const std::vector<Refusal>& flush();
   /// After `flush`: whether the transaction is small, and has the partitions that more records like
   /// its own would go to. A partition's first write takes several times as long as its next.
   bool takes_more_quickly() const;
-  /// After `flush`: whether the offsets of its cursors show the last transaction's marker.
-  bool has_seen_marker() const { return has_seen_marker_; }
   void commit();
   void abort();
 
@@ -76,10 +65,7 @@ class Producer {
                     std::size_t tag);
   void enqueue_staged();
   void next_run();
-  void send_last_cursor();
-  void note_cursor(std::int64_t offset);
-  void await_marker(Producer& other);
-  void commit_cursor_again();
+  void await_marker();
   void note_failure(ErrorCode code, std::size_t tag);
   int next_wait();
   void complete(std::string_view action, const std::function<rd_kafka_error_t*()>& step);
@@ -109,15 +95,14 @@ class Producer {
   std::vector<bool> written_;
   bool has_keys_ = false;
 
-  rd_kafka_topic_t* cursor_topic_ = nullptr;
-  /// Those of the transaction, which librdkafka does not copy.
-  std::deque<std::string> cursors_;
-  /// Of the latest cursor that is stored.
-  std::optional<std::int64_t> cursor_offset_;
-  bool has_seen_marker_ = false;
-  /// The one that it has taken over from, until it commits.
-  Producer* predecessor_ = nullptr;
+  rd_kafka_topic_t* own_topic_ = nullptr;
+  /// Of the latest record there, which the transaction's marker follows.
+  std::int32_t own_partition_ = 0;
+  std::int64_t own_offset_ = 0;
+  Clock::duration quickest_commit_ = Clock::duration::max();
 
+  TransactionGap gap_;
+  bool has_flushed_ = false;
   Clock::time_point begun_;
   Clock::duration age_{};
   std::size_t sent_bytes_ = 0;

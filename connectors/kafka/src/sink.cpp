@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <set>
 #include <utility>
@@ -8,7 +9,7 @@
 #include "address.hpp"
 #include "cursor.hpp"
 #include "own_topics.hpp"
-#include "producer_pair.hpp"
+#include "producer.hpp"
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/kafka.hpp"
 #include "tine/detail/log.hpp"
@@ -32,6 +33,7 @@ constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 // What Kafka's format adds to a record that travels alone.
 constexpr std::size_t kFramingBytes = 128;
 constexpr std::size_t kLargestBatch = 1'000'000;
+constexpr std::size_t kCursorTag = std::numeric_limits<std::size_t>::max();
 
 /// Visits the records with their batch and their number in the whole write. Returns the next
 /// number.
@@ -50,6 +52,7 @@ class KafkaSink final : public Sink {
         topic_(address.pattern.empty() ? address.topics.at(0) : address.pattern),
         options_(std::move(options)),
         cursor_topic_(cursor_topic(options_)),
+        writer_(writer_of(options_, topic_)),
         properties_(read_properties(settings.properties_file)) {
     if (!address.pattern.empty()) pattern_.emplace(address.pattern);
   }
@@ -72,7 +75,7 @@ class KafkaSink final : public Sink {
   }
 
   std::optional<TxId> open() override {
-    producers_.reset();
+    producer_.reset();
     found_topics_.clear();
     Consumer consumer(brokers_, properties_, {.wait_ms = 1});
     batch_bytes_ = std::min(topic_limits(consumer, kOpenPatience).first, kLargestBatch);
@@ -85,11 +88,10 @@ class KafkaSink final : public Sink {
       while (consumer.partition_count(cursor_topic_, patience) == 0) consumer.poll(2);
     }
     inspect_cursor(consumer, outputs, patience);
-    auto producers = std::make_unique<ProducerPair>(new_producer("", patience),
-                                                    new_producer("-second", patience), patience);
+    auto producer = new_producer(cursor_topic_, patience);
     found_ = read_cursor(consumer, cursor_topic_, patience);
-    recount(*producers);
-    producers_ = std::move(producers);
+    spread(*producer);
+    producer_ = std::move(producer);
     return found_ ? std::optional(found_->txid) : std::nullopt;
   }
 
@@ -133,25 +135,23 @@ class KafkaSink final : public Sink {
 
   void write_gathering(Batches batches, const std::function<Batches()>& gather) override {
     if (batches.empty()) return;
-    if (!producers_) throw Retry("the Kafka sink is not open");
-    // On any failure the producers are destroyed here, while the records' bytes still exist.
-    auto producers = std::move(producers_);
-    Producer& producer = producers->current();
-    if (pattern_) find_topics(batches, producer.client());
-    if (Clock::now() >= next_recount_) recount(*producers);
+    if (!producer_) throw Retry("the Kafka sink is not open");
+    // On any failure the producer is destroyed here, while the records' bytes still exist.
+    auto producer = std::move(producer_);
+    if (pattern_) find_topics(batches, producer->client());
+    if (Clock::now() >= next_recount_) spread(*producer);
     try {
-      transact(producer, batches, gather);
+      transact(*producer, batches, gather);
     } catch (const Retry&) {
-      if (options_.cancelled() || producer.age() < producer.timeout() * 9 / 10) throw;
-      if (producer.sent_bytes() > kSmallTransaction) most_bytes_ = producer.sent_bytes() / 4;
+      if (options_.cancelled() || producer->age() < producer->timeout() * 9 / 10) throw;
+      if (producer->sent_bytes() > kSmallTransaction) most_bytes_ = producer->sent_bytes() / 4;
       throw Retry(fmt::format(
           "a transaction took longer than transaction.timeout.ms, {} s, so the next will be "
           "smaller: {}",
-          producer.timeout() / 1s, trouble(producer)));
+          producer->timeout() / 1s, trouble(*producer)));
     }
-    producers->pass_turn();
     found_.reset();
-    producers_ = std::move(producers);
+    producer_ = std::move(producer);
   }
 
   std::size_t max_record_bytes() const override {
@@ -175,10 +175,18 @@ class KafkaSink final : public Sink {
   /// In one transaction, unless Kafka is so slow that it might time out. Then one ends early:
   /// between two batches, and within one only under a quota or after a timeout.
   void transact(Producer& producer, Batches batches, const std::function<Batches()>& gather) {
+    const RawHeader header{kWriterHeader, writer_};
+    cursors_.clear();
+    // Of those in a transaction, the last counts.
+    const auto send_cursor = [&](const Cursor& cursor) {
+      const std::string& text = cursors_.emplace_back(encode_cursor(cursor));
+      producer.send(producer.client().topic(cursor_topic_),
+                    {.key = kCursorKey, .value = text, .headers = {&header, 1}}, kCursorTag);
+    };
     const auto begin = [&] {
       producer.begin();
       // It goes first, so that its partition joins the transaction together with the others.
-      producer.send_cursor({batches.back()->txid()});
+      send_cursor({batches.back()->txid()});
     };
     const auto flush = [&] {
       if (const auto& refused = producer.flush(); !refused.empty()) {
@@ -202,7 +210,7 @@ class KafkaSink final : public Sink {
       if (has_sent && should_end(producer, rows > 0)) {
         Cursor reached{batch.txid() - 1};
         if (rows > 0) reached.part = {rows, anchor_of(previous).hash};
-        producer.send_cursor(reached);
+        send_cursor(reached);
         flush();
         commit();
         begin();
@@ -221,7 +229,7 @@ class KafkaSink final : public Sink {
     const std::size_t sent = batches.size();
     if (!pattern_ && producer.takes_more_quickly()) batches = gather();
     if (batches.size() > sent) {
-      producer.send_cursor({batches.back()->txid()});
+      send_cursor({batches.back()->txid()});
       for_each_record(batches.subspan(sent), send, records);
       flush();
     }
@@ -269,18 +277,17 @@ class KafkaSink final : public Sink {
     log_warning(fmt::format("sink \"{}\" is slow: {}", options_.name, trouble(producer)));
   }
 
-  /// Its transactional id is the cursor topic's name and `suffix`.
-  std::unique_ptr<Producer> new_producer(const std::string& suffix, const Patience& patience) {
+  std::unique_ptr<Producer> new_producer(const std::string& id, const Patience& patience) {
     auto producer = std::make_unique<Producer>(
         brokers_,
         overlaid(overlaid({{"batch.size", std::to_string(batch_bytes_)}}, properties_),
-                 {{"transactional.id", cursor_topic_ + suffix}}),
+                 {{"transactional.id", id}}),
         Producer::Options{options_.buffer_bytes, options_.cancelled,
-                          std::bind_front(&KafkaSink::complain_of_delay, this), cursor_topic_,
-                          writer_of(options_, topic_)});
+                          std::bind_front(&KafkaSink::complain_of_delay, this), cursor_topic_});
     // Left to find the leaders by itself, it would take half a second over the first transaction.
     if (!pattern_) producer->client().partition_count(topic_, patience);
     producer->client().partition_count(cursor_topic_, patience);
+    producer->initialize(patience);
     return producer;
   }
 
@@ -318,9 +325,10 @@ class KafkaSink final : public Sink {
   }
 
   /// Partitions may be added while the job runs.
-  void recount(ProducerPair& producers) {
+  void spread(Producer& producer) {
     if (pattern_) return;
-    producers.recount(topic_, open_patience());
+    Client& client = producer.client();
+    producer.spread(client.topic(topic_), client.partition_count(topic_, open_patience()));
     next_recount_ = Clock::now() + kRecountInterval;
   }
 
@@ -348,9 +356,8 @@ class KafkaSink final : public Sink {
   /// Finds the record at fault by sending the suspects one by one, in a transaction that aborts.
   [[noreturn]] void blame(Batches batches, const std::vector<Producer::Refusal>& suspects) {
     // The refusal left a gap in the first producer's sequence numbers.
-    const auto prober = new_producer("-probe", open_patience());
+    const auto prober = new_producer(cursor_topic_ + "-probe", open_patience());
     auto& producer = *prober;
-    producer.initialize(open_patience());
     producer.begin();
     for_each_record(batches,
                     [&](const OutputBatch& batch, const RawRecord& record, std::size_t tag) {
@@ -388,17 +395,20 @@ class KafkaSink final : public Sink {
   std::set<std::string, std::less<>> found_topics_;
   SinkOptions options_;
   std::string cursor_topic_;
+  std::string writer_;
   Properties properties_;
   std::shared_ptr<Roster> roster_;
   /// What `open` found, until the first write has ended.
   std::optional<Cursor> found_;
+  /// Those of the latest write, which the producer does not copy.
+  std::deque<std::string> cursors_;
   /// In one transaction. A timeout lowers it, and each quick commit doubles it.
   std::size_t most_bytes_ = kNoLimit;
   Clock::time_point next_complaint_;
   bool has_warned_of_replicas_ = false;
   std::size_t batch_bytes_ = kLargestBatch;
   Clock::time_point next_recount_;
-  std::unique_ptr<ProducerPair> producers_;
+  std::unique_ptr<Producer> producer_;
 };
 
 }  // namespace

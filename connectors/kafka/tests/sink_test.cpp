@@ -67,8 +67,6 @@ TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
   const KafkaTopic topic({.config = {{"cleanup.policy", "compact"}}});
   const auto sink = make_kafka_sink(topic.address(), new_sink_options(), {});
   open(*sink);
-  // The second producer meets the refusal.
-  for (const TxId txid : {1U, 2U}) write(*sink, rows(txid, {}));
   auto spoilt = rows(8, numbered("v", 0, 5));
   spoilt.records[3].key.reset();
   try {
@@ -78,7 +76,7 @@ TEST(KafkaSink, ARefusedRowInABatchThatJoinedIsNamedAndNothingIsWritten) {
     EXPECT_EQ(refused.txid(), 8U);
     EXPECT_EQ(refused.row(), 3);
   }
-  EXPECT_EQ(open(*sink), 2U);
+  EXPECT_EQ(open(*sink), std::nullopt);
   EXPECT_THAT(topic.values(), IsEmpty());
 }
 
@@ -167,24 +165,20 @@ TEST(KafkaSink, PutsKeysWhereJavasProducerDoes) {
 }
 
 TEST(KafkaSink, ANewWriterShutsOutTheOldOneInMidTransaction) {
-  // After two batches, it is the turn of the second producer.
-  for (const int written : {1, 2, 3}) {
-    const KafkaTopic topic;
-    auto options = new_sink_options();
-    options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
-    const auto zombie = make_kafka_sink(topic.address(), options, {});
-    const auto heir = make_kafka_sink(topic.address(), options, {});
-    open(*zombie);
-    TxId txid = 0;
-    for (const auto& value : numbered("v", 0, written)) write(*zombie, rows(++txid, {value}));
+  const KafkaTopic topic;
+  auto options = new_sink_options();
+  options.buffer_bytes = 1;  // Each record reaches the broker before the next is taken.
+  const auto zombie = make_kafka_sink(topic.address(), options, {});
+  const auto heir = make_kafka_sink(topic.address(), options, {});
+  open(*zombie);
+  write(*zombie, rows(1, {"one"}));
 
-    auto last = rows(txid + 1, {"zombie", "zombie", "zombie"});
-    last.after_last = [&] { EXPECT_EQ(open(*heir), txid); };
-    EXPECT_THROW(write(*zombie, last), Retry);
-    write(*heir, rows(txid + 1, numbered("v", written, written + 1)));
-    EXPECT_EQ(open(*heir), txid + 1);
-    EXPECT_EQ(topic.values(), numbered("v", 0, written + 1));
-  }
+  auto second = rows(2, {"zombie", "zombie", "zombie"});
+  second.after_last = [&] { EXPECT_EQ(open(*heir), 1U); };
+  EXPECT_THROW(write(*zombie, second), Retry);
+  write(*heir, rows(2, {"two"}));
+  EXPECT_EQ(open(*heir), 2U);
+  EXPECT_THAT(topic.values(), ElementsAre("one", "two"));
 }
 
 TEST(KafkaSink, FindsItsCursorBehindManyAbortedOnes) {
@@ -333,20 +327,18 @@ TEST(KafkaSink, RetriesWhileTheBrokerIsAway) {
   options.buffer_bytes = 1;
   const auto sink = make_kafka_sink(topic.address(), options, {});
   open(*sink);
-  write(*sink, rows(1, {}));
-  write(*sink, rows(2, {"one"}));
+  write(*sink, rows(1, {"one"}));
 
-  // It is the turn of the second producer.
-  auto interrupted = rows(3, {"two", "three"});
+  auto interrupted = rows(2, {"two", "three"});
   interrupted.after_last = [&] { broker.stop(); };
   EXPECT_THROW(write(*sink, interrupted), Retry);
   EXPECT_THAT([&] { sink->open(); }, testing::ThrowsMessage<Retry>(HasSubstr(broker.address())));
   EXPECT_EQ(sink->max_record_bytes(), std::numeric_limits<std::size_t>::max());
 
   broker.start();
+  EXPECT_EQ(open(*sink), 1U);
+  write(*sink, rows(2, {"two", "three"}));
   EXPECT_EQ(open(*sink), 2U);
-  write(*sink, rows(3, {"two", "three"}));
-  EXPECT_EQ(open(*sink), 3U);
   EXPECT_THAT(topic.values(), ElementsAre("one", "two", "three"));
 }
 
