@@ -303,21 +303,28 @@ std::string Client::cluster_id() const {
   return copy;
 }
 
+std::pair<ErrorCode, Offsets> Client::ask_offsets(const Offsets& times, int wait_ms) {
+  const auto list = to_list(times);
+  auto code = rd_kafka_offsets_for_times(handle_, list.get(), wait_ms);
+  Offsets offsets;
+  for (const auto& found : elements(list->elems, list->cnt)) {
+    if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) code = found.err;
+    offsets[{found.topic, found.partition}] = found.offset;
+  }
+  // A partition that has no leader is left as it was asked.
+  const bool answered = std::ranges::none_of(
+      times, [&](const auto& asked) { return asked.second < 0 && offsets[asked.first] < 0; });
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR && !answered)
+    code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+  return {code, std::move(offsets)};
+}
+
 Offsets Client::offsets_at(const Offsets& times, const Patience& patience) {
   if (times.empty()) return {};
   for (int stretch = 2;; stretch = std::min(stretch * 2, 32), poll(kPauseMs)) {
     const int wait_ms = std::min(next_wait(patience) * stretch, ms_until(patience.deadline));
-    const auto list = to_list(times);
-    auto code = rd_kafka_offsets_for_times(handle_, list.get(), wait_ms);
-    Offsets offsets;
-    for (const auto& found : elements(list->elems, list->cnt)) {
-      if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) code = found.err;
-      offsets[{found.topic, found.partition}] = found.offset;
-    }
-    // A partition that has no leader is left as it was asked.
-    const bool answered = std::ranges::none_of(
-        times, [&](const auto& asked) { return asked.second < 0 && offsets[asked.first] < 0; });
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR && answered) return offsets;
+    auto [code, offsets] = ask_offsets(times, wait_ms);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return std::move(offsets);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) fail(code, "list Kafka offsets");
   }
 }

@@ -86,6 +86,8 @@ class Client {
   /// For each partition, the first offset at or after a time in ms, RD_KAFKA_OFFSET_BEGINNING or
   /// RD_KAFKA_OFFSET_END. The end is the last stable offset. Negative if no record is that late.
   Offsets offsets_at(const Offsets& times, const Patience& patience);
+  /// One attempt at that, which throws nothing.
+  std::pair<ErrorCode, Offsets> ask_offsets(const Offsets& times, int wait_ms);
 
   /// Sends an admin request and returns its successful answer.
   Event administer(std::string_view action, const Patience& patience,

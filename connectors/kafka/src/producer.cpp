@@ -89,7 +89,6 @@ Producer::Producer(std::string brokers, const Properties& properties, Options op
                 if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
                   note_failure(message.err, std::bit_cast<std::size_t>(message._private));
                 } else if (message.rkt == own_topic_) {
-                  own_partition_ = message.partition;
                   own_offset_ = message.offset;
                 } else if (message.rkt == spread_topic_ && message.partition < spread_partitions_) {
                   written_[static_cast<std::size_t>(message.partition)] = true;
@@ -269,11 +268,10 @@ void Producer::await_marker() {
   if (quickest_commit_ > TransactionGap::kClientBackOff / 4 || client_.is_throttled()) return;
   if (options_.cancelled()) return;
   const auto deadline = Clock::now() + TransactionGap::kClientBackOff;
+  const Partition own{options_.own_topic, 0};
   for (auto pause = kFirstMarkerPause; Clock::now() < deadline; pause += kFirstMarkerPause) {
-    const auto list = to_list({{{options_.own_topic, own_partition_}, RD_KAFKA_OFFSET_END}});
-    const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), kMarkerQueryMs);
-    const std::int64_t end = list->elems->offset;
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR || end < 0 || end > own_offset_ + 1) return;
+    const auto [code, ends] = client_.ask_offsets({{own, RD_KAFKA_OFFSET_END}}, kMarkerQueryMs);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR || ends.at(own) > own_offset_ + 1) return;
     std::this_thread::sleep_for(pause);
   }
 }

@@ -25,7 +25,7 @@ class Producer {
     std::function<bool()> cancelled;
     /// Called between waits, once a transaction is slow.
     std::function<void(const Producer&)> on_delay;
-    /// Each transaction that commits writes to one partition of it, and nobody else does.
+    /// Each transaction that commits writes to its one partition, and nobody else does.
     std::string own_topic;
   };
 
@@ -97,7 +97,6 @@ class Producer {
 
   rd_kafka_topic_t* own_topic_ = nullptr;
   /// Of the latest record there, which the transaction's marker follows.
-  std::int32_t own_partition_ = 0;
   std::int64_t own_offset_ = 0;
   Clock::duration quickest_commit_ = Clock::duration::max();
 
