@@ -107,7 +107,7 @@ FrameSize write_frame(const Database& database, rocksdb::WritableFile& file, Led
   database.check(file.Flush());
   database.check(file.Sync());
   // Only a restart reads it, and the next frame is written faster into pages that were just in use.
-  if (size >= kLargePart) file.InvalidateCache(0, 0).PermitUncheckedError();
+  if (size >= 16 * kLargePart) file.InvalidateCache(0, 0).PermitUncheckedError();
   return {kHeaderBytes + size, index.size()};
 }
 

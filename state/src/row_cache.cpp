@@ -329,7 +329,8 @@ void RowCache::seal(std::string& changes) {
   for (std::size_t at = 0; at < dirty_.size(); ++at) {
     const Row* const ahead = dirty_[std::min(at + kPrefetchDistance, dirty_.size() - 1)].row;
     __builtin_prefetch(ahead);
-    __builtin_prefetch(ahead->bytes() + kShortBytes);
+    // Its key may reach into the next cache line.
+    __builtin_prefetch(ahead->bytes() + sizeof(char*));
     const auto& [row, was_due, existed] = dirty_[at];
     row->dirty_ = false;
     if (existed || row->exists_) {

@@ -34,7 +34,7 @@ class Buffer {
     }
     return bytes_.get() + size_;
   }
-  /// For one of so many buffers written in turn that the processor does not follow them by itself.
+  /// Call it when many buffers are written in turn, since the processor cannot follow them all.
   void prefetch_room() const {
     __builtin_prefetch(bytes_.get() + std::min(size_ + 128, capacity_), 1);
   }
