@@ -1,8 +1,6 @@
 #include "tine/sql/row_functions.hpp"
 
-#include <cstring>
-
-#include "tine/detail/overread.hpp"
+#include "tine/detail/buffer.hpp"
 
 namespace tine::sql {
 namespace {
@@ -33,8 +31,7 @@ class RowKeyPicker final : public Implementing<RowKeyPicker, Picking> {
     const auto items = walk.chunk.items<Row>();
     const std::size_t slot = key_.slots[0];
     const bool is_text = key_.types[0].kind == Kind::text;
-    constexpr std::size_t kShortText = 16;
-    std::size_t most = kShortText;
+    std::size_t most = 0;
     for (const Item<Row>& item : items)
       most += 1 + sizeof(std::int64_t) + item.value.values[slot].size;
     plain_.release();
@@ -45,14 +42,9 @@ class RowKeyPicker final : public Implementing<RowKeyPicker, Picking> {
           __builtin_bswap64(static_cast<std::uint64_t>(value.whole) ^ kSignBit);
       char* const start = end;
       *end++ = value.is_null ? 0 : 1;
-      if (is_text && !value.is_null && value.size - 1 < kShortText &&
-          detail::may_overread(value.chars, kShortText)) {
-        std::memcpy(end, value.chars, kShortText);
-        end += value.size;
-      } else if (!value.is_null) {
-        end = write_bytes(end, is_text ? value.text()
-                                       : std::string_view(reinterpret_cast<const char*>(&ordered),
-                                                          sizeof ordered));
+      if (!value.is_null) {
+        end = is_text ? detail::write_key(end, value.text())
+                      : write_bytes(end, {reinterpret_cast<const char*>(&ordered), sizeof ordered});
       }
       out.add_view({start, end});
     }
