@@ -1,6 +1,7 @@
 #include "seating.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace tine::detail {
 
