@@ -91,6 +91,8 @@ class Sentences:
         self.totals = collections.Counter()
         self.admin = AdminClient({"bootstrap.servers": broker})
         self.admin.create_topics([NewTopic(self.name, self.PARTITIONS, 1)])[self.name].result()
+        # The broker learns of a topic a moment after the controller has confirmed it.
+        eventually(lambda: self.name in self.admin.list_topics(timeout=PATIENCE).topics)
         self._producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True})
         self._offsets = {}
 
