@@ -43,6 +43,15 @@ class Records(CappedTest):
             file.truncate(64 * GIB)
         self.assert_stops(["line 2", "limit of 16 MiB"], *job)
 
+    def test_a_failed_allocation_names_its_record_and_is_not_skipped(self):
+        def sizes(value):
+            return json.dumps({"key": 1, "value": value, "outputs": []}) + "\n"
+
+        rows = self.write("rows", sizes(1) + sizes(2 * self.memory))
+        job = ("oversized-job", "--source", f"in=file:{rows}", "--sink", "out=stdout:")
+        for policy in ("stop", "skip"):
+            self.assert_stops([f"ran out of memory on {rows} line 2"], *job, "--on-error", policy)
+
     def test_json_nests_to_the_limit(self):
         def nested(levels):
             # The row is a level, and so is the array that holds the number.

@@ -1,7 +1,40 @@
 #include "allocator.hpp"
 
 #ifdef TINE_MIMALLOC
+#include <malloc.h>
 #include <mimalloc.h>
+
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+template <class Allocate>
+void* allocated_or_thrown(Allocate allocate) {
+  while (true) {
+    if (void* const memory = allocate()) [[likely]] {
+      return memory;
+    }
+    const std::new_handler handler = std::get_new_handler();
+    if (handler == nullptr) throw std::bad_alloc();
+    handler();
+  }
+}
+
+}  // namespace
+
+// Built as C, mimalloc's own abort in silence where these throw. They are weak, so that a job can
+// have its own, and call libc's names, so that they match the `delete` of a preloaded allocator.
+[[gnu::weak]] void* operator new(std::size_t size) {
+  return allocated_or_thrown([=] { return std::malloc(size); });
+}
+[[gnu::weak]] void* operator new(std::size_t size, std::align_val_t alignment) {
+  return allocated_or_thrown([=] { return memalign(static_cast<std::size_t>(alignment), size); });
+}
+[[gnu::weak]] void* operator new[](std::size_t size) { return operator new(size); }
+[[gnu::weak]] void* operator new[](std::size_t size, std::align_val_t alignment) {
+  return operator new(size, alignment);
+}
 #endif
 
 namespace tine::detail {

@@ -22,6 +22,8 @@ std::string shortened(std::string_view text) {
 std::string current_cause() {
   try {
     throw;
+  } catch (const std::bad_alloc&) {
+    return "the process ran out of memory";
   } catch (const std::exception& error) {
     return shortened(error.what());
   } catch (...) {

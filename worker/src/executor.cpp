@@ -392,11 +392,7 @@ void Executor::obey(const Diversion& diversion, const RawRecord& record) {
 void Executor::divert(std::uint32_t id, const RawRecord& record, std::string cause, bool is_late) {
   // The rest of the job may have taken the record, or have a dead letter for it already.
   if (fill_) cause += " (while a new state was filled)";
-  const auto where = [&]() -> std::string {
-    if (id == kNoPartition) return "a computed row";
-    const std::string own = place(id, record.offset);
-    return own.empty() ? record_address(batch_.cut.from, id, record.offset) : own;
-  };
+  const auto where = [&] { return name_record(id, record.offset); };
   const auto earlier = batch_.cut.from.counters.find("rejected");
   const std::uint64_t total = earlier == batch_.cut.from.counters.end() ? 0 : earlier->second;
   if (!is_late) ++result_.outcomes.rejected[id];
@@ -433,6 +429,12 @@ std::string Executor::place(std::uint32_t id, std::int64_t offset) const {
   if (std::string named = reader->records->place(offset); !named.empty()) return named;
   const Partition& from = batch_.cut.from.partitions[id].partition;
   return fmt::format("topic {}, partition {}, offset {}", from.topic, from.number, offset);
+}
+
+std::string Executor::name_record(std::uint32_t id, std::int64_t offset) const {
+  if (id == kNoPartition) return "a computed row";
+  const std::string own = place(id, offset);
+  return own.empty() ? record_address(batch_.cut.from, id, offset) : own;
 }
 
 std::uint32_t Executor::check_of(std::uint32_t id, std::int64_t offset) const {
@@ -485,7 +487,11 @@ void Executor::threw(std::size_t node, const Meta& origin) {
   } catch (const StorageFailure&) {
     abandon({.failure = current_fatal_failure(), .of_disk = true});
   } catch (const std::bad_alloc&) {
-    abandon({{.kind = Kind::fatal, .cause = name + " ran out of memory"}});
+    // The record may be sound, so no policy leaves it out.
+    std::string cause = name + " ran out of memory";
+    if (origin.partition != kNoPartition)
+      cause += " on " + name_record(origin.partition, origin.offset);
+    abandon({{.kind = Kind::fatal, .cause = std::move(cause)}});
   } catch (const Misconfigured& error) {
     abandon({{.kind = Kind::fatal, .cause = fmt::format("{}: {}", name, error.what())}});
   } catch (const BadRow& row) {

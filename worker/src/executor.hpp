@@ -135,6 +135,8 @@ class Executor final : public Context {
   std::optional<std::int64_t> fill_end(std::uint32_t partition) const;
   bool has_filled(const Reader& reader);
   const Diversion* held_diversion(const Meta& origin) const;
+  /// As `place`, but for any record.
+  std::string name_record(std::uint32_t partition, std::int64_t offset) const;
   void obey(const Diversion& diversion, const RawRecord& record);
   void divert(std::uint32_t partition, const RawRecord& record, std::string cause,
               bool is_late = false);
