@@ -11,6 +11,7 @@
 #include "tine/detail/in_quotes.hpp"
 #include "tine/detail/key_codec.hpp"
 #include "tine/detail/parse_number.hpp"
+#include "tine/detail/uint128.hpp"
 #include "tine/detail/wording.hpp"
 #include "tine/error.hpp"
 
@@ -18,7 +19,7 @@ namespace tine {
 namespace {
 
 using Units = Decimal::Units;
-__extension__ using Magnitude = unsigned __int128;
+using detail::Uint128;
 /// Holds any units times 10^76.
 using Wide = boost::multiprecision::int512_t;
 
@@ -231,16 +232,16 @@ Decimal mean_of(const Decimal& sum, std::int64_t count) {
 
 void put_primitive(std::string& out, const Decimal& number) {
   out.push_back(static_cast<char>(number.scale()));
-  const Magnitude folded =
-      (static_cast<Magnitude>(number.units()) << 1) ^ static_cast<Magnitude>(number.units() >> 127);
+  const Uint128 folded =
+      (static_cast<Uint128>(number.units()) << 1) ^ static_cast<Uint128>(number.units() >> 127);
   put_varint(out, static_cast<std::uint64_t>(folded));
   put_varint(out, static_cast<std::uint64_t>(folded >> 64));
 }
 
 void read_primitive(ByteReader& in, Decimal& number) {
   const int scale = in.byte();
-  Magnitude folded = in.varint();
-  folded |= Magnitude{in.varint()} << 64;
+  Uint128 folded = in.varint();
+  folded |= Uint128{in.varint()} << 64;
   const auto units = static_cast<Units>((folded >> 1) ^ (0 - (folded & 1)));
   if (scale > kMaxDigits || !fits(units)) throw_damaged("a decimal has too many digits");
   number = Decimal::from_units(units, scale);
@@ -251,7 +252,7 @@ void put_key_primitive(std::string& out, const Decimal& number, bool /*last*/) {
   const int digits = digits_of(number);
   const int mark = kMarkOfOne + digits - number.scale() - 1;
   out.push_back(static_cast<char>(number.units() < 0 ? 2 * kZeroMark - mark : mark));
-  const auto padded = static_cast<Magnitude>(number.units() * kPowers[kMaxDigits - digits]);
+  const auto padded = static_cast<Uint128>(number.units() * kPowers[kMaxDigits - digits]);
   put_ordered(out, static_cast<std::uint64_t>(padded >> 64));
   put_ordered(out, static_cast<std::uint64_t>(padded));
 }
@@ -259,7 +260,7 @@ void put_key_primitive(std::string& out, const Decimal& number, bool /*last*/) {
 Decimal read_key_primitive(ByteReader& in, bool /*last*/, const Decimal&) {
   const int mark = kZeroMark + std::abs(in.byte() - kZeroMark);
   if (mark == kZeroMark) return {};
-  Magnitude padded = Magnitude{in.ordered()} << 64;
+  Uint128 padded = Uint128{in.ordered()} << 64;
   padded |= in.ordered();
   const int scale = kMaxDigits - (mark - kMarkOfOne + 1);
   const auto number = scale < 0 ? std::nullopt : narrowed(static_cast<Units>(padded), scale);

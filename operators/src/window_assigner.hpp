@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tine/detail/panes.hpp"
-#include "tine/detail/short_key.hpp"
+#include "tine/detail/uint128.hpp"
 #include "tine/options.hpp"
 
 namespace tine::detail {

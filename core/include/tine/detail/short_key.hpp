@@ -6,11 +6,10 @@
 #include <string_view>
 
 #include "tine/detail/overread.hpp"
+#include "tine/detail/uint128.hpp"
 
 // Short keys are loaded whole, since a branch on their lengths would often be mispredicted.
 namespace tine::detail {
-
-__extension__ using Uint128 = unsigned __int128;
 
 inline constexpr std::size_t kShortBytes = sizeof(Uint128);
 
