@@ -21,7 +21,6 @@ constexpr int kFullBatchWaitMs = 5;
 constexpr int kLastAbortMs = 100;
 /// From librdkafka 2.3, a request that outlasts it closes its connection.
 constexpr int kMarkerQueryMs = 1000;
-constexpr auto kFirstMarkerPause = 100us;
 constexpr auto kSlowTransaction = 5s;
 constexpr auto kStuckTransaction = 4s;
 constexpr auto kWaitAfterDeparture = 1500ms;
@@ -261,19 +260,15 @@ void Producer::commit() {
   std::this_thread::sleep_for(gap_.length());
 }
 
-/// Waits until the last stable offset of the own topic is past the commit's marker. That only
-/// spares the next transaction a refusal, so any trouble ends the wait.
 void Producer::await_marker() {
   // Asking distant or throttling brokers would take longer than it saves.
   if (quickest_commit_ > TransactionGap::kClientBackOff / 4 || client_.is_throttled()) return;
   if (options_.cancelled()) return;
-  const auto deadline = Clock::now() + TransactionGap::kClientBackOff;
   const Partition own{options_.own_topic, 0};
-  for (auto pause = kFirstMarkerPause; Clock::now() < deadline; pause += kFirstMarkerPause) {
+  await_marker_after(own_offset_, Clock::now() + TransactionGap::kClientBackOff, [&] {
     const auto [code, ends] = client_.ask_offsets({{own, RD_KAFKA_OFFSET_END}}, kMarkerQueryMs);
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR || ends.at(own) > own_offset_ + 1) return;
-    std::this_thread::sleep_for(pause);
-  }
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? std::optional(ends.at(own)) : std::nullopt;
+  });
 }
 
 void Producer::abort() {

@@ -3,8 +3,26 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <thread>
 
 namespace tine::detail::kafka {
+
+/// Waits for the marker that follows a transaction's last record, which is at offset `record`.
+/// `ask` gives that partition's last stable offset. The wait only spares the next transaction a
+/// refusal, so it also ends at the deadline, or if there is no answer.
+inline void await_marker_after(std::int64_t record, std::chrono::steady_clock::time_point deadline,
+                               const std::function<std::optional<std::int64_t>()>& ask) {
+  constexpr std::chrono::microseconds kFirstPause{100};
+  for (auto pause = kFirstPause; std::chrono::steady_clock::now() < deadline;
+       pause += kFirstPause) {
+    const std::optional<std::int64_t> stable = ask();
+    if (!stable || *stable > record + 1) return;
+    std::this_thread::sleep_for(pause);
+  }
+}
 
 /// How much longer to wait for the next transaction, once the last one's marker has been awaited.
 /// The broker refuses a new transaction until it has noted that all the markers are written, which

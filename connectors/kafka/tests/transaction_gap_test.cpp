@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <vector>
+
 namespace tine::detail::kafka {
 namespace {
 
@@ -16,6 +18,26 @@ int refusals(TransactionGap& gap, std::chrono::microseconds markers) {
     gap.learn(1000, too_soon ? 24ms : 4ms);
   }
   return refused;
+}
+
+/// How often a broker is asked that gives these stable offsets in turn, and then the last again.
+std::size_t questions(std::int64_t record, const std::vector<std::optional<std::int64_t>>& answers,
+                      std::chrono::milliseconds patience = 10s) {
+  std::size_t asked = 0;
+  await_marker_after(record, std::chrono::steady_clock::now() + patience,
+                     [&] { return answers[std::min(asked++, answers.size() - 1)]; });
+  return asked;
+}
+
+TEST(TransactionGap, TheWaitForAMarkerEndsOnceThatIsStable) {
+  EXPECT_EQ(questions(5, {7}), 1U);
+  EXPECT_EQ(questions(5, {4, 5, 6, 7}), 4U);
+}
+
+TEST(TransactionGap, TheWaitForAMarkerEndsWithNoAnswerOrAtItsDeadline) {
+  EXPECT_EQ(questions(5, {4, std::nullopt}), 2U);
+  // Its growing pauses leave time for no more.
+  EXPECT_LE(questions(5, {4}, 20ms), 20U);
 }
 
 TEST(TransactionGap, FollowsTheTimeThatTheBrokerNeeds) {
