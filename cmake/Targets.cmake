@@ -93,8 +93,9 @@ function(tine_python_test name module)
   add_test(NAME ${name} ${arg_UNPARSED_ARGUMENTS}
       COMMAND ${TINE_PYTHON} -B -m unittest -v ${module}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(shared ${PROJECT_BINARY_DIR}/tests/python:${PROJECT_SOURCE_DIR}/integration-tests/support)
   set_tests_properties(${name} PROPERTIES LABELS ${arg_LABEL} TIMEOUT 900 ENVIRONMENT
-      "PYTHONPATH=${PROJECT_BINARY_DIR}/tests/python:${arg_PATH};TINE_BIN_DIR=${PROJECT_BINARY_DIR}/bin")
+      "PYTHONPATH=${shared}:${arg_PATH};TINE_BIN_DIR=${PROJECT_BINARY_DIR}/bin")
   if(arg_NEEDS_CLIENT)
     set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED python-client)
   endif()

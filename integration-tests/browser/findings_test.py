@@ -9,9 +9,10 @@ import urllib.request
 from pathlib import Path
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
-from harness import BIN, eventually, tine
+from confluent_kafka.admin import AdminClient
+from harness import BIN, tine
 from page import PageTest, order
+from waiting import create_topic, eventually
 
 KAFKA = Path(__file__).parents[2] / "scripts/kafka"
 NOON = 1_740_992_400_000
@@ -162,7 +163,7 @@ class Findings(PageTest):
         home = self.scratch / "kafka"
         broker = subprocess.check_output([KAFKA, "start", home], text=True).strip()
         admin = AdminClient({"bootstrap.servers": broker})
-        admin.create_topics([NewTopic("orders", 1, 1)])["orders"].result()
+        create_topic(admin, "orders", 1)
         produce(broker, "orders", [order("ann")])
         self.open(self.orders(source=f"kafka://{broker}/orders").url)
         self.find("#findings .good")

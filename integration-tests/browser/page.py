@@ -5,13 +5,14 @@ import os
 import secrets
 import shutil
 
-from harness import BIN, PATIENCE
+from harness import BIN
 from jobs import Job, WordsTest
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
+from waiting import PATIENCE
 
 
 def open_browser(home):

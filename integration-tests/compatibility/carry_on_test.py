@@ -12,6 +12,7 @@ import sql_model
 import stored
 from harness import TO_THE_END, FixtureTest, Running, Site, as_file, as_lines, job, rows_of
 from newer_jobs import MORE_STATE, SCHEDULED, SQL, rewind_to
+from waiting import eventually
 from write_fixtures import AT_NODE, run_edges
 
 WORKERS = ["worker-0", "worker-1"]
@@ -206,6 +207,6 @@ class Clustered(FixtureTest):
             node = Running(site, site.node())
             rows = node.await_events(model.ALL, *AT_NODE)
             self.assertEqual(rows, model.tables(model.ALL)["count"])
-            servers.eventually(lambda site=site: len(site.written("copies*")) >= model.ALL)
+            eventually(lambda site=site: len(site.written("copies*")) >= model.ALL)
             self.assertEqual(sorted(site.written("copies*")), as_file(model.copies(model.ALL)))
             self.assertEqual(node.end(signal.SIGTERM), 0)

@@ -16,7 +16,8 @@ from typing import Any
 
 import model
 import servers
-from servers import PATIENCE, address, eventually
+from servers import address
+from waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASES = Path(__file__).resolve().parent / "releases"

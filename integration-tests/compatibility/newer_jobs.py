@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sql_model
 from harness import BIN, TINE, Running, Site, Words
-from servers import PATIENCE
+from waiting import PATIENCE
 
 SCHEDULED = ["--savepoints", "saved"]
 

@@ -4,29 +4,17 @@ import contextlib
 import functools
 import json
 import os
-import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import psycopg2
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource
 from kazoo.client import KazooClient
+from waiting import PATIENCE, create_topic, eventually
 
-PATIENCE = 120
-T = TypeVar("T")
 # Key, value, headers and timestamp.
 Record = tuple[Any, ...]
-
-
-def eventually(condition: Callable[[], T]) -> T:
-    """Returns its first true result."""
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError("a condition never came true")
-        time.sleep(0.01)
-    return result
 
 
 def address(server: str) -> str:
@@ -150,9 +138,7 @@ def write_topics(wanted: dict[str, dict[str, Any]]) -> None:
     """Replaces those of the same names."""
     delete_topics(list(wanted))
     for name, topic in wanted.items():
-        count = len(topic["partitions"])
-        admin().create_topics([NewTopic(name, count, 1, config=topic["config"])])[name].result()
-        eventually(lambda name=name, count=count: topics().get(name) == count)
+        create_topic(admin(), name, len(topic["partitions"]), topic["config"])
         for partition, records in enumerate(topic["partitions"]):
             append(name, records, partition)
 

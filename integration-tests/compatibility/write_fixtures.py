@@ -18,6 +18,7 @@ import model
 import servers
 from harness import BIN, FILES, HELD, RELEASES, ROOT, TINE, Running, Site, Words, bound, job
 from newer_jobs import MORE_STATE, SCHEDULED, SQL, NewerJob, rewind_to
+from waiting import eventually
 
 FIRST_VERSION = ["--param=upgraded=false", "--sink=removed=file:removed/copies.txt"]
 UPGRADE = ["--drop-state", "dropped"]
@@ -34,7 +35,7 @@ def deliver_embedded(site: Site, addresses: dict[str, str]) -> None:
     first_log = min((site.path / "data/log").iterdir())
     # A job that has lost a sink makes a checkpoint as it starts, and trims its log.
     upgraded = Running(site, command + UPGRADE)
-    servers.eventually(lambda: not first_log.exists() or upgraded.process.poll() is not None)
+    eventually(lambda: not first_log.exists() or upgraded.process.poll() is not None)
     site.feed(model.DELIVERED)
     upgraded.await_events(model.DELIVERED)
     assert upgraded.end(signal.SIGTERM) == 0
@@ -110,7 +111,7 @@ def write_node(site: Site, to: Path) -> None:
     node = Running(site, site.node())
     node.ask("submit", "--token-file", "token", "--name", "frozen", entry, "--", *SMALL)
     node.await_events(model.COMMITTED, *AT_NODE)
-    servers.eventually(lambda: len(site.written("copies*")) == model.COMMITTED)
+    eventually(lambda: len(site.written("copies*")) == model.COMMITTED)
     kill([node])
     site.end_submitted()
     (process,) = site.path.glob("node/jobs/*/*")
@@ -129,7 +130,7 @@ def run_edges(site: Site, count: int, held: bool = False) -> Running:
     source = bound({"events": FILES["events"]})
     running = Running(site, [BIN / "edges", "run", "--data", "data", *source, *flags])
     running.await_events(count)
-    servers.eventually(lambda: count in dict(running.table("spouted")))
+    eventually(lambda: count in dict(running.table("spouted")))
     return running
 
 

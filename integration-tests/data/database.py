@@ -5,7 +5,8 @@ import contextlib
 import psycopg2
 import servers
 from rig import start_server
-from servers import address, eventually
+from servers import address
+from waiting import eventually
 
 
 class Database:

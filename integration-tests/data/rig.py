@@ -13,7 +13,8 @@ from pathlib import Path
 
 import fastavro
 import servers
-from servers import PATIENCE, address, eventually
+from servers import address
+from waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ["TINE_BIN_DIR"])

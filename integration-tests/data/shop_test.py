@@ -6,11 +6,12 @@ from datetime import timedelta
 
 import servers
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 from database import Database
 from rig import BIN, PAYMENT, JobTest, framed, lines_of, register, start_server
-from servers import PATIENCE, address, eventually, sql
+from servers import address, sql
 from shop_model import COUNTRIES, LENGTH, START, Shop
+from waiting import PATIENCE, create_topic, eventually
 
 SCHEMA = {
     **PAYMENT,
@@ -46,7 +47,7 @@ class ShopOnServers(JobTest):
             "bootstrap.servers": start_server(self.addCleanup, "kafka", "--properties", settings)
         }
         admin = AdminClient(second)
-        admin.create_topics([NewTopic("payments", 3, 1)])["payments"].result()
+        create_topic(admin, "payments", 3)
         self.producer = Producer({**second, "enable.idempotence": True})
         self.rates = self.topic("rates")
 

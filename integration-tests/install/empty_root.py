@@ -5,7 +5,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from harness import PATIENCE
+from waiting import PATIENCE
 
 # In namespaces of its own, so that its mounts and all that it starts end with it.
 ENTER = [

@@ -18,8 +18,9 @@ from zoneinfo import ZoneInfo
 import psycopg2
 from confluent_kafka import Producer
 from empty_root import EmptyRoot
-from harness import PATIENCE, NodeTest, eventually
+from harness import NodeTest
 from tine_client import Client
+from waiting import PATIENCE, eventually
 
 KAFKA = os.environ["TINE_TEST_KAFKA"]
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"

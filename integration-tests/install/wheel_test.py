@@ -4,7 +4,8 @@ import os
 import tarfile
 from pathlib import Path
 
-from harness import BIN, PATIENCE, NodeTest, Sentences, processes_under
+from harness import BIN, NodeTest, Sentences, processes_under
+from waiting import PATIENCE
 
 WORD_COUNT = Path(__file__).resolve().parents[2] / "examples/sql/word-count.sql"
 

@@ -2,7 +2,8 @@
 
 import subprocess
 
-from harness import BIN, PATIENCE, Node, NodeTest
+from harness import BIN, Node, NodeTest
+from waiting import PATIENCE
 
 MIB = 1 << 20
 GIB = 1 << 30

@@ -5,9 +5,10 @@ import resource
 import selectors
 
 from capped import GIB, MIB, CappedTest
-from harness import PATIENCE, WORD_COUNT, eventually, tine
+from harness import WORD_COUNT, tine
 from tine_client import Client, Refused, Unreachable
 from tine_client._wire import ttypes
+from waiting import PATIENCE, eventually
 from wire import dial, get_reply, get_request, http_request, scan_request
 
 QUERY_CONNECTIONS = 2048

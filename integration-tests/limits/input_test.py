@@ -6,12 +6,13 @@ import secrets
 
 from capped import GIB, MIB, CappedTest
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
-from harness import PATIENCE, tine
+from confluent_kafka.admin import AdminClient
+from harness import tine
 from thrift.Thrift import TApplicationException
 from tine_client import Client, Refused
 from tine_client._connection import Connection
 from tine_client._wire import ttypes
+from waiting import PATIENCE, create_topic
 from wire import dial, get_reply, get_request
 
 
@@ -27,8 +28,7 @@ class Records(CappedTest):
     def topic(self, largest):
         broker, name = os.environ["TINE_TEST_KAFKA"], "limits-" + secrets.token_hex(6)
         admin = AdminClient({"bootstrap.servers": broker})
-        settings = {"max.message.bytes": str(largest)}
-        admin.create_topics([NewTopic(name, 1, 1, config=settings)])[name].result()
+        create_topic(admin, name, 1, {"max.message.bytes": str(largest)})
         self.addCleanup(lambda: admin.delete_topics([name])[name].result())
         return broker, name
 

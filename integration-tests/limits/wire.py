@@ -3,10 +3,10 @@
 import socket
 import struct
 
-from harness import PATIENCE
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TMemoryBuffer
 from tine_client._wire import Node, ttypes
+from waiting import PATIENCE
 
 
 def dial(address, sent=b""):

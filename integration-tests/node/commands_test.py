@@ -8,7 +8,8 @@ import subprocess
 import urllib.error
 import urllib.request
 
-from harness import BIN, TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under, tine
+from harness import BIN, TEST_JOB, WORD_COUNT, NodeTest, processes_under, tine
+from waiting import eventually
 
 WAIT = ["--timeout", "2m"]
 

@@ -4,8 +4,9 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import PATIENCE, WORD_COUNT, NodeTest, Sentences, eventually, processes_under
+from harness import WORD_COUNT, NodeTest, Sentences, processes_under
 from tine_client import Refused, Unreachable
+from waiting import PATIENCE, eventually
 
 
 def hosts(job):

@@ -2,10 +2,11 @@ import hashlib
 import subprocess
 from pathlib import Path
 
-from harness import PATIENCE, WORD_COUNT, NodeTest
+from harness import WORD_COUNT, NodeTest
 from tine_client import Client, Refused, Tls, Unreachable
 from tine_client._connection import Connection
 from tine_client._wire import ttypes
+from waiting import PATIENCE
 
 PROGRAM = b"#!/bin/sh\necho it ran; exit 1\n"
 SUM = hashlib.sha256(PROGRAM).hexdigest()

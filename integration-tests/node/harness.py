@@ -9,28 +9,17 @@ import secrets
 import signal
 import subprocess
 import tempfile
-import time
 import unittest
 from pathlib import Path
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 from tine_client import Client
+from waiting import PATIENCE, create_topic, eventually
 
 BIN = Path(os.environ["TINE_BIN_DIR"])
 WORD_COUNT = BIN / "word-count"
 TEST_JOB = BIN / "test-job"
-PATIENCE = 120
-
-
-def eventually(condition):
-    """Returns its first true result."""
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError("a condition never came true")
-        time.sleep(0.05)
-    return result
 
 
 def processes_under(directory):
@@ -90,9 +79,7 @@ class Sentences:
         self.source = ["--source", f"sentences=kafka://{broker}/{self.name}"]
         self.totals = collections.Counter()
         self.admin = AdminClient({"bootstrap.servers": broker})
-        self.admin.create_topics([NewTopic(self.name, self.PARTITIONS, 1)])[self.name].result()
-        # The broker learns of a topic a moment after the controller has confirmed it.
-        eventually(lambda: self.name in self.admin.list_topics(timeout=PATIENCE).topics)
+        create_topic(self.admin, self.name, self.PARTITIONS)
         self._producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True})
         self._offsets = {}
 

@@ -3,7 +3,8 @@ import re
 import shlex
 import sys
 
-from harness import PATIENCE, TEST_JOB, WORD_COUNT, NodeTest, eventually, processes_under
+from harness import TEST_JOB, WORD_COUNT, NodeTest, processes_under
+from waiting import PATIENCE, eventually
 
 HOG = "import os, time; os.setpgid(0, 0); held = b'x' * (400 << 20); time.sleep(600)"
 

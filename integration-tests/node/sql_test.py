@@ -5,7 +5,8 @@ import re
 import signal
 import subprocess
 
-from harness import BIN, PATIENCE, WORD_COUNT, NodeTest, eventually, tine
+from harness import BIN, WORD_COUNT, NodeTest, tine
+from waiting import PATIENCE, eventually
 
 JOB = """
 CREATE SOURCE sentences (line text) WITH (format = 'text');

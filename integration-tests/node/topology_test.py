@@ -3,7 +3,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BIN, NodeTest, eventually
+from harness import BIN, NodeTest
+from waiting import eventually
 
 SOURCE = Path(__file__).parents[2]
 

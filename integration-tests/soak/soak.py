@@ -15,8 +15,9 @@ from pathlib import Path
 
 import level
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 from model import BIDDERS, PARTITIONS, Failed, Model, check
+from waiting import create_topic
 
 TICKS_A_SECOND = 10
 BIDS_A_TICK = 1000
@@ -31,9 +32,8 @@ class Soak:
         self.bids, windows = name + "-bids", name + "-windows"
         settings = {"bootstrap.servers": broker}
         admin = AdminClient(settings)
-        topics = [NewTopic(self.bids, PARTITIONS, 1), NewTopic(windows, 1, 1)]
-        for created in admin.create_topics(topics).values():
-            created.result()
+        create_topic(admin, self.bids, PARTITIONS)
+        create_topic(admin, windows, 1)
         stack.callback(
             lambda: [gone.result() for gone in admin.delete_topics([self.bids, windows]).values()]
         )

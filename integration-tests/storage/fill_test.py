@@ -1,7 +1,7 @@
 import signal
 
-from harness import eventually
 from sql_jobs import SPEND, BidsTest
+from waiting import eventually
 
 NEW = """
 CREATE MATERIALIZED VIEW tally AS SELECT bidder, count(*) FROM bids GROUP BY bidder;

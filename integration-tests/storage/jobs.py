@@ -7,8 +7,9 @@ import random
 import re
 import subprocess
 
-from harness import BIN, PATIENCE, WORD_COUNT, NodeTest, eventually
+from harness import BIN, WORD_COUNT, NodeTest
 from tine_client import Client
+from waiting import PATIENCE, eventually
 
 
 class Job:

@@ -6,8 +6,9 @@ import shlex
 import threading
 
 import servers
-from harness import BIN, eventually
+from harness import BIN
 from sql_jobs import SPEND, BidsTest
+from waiting import eventually
 
 SINKS = """
 CREATE SINK totals WITH (key = 'bidder') AS

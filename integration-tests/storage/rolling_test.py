@@ -4,8 +4,8 @@ import json
 import signal
 
 import servers
-from harness import PATIENCE
 from sql_jobs import SPEND, BidsTest
+from waiting import PATIENCE
 
 TALLY = "CREATE MATERIALIZED VIEW tally AS SELECT bidder, count(*) FROM bids GROUP BY bidder;"
 

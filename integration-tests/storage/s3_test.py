@@ -9,8 +9,9 @@ from pathlib import Path
 from unittest import mock
 
 from front import FAULTS, Front
-from harness import BIN, PATIENCE, WORD_COUNT, eventually
+from harness import BIN, WORD_COUNT
 from jobs import WordsTest
+from waiting import PATIENCE, eventually
 
 SERVER = Path(__file__).resolve().parents[2] / "scripts/s3"
 

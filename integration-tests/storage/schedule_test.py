@@ -4,8 +4,8 @@ import shlex
 import shutil
 import urllib.request
 
-from harness import eventually
 from jobs import WordsTest
+from waiting import eventually
 
 
 class Schedule(WordsTest):

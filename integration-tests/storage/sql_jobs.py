@@ -7,9 +7,10 @@ import random
 import secrets
 
 import servers
-from harness import BIN, PATIENCE
+from harness import BIN
 from jobs import Job, WordsTest
 from tine_client import Client
+from waiting import PATIENCE
 
 SOURCE = "CREATE SOURCE bids (bidder text, price bigint);"
 SPEND = "CREATE MATERIALIZED VIEW spend AS SELECT bidder, sum(price) FROM bids GROUP BY bidder;"
