@@ -6,11 +6,13 @@
 #include "command.hpp"
 #include "job_files.hpp"
 #include "tine/detail/installation.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/detail/run_file.hpp"
 
 int main(int argc, char** argv) {
   constexpr int kFailed = 1;
   constexpr int kMisused = 2;
+  tine::detail::watch_allocations();
   // Otherwise top and pgrep would know the process by its loader's name.
   if (tine::detail::is_self_contained()) prctl(PR_SET_NAME, "tine");
   std::optional<tine::cli::Command> command;

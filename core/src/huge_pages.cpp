@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 #include <cstdint>
-#include <new>
+
+#include "tine/detail/out_of_memory.hpp"
 
 namespace tine::detail {
 namespace {
@@ -20,7 +21,7 @@ void* allocate_table(std::size_t bytes) {
   const std::size_t size = in_huge_pages(bytes);
   void* const mapping =
       mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  if (mapping == MAP_FAILED) out_of_memory();
   const auto address = reinterpret_cast<std::uintptr_t>(mapping);
   const std::size_t before = in_huge_pages(address) - address;
   char* const table = static_cast<char*>(mapping) + before;

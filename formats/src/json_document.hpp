@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "tine/detail/json_memory.hpp"
 #include "tine/detail/json_read.hpp"
 
 namespace tine::detail {
@@ -23,12 +24,12 @@ class JsonDocument {
  public:
   JsonDocument() {
     // simdjson counts the document itself as a level.
-    if (parser_.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS) throw std::bad_alloc();
+    if (parser_.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS) out_of_memory();
   }
 
   /// The result is valid until the next call. Text that is not copied must have simdjson's padding.
   simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view text, bool copy = true) {
-    return parser_.parse(text.empty() ? "" : text.data(), text.size(), copy);
+    return unless_out_of_memory(parser_.parse(text.empty() ? "" : text.data(), text.size(), copy));
   }
 
  private:

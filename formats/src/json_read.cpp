@@ -427,9 +427,9 @@ void json_object(const JsonNode& node, JsonRead entry, void* target) {
 std::string_view json_key(const JsonNode& entry) { return sound_text(entry, entry.key); }
 
 void json_number_key(const JsonNode& entry, JsonRead read, void* target) {
-  thread_local simdjson::dom::parser parser;
+  thread_local JsonDocument parser;
   JsonNode key = entry;
-  if (parser.parse(entry.key.data(), entry.key.size()).get(key.element) != simdjson::SUCCESS) {
+  if (parser.parse(entry.key).get(key.element) != simdjson::SUCCESS) {
     json_refuse(entry, "expected an integer as the key");
   }
   read(key, target);

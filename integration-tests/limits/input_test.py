@@ -47,10 +47,19 @@ class Records(CappedTest):
         def sizes(value):
             return json.dumps({"key": 1, "value": value, "outputs": []}) + "\n"
 
-        rows = self.write("rows", sizes(1) + sizes(2 * self.memory))
+        rows = self.write("rows", sizes(1) + sizes(self.memory + MIB))
         job = ("oversized-job", "--source", f"in=file:{rows}", "--sink", "out=stdout:")
         for policy in ("stop", "skip"):
             self.assert_stops([f"ran out of memory on {rows} line 2"], *job, "--on-error", policy)
+
+    def test_json_is_not_taken_for_malformed_when_its_parser_has_no_memory(self):
+        self.memory = 160 * MIB
+        rows = self.write("rows", row("x" * (15 * MIB)) + "\n")
+        job = ("test-job", "--param", "job=silent", "--source", f"in=file:{rows}")
+        self.assert_stops([f"ran out of memory on {rows} line 1"], *job, "--on-error", "skip")
+        self.memory = GIB
+        self.catch_up(*job)
+        self.assertEqual(self.dump("seen"), {"k": 1})
 
     def test_json_nests_to_the_limit(self):
         def nested(levels):

@@ -10,7 +10,7 @@
 namespace {
 
 template <class Allocate>
-void* allocated_or_thrown(Allocate allocate) {
+void* allocated(Allocate allocate) {
   while (true) {
     if (void* const memory = allocate()) [[likely]] {
       return memory;
@@ -21,19 +21,25 @@ void* allocated_or_thrown(Allocate allocate) {
   }
 }
 
+// By libc's names, so that they match the `delete` of a preloaded allocator too.
+void* new_memory(std::size_t size) {
+  return allocated([=] { return std::malloc(size); });
+}
+void* new_memory(std::size_t size, std::align_val_t alignment) {
+  return allocated([=] { return memalign(static_cast<std::size_t>(alignment), size); });
+}
+
 }  // namespace
 
-// Built as C, mimalloc's own abort in silence where these throw. They are weak, so that a job can
-// have its own, and call libc's names, so that they match the `delete` of a preloaded allocator.
-[[gnu::weak]] void* operator new(std::size_t size) {
-  return allocated_or_thrown([=] { return std::malloc(size); });
-}
+// Built as C, mimalloc's own abort in silence when they fail. These are weak, so that a job can
+// have its own.
+[[gnu::weak]] void* operator new(std::size_t size) { return new_memory(size); }
+[[gnu::weak]] void* operator new[](std::size_t size) { return new_memory(size); }
 [[gnu::weak]] void* operator new(std::size_t size, std::align_val_t alignment) {
-  return allocated_or_thrown([=] { return memalign(static_cast<std::size_t>(alignment), size); });
+  return new_memory(size, alignment);
 }
-[[gnu::weak]] void* operator new[](std::size_t size) { return operator new(size); }
 [[gnu::weak]] void* operator new[](std::size_t size, std::align_val_t alignment) {
-  return operator new(size, alignment);
+  return new_memory(size, alignment);
 }
 #endif
 

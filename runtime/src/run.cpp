@@ -15,6 +15,7 @@
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/local_path.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/detail/run_file.hpp"
 #include "tine/sql/one_off.hpp"
 #include "tine/topology.hpp"
@@ -85,6 +86,7 @@ bool answer_from_code(const std::string& name, const Build& build, const Words& 
 /// `operands` were typed after the verb, and are left out of `command`.
 int run_command(const std::string& name, const Build& build, const Words& command,
                 const Connectors& own, const Words& operands = {}) {
+  watch_allocations();
   if (wants_help(command)) {
     const bool asked = command.size() > 1;
     fmt::print(asked ? stdout : stderr, "{}", job_help(name, build, command, own, operands));

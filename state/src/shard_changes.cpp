@@ -155,15 +155,17 @@ std::vector<ShardChanges::Section> ShardChanges::sections(TxId after, TxId throu
 }
 
 void ShardChanges::index_through(TxId txid) const {
-  std::vector<Section> added = sections(std::exchange(indexed_through_, txid), txid);
+  // A failed allocation must leave the index as it was.
+  std::vector<Section> added = sections(indexed_through_, txid);
   std::size_t changes = 0;
   for (const Section& section : added)
     for_each_change(section.rows, [&](ChangeRef, std::string_view) { ++changes; });
   if (!index_.has_room(changes)) {
-    index_.grow(changes);
     added = sections(0, txid);
+    index_.grow(changes);
   }
   for (const Section& section : added) index_.add(section.rows);
+  indexed_through_ = txid;
 }
 
 void ShardChanges::due_keys(TxId txid, const DueKey& from, std::size_t most,

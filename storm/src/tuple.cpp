@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tine/detail/json_memory.hpp"
 #include "tine/detail/json_read.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/error.hpp"
@@ -97,10 +98,13 @@ void put_json(const Value& value, std::string& out) {
 Value Value::parse(std::string_view json) {
   thread_local simdjson::dom::parser parser;
   simdjson::dom::element root;
-  auto failure = simdjson::SUCCESS;
   // simdjson counts the document itself as a level.
-  if (parser.capacity() == 0) failure = parser.allocate(1 << 10, detail::kMaxJsonDepth + 1);
-  if (failure == simdjson::SUCCESS) failure = parser.parse(json.data(), json.size()).get(root);
+  if (parser.capacity() == 0 &&
+      parser.allocate(1 << 10, detail::kMaxJsonDepth + 1) != simdjson::SUCCESS) {
+    detail::out_of_memory();
+  }
+  const auto failure =
+      detail::unless_out_of_memory(parser.parse(json.data(), json.size())).get(root);
   if (failure == simdjson::DEPTH_ERROR) refuse_depth();
   if (failure == simdjson::NUMBER_ERROR) {
     throw Error(detail::excerpt(json) + " has a number that is malformed or passes 64 bits");

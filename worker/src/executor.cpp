@@ -10,6 +10,7 @@
 #include "tine/detail/exceptions.hpp"
 #include "tine/detail/lag.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/detail/storage_failure.hpp"
 
 namespace tine::detail {
@@ -66,6 +67,7 @@ Executor::Executor(const BoundJob& job, SharedBatch& batch, std::size_t index)
 template <class Action>
 void Executor::attempt(Action action) {
   try {
+    const ReportsOutOfMemory reports;
     if (!interrupted) action();
   } catch (const Abandoned&) {
     // Its cause is noted already.

@@ -14,6 +14,7 @@
 #include "tine/detail/avro_schema.hpp"
 #include "tine/detail/buffer.hpp"
 #include "tine/detail/bytes.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
@@ -102,7 +103,7 @@ void unpack_block(std::string& block, Step step) {
 void inflate_block(std::string_view packed, std::string& block) {
   z_stream stream{.next_in = reinterpret_cast<const Bytef*>(packed.data()),
                   .avail_in = static_cast<uInt>(packed.size())};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) out_of_memory();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> ends(&stream, inflateEnd);
   unpack_block(block, [&](char* room, std::size_t size) {
     stream.next_out = reinterpret_cast<Bytef*>(room);
@@ -118,7 +119,7 @@ void inflate_block(std::string_view packed, std::string& block) {
 void unzstd_block(std::string_view packed, std::string& block) {
   const std::unique_ptr<ZSTD_DStream, decltype(&ZSTD_freeDStream)> stream(ZSTD_createDStream(),
                                                                           ZSTD_freeDStream);
-  if (!stream) throw std::bad_alloc();
+  if (!stream) out_of_memory();
   ZSTD_inBuffer in{packed.data(), packed.size(), 0};
   bool is_in_frame = false;
   unpack_block(block, [&](char* room, std::size_t size) {

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/detail/value_codec.hpp"
 #include "tine/error.hpp"
@@ -48,7 +49,7 @@ std::string to_token(const InputProgress& progress) {
   }
   std::string frame(ZSTD_compressBound(files.size()), '\0');
   const std::size_t size = ZSTD_compress(frame.data(), frame.size(), files.data(), files.size(), 1);
-  if (ZSTD_isError(size)) throw std::bad_alloc();
+  if (ZSTD_isError(size)) out_of_memory();
   return std::string(kTokenVersion).append(frame, 0, size);
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "avro_container.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -17,7 +18,7 @@ class Gunzip final : public Unpacker {
  public:
   Gunzip() {
     constexpr int kGzipOnly = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + kGzipOnly) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&stream_, MAX_WBITS + kGzipOnly) != Z_OK) out_of_memory();
   }
   Gunzip(const Gunzip&) = delete;
   ~Gunzip() override { inflateEnd(&stream_); }
@@ -43,7 +44,7 @@ class Gunzip final : public Unpacker {
 class Unzstd final : public Unpacker {
  public:
   Unzstd() {
-    if (!stream_) throw std::bad_alloc();
+    if (!stream_) out_of_memory();
   }
 
   std::size_t memory() const override { return ZSTD_sizeof_DStream(stream_.get()); }

@@ -10,6 +10,7 @@
 
 #include "servers.hpp"
 #include "tine/detail/log.hpp"
+#include "tine/detail/out_of_memory.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -43,7 +44,7 @@ LibpqConnection start_connecting(const std::string& uri, const std::vector<Serve
     values.push_back(value);
   }
   LibpqConnection connection(PQconnectStartParams(keywords.data(), values.data(), 1), PQfinish);
-  if (!connection) throw std::bad_alloc();
+  if (!connection) out_of_memory();
   PQsetNoticeProcessor(
       connection.get(),
       [](void*, const char* notice) { log_warning("PostgreSQL: " + one_line(notice)); }, nullptr);

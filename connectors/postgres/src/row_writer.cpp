@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tine/detail/json_memory.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/time_text.hpp"
 
@@ -29,7 +30,14 @@ void check_milliseconds(const Column& column, std::int64_t count) {
 
 }  // namespace
 
-struct RowWriter::Parser : simdjson::dom::parser {};
+struct RowWriter::Parser {
+  /// `text` may not be empty. The result is valid until the next call.
+  simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view text) {
+    return unless_out_of_memory(parser.parse(text.data(), text.size()));
+  }
+
+  simdjson::dom::parser parser;
+};
 
 RowWriter::RowWriter(Connection& connection, const TargetTable& table, UndoLog* undo,
                      std::size_t buffer_bytes)
@@ -73,8 +81,7 @@ void RowWriter::flush() {
 
 void RowWriter::read_fields(std::string_view json, ColumnSet& fields) {
   simdjson::dom::object object;
-  if (json.empty() || parser_->parse(json.data(), json.size()).get(object) != simdjson::SUCCESS ||
-      object.size() == 0) {
+  if (json.empty() || parser_->parse(json).get(object) != simdjson::SUCCESS || object.size() == 0) {
     throw Error(
         fmt::format("the value {} is not a JSON object with fields; write a struct with "
                     "tine::json()",
@@ -113,7 +120,7 @@ std::string RowWriter::key_object(const RawRecord& tombstone) {
   const std::string_view key = *tombstone.key;
 
   simdjson::dom::object object;
-  if (!key.empty() && parser_->parse(key.data(), key.size()).get(object) == simdjson::SUCCESS &&
+  if (!key.empty() && parser_->parse(key).get(object) == simdjson::SUCCESS &&
       object.size() == table_.key.size() && std::ranges::all_of(table_.key, [&](std::size_t index) {
         return object[table_.columns[index].name].error() == simdjson::SUCCESS;
       })) {
@@ -130,7 +137,7 @@ std::string RowWriter::key_object(const RawRecord& tombstone) {
   json += ':';
   // A date, a decimal and their like have their quotes already.
   const bool is_text = column.kind == "text" || column.kind.starts_with("character");
-  if (!is_text && key.starts_with('"') && parser_->parse(key.data(), key.size()).is_string()) {
+  if (!is_text && key.starts_with('"') && parser_->parse(key).is_string()) {
     json += key;
   } else {
     write_json_string(key, json);

@@ -7,6 +7,8 @@
 #include <boost/algorithm/string/split.hpp>
 #include <memory>
 
+#include "tine/detail/out_of_memory.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -39,7 +41,7 @@ std::vector<std::string> addresses_of(const std::string& host) {
 std::string option_of(PGconn* connection, std::string_view keyword) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
       PQconninfo(connection), PQconninfoFree);
-  if (!options) throw std::bad_alloc();
+  if (!options) out_of_memory();
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->keyword == keyword && option->val != nullptr) return option->val;
   }
