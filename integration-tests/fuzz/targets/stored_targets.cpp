@@ -326,20 +326,27 @@ void read_node_records(std::string_view bytes) {
   const node::Overview overview{.table = table, .nodes = nodes};
   for (const node::JobRecord& job : table.jobs) {
     touch(overview.trouble(job));
-    insist(overview.addresses(job, "near").size() <= job.places.size(), "a place has one address");
+    const std::size_t places = job.places.size() + job.retiring.size();
+    insist(overview.addresses(job, "near").size() <= places, "a place has one address");
   }
 }
 
 Inputs node_record_seeds() {
   const node::JobRecord job{
       .name = "job", .id = "job-1", .places = {{1, "near"}, {2, "far"}, {3, ""}}};
+  node::JobRecord upgrading = job;
+  upgrading.retiring = {{1, "near"}};
+  upgrading.places = {{2, "far"}};
   const auto node = [&](const std::string& id, std::uint32_t number, node::ProcessState state) {
     return node::NodeStatus{
         .id = id, .processes = {{.job = job.id, .number = number, .run = 1, .state = state}}};
   };
   return {encoded(NodeRecords{{.jobs = {job}, .outcomes = {{"request", "failure"}}},
                               {node("near", 1, node::ProcessState::running),
-                               node("far", 2, node::ProcessState::restarting)}})};
+                               node("far", 2, node::ProcessState::restarting)}}),
+          encoded(NodeRecords{{.jobs = {upgrading}},
+                              {node("near", 1, node::ProcessState::running),
+                               node("far", 2, node::ProcessState::running)}})};
 }
 
 }  // namespace
