@@ -137,11 +137,8 @@ std::string Executor::watermark_story(std::size_t node, const Meta& origin) {
   if (origin.watermark == partition(origin.partition).watermark && batch_.reads(origin.partition)) {
     offset = partition(origin.partition).moved_by;
   }
-  std::string mover = offset < 0 ? "" : place(origin.partition, offset);
-  if (mover.empty()) {
-    mover = offset < 0 ? "an earlier record of its partition"
-                       : record_address(batch_.cut.from, origin.partition, offset);
-  }
+  std::string mover =
+      offset < 0 ? "an earlier record of its partition" : name_record(origin.partition, offset);
   // An earlier run may have had another lag, so that record's time is not known.
   if (partition_watermark(batch_.cut.from, origin) == origin.watermark)
     return "That was moved by " + mover;
