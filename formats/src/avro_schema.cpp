@@ -5,7 +5,7 @@
 #include <map>
 
 #include "avro_type.hpp"
-#include "json_document.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/error.hpp"
 #include "tine/formats/text.hpp"
 

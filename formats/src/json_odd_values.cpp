@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "json_document.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/detail/parse_number.hpp"
 
 namespace tine::detail {

@@ -8,10 +8,10 @@
 #include <bitset>
 #include <cmath>
 
-#include "json_document.hpp"
 #include "json_node.hpp"
 #include "json_odd_values.hpp"
 #include "tine/detail/buffer.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/detail/overread.hpp"
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/registration.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "json_document.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/parse_number.hpp"
 #include "tine/detail/schema_json.hpp"

@@ -1,12 +1,10 @@
 #include "tine/storm/tuple.hpp"
 
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <algorithm>
 
-#include "tine/detail/json_memory.hpp"
-#include "tine/detail/json_read.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/error.hpp"
 #include "tuple_bytes.hpp"
@@ -96,17 +94,11 @@ void put_json(const Value& value, std::string& out) {
 }
 
 Value Value::parse(std::string_view json) {
-  thread_local simdjson::dom::parser parser;
+  thread_local detail::JsonDocument document;
   simdjson::dom::element root;
-  // simdjson counts the document itself as a level.
-  if (parser.capacity() == 0 &&
-      parser.allocate(1 << 10, detail::kMaxJsonDepth + 1) != simdjson::SUCCESS) {
-    detail::out_of_memory();
-  }
-  const auto failure =
-      detail::unless_out_of_memory(parser.parse(json.data(), json.size())).get(root);
+  const auto failure = document.parse(json).get(root);
   if (failure == simdjson::DEPTH_ERROR) refuse_depth();
-  if (failure == simdjson::NUMBER_ERROR) {
+  if (detail::is_number_error(failure)) {
     throw Error(detail::excerpt(json) + " has a number that is malformed or passes 64 bits");
   }
   if (failure != simdjson::SUCCESS) {

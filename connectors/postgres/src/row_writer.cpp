@@ -1,17 +1,19 @@
 #include "row_writer.hpp"
 
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <ranges>
 
-#include "tine/detail/json_memory.hpp"
+#include "tine/detail/json_document.hpp"
 #include "tine/detail/json_write.hpp"
 #include "tine/detail/time_text.hpp"
 
 namespace tine::detail {
 namespace {
+
+/// A job may write deeper JSON than it reads.
+constexpr std::size_t kMaxRowDepth = 1023;
 
 std::string names(const TargetTable& table, const ColumnSet& set) {
   std::vector<std::string_view> all;
@@ -30,15 +32,6 @@ void check_milliseconds(const Column& column, std::int64_t count) {
 
 }  // namespace
 
-struct RowWriter::Parser {
-  /// `text` may not be empty. The result is valid until the next call.
-  simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view text) {
-    return unless_out_of_memory(parser.parse(text.data(), text.size()));
-  }
-
-  simdjson::dom::parser parser;
-};
-
 RowWriter::RowWriter(Connection& connection, const TargetTable& table, UndoLog* undo,
                      std::size_t buffer_bytes)
     : connection_(connection),
@@ -46,7 +39,7 @@ RowWriter::RowWriter(Connection& connection, const TargetTable& table, UndoLog* 
       undo_(undo),
       // The rows are held here, in the statement's parameter, and in libpq.
       flush_bytes_(std::min(buffer_bytes / 4, std::size_t{2} << 20)),
-      parser_(std::make_unique<Parser>()) {}
+      parser_(std::make_unique<JsonDocument>(kMaxRowDepth)) {}
 
 RowWriter::~RowWriter() = default;
 
@@ -81,7 +74,7 @@ void RowWriter::flush() {
 
 void RowWriter::read_fields(std::string_view json, ColumnSet& fields) {
   simdjson::dom::object object;
-  if (json.empty() || parser_->parse(json).get(object) != simdjson::SUCCESS || object.size() == 0) {
+  if (parser_->parse(json).get(object) != simdjson::SUCCESS || object.size() == 0) {
     throw Error(
         fmt::format("the value {} is not a JSON object with fields; write a struct with "
                     "tine::json()",
@@ -120,8 +113,8 @@ std::string RowWriter::key_object(const RawRecord& tombstone) {
   const std::string_view key = *tombstone.key;
 
   simdjson::dom::object object;
-  if (!key.empty() && parser_->parse(key).get(object) == simdjson::SUCCESS &&
-      object.size() == table_.key.size() && std::ranges::all_of(table_.key, [&](std::size_t index) {
+  if (parser_->parse(key).get(object) == simdjson::SUCCESS && object.size() == table_.key.size() &&
+      std::ranges::all_of(table_.key, [&](std::size_t index) {
         return object[table_.columns[index].name].error() == simdjson::SUCCESS;
       })) {
     return std::string(key);

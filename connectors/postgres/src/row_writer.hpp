@@ -12,6 +12,8 @@
 
 namespace tine::detail {
 
+class JsonDocument;
+
 /// Gathers consecutive rows that have the same fields into one statement, inside the caller's
 /// transaction. Both calls throw RowRefused for the first row that cannot be written.
 class RowWriter {
@@ -46,8 +48,7 @@ class RowWriter {
   UndoLog* undo_;
   std::size_t flush_bytes_;
 
-  struct Parser;
-  std::unique_ptr<Parser> parser_;
+  std::unique_ptr<JsonDocument> parser_;
   ColumnSet row_fields_;
   ColumnSet fields_;
   std::vector<Row> rows_;
