@@ -1,9 +1,9 @@
 #include "tine/detail/out_of_memory.hpp"
 
-#include <cstdio>
-#include <cstdlib>
 #include <new>
 #include <utility>
+
+#include "tine/detail/log.hpp"
 
 namespace tine::detail {
 namespace {
@@ -14,9 +14,7 @@ thread_local bool reports_out_of_memory = false;
 
 void out_of_memory() {
   if (reports_out_of_memory) throw std::bad_alloc();
-  // The log would allocate, and this thread may hold its lock.
-  std::fputs("error: the process ran out of memory\n", stderr);
-  std::_Exit(1);
+  exit_with_error("the process ran out of memory");
 }
 
 void watch_allocations() {

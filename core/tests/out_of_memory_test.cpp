@@ -5,6 +5,8 @@
 #include <new>
 #include <thread>
 
+#include "tine/detail/log.hpp"
+
 namespace tine::detail {
 namespace {
 
@@ -16,6 +18,19 @@ TEST(OutOfMemory, ThrowsOnlyWhereItIsReported) {
     EXPECT_EXIT(std::thread(out_of_memory).join(), ends, "ran out of memory");
   }
   EXPECT_EXIT(out_of_memory(), ends, "ran out of memory");
+}
+
+TEST(OutOfMemory, IsALineOfTheLog) {
+  const auto ends = testing::ExitedWithCode(1);
+  const std::string time = "[-0-9]{10}T[:.0-9]{12}Z";
+  EXPECT_EXIT(out_of_memory(), ends, "^" + time + " error: the process ran out of memory\n$");
+  const auto as_json = [] {
+    log_as_json([](const std::string&, std::string&) { std::abort(); });
+    out_of_memory();
+  };
+  EXPECT_EXIT(as_json(), ends,
+              R"(^[{]"time":")" + time +
+                  R"(","level":"error","message":"the process ran out of memory"[}])" + "\n$");
 }
 
 TEST(OutOfMemory, LeavesAProgramItsOwnHandler) {

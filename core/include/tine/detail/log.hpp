@@ -9,6 +9,9 @@ namespace tine::detail {
 void log_info(std::string_view message);
 void log_warning(std::string_view message);
 void log_error(std::string_view message);
+/// Ends the process at once with the code 1, and allocates nothing. The message must be short, and
+/// need no escapes in JSON.
+[[noreturn]] void exit_with_error(std::string_view message);
 
 /// From now on, log_info writes nothing.
 void log_only_problems();
