@@ -7,6 +7,7 @@ import json
 import random
 import struct
 import subprocess
+import zlib
 
 import fastavro
 from avro_types import EPOCH, Maker, as_the_job_has_it
@@ -212,7 +213,16 @@ class Containers(JobTest):
         empty = container([], sync_marker=marker)
         snappy = bytearray(container(range(9), "snappy"))
         snappy[-17] ^= 1
+
+        def with_block(codec, packed):
+            start = container([], codec, sync_marker=marker)
+            return start + avro_bytes("long", 1) + avro_bytes("bytes", packed) + marker
+
         cases = {
+            "a block breaks off": with_block("deflate", zlib.compress(bytes(9999))[2:-8]),
+            "it is damaged (invalid block type)": with_block("deflate", b"\xff"),
+            "over the limit of 64 MiB": with_block("deflate", zlib.compress(bytes(65 << 20))[2:]),
+            "it is damaged (Unknown frame": with_block("zstandard", b"no frame"),
             "limit is 67108864": empty + avro_bytes("long", 1) + avro_bytes("long", 2**50),
             "sync marker": container(range(9))[:-1] + b"!",
             "checksum": snappy,

@@ -33,7 +33,7 @@ fuzzed(formats avro_* change_decoder connect_json csv_* json_* protobuf registra
     text time_text)
 fuzzed(coordinator cluster_record member slot_log)
 fuzzed(state catalog* change_index changes database directory files log_segment long_keys
-    object_store savepoint shard_changes snapshot stored_files table_files)
+    object_store savepoint shard_changes snapshot stored_files table_files zstd_frame)
 fuzzed(operators [a-l]*)
 fuzzed(operators [m-z]*)
 fuzzed(worker inputs shared_batch tables_first)

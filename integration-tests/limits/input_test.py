@@ -61,6 +61,24 @@ class Records(CappedTest):
         self.catch_up(*job)
         self.assertEqual(self.dump("seen"), {"k": 1})
 
+    def test_a_zstd_file_is_not_taken_for_damaged_when_its_window_is_large(self):
+        def frame(window_bits):
+            """As RFC 8878 has it: a header with no size, and a last block that is not packed."""
+            text = b"one\n"
+            block = (len(text) << 3 | 1).to_bytes(3, "little") + text
+            return b"\x28\xb5\x2f\xfd\0" + bytes([(window_bits - 10) << 3]) + block
+
+        book = self.scratch / "book"
+        job = ("word-count", "--source", f"sentences=file:{book}")
+        book.write_bytes(frame(28))
+        self.assert_stops([str(book), "window is over the limit of 128 MiB"], *job)
+        book.write_bytes(frame(27))
+        self.memory = 160 * MIB
+        self.assert_stops(["ran out of memory"], *job)
+        self.memory = GIB
+        self.catch_up(*job)
+        self.assertEqual(self.dump("counts"), {"one": 1})
+
     def test_json_nests_to_the_limit(self):
         def nested(levels):
             # The row is a level, and so is the array that holds the number.

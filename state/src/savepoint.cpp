@@ -1,7 +1,6 @@
 #include "tine/detail/savepoint.hpp"
 
 #include <fmt/core.h>
-#include <zstd.h>
 
 #include <algorithm>
 
@@ -14,6 +13,7 @@
 #include "table_loader.hpp"
 #include "tables.hpp"
 #include "tine/detail/checksummed.hpp"
+#include "tine/detail/zstd_frame.hpp"
 
 namespace tine::detail {
 namespace {
@@ -40,12 +40,8 @@ std::string manifest_of(const Location& folder) try {
 }
 
 std::string unpacked(std::string_view piece) {
-  const auto size = ZSTD_getFrameContentSize(piece.data(), piece.size());
-  if (size > kMaxPieceBytes) throw_damaged("a piece is not a zstd frame");
-  std::string blocks(size, '\0');
-  if (ZSTD_decompress(blocks.data(), size, piece.data(), piece.size()) != size)
-    throw_damaged("a piece cannot be unpacked");
-  return blocks;
+  if (auto blocks = from_zstd_frame(piece, kMaxPieceBytes)) return std::move(*blocks);
+  throw_damaged("a piece cannot be unpacked");
 }
 
 rocksdb::Status read_whole(const fs::path& file, std::string& bytes) {

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 #include <xxhash.h>
-#include <zstd.h>
 
 #include "savepoint_files.hpp"
 #include "tables.hpp"
 #include "tine/detail/checksummed.hpp"
 #include "tine/detail/savepoint.hpp"
+#include "tine/detail/zstd_frame.hpp"
 
 namespace tine::detail {
 namespace {
@@ -101,19 +101,10 @@ class SavepointWriter {
     std::string identity;
     put_raw(identity, XXH3_128bits(piece_.data(), piece_.size()));
     const std::optional<StoredFile> same = files_.shared(identity);
-    index_.pieces.push_back(
-        same ? *same
-             : add_file(fmt::format("rows-{}", index_.pieces.size()), identity, compressed()));
+    index_.pieces.push_back(same ? *same
+                                 : add_file(fmt::format("rows-{}", index_.pieces.size()), identity,
+                                            to_zstd_frame(piece_, kCompressionLevel)));
     piece_.clear();
-  }
-
-  std::string compressed() const {
-    std::string bytes(ZSTD_compressBound(piece_.size()), '\0');
-    const std::size_t size =
-        ZSTD_compress(bytes.data(), bytes.size(), piece_.data(), piece_.size(), kCompressionLevel);
-    if (ZSTD_isError(size) != 0) throw StorageFailure(ZSTD_getErrorName(size));
-    bytes.resize(size);
-    return bytes;
   }
 
   StoredFile add_file(const std::string& name, const std::string& identity,

@@ -1,10 +1,8 @@
 #include "avro_container.hpp"
 
-#define ZLIB_CONST
 #include <fmt/core.h>
 #include <snappy.h>
 #include <zlib.h>
-#include <zstd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,7 +12,6 @@
 #include "tine/detail/avro_schema.hpp"
 #include "tine/detail/buffer.hpp"
 #include "tine/detail/bytes.hpp"
-#include "tine/detail/out_of_memory.hpp"
 #include "tine/formats/text.hpp"
 
 namespace tine::detail {
@@ -89,49 +86,23 @@ std::optional<ContainerHeader> read_header(GrowingInput& in) {
   return header;
 }
 
-/// `step(room, size)` writes into so much room, returns how much, and leaves some at the end.
-template <class Step>
-void unpack_block(std::string& block, Step step) {
-  for (std::size_t size = 0;;) {
-    block.resize(std::min(std::max(2 * size, std::size_t{64} << 10), kMaxBlockBytes + 1));
-    size += step(&block[size], block.size() - size);
-    if (size < block.size()) return block.resize(size);
+void unpack_block(bool is_deflate, std::string_view packed, std::string& block) {
+  const std::unique_ptr<Unpacker> codec = is_deflate ? unpack_deflate() : unpack_zstd();
+  std::size_t size = 0;
+  for (bool is_in_stream = false; is_in_stream || !packed.empty();) {
+    if (size == block.size())
+      block.resize(std::clamp(2 * size, std::size_t{64} << 10, kMaxBlockBytes + 1));
+    const Unpacker::Step done = codec->step(packed, &block[size], block.size() - size);
+    if (!done.refusal.empty()) throw Error(done.refusal);
+    packed.remove_prefix(done.taken);
+    size += done.given;
     if (size > kMaxBlockBytes) throw Error("a block is over the limit of 64 MiB");
+    // Python's writers leave a part of zlib's checksum after the stream.
+    if (done.ends_stream && is_deflate) break;
+    is_in_stream = !done.ends_stream;
+    if (is_in_stream && done.taken == 0 && done.given == 0) throw Error("a block breaks off");
   }
-}
-
-void inflate_block(std::string_view packed, std::string& block) {
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(packed.data()),
-                  .avail_in = static_cast<uInt>(packed.size())};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) out_of_memory();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> ends(&stream, inflateEnd);
-  unpack_block(block, [&](char* room, std::size_t size) {
-    stream.next_out = reinterpret_cast<Bytef*>(room);
-    stream.avail_out = static_cast<uInt>(size);
-    const int code = inflate(&stream, Z_NO_FLUSH);
-    if (code != Z_STREAM_END && (code != Z_OK || stream.avail_out > 0)) {
-      throw Error(stream.msg != nullptr ? stream.msg : "a block breaks off");
-    }
-    return size - stream.avail_out;
-  });
-}
-
-void unzstd_block(std::string_view packed, std::string& block) {
-  const std::unique_ptr<ZSTD_DStream, decltype(&ZSTD_freeDStream)> stream(ZSTD_createDStream(),
-                                                                          ZSTD_freeDStream);
-  if (!stream) out_of_memory();
-  ZSTD_inBuffer in{packed.data(), packed.size(), 0};
-  bool is_in_frame = false;
-  unpack_block(block, [&](char* room, std::size_t size) {
-    ZSTD_outBuffer out{room, size, 0};
-    while (out.pos < size && (is_in_frame || in.pos < in.size)) {
-      const std::size_t code = ZSTD_decompressStream(stream.get(), &out, &in);
-      if (ZSTD_isError(code) != 0) throw Error(ZSTD_getErrorName(code));
-      is_in_frame = code != 0;
-      if (is_in_frame && in.pos == in.size && out.pos < size) throw Error("a block breaks off");
-    }
-    return out.pos;
-  });
+  block.resize(size);
 }
 
 void unsnap_block(std::string_view packed, std::string& block) {
@@ -172,8 +143,7 @@ class AvroUnpacker final : public Unpacker {
         type_ && handed_ == text_.size() && records_left_ == 0 && used_ == packed_.size();
     return done;
   } catch (const Error& error) {
-    damage_ = error.what();
-    return {.damage = damage_.c_str()};
+    return {.refusal = error.what()};
   }
 
   /// Makes more if it can.
@@ -222,12 +192,10 @@ class AvroUnpacker final : public Unpacker {
     clear_scratch(block_);
     if (header_.codec == "null") {
       block_ = packed;
-    } else if (header_.codec == "deflate") {
-      inflate_block(packed, block_);
     } else if (header_.codec == "snappy") {
       unsnap_block(packed, block_);
     } else {
-      unzstd_block(packed, block_);
+      unpack_block(header_.codec == "deflate", packed, block_);
     }
     used_ += in.position();
     rest_ = block_;
@@ -246,7 +214,6 @@ class AvroUnpacker final : public Unpacker {
   std::size_t records_left_ = 0;
   std::string text_;
   std::size_t handed_ = 0;
-  std::string damage_;
 };
 
 }  // namespace

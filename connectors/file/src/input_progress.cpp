@@ -1,12 +1,10 @@
 #include "input_progress.hpp"
 
-#include <zstd.h>
-
 #include <sstream>
 
-#include "tine/detail/out_of_memory.hpp"
 #include "tine/detail/shard.hpp"
 #include "tine/detail/value_codec.hpp"
+#include "tine/detail/zstd_frame.hpp"
 #include "tine/error.hpp"
 
 namespace tine::detail {
@@ -47,10 +45,7 @@ std::string to_token(const InputProgress& progress) {
   for (const auto& file : progress) {
     if (file.second.bytes > 0) encode_value(file, files);
   }
-  std::string frame(ZSTD_compressBound(files.size()), '\0');
-  const std::size_t size = ZSTD_compress(frame.data(), frame.size(), files.data(), files.size(), 1);
-  if (ZSTD_isError(size)) out_of_memory();
-  return std::string(kTokenVersion).append(frame, 0, size);
+  return std::string(kTokenVersion) + to_zstd_frame(files, 1);
 }
 
 InputProgress from_token(const std::string& token) {
@@ -64,13 +59,9 @@ InputProgress from_token(const std::string& token) {
   const std::string_view body = std::string_view(token).substr(kTokenVersion.size());
   if (token.starts_with(kFirstVersion)) return from_first_version(body);
 
-  const auto size = ZSTD_getFrameContentSize(body.data(), body.size());
-  if (size > kMaxUnpackedToken) refuse_damaged_token();
-  std::string files(size, '\0');
-  if (ZSTD_decompress(files.data(), files.size(), body.data(), body.size()) != size) {
-    refuse_damaged_token();
-  }
-  for (ByteReader in(files); !in.done();) {
+  const std::optional<std::string> files = from_zstd_frame(body, kMaxUnpackedToken);
+  if (!files) refuse_damaged_token();
+  for (ByteReader in(*files); !in.done();) {
     progress.insert(read_value<std::pair<std::string, FileProgress>>(in));
   }
   return progress;

@@ -14,7 +14,8 @@ class Unpacker {
   static std::unique_ptr<Unpacker> of(const OpenFile& file);
   virtual ~Unpacker() = default;
 
-  /// Appends the next `count` bytes, or fewer if the file ends. Throws Error if it is damaged.
+  /// Appends the next `count` bytes, or fewer if the file ends. Throws Error if it is damaged or
+  /// past a limit.
   void read(const OpenFile& file, std::size_t count, std::string& text);
 
   /// How many bytes it has given.
@@ -23,21 +24,24 @@ class Unpacker {
   bool is_whole() const { return is_whole_; }
   virtual std::size_t memory() const = 0;
 
- protected:
   struct Step {
-    std::size_t taken;
-    std::size_t given;
-    bool ends_stream;
-    /// Null, or what is wrong with the data.
-    const char* damage;
+    std::size_t taken = 0;
+    std::size_t given = 0;
+    bool ends_stream = false;
+    /// Empty, or why it cannot go on.
+    std::string refusal;
   };
-
- private:
+  /// Instead of `read`, for bytes that are in memory. Another stream may follow one that has ended.
   virtual Step step(std::string_view packed, char* text, std::size_t room) = 0;
 
+ private:
   std::uint64_t taken_ = 0;
   std::uint64_t given_ = 0;
   bool is_whole_ = false;
 };
+
+/// Of gzip's streams without their headers and checksums.
+std::unique_ptr<Unpacker> unpack_deflate();
+std::unique_ptr<Unpacker> unpack_zstd();
 
 }  // namespace tine::detail
