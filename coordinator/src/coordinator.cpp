@@ -172,6 +172,7 @@ bool Coordinator::is_ending(Instant now) const {
 
 std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
   if (stopping_ && !stop_by_) stop_by_ = now + kStopPatience;
+  wake_at_ = Instant::max();
   check_deadlines(now);
   // Earlier batches may commit first, so that a batch that keeps failing cannot starve them.
   if (phase_ == Phase::draining && (pending_.empty() || now >= drain_deadline_)) {
@@ -186,7 +187,13 @@ std::vector<Coordinator::Command> Coordinator::advance(Instant now) {
     if (!is_ending(now)) {
       const bool room = ready_.size() == options_.workers && pending_.size() < options_.max_pending;
       const bool wanted = is_unfinished() || ((work_ || must_close_) && !paused_);
-      if (wanted && room && now >= next_cut_) cut(now);
+      if (wanted && room) {
+        if (now >= next_cut_) {
+          cut(now);
+        } else {
+          wake_at_ = next_cut_;
+        }
+      }
     } else if (pending_.empty()) {
       phase_ = Phase::finished;
       if (is_unfinished() && !fatal_) {

@@ -322,6 +322,26 @@ TEST_F(CoordinatorTest, SpacesBatchesByTheLatencyUnlessThereIsABacklog) {
   EXPECT_EQ(advance(100ms), "cut 3");
 }
 
+TEST_F(CoordinatorTest, AsksToBeWokenForACutThatWaitsOnlyForItsTime) {
+  constexpr auto kNever = Coordinator::Instant::max();
+  start({.latency = 50ms});
+  process(1, {.wrote = true});
+  EXPECT_EQ(coordinator->wake_at(), kNever) << "there is no work";
+  EXPECT_EQ(work(), "");
+  EXPECT_EQ(coordinator->wake_at(), now + 20ms);
+  EXPECT_EQ(advance(20ms), "cut 2");
+  EXPECT_EQ(coordinator->wake_at(), kNever);
+
+  commit(1);
+  failed({.cause = "not yet"});
+  raised();
+  EXPECT_EQ(work(), "");
+  EXPECT_EQ(coordinator->wake_at(), now + CoordinatorOptions().back_off);
+  coordinator->pause(true);
+  EXPECT_EQ(advance(), "");
+  EXPECT_EQ(coordinator->wake_at(), kNever);
+}
+
 TEST_F(CoordinatorTest, CountsAPartThatIsLoggedBeforeTheBatchEnds) {
   start({.workers = 2});
   work();

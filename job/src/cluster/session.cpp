@@ -135,7 +135,14 @@ void Session::turn() {
   if (worker_) worker_->tend_snapshots();
   advance();
   if (failure_) throw_failure(*failure_);
-  if (!ending()) control_->run(next_tick_);
+  if (!ending()) control_->run(wake_at());
+}
+
+Session::Clock::time_point Session::wake_at() {
+  Clock::time_point at = next_tick_;
+  if (const Coordinator* coordinator = leadership_ ? leader()->coordinator() : nullptr)
+    at = std::min(at, coordinator->wake_at());
+  return at;
 }
 
 void Session::tick() {

@@ -57,6 +57,7 @@ class Session final : private Joining, private SessionLogic, private Peer {
   }
 
   void turn();
+  Clock::time_point wake_at();
   void complete_disk();
   void tick();
   void list_members();

@@ -71,6 +71,8 @@ class Coordinator {
   void pause(bool paused) { paused_ = paused; }
 
   std::vector<Command> advance(Instant now);
+  /// When to call `advance` again even if nothing happens, for a cut that waits only for its time.
+  Instant wake_at() const { return wake_at_; }
 
   /// As of the latest processed batch.
   const Progress& progress() const { return head_.progress; }
@@ -137,6 +139,7 @@ class Coordinator {
   Duration back_off_{0};
   TxId failed_txid_ = 0;
   Instant next_cut_;
+  Instant wake_at_ = Instant::max();
   Instant drain_deadline_;
   std::vector<Command> commands_;
 };
