@@ -43,7 +43,7 @@ bool WorkerLogic::advance() {
     wanted_checkpoint_.reset();
     checkpoint_now();
   }
-  if (idle() && has_room()) protocol_.on_room(work_wanted_);
+  if (idle() && has_room()) protocol_.on_room(wants_batch());
   auto commands = protocol_.advance();
   for (auto& command : commands) std::visit([&](auto& one) { obey(one); }, command);
   return !commands.empty();

@@ -49,6 +49,17 @@ class EngineTest : public testing::Test {
     return read;
   }
 
+  /// Sets `commits_between_ticks` once several batches commit without a tick to wake the engine.
+  void watch_ticks() {
+    lottery.options.on_step = [this, polls = std::int64_t{0}, commits = 0](detail::Step step,
+                                                                           TxId) mutable {
+      if (step != detail::Step::revealed) return;
+      const std::int64_t latest = lottery.polls;
+      commits = std::exchange(polls, latest) == latest ? commits + 1 : 1;
+      if (commits == 5) commits_between_ticks = true;
+    };
+  }
+
   /// Leaves a data directory that is several txids behind the sink.
   void restore_an_old_copy() {
     lottery.finish();
@@ -60,6 +71,7 @@ class EngineTest : public testing::Test {
     lottery.options.data = scratch / "old";
   }
 
+  std::atomic<bool> commits_between_ticks = false;
   Scratch scratch;
   Lottery lottery{scratch.path()};
 };
@@ -83,6 +95,67 @@ TEST_F(EngineTest, ABacklogThatIsFetchedSlowlyDoesNotWaitForTheLatency) {
   const Running running(lottery.start());
   EXPECT_TRUE(
       eventually([&] { return lottery.committed_records() == 100 * Lottery::kPartitions; }));
+}
+
+TEST_F(EngineTest, BatchesThatAreSpacedByTheLatencyDoNotWaitForATick) {
+  lottery.options.latency = 30ms;
+  lottery.length = 1'000'000'000;
+  watch_ticks();
+  const Running running(lottery.start());
+  EXPECT_TRUE(eventually([&] { return commits_between_ticks.load(); }));
+}
+
+/// The sink's first write does not end until `may_end`.
+class EndingWriteTest : public EngineTest {
+ protected:
+  /// More than can be under way as the sink gathers.
+  static constexpr TxId kSomeBatches = 10;
+
+  EndingWriteTest() {
+    lottery.length = 1'000'000'000;
+    // Neither the spacing of batches nor undelivered checkpoints may hold the job back.
+    lottery.options.until_caught_up = true;
+    lottery.options.checkpoint_bytes = std::size_t{16} << 20;
+    lottery.on_gathered = [this] {
+      // The sink may get txid 1 before queries do.
+      if (gathered_at == 0) gathered_at = std::max<TxId>(txid(), 1);
+      EXPECT_TRUE(eventually([this] { return may_end.load(); }));
+    };
+  }
+
+  TxId txid() const { return lottery.engine->latest().get().view->txid(); }
+  bool has_gone_on() const { return gathered_at > 0 && txid() > gathered_at + kSomeBatches; }
+
+  std::atomic<TxId> gathered_at = 0;
+  std::atomic<bool> may_end = false;
+};
+
+TEST_F(EndingWriteTest, NoBatchIsCutUntilItEnds) {
+  lottery.options.latency = 1h;
+  const Running running(lottery.start());
+  EXPECT_TRUE(eventually([&] { return gathered_at > 0; }));
+  await_standstill(1);
+  EXPECT_FALSE(has_gone_on());
+  may_end = true;
+  EXPECT_TRUE(eventually([&] { return has_gone_on(); }));
+}
+
+TEST_F(EndingWriteTest, BatchesWaitNoLongerThanTheLatencyAllows) {
+  lottery.options.latency = 20ms;
+  watch_ticks();
+  const Running running(lottery.start());
+  EXPECT_TRUE(eventually([&] { return has_gone_on(); }));
+  commits_between_ticks = false;
+  EXPECT_TRUE(eventually([&] { return commits_between_ticks.load(); }));
+  may_end = true;
+}
+
+TEST_F(EndingWriteTest, ABacklogDoesNotWait) {
+  lottery.options.latency = 1h;
+  lottery.fetches_slowly = true;
+  const Running running(lottery.start());
+  EXPECT_TRUE(eventually([&] { return has_gone_on(); }));
+  may_end = true;
 }
 
 TEST_F(EngineTest, BatchesThatFailAfterTheirWritesLeaveNoTrace) {

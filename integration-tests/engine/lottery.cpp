@@ -132,6 +132,14 @@ class TicketSink final : public Sink {
     save(path_, held_);
   }
 
+  void write_gathering(Batches batches, const std::function<Batches()>& gather) override {
+    if (lottery_.on_gathered) {
+      batches = gather();
+      lottery_.on_gathered();
+    }
+    write(batches);
+  }
+
  private:
   void require_presence() {
     if (!lottery_.sink_away) return;

@@ -49,6 +49,8 @@ class Lottery {
   std::atomic<std::int64_t> sink_failures = 0;
   /// Bytes added to each row of output.
   std::size_t padding = 0;
+  /// If set, the sink gathers later batches into each write, and then calls this.
+  std::function<void()> on_gathered;
   /// Called by the job's `map`.
   std::function<void(std::int64_t number)> on_draw = [](std::int64_t) {};
 

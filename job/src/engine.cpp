@@ -178,7 +178,7 @@ class Engine::Impl final : public WorkerHost {
       lag = worker_.lag();
       if (finished_ || (!ticking && is_settled())) return;
       const Clock::time_point next_turn = ticking ? next_tick_ : Clock::now() + 10ms;
-      control_.run(std::min(next_turn, coordinator_->wake_at()));
+      control_.run(std::min({next_turn, coordinator_->wake_at(), worker_.wake_at()}));
     } catch (...) {
       coordinator_->on_failure(current_fatal_failure(), Clock::now());
     }

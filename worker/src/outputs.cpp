@@ -148,6 +148,12 @@ bool Outputs::drained() const {
   return std::ranges::all_of(publishers_, [](const auto& one) { return !one || one->drained(); });
 }
 
+bool Outputs::are_ending_writes() const {
+  return !job_.plan->sinks.empty() && std::ranges::all_of(publishers_, [](const auto& one) {
+    return !one || one->is_ending_write() || one->name() == kDeadLetterSink;
+  });
+}
+
 bool Outputs::delivered_through(TxId txid) const {
   return std::ranges::all_of(publishers_, [&](const auto& one) {
     return !one || one->oldest_pending().value_or(txid + 1) > txid;

@@ -167,14 +167,18 @@ void Publisher::deliver(const std::stop_token& stop) {
       };
       meter_.time.enter(0);
       const auto begun = std::chrono::steady_clock::now();
-      sink_->write_gathering(gather(), gather);
+      sink_->write_gathering(gather(), [&] {
+        is_ending_write_ = true;
+        return gather();
+      });
+      is_ending_write_ = false;
       most_bytes = next_write_limit(most_bytes, bytes, std::chrono::steady_clock::now() - begun);
       meter_.failing = false;
       drop_through(batches.back()->txid());
       if (std::exchange(back_off, 0ms) > 0ms) log_info(fmt::format("sink \"{}\" is back", name()));
     } catch (const Retry& retry) {
       if (stop.stop_requested()) return;
-      connected = false;
+      connected = is_ending_write_ = false;
       meter_.failures.add(1);
       meter_.last_failure = retry.what();
       meter_.failing = true;

@@ -21,6 +21,11 @@ std::shared_ptr<WorkerMeter> new_meter(const BoundJob& job) {
   return std::make_shared<WorkerMeter>(job.plan, job.options.threads, std::move(sinks));
 }
 
+/// They wait for their acks, which only a batch gives them.
+bool has_spouts(const Plan& plan) {
+  return std::ranges::any_of(plan.sources, [](auto& source) { return source.open != nullptr; });
+}
+
 }  // namespace
 
 Worker::Worker(BoundJob& job, WorkerHost& host, std::atomic<bool>& work_wanted, Exchange* exchange)
@@ -144,6 +149,7 @@ bool Worker::advance() {
   tasks_.run(TaskQueue::kNoWait);
   if (halted_) return false;
   if (waiting_) begin_batch();
+  awaits_sinks_ = outputs_->are_ending_writes() && Clock::now() < awaits_sinks_until_;
   const bool worked = WorkerLogic::advance();
   watch_cancelled_batch();
   tick_meter();
@@ -163,6 +169,7 @@ void Worker::begin_batch() {
   listed_partitions_ = waiting_->from.partitions.size();
   if (diverting_) waiting_->max_records = 0;
   processing_ = true;
+  if (!has_spouts(*job_.plan)) awaits_sinks_until_ = Clock::now() + job_.options.latency / 2;
   job_.meter->batch_began();
   executors_->process(*std::exchange(waiting_, std::nullopt), store_->view());
 }
@@ -201,6 +208,7 @@ void Worker::committed(LedgerEntry entry) {
 
 void Worker::recovered(LedgerEntry entry, bool dropped) {
   executors_->reset();
+  awaits_sinks_until_ = {};
   diversion_sent_ = false;
   listed_partitions_ = 0;
   job_.meter->recovered(entry, dropped);
@@ -216,9 +224,7 @@ void Worker::open_to_queries(Progress progress) {
     outputs_->start(revealed(), progress);
   }
   job_.committed = revealed();
-  // Spouts are waiting for their acks.
-  if (std::ranges::any_of(job_.plan->sources, [](auto& source) { return source.open != nullptr; }))
-    work_wanted_ = true;
+  if (has_spouts(*job_.plan)) work_wanted_ = true;
   progress_ = std::make_shared<const Progress>(std::move(progress));
   job_.meter->revealed(*progress_);
   host_.revealed({store_->view(), progress_});
@@ -262,6 +268,8 @@ void Worker::on_batch_end(BatchOutcome outcome) {
   on_time_until_ = Clock::now() + (outcome.more ? Duration(0) : job_.options.latency);
   report.has_more = outcome.more;
   if (outcome.more) work_wanted_ = true;
+  // A backlog does not wait, even if none of it could be fetched in time.
+  if (outcome.more || (lag_ > 0 && !report.has_work())) awaits_sinks_until_ = {};
   const Delta& delta = outcome.delta;
   job_.meter->batch_processed(delta.txid, std::move(outcome.outcomes),
                               delta.changes->size() + delta.outbox->size(),

@@ -140,6 +140,7 @@ void Session::turn() {
 
 Session::Clock::time_point Session::wake_at() {
   Clock::time_point at = next_tick_;
+  if (worker_) at = std::min(at, worker_->worker().wake_at());
   if (const Coordinator* coordinator = leadership_ ? leader()->coordinator() : nullptr)
     at = std::min(at, coordinator->wake_at());
   return at;

@@ -51,6 +51,8 @@ class WorkerLogic {
   std::size_t pending_bytes() const;
   /// Whether it may take another batch.
   virtual bool has_room() const;
+  /// Whether it asks for one.
+  virtual bool wants_batch() const { return work_wanted_; }
 
   std::atomic<bool>& work_wanted_;
 

@@ -32,6 +32,8 @@ class Outputs {
 
   bool has_room() const;
   bool drained() const;
+  /// The job has sinks of its own, and each is ending a write.
+  bool are_ending_writes() const;
   /// Every sink has its output through this txid.
   bool delivered_through(TxId txid) const;
   /// What they still lack of it. Safe on any thread.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -78,6 +79,8 @@ class Publisher {
   bool connected() const;
   /// And it has nothing left to deliver.
   bool drained() const;
+  /// The sink has gathered the later batches into a write that is still under way.
+  bool is_ending_write() const { return is_ending_write_; }
 
  private:
   void deliver(const std::stop_token& stop);
@@ -98,6 +101,7 @@ class Publisher {
   TxId delivered_;
   bool accept_loss_ = false;
   bool connected_ = false;
+  std::atomic<bool> is_ending_write_ = false;
   std::stop_token stop_;
   std::jthread thread_;
 };

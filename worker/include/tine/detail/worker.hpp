@@ -49,6 +49,10 @@ class Worker final : public WorkerLogic {
   /// delta after that, or after the store's checkpoint if that is earlier.
   void start(DeltaLog& log, const LedgerEntry& entry, TxId delivered);
   bool advance() override;
+  /// When to call `advance` again even if nothing happens.
+  std::chrono::steady_clock::time_point wake_at() const {
+    return awaits_sinks_ ? awaits_sinks_until_ : Clock::time_point::max();
+  }
 
   /// Runs `write` on the thread that appends to the log. After one has failed, no other is tried.
   void post_write(std::function<void()> write);
@@ -68,6 +72,7 @@ class Worker final : public WorkerLogic {
   void post(TaskQueue::Task task);
   void post_failure(Failure failure, bool of_sink);
   bool has_room() const override;
+  bool wants_batch() const override { return work_wanted_ && !awaits_sinks_; }
   void tick_meter();
   void measure_states();
 
@@ -113,6 +118,10 @@ class Worker final : public WorkerLogic {
   std::int64_t lag_ = kUnknownLag;
   /// Until then, --latency lets what has come since the last batch wait.
   Clock::time_point on_time_until_;
+  /// While the sinks end their writes, new output would only wait for their next ones, and its sync
+  /// would slow them. So a batch is put off, until half of --latency after the last one began.
+  bool awaits_sinks_ = false;
+  Clock::time_point awaits_sinks_until_;
   /// The commit thread's own.
   bool write_failed_ = false;
 
