@@ -126,18 +126,39 @@ class EndingWriteTest : public EngineTest {
   TxId txid() const { return lottery.engine->latest().get().view->txid(); }
   bool has_gone_on() const { return gathered_at > 0 && txid() > gathered_at + kSomeBatches; }
 
+  void expect_no_batch_until_it_ends() {
+    lottery.options.latency = 1h;
+    const Running running(lottery.start());
+    EXPECT_TRUE(eventually([&] { return gathered_at > 0; }));
+    await_standstill(1);
+    EXPECT_FALSE(has_gone_on());
+    may_end = true;
+    EXPECT_TRUE(eventually([&] { return has_gone_on(); }));
+  }
+
   std::atomic<TxId> gathered_at = 0;
   std::atomic<bool> may_end = false;
 };
 
-TEST_F(EndingWriteTest, NoBatchIsCutUntilItEnds) {
+TEST_F(EndingWriteTest, NoBatchIsCutUntilItEnds) { expect_no_batch_until_it_ends(); }
+
+TEST_F(EndingWriteTest, BatchesDoNotGoOnForTheSinkOfDeadLetters) {
+  struct Discard final : Sink {
+    std::optional<TxId> open() override { return std::nullopt; }
+    void write(Batches /*batches*/) override {}
+  };
+  lottery.options.dead_letters = [](const SinkOptions&) { return std::make_unique<Discard>(); };
+  expect_no_batch_until_it_ends();
+}
+
+TEST_F(EndingWriteTest, BatchesGoOnOnceItHasFailed) {
   lottery.options.latency = 1h;
   const Running running(lottery.start());
   EXPECT_TRUE(eventually([&] { return gathered_at > 0; }));
-  await_standstill(1);
-  EXPECT_FALSE(has_gone_on());
+  lottery.sink_away = true;
   may_end = true;
   EXPECT_TRUE(eventually([&] { return has_gone_on(); }));
+  lottery.sink_away = false;
 }
 
 TEST_F(EndingWriteTest, BatchesWaitNoLongerThanTheLatencyAllows) {
