@@ -1,6 +1,5 @@
 #include "unpacker.hpp"
 
-#define ZLIB_CONST
 #include <fmt/core.h>
 #include <zlib.h>
 #include <zstd.h>
