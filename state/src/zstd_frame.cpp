@@ -25,7 +25,8 @@ std::string to_zstd_frame(std::string_view bytes, int level) {
 std::optional<std::string> from_zstd_frame(std::string_view frame, std::size_t most) {
   // The codes for no frame and for an unknown size are the largest numbers.
   const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > most) return std::nullopt;
+  // A block with any content takes at least four bytes, so a larger claim gets no memory.
+  if (size > most || size > frame.size() / 4 * ZSTD_BLOCKSIZE_MAX) return std::nullopt;
   std::string bytes(size, '\0');
   const std::size_t given = ZSTD_decompress(bytes.data(), size, frame.data(), frame.size());
   if (zstd_refuses(given) || given != size) return std::nullopt;
