@@ -88,6 +88,35 @@ TEST(AtLeastOnce, AFailedBatchFailsItsTuplesAndNoAckComesBeforeItsCommit) {
   EXPECT_EQ(sorted(numbers_in(driver, "out")), below(1000));
 }
 
+TEST(AtLeastOnce, AcksDoNotWaitForASinkToEndItsWrite) {
+  static constexpr std::int64_t kNumbers = 60;
+  struct EndsOnceAcked final : Sink {
+    explicit EndsOnceAcked(const Heard& by) : heard(by) {}
+    std::optional<TxId> open() override { return std::nullopt; }
+    void write(Batches /*batches*/) override {}
+    void write_gathering(Batches /*batches*/, const std::function<Batches()>& gather) override {
+      gather();
+      if (std::exchange(has_written, true)) return;
+      EXPECT_TRUE(eventually([&] { return std::ssize(heard.acks.all()) == kNumbers; }));
+    }
+    const Heard& heard;
+    bool has_written = false;
+  };
+  Heard heard;
+  const auto adjust = [&](detail::EngineOptions& options) {
+    // A job without spouts would now wait for the sink, but would not space its batches.
+    options.latency = 1h;
+    options.until_caught_up = true;
+    options.sinks["out"] = [&](const SinkOptions&) {
+      return std::make_unique<EndsOnceAcked>(heard);
+    };
+  };
+  detail::Access::make<TestDriver>(chain({.max_spout_pending = 1}, kNumbers, heard, keep_second),
+                                   TestOptions{}, adjust)
+      .commit();
+  EXPECT_EQ(sorted(heard.acks.all()), below(kNumbers));
+}
+
 TEST(AtLeastOnce, EachBoltHasItsWholeTimeoutWithinABatch) {
   Heard heard;
   Notes<std::int64_t> seen;
